@@ -1,0 +1,19 @@
+ACLOCAL_AMFLAGS = -I .aux
+
+WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith $(WERROR)
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir) -I$(top_srcdir)/lib
+AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
+
+bin_PROGRAMS =
+dist_bin_SCRIPTS =
+check_PROGRAMS =
+noinst_LTLIBRARIES =
+EXTRA_DIST =
+CLEANFILES =
+
+include lib/local.mk
+include bin/local.mk
+include bin/bufbench/local.mk
+include man/local.mk
+include tests/local.mk

@@ -1,0 +1,143 @@
+/*
+ * Creating, inspecting and maintaining pools. See bufpool(7).
+ *
+ * Listings call a visitor for each item. The item is the library's, lasts for that call, and may
+ * gain fields at its end in later releases. A visitor that returns other than 0 ends the listing,
+ * which returns that value. Listings take no lock and wait for nobody.
+ */
+#ifndef BUFPOOL_ADMIN_H
+#define BUFPOOL_ADMIN_H
+
+#include "bufpool.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Start from {.struct_size = sizeof(struct bp_config)}: zero selects a field's default. */
+struct bp_config {
+	size_t struct_size;
+	uint64_t size_bytes;	 /* Page buffers only, rounded down to whole pages. Required. */
+	uint64_t max_size_bytes; /* The machine's memory. */
+	const char *policy;	 /* The library's choice. */
+	uint32_t page_size;	 /* 8192 */
+	uint32_t max_threads;	 /* 1024 */
+	uint32_t max_files;	 /* 4096 */
+	uint32_t mode;		 /* 0600; 0660 shares the pool with the creator's group. */
+};
+
+#define BP_IF_MISSING 0x1U /* bp_create(): return 1 if a usable pool has that name already. */
+#define BP_FORCE 0x2U	   /* bp_remove(): even if in use, damaged, or not all written. */
+
+/* Here too a NULL name stands for $BUFPOOL_NAME. */
+int bp_create(const char *name, const struct bp_config *config, unsigned flags);
+/* Checkpoints first. Returns 1 if it was forced past a failure, which bp_errmsg() describes. */
+int bp_remove(const char *name, unsigned flags);
+/* The names of this machine's pools, sorted, whether or not the caller can attach to them. */
+int bp_list(int (*visit)(const char *name, void *arg), void *arg);
+
+enum bp_unit {
+	BP_UNIT_COUNT,
+	BP_UNIT_BYTES,
+	BP_UNIT_MICROSECONDS,
+	BP_UNIT_TIME, /* Seconds since the epoch. */
+	BP_UNIT_BOOLEAN,
+	BP_UNIT_TEXT
+};
+
+struct bp_stat_info {
+	const char *name;
+	const char *help;
+	const char *text; /* The value, for BP_UNIT_TEXT. */
+	uint64_t value;
+	enum bp_unit unit;
+	int counter; /* 1 if it only grows. */
+};
+
+int bp_stats(bp_pool *pool, int (*visit)(const struct bp_stat_info *stat, void *arg), void *arg);
+/* One value by its name; ENOENT if there is none. */
+int bp_stat(bp_pool *pool, const char *name, uint64_t *value);
+
+struct bp_file_info {
+	const char *path;
+	uint64_t size_bytes;
+	uint64_t dirty;	 /* Pages. */
+	unsigned flags;	 /* BP_DIRECT, BP_CHECKSUM, BP_WRITE_THROUGH */
+	int open;	 /* 1 while a live process has it open. */
+	int unlinked;	 /* 1 once it lost its name through the pool. */
+	int write_error; /* The errno of the last write-back, if that failed. */
+	int sync_error;	 /* The errno of a failed fsync that nobody has cleared. */
+};
+
+int bp_files(bp_pool *pool, int (*visit)(const struct bp_file_info *file, void *arg), void *arg);
+
+struct bp_thread_info {
+	const char *command;
+	const char *wait_path; /* The file of the page that it waits for, or NULL. */
+	uint64_t wait_page;
+	uint64_t wait_microseconds; /* 0 unless it is waiting. */
+	uint32_t slot;
+	uint32_t held; /* Pages, pins included. */
+	pid_t pid;     /* As seen in its own PID namespace. */
+	pid_t tid;
+	pid_t blocker_pid; /* Whom it waits for, or 0. */
+};
+
+int bp_threads(bp_pool *pool, int (*visit)(const struct bp_thread_info *thread, void *arg),
+	       void *arg);
+
+/*
+ * Repairs what the dead left, then verifies every invariant of a live pool. Returns the number of
+ * problems, each of which went to `report` unless that is NULL. Obeys bp_set_timeout().
+ */
+int bp_check(bp_pool *pool, void (*report)(const char *problem, void *arg), void *arg);
+
+/*
+ * Verifies the stored pages of a BP_CHECKSUM file, and returns how many are bad. With a pool, the
+ * file may be in use and page_size is 0; with a NULL pool, a file in use is EBUSY.
+ */
+int64_t bp_verify(bp_pool *pool, const char *path, size_t page_size,
+		  void (*report)(uint64_t page, void *arg), void *arg);
+/* Lets a file be synced again after a failed fsync. Returns that errno, or 0 if there was none. */
+int bp_clear_error(bp_pool *pool, const char *path);
+/*
+ * Drops the pages of a file that is gone from `path`, or was changed there behind the pool's back.
+ * Returns how many held unwritten changes. EBUSY while it is open; EEXIST if they can be written.
+ */
+int64_t bp_discard(bp_pool *pool, const char *path);
+
+/* The background writer's work. A pool has at most one: a second is EBUSY. */
+typedef struct bp_writer bp_writer;
+
+int bp_writer_open(bp_pool *pool, bp_writer **writer);
+/*
+ * Sleeps until a round is due, then repairs the dead, cleans ahead of the workers and, when its
+ * time has come, checkpoints. Returns the pages written. After an error it may be called again;
+ * EIDRM, once, tells that the segment has lost its name.
+ */
+int bp_writer_step(bp_writer *writer);
+/* Makes the running or the next bp_writer_step() return soon. Safe in a signal handler. */
+void bp_writer_wake(bp_writer *writer);
+void bp_writer_close(bp_writer *writer);
+
+/* Settings live in the segment, and take effect at once. */
+struct bp_setting_info {
+	const char *name;
+	const char *help;
+	uint64_t value;
+	uint64_t default_value;
+	uint64_t min;
+	uint64_t max;
+	enum bp_unit unit;
+};
+
+int bp_settings(bp_pool *pool, int (*visit)(const struct bp_setting_info *setting, void *arg),
+		void *arg);
+/* ENOENT for an unknown name, ERANGE for a value outside its limits. */
+int bp_set(bp_pool *pool, const char *name, uint64_t value);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

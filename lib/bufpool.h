@@ -1,0 +1,91 @@
+/*
+ * bufpool: one cache of the pages of ordinary files, shared by many processes. See bufpool(7).
+ *
+ * An int or ssize_t result is 0, a count, or a negative errno; bp_errmsg() then tells more.
+ */
+#ifndef BUFPOOL_H
+#define BUFPOOL_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct bp_pool bp_pool;
+typedef struct bp_file bp_file;
+
+/* A held page. It may be moved by assignment, and is put by the thread that got it. */
+typedef struct bp_page {
+	void *data;
+	uint64_t number;
+	uint64_t reserved[6];
+} bp_page;
+
+/* For bp_open(): BP_RDONLY or BP_RDWR, plus any of the rest. */
+#define BP_RDONLY 0x0100U
+#define BP_RDWR 0x0200U
+#define BP_CREATE 0x0400U	 /* Create it if it is missing. */
+#define BP_EXCL 0x0800U		 /* With BP_CREATE: fail if it exists. */
+#define BP_DIRECT 0x1000U	 /* Bypass the kernel's cache. */
+#define BP_CHECKSUM 0x2000U	 /* The last 8 bytes of each page are the pool's. */
+#define BP_WRITE_THROUGH 0x4000U /* Changed by bp_pwrite() and bp_truncate() only, at once. */
+
+/* For bp_get() and bp_relock(): one mode, with or without BP_NOWAIT. */
+#define BP_READ 1U	/* Read in place, beside other readers. */
+#define BP_WRITE 2U	/* Change any byte. */
+#define BP_EDIT 3U	/* Change the ranges announced with bp_edit(). */
+#define BP_OVERWRITE 4U /* As BP_WRITE, starting from zeros. */
+#define BP_PIN 5U	/* Only keep the page in the pool. */
+#define BP_NOWAIT 0x10U /* EAGAIN rather than wait for another holder. */
+
+/* This thread's last error: cause and cure. */
+const char *bp_errmsg(void);
+const char *bp_version(void);
+
+/* A NULL name stands for $BUFPOOL_NAME. */
+int bp_attach(const char *name, bp_pool **pool);
+/* Closes the attachment's files. EBUSY, with nothing done, while it has pages held. */
+int bp_detach(bp_pool *pool);
+size_t bp_page_size(const bp_pool *pool);
+/* The limit on each call's waits, for all threads of this attachment; -1, the default: none. */
+int bp_set_timeout(bp_pool *pool, int milliseconds);
+
+int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file);
+/* EBUSY, with nothing done, while this thread holds a page from it; other errors close it too. */
+int bp_close(bp_file *file);
+int64_t bp_size(bp_file *file);
+/* 1 once the file was unlinked or renamed over. */
+int bp_stale(bp_file *file);
+int bp_truncate(bp_file *file, uint64_t bytes);
+int bp_unlink(bp_pool *pool, const char *path);
+int bp_rename(bp_pool *pool, const char *from, const char *to);
+
+int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page);
+/* A new zeroed page at the end, held as by BP_WRITE. */
+int bp_append(bp_file *file, bp_page *page);
+int bp_edit(bp_page *page, size_t offset, size_t length);
+/*
+ * Changes so far are kept, as by bp_put(). After a failure the page is still held: as before for
+ * EINVAL, EBADF, ENOBUFS and EAGAIN, and otherwise only pinned.
+ */
+int bp_relock(bp_page *page, unsigned mode);
+int bp_put(bp_page *page);
+/* All or none, whoever dies. The pages may belong to several files of one attachment. */
+int bp_put_all(bp_page *const pages[], size_t count);
+int bp_undo(bp_page *page);
+
+/* Atomic page by page. The count is short only at the end of the file, or after an error. */
+ssize_t bp_pread(bp_file *file, void *buf, size_t length, uint64_t offset);
+ssize_t bp_pwrite(bp_file *file, const void *buf, size_t length, uint64_t offset);
+
+int bp_sync(bp_file *file);
+int bp_checkpoint(bp_pool *pool);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
