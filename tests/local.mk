@@ -1,0 +1,25 @@
+# `make check SUITES="bufctl manual"` runs only those suites; tests/run tells the other settings.
+
+BATS_SUITES = \
+	tests/bgwriter.bats \
+	tests/bufbench.bats \
+	tests/bufctl.bats \
+	tests/bufsuper.bats \
+	tests/install.bats \
+	tests/manual.bats
+CHECK_SUITES =
+
+EXTRA_DIST += tests/run tests/helper.bash $(BATS_SUITES)
+CLEANFILES += tests/*.log
+
+if HAVE_CHECK
+include tests/check.mk
+
+check-local: all $(check_PROGRAMS)
+	@CC='$(CC)' CXX='$(CXX)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' SUITES='$(SUITES)' \
+		$(srcdir)/tests/run $(CHECK_SUITES) $(BATS_SUITES)
+else
+check-local:
+	@echo 'The tests need Check: install it and configure again, or run bin/quickstart test.' >&2
+	@exit 1
+endif
