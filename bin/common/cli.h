@@ -1,0 +1,65 @@
+/* What the programs share: messages, options, and quantities as people type them. */
+#ifndef BIN_COMMON_CLI_H
+#define BIN_COMMON_CLI_H
+
+#include <getopt.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define CLI_PRINTF(n) __attribute__((format(printf, (n), (n) + 1)))
+
+enum {
+	EXIT_USAGE = 2
+};
+
+/* Call first. Sets the locale, and turns SIGXFSZ into a write error. */
+void cli_init(const char *program);
+/* Names the subcommand in the hint that follows a usage error. */
+void cli_set_command(const char *command);
+/* Call last, as `return cli_finish(status)`: a failed write to stdout turns 0 into 1. */
+int cli_finish(int status);
+void cli_print_version(void);
+
+/* One line on stderr, "PROGRAM: message", escaped as by cli_print_text(). */
+CLI_PRINTF(1) void cli_warn(const char *format, ...);
+/* As cli_warn(); returns EXIT_FAILURE. */
+CLI_PRINTF(1) int cli_error(const char *format, ...);
+/* As cli_warn(), then points to --help; returns EXIT_USAGE. */
+CLI_PRINTF(1) int cli_usage_error(const char *format, ...);
+/* Exits with a message if an allocation gave NULL. */
+void *cli_allocated(void *memory);
+
+/* getopt_long() for long options, plus -h and -V if listed. After '?', return EXIT_USAGE. */
+int cli_next_option(int argc, char **argv, const struct option *options);
+
+/* Prints users' text, with control characters and invalid UTF-8 as \xNN. */
+void cli_print_text(FILE *stream, const char *text);
+/* A copy to free(), in which only invalid UTF-8 is written as \xNN. */
+char *cli_valid_utf8(const char *text);
+
+/* Each returns NULL, or why the text was refused. */
+
+/* 4096, 16m, 16MB, "16 MiB", 1.5G, 16384kB (all powers of 1024), or 25% of the memory. */
+const char *parse_size(const char *text, uint64_t *bytes);
+/* 250ms, 1.5s, "5 min", 2h, 1d; a bare number counts seconds. */
+const char *parse_duration(const char *text, uint64_t *microseconds);
+/* Decimal digits only. */
+const char *parse_count(const char *text, uint64_t *count);
+
+/* The same for an option's value. False after a usage error that names `option`. */
+bool option_size(const char *option, const char *text, uint64_t *bytes);
+bool option_duration(const char *option, const char *text, uint64_t *microseconds);
+bool option_count(const char *option, const char *text, uint64_t min, uint64_t max,
+		  uint64_t *count);
+
+/* "512 B", "1.5 GiB"; "250 ms", "5 min". Both return `buffer`. */
+enum {
+	FORMAT_MAX = 32
+};
+char *format_size(char buffer[FORMAT_MAX], uint64_t bytes);
+char *format_duration(char buffer[FORMAT_MAX], uint64_t microseconds);
+
+#endif

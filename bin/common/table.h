@@ -1,0 +1,54 @@
+/* Listings for people and for programs, through libsmartcols. Running out of memory exits. */
+#ifndef BIN_COMMON_TABLE_H
+#define BIN_COMMON_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum column_type {
+	COLUMN_TEXT,
+	COLUMN_NUMBER,
+	COLUMN_BYTES,	     /* "16 MiB" for people, a number in JSON. */
+	COLUMN_MICROSECONDS, /* "250 ms" for people, a number in JSON. */
+	COLUMN_BOOLEAN
+};
+
+/* An array of these, ended by a NULL name, feeds the table, --json, --output and --help. */
+struct column {
+	const char *name; /* The JSON key; in capitals, the heading. */
+	enum column_type type;
+	bool extra; /* Shown only in JSON, or when asked for. */
+	const char *help;
+};
+
+struct table_options {
+	const char *output; /* "a,b"; "+a" adds to the usual columns; NULL for those alone. */
+	bool json;
+	bool no_headings;
+};
+
+struct table;
+
+/* `name` is the key of the JSON array. NULL after a usage error about options->output. */
+struct table *table_new(const char *name, const struct column *columns,
+			const struct table_options *options);
+void table_add_row(struct table *table);
+/* These fill the last row; `column` is an index into `columns`. An unset cell is null in JSON. */
+void table_set_text(struct table *table, size_t column, const char *text);
+void table_set_number(struct table *table, size_t column, uint64_t value);
+void table_set_real(struct table *table, size_t column, double value, int decimals);
+/* Prints to stdout, and returns an exit status. */
+int table_print(struct table *table);
+void table_free(struct table *table);
+/* The list of columns for --help. */
+void table_print_help(const struct column *columns);
+
+/* A record is one flat JSON object or, for people, a line for each key. It prints as a table. */
+struct table *record_new(bool json);
+void record_add_text(struct table *record, const char *key, const char *text);
+void record_add_number(struct table *record, const char *key, enum column_type type,
+		       uint64_t value);
+void record_add_real(struct table *record, const char *key, double value, int decimals);
+
+#endif
