@@ -1,0 +1,169 @@
+/*
+ * What the Check suites share, main() included. A suite defines add_tests() and nothing else.
+ *
+ * Each test runs in a process of its own, in an empty current folder, with test_pool attached to
+ * a new pool. Afterwards that pool must pass bp_check() and detach, so no page may stay held.
+ * The folder, the children and every pool whose name starts with test_pool_name go away however
+ * the test ends.
+ *
+ * BUFPOOL_TEST_SEED selects the random numbers, and BUFPOOL_TEST_LONG=1 makes loops longer.
+ */
+#ifndef TESTS_SUPPORT_H
+#define TESTS_SUPPORT_H
+
+#include <check.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "bufpool-admin.h"
+
+#define PAGE ((size_t)4096) /* The page size of a new test's pool, */
+#define BUFFERS 128U	    /* and its size. */
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+extern bp_pool *test_pool; /* A test that detaches it sets it to NULL. */
+extern char test_pool_name[];
+
+void add_tests(TCase *tests);
+/* Runs a test once for each row of an array, whose index is Check's _i. */
+#define add_table_test(tests, test, table) tcase_add_loop_test(tests, test, 0, COUNT_OF(table))
+
+/*
+ * Assertions. Unlike Check's own they make no system call when they hold, and add bp_errmsg() and
+ * the seed when they do not. Threads and children may use them.
+ */
+struct site {
+	const char *file;
+	int line;
+	const char *text;
+};
+#define SITE(text) ((struct site){__FILE__, __LINE__, text})
+
+#define expect(condition) expect_at(SITE(#condition), (condition))
+#define expect_eq(value, wanted) expect_eq_at(SITE(#value), (int64_t)(value), (int64_t)(wanted))
+#define expect_ok(call) expect_eq_at(SITE(#call), (call), 0)
+#define expect_error(call, error) expect_error_at(SITE(#call), (call), (error))
+#define expect_message(part) expect_message_at(SITE("bp_errmsg()"), (part))
+
+_Noreturn void fail_at(struct site site, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+void expect_eq_at(struct site site, int64_t value, int64_t wanted);
+void expect_error_at(struct site site, int64_t result, int error);
+void expect_message_at(struct site site, const char *part);
+
+static inline void expect_at(struct site site, bool holds)
+{
+	if (!holds)
+		fail_at(site, "is false");
+}
+
+/* Prints a line that starts with "SKIP: ". The test then returns. */
+void report_skip(const char *reason);
+
+uint64_t test_seed(void);
+/* The count itself, or many times that in the long mode. */
+unsigned test_rounds(unsigned count);
+/* Start from test_seed() plus anything that tells the users of random numbers apart. */
+uint64_t random_below(uint64_t *state, uint64_t limit);
+uint64_t clock_milliseconds(void);
+
+/* Pools */
+
+/* Checks and removes test_pool, then makes another. Fields left zero are as for a new test. */
+void replace_pool(struct bp_config config);
+void use_pool_of(uint64_t buffers);
+/* The name of a further pool, valid until the next call. */
+const char *other_pool_name(const char *suffix);
+/* Creates and attaches a further pool like a new test's. */
+bp_pool *other_pool(const char *suffix);
+bp_pool *attach_again(void);
+uint64_t stat_of(const char *name);
+void expect_sound(bp_pool *pool);
+/* Checks and detaches test_pool, if attached. The pool itself stays. */
+void detach_test_pool(void);
+/* Returns once `count` threads of process `pid`, or of any for 0, sleep in test_pool. */
+void await_blocked(pid_t pid, int count);
+/* What bp_files() tells of the file whose path ends in /name, less the path. It must be listed. */
+struct bp_file_info info_of(const char *name);
+
+/* Patterns: each byte depends on its offset in the file and on a version. */
+
+#define ZEROS 0U    /* The version that is all zeros. No other has a zero byte. */
+#define ORIGINAL 1U /* What open_pages() starts with. */
+#define CHANGED 2U
+
+void fill_pattern(void *data, uint64_t offset, size_t length, unsigned version);
+void fill_page(const bp_page *page, unsigned version);
+/* Gets, fills and puts `count` pages. */
+void change_pages(bp_file *file, uint64_t first, uint64_t count, unsigned version);
+void write_pattern(bp_file *file, uint64_t offset, size_t length, unsigned version);
+/* These three bypass the pool. make_file() keeps the inode of a file that exists. */
+void make_file(const char *path, uint64_t bytes, unsigned version);
+int64_t stored_size(const char *path);
+void read_stored(const char *path, void *data, uint64_t offset, size_t length);
+
+bp_file *open_file(const char *path, unsigned flags);
+/* Makes a file of ORIGINAL pages and opens it with BP_RDWR. */
+bp_file *open_pages(const char *path, uint64_t pages);
+/* Pushes every page that is not held out of test_pool. */
+void evict_everything(void);
+
+/* In memory; in a held page; by bp_get(); by bp_pread(); and in the file, bypassing the pool. */
+#define expect_pattern(...) expect_pattern_at(SITE("memory"), __VA_ARGS__)
+#define expect_held(...) expect_held_at(SITE("held page"), __VA_ARGS__)
+#define expect_pages(...) expect_pages_at(SITE("bp_get()"), __VA_ARGS__)
+#define expect_read(...) expect_read_at(SITE("bp_pread()"), __VA_ARGS__)
+#define expect_stored(...) expect_stored_at(SITE("stored file"), __VA_ARGS__)
+
+void expect_pattern_at(struct site site, const void *data, uint64_t offset, size_t length,
+		       unsigned version);
+void expect_held_at(struct site site, const bp_page *page, unsigned version);
+void expect_pages_at(struct site site, bp_file *file, uint64_t first, uint64_t count,
+		     unsigned version);
+void expect_read_at(struct site site, bp_file *file, uint64_t offset, size_t length,
+		    unsigned version);
+void expect_stored_at(struct site site, const char *path, uint64_t offset, size_t length,
+		      unsigned version);
+
+/* Children: forked processes that the test steps through pipes. */
+
+struct child {
+	pid_t pid;
+	int resume_fd;
+	int paused_fd;
+};
+
+/* The child exits with status 0 when `run` returns, without closing or detaching anything. */
+struct child child_start(void (*run)(void *arg), void *arg);
+/* As child_start(), and waits for its first child_pause(). */
+struct child child_start_paused(void (*run)(void *arg), void *arg);
+/* As child_start() and child_join(). */
+void child_run(void (*run)(void *arg), void *arg);
+/* In the child: lets child_await() return, then waits for child_resume(). */
+void child_pause(void);
+void child_await(const struct child *child);
+void child_resume(const struct child *child);
+/* Waits for its exit, which must be with status 0. */
+void child_join(struct child *child);
+/* As child_resume() and child_join(). */
+void child_finish(struct child *child);
+/* SIGKILL. It must have been alive, and is gone on return. */
+void child_kill(struct child *child);
+/* SIGSTOP. It has stopped on return. */
+void child_stop(const struct child *child);
+
+/*
+ * A child that gets a page, makes it CHANGED if the mode allows, pauses, and puts it. On return
+ * a holder has the page, and a waiter sleeps for it.
+ */
+struct child start_holder(bp_file *file, uint64_t number, unsigned mode);
+struct child start_waiter(bp_file *file, uint64_t number, unsigned mode);
+
+pthread_t thread_start(void *(*run)(void *arg), void *arg);
+void *thread_join(pthread_t thread);
+/* Zeroed memory that children share with the test. */
+void *shared_memory(size_t bytes);
+
+#endif
