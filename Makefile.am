@@ -1,4 +1,6 @@
 ACLOCAL_AMFLAGS = -I .aux
+# So that the count of tests is the last line of `make check`.
+AM_MAKEFLAGS = --no-print-directory
 
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith $(WERROR)
@@ -9,7 +11,7 @@ bin_PROGRAMS =
 dist_bin_SCRIPTS =
 check_PROGRAMS =
 noinst_LTLIBRARIES =
-EXTRA_DIST =
+EXTRA_DIST = bin/quickstart
 CLEANFILES =
 
 include lib/local.mk

@@ -52,3 +52,8 @@ wait_until() {
 has_ended() {
 	! grep -qs '^State:[[:space:]]*[^ZX[:space:]]' "/proc/$1/status"
 }
+
+# The functions of the public headers, sorted.
+declared_functions() {
+	sed -n 's/^[a-z].*[ *]\(bp_[a-z_]*\)(.*/\1/p' "$SRCDIR"/lib/bufpool{,-admin}.h | sort
+}

@@ -9,7 +9,7 @@ BATS_SUITES = \
 	tests/manual.bats
 CHECK_SUITES =
 
-EXTRA_DIST += tests/run tests/helper.bash $(BATS_SUITES)
+EXTRA_DIST += tests/run tests/helper.bash tests/stripe.c $(BATS_SUITES)
 CLEANFILES += tests/*.log
 
 if HAVE_CHECK
