@@ -1,8 +1,27 @@
 dist_man1_MANS =
 
-dist_man3_MANS =
+dist_man3_MANS = \
+	man/bp_attach.3 \
+	man/bp_check.3 \
+	man/bp_clear_error.3 \
+	man/bp_create.3 \
+	man/bp_errmsg.3 \
+	man/bp_files.3 \
+	man/bp_get.3 \
+	man/bp_open.3 \
+	man/bp_pread.3 \
+	man/bp_put.3 \
+	man/bp_settings.3 \
+	man/bp_stats.3 \
+	man/bp_sync.3 \
+	man/bp_truncate.3 \
+	man/bp_unlink.3 \
+	man/bp_writer_open.3
 
-dist_man7_MANS =
+dist_man7_MANS = man/bufpool.7
+
+exampledir = $(datadir)/doc/$(PACKAGE)
+dist_example_DATA = man/counter.c
 
 # A page serves every function in its NAME section: the others become links to it.
 for_each_man_link = for page in $(dist_man3_MANS); do \
