@@ -5,3 +5,20 @@ bin_common_libcommon_la_SOURCES = \
 	bin/common/table.c bin/common/table.h
 bin_common_libcommon_la_CPPFLAGS = $(AM_CPPFLAGS) $(SMARTCOLS_CFLAGS)
 bin_common_libcommon_la_LIBADD = $(SMARTCOLS_LIBS)
+
+bin_PROGRAMS += bin/bufctl/bufctl
+bin_bufctl_bufctl_SOURCES = \
+	bin/bufctl/arguments.c \
+	bin/bufctl/bufctl.h \
+	bin/bufctl/inspect.c \
+	bin/bufctl/main.c \
+	bin/bufctl/maintain.c \
+	bin/bufctl/pools.c \
+	bin/bufctl/transfer.c
+bin_bufctl_bufctl_LDADD = bin/common/libcommon.la lib/libbufpool.la
+
+bin_PROGRAMS += bin/bgwriter/bgwriter
+bin_bgwriter_bgwriter_SOURCES = bin/bgwriter/main.c
+bin_bgwriter_bgwriter_LDADD = bin/common/libcommon.la lib/libbufpool.la
+
+dist_bin_SCRIPTS += bin/bufsuper

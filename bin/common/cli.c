@@ -101,6 +101,21 @@ int cli_usage_error(const char *format, ...)
 	return EXIT_USAGE;
 }
 
+int cli_status(int64_t result)
+{
+	return result < 0 ? cli_error("%s", bp_errmsg()) : EXIT_SUCCESS;
+}
+
+const char *cli_default_pool(void)
+{
+	const char *name = getenv("BUFPOOL_NAME");
+
+	if (name && *name)
+		return name;
+	cli_usage_error("no pool named: give NAME or set BUFPOOL_NAME");
+	return NULL;
+}
+
 void *cli_allocated(void *memory)
 {
 	if (!memory)

@@ -29,6 +29,10 @@ CLI_PRINTF(1) void cli_warn(const char *format, ...);
 CLI_PRINTF(1) int cli_error(const char *format, ...);
 /* As cli_warn(), then points to --help; returns EXIT_USAGE. */
 CLI_PRINTF(1) int cli_usage_error(const char *format, ...);
+/* As cli_error() with bp_errmsg() if `result` is negative; otherwise EXIT_SUCCESS. */
+int cli_status(int64_t result);
+/* $BUFPOOL_NAME, or NULL after a usage error. */
+const char *cli_default_pool(void);
 /* Exits with a message if an allocation gave NULL. */
 void *cli_allocated(void *memory);
 
@@ -52,6 +56,8 @@ const char *parse_count(const char *text, uint64_t *count);
 /* The same for an option's value. False after a usage error that names `option`. */
 bool option_size(const char *option, const char *text, uint64_t *bytes);
 bool option_duration(const char *option, const char *text, uint64_t *microseconds);
+/* --timeout, for bp_set_timeout(). */
+bool option_timeout(const char *text, int *milliseconds);
 bool option_count(const char *option, const char *text, uint64_t min, uint64_t max,
 		  uint64_t *count);
 

@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -172,6 +173,18 @@ bool option_size(const char *option, const char *text, uint64_t *bytes)
 bool option_duration(const char *option, const char *text, uint64_t *microseconds)
 {
 	return accept_value(option, text, parse_duration(text, microseconds));
+}
+
+bool option_timeout(const char *text, int *milliseconds)
+{
+	uint64_t microseconds = 0;
+	const char *why = parse_duration(text, &microseconds);
+
+	if (!why && microseconds > UINT64_C(1000) * INT_MAX)
+		why = too_large;
+	if (!why)
+		*milliseconds = (int)((microseconds + 999) / 1000);
+	return accept_value("--timeout", text, why);
 }
 
 bool option_count(const char *option, const char *text, uint64_t min, uint64_t max, uint64_t *count)

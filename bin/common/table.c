@@ -71,9 +71,14 @@ static size_t place_of(const struct table *table, size_t column)
 	return place;
 }
 
+bool table_shows(const struct table *table, size_t column)
+{
+	return place_of(table, column) < table->shown_count;
+}
+
 static void show(struct table *table, size_t column)
 {
-	if (place_of(table, column) < table->shown_count || table->shown_count == SHOWN_MAX)
+	if (table_shows(table, column) || table->shown_count == SHOWN_MAX)
 		return;
 	table->shown[table->shown_count++] = column;
 	add_column(table, table->columns[column].name, table->columns[column].type);

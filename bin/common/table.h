@@ -33,6 +33,7 @@ struct table;
 /* `name` is the key of the JSON array. NULL after a usage error about options->output. */
 struct table *table_new(const char *name, const struct column *columns,
 			const struct table_options *options);
+bool table_shows(const struct table *table, size_t column);
 void table_add_row(struct table *table);
 /* These fill the last row; `column` is an index into `columns`. An unset cell is null in JSON. */
 void table_set_text(struct table *table, size_t column, const char *text);

@@ -1,0 +1,173 @@
+/* Each option is defined once, here, for parsing and for --help. */
+#include "bufctl.h"
+
+#include <assert.h>
+
+enum {
+	FIRST_KEY = 256
+};
+
+static_assert(OPT_COUNT <= 64, "a command's options are a 64-bit mask");
+
+static const struct {
+	const char *name;
+	const char *value; /* NULL if it takes none. */
+	const char *help;
+} option_table[OPT_COUNT] = {
+	[OPT_SIZE] = {"--size", "SIZE", "memory for pages, such as 512M, 1.5G or 25%"},
+	[OPT_MAX_SIZE] = {"--max-size", "SIZE", "limit on growth (default: the machine's memory)"},
+	[OPT_PAGE_SIZE] = {"--page-size", "SIZE", "a power of two from 4K to 64K"},
+	[OPT_POLICY] = {"--policy", "POLICY", "how pages are chosen for eviction"},
+	[OPT_MAX_THREADS] = {"--max-threads", "N", "threads attached at once (default: 1024)"},
+	[OPT_MAX_FILES] = {"--max-files", "N", "files open at once (default: 4096)"},
+	[OPT_MODE] = {"--mode", "MODE", "0600 (default), or 0660 to share with the group"},
+	[OPT_IF_MISSING] = {"--if-missing", NULL,
+			    "succeed if the pool exists, and leave it as it is"},
+	[OPT_FORCE] = {"--force", NULL, "even if in use, damaged, or not all written"},
+	[OPT_CHECKSUM] = {"--checksum", NULL, "end each page of DEST with its 8-byte checksum"},
+	[OPT_TIMEOUT] = {"--timeout", "DURATION",
+			 "fail rather than wait longer, such as 500ms or 2min"},
+	[OPT_JSON] = {"--json", NULL, "print JSON"},
+	[OPT_OUTPUT] = {"--output", "LIST", "print these columns; +LIST adds to the usual ones"},
+	[OPT_NO_HEADINGS] = {"--no-headings", NULL, "leave out the line of headings"},
+};
+
+static bool takes_option(const struct command *command, int id)
+{
+	uint64_t options = command->options;
+
+	if (command->columns)
+		options |= TAKES(OPT_JSON) | TAKES(OPT_OUTPUT) | TAKES(OPT_NO_HEADINGS);
+	return (options & TAKES(id)) != 0;
+}
+
+void print_command_help(const struct command *command)
+{
+	printf("Usage: bufctl %s%s%s", command->name,
+	       command->options || command->columns ? " [OPTION...]" : "",
+	       command->pool_use == POOL_NONE ? "" : " [NAME]");
+	for (const char *const *operand = command->operands; *operand; operand++)
+		printf(" %s", *operand);
+	printf("\n%s\n\nOptions:\n", command->details);
+	for (int id = 0; id < OPT_COUNT; id++) {
+		char usage[32];
+
+		if (!takes_option(command, id))
+			continue;
+		snprintf(usage, sizeof(usage), "%s %s", option_table[id].name,
+			 option_table[id].value ? option_table[id].value : "");
+		printf("  %-22s %s\n", usage, option_table[id].help);
+	}
+	printf("  %-22s %s\n", "-h, --help", "show this help");
+	if (command->columns)
+		table_print_help(command->columns);
+	if (command->pool_use != POOL_NONE)
+		puts("\nNAME is the pool's, and defaults to $BUFPOOL_NAME.");
+}
+
+static bool parse_options(const struct command *command, int argc, char **argv,
+			  struct request *request)
+{
+	struct option options[OPT_COUNT + 2] = {{"help", no_argument, NULL, 'h'}};
+	size_t count = 1;
+
+	for (int id = 0; id < OPT_COUNT; id++)
+		if (takes_option(command, id))
+			options[count++] = (struct option){
+				.name = option_table[id].name + 2,
+				.has_arg = option_table[id].value ? required_argument : no_argument,
+				.val = FIRST_KEY + id,
+			};
+	for (int key; !request->help && (key = cli_next_option(argc, argv, options)) != -1;) {
+		if (key == 'h')
+			request->help = true;
+		else if (key >= FIRST_KEY)
+			request->options[key - FIRST_KEY] = optarg ? optarg : "";
+		else
+			return false;
+	}
+	return true;
+}
+
+/* Operands are fixed in number, so one more than that is NAME. */
+static bool parse_operands(const struct command *command, int count, char **words,
+			   struct request *request)
+{
+	bool offline =
+		command->pool_use == POOL_UNLESS_PAGE_SIZE && request->options[OPT_PAGE_SIZE];
+	bool named = command->pool_use != POOL_NONE && !offline;
+	int wanted = 0;
+
+	while (command->operands[wanted])
+		wanted++;
+	if (count < wanted) {
+		cli_usage_error("%s is missing", command->operands[wanted - 1]);
+		return false;
+	}
+	if (offline && count > wanted) {
+		cli_usage_error("give either NAME or --page-size: a pool has its own page size");
+		return false;
+	}
+	if (count > wanted + named) {
+		cli_usage_error("unexpected argument '%s'", words[wanted + named]);
+		return false;
+	}
+	request->operands = words + (count - wanted);
+	if (!named)
+		return true;
+	if (count == wanted && wanted > 0 && !getenv("BUFPOOL_NAME")) {
+		cli_usage_error("NAME or %s is missing", command->operands[wanted - 1]);
+		return false;
+	}
+	request->name = count > wanted ? words[0] : cli_default_pool();
+	return request->name != NULL;
+}
+
+bool parse_arguments(const struct command *command, int argc, char **argv, struct request *request)
+{
+	if (!parse_options(command, argc, argv, request))
+		return false;
+	return request->help || parse_operands(command, argc - optind, argv + optind, request);
+}
+
+bool request_size(const struct request *request, enum option_id id, uint64_t *bytes)
+{
+	const char *text = request->options[id];
+
+	if (!text)
+		return true;
+	if (!option_size(option_table[id].name, text, bytes))
+		return false;
+	/* The library would take zero for "the default". */
+	if (*bytes == 0)
+		cli_usage_error("invalid %s '%s': it cannot be zero", option_table[id].name, text);
+	return *bytes != 0;
+}
+
+bool request_count(const struct request *request, enum option_id id, uint32_t *count)
+{
+	const char *text = request->options[id];
+	uint64_t value = *count;
+
+	if (text && !option_count(option_table[id].name, text, 1, UINT32_MAX, &value))
+		return false;
+	*count = (uint32_t)value;
+	return true;
+}
+
+bool request_page_size(const struct request *request, uint32_t *bytes)
+{
+	uint64_t value = 0;
+
+	if (!request->options[OPT_PAGE_SIZE])
+		return true;
+	if (!request_size(request, OPT_PAGE_SIZE, &value))
+		return false;
+	if (value < 4096 || value > 65536 || (value & (value - 1)) != 0) {
+		cli_usage_error("invalid --page-size '%s': it must be %s",
+				request->options[OPT_PAGE_SIZE], option_table[OPT_PAGE_SIZE].help);
+		return false;
+	}
+	*bytes = (uint32_t)value;
+	return true;
+}

@@ -1,0 +1,81 @@
+/* A command describes itself; main.c parses its arguments, attaches, and prints its listing. */
+#ifndef BIN_BUFCTL_BUFCTL_H
+#define BIN_BUFCTL_BUFCTL_H
+
+#include "bin/common/cli.h"
+#include "bin/common/table.h"
+
+#include <bufpool-admin.h>
+#include <stdlib.h>
+
+enum option_id {
+	OPT_SIZE,
+	OPT_MAX_SIZE,
+	OPT_PAGE_SIZE,
+	OPT_POLICY,
+	OPT_MAX_THREADS,
+	OPT_MAX_FILES,
+	OPT_MODE,
+	OPT_IF_MISSING,
+	OPT_FORCE,
+	OPT_CHECKSUM,
+	OPT_TIMEOUT,
+	OPT_JSON,
+	OPT_OUTPUT,
+	OPT_NO_HEADINGS,
+	OPT_COUNT
+};
+
+#define TAKES(id) (UINT64_C(1) << (id))
+
+enum pool_use {
+	POOL_ATTACHED,
+	POOL_NAMED,
+	POOL_UNLESS_PAGE_SIZE, /* Attached, but --page-size stands in for a pool. */
+	POOL_NONE
+};
+
+enum {
+	OPERANDS_MAX = 2
+};
+
+struct request {
+	const char *name;
+	char **operands;		/* Those after NAME. */
+	const char *options[OPT_COUNT]; /* NULL if absent; "" for one that takes no value. */
+	bp_pool *pool;
+	struct table *table; /* For a listing to fill. */
+	bool help;
+};
+
+struct command {
+	const char *name;
+	const char *summary;
+	const char *details;
+	const char *operands[OPERANDS_MAX + 1];
+	uint64_t options; /* TAKES() of each; a listing takes the table's options besides. */
+	enum pool_use pool_use;
+	const struct column *columns; /* These two make it a listing. */
+	const char *json_name;
+	int (*run)(const struct request *request); /* Returns an exit status. */
+};
+
+/* arguments.c. argv[0] is the command's name. False after a usage error. */
+bool parse_arguments(const struct command *command, int argc, char **argv, struct request *request);
+void print_command_help(const struct command *command);
+/* These leave the value alone if the option is absent. False after a usage error. */
+bool request_size(const struct request *request, enum option_id id, uint64_t *bytes);
+bool request_count(const struct request *request, enum option_id id, uint32_t *count);
+bool request_page_size(const struct request *request, uint32_t *bytes);
+
+/* pools.c */
+extern const struct command create_command, remove_command, list_command;
+/* inspect.c */
+extern const struct command stat_command, files_command, who_command;
+/* maintain.c */
+extern const struct command checkpoint_command, check_command, verify_command;
+extern const struct command clear_error_command, discard_command;
+/* transfer.c */
+extern const struct command cat_command, copy_command;
+
+#endif

@@ -1,0 +1,115 @@
+/* bufctl: creates, inspects and maintains pools. */
+#include "bufctl.h"
+
+#include <string.h>
+
+static const struct command *const commands[] = {
+	&create_command,     &remove_command, &list_command,   &stat_command,
+	&files_command,	     &who_command,    &cat_command,    &copy_command,
+	&checkpoint_command, &check_command,  &verify_command, &clear_error_command,
+	&discard_command,
+};
+
+static void print_help(void)
+{
+	puts("Usage: bufctl COMMAND [NAME] [ARGUMENT...]\n"
+	     "Create, inspect and maintain buffer pools.\n"
+	     "\nCommands:");
+	for (size_t i = 0; i < ARRAY_COUNT(commands); i++)
+		printf("  %-13s %s\n", commands[i]->name, commands[i]->summary);
+	puts("\nOptions:\n"
+	     "  -h, --help     show this help; after COMMAND, that command's\n"
+	     "  -V, --version  show the version\n"
+	     "\nNAME is the pool's, and defaults to $BUFPOOL_NAME. See bufctl(1).");
+}
+
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_COUNT(commands); i++)
+		if (strcmp(commands[i]->name, name) == 0)
+			return commands[i];
+	cli_usage_error("unknown command '%s'", name);
+	return NULL;
+}
+
+static int run_attached(const struct command *command, struct request *request)
+{
+	const char *timeout = request->options[OPT_TIMEOUT];
+	int milliseconds = -1;
+
+	if (timeout && !option_timeout(timeout, &milliseconds))
+		return EXIT_USAGE;
+	if (!request->name || command->pool_use == POOL_NAMED)
+		return command->run(request);
+	if (cli_status(bp_attach(request->name, &request->pool)))
+		return EXIT_FAILURE;
+
+	int status = cli_status(bp_set_timeout(request->pool, milliseconds));
+
+	if (status == EXIT_SUCCESS)
+		status = command->run(request);
+
+	int err = bp_detach(request->pool);
+
+	return status ? status : cli_status(err);
+}
+
+static int run_listing(const struct command *command, struct request *request)
+{
+	struct table_options options = {
+		.output = request->options[OPT_OUTPUT],
+		.json = request->options[OPT_JSON] != NULL,
+		.no_headings = request->options[OPT_NO_HEADINGS] != NULL,
+	};
+
+	request->table = table_new(command->json_name, command->columns, &options);
+	if (!request->table)
+		return EXIT_USAGE;
+
+	int status = run_attached(command, request);
+
+	if (status == EXIT_SUCCESS)
+		status = table_print(request->table);
+	table_free(request->table);
+	return status;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (argc == 0)
+		return cli_usage_error("no command given");
+
+	bool help =
+		!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help");
+
+	if (help && argc == 1) {
+		print_help();
+		return EXIT_SUCCESS;
+	}
+	if (!strcmp(argv[0], "--version") || !strcmp(argv[0], "-V")) {
+		cli_print_version();
+		return EXIT_SUCCESS;
+	}
+	if (!help && argv[0][0] == '-')
+		return cli_usage_error("a command must come before option '%s'", argv[0]);
+
+	const struct command *command = find_command(argv[help ? 1 : 0]);
+	struct request request = {.help = help};
+
+	if (!command)
+		return EXIT_USAGE;
+	cli_set_command(command->name);
+	if (!help && !parse_arguments(command, argc, argv, &request))
+		return EXIT_USAGE;
+	if (request.help) {
+		print_command_help(command);
+		return EXIT_SUCCESS;
+	}
+	return command->columns ? run_listing(command, &request) : run_attached(command, &request);
+}
+
+int main(int argc, char **argv)
+{
+	cli_init("bufctl");
+	return cli_finish(dispatch(argc - 1, argv + 1));
+}

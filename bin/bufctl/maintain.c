@@ -1,0 +1,139 @@
+/* Commands that store, examine and recover: checkpoint, check, verify, clear-error, discard. */
+#include "bufctl.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char *plural(int64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/* A line on stdout about a pool or a file. */
+static void begin_report(const char *subject)
+{
+	cli_print_text(stdout, subject);
+	fputs(": ", stdout);
+}
+
+static int run_checkpoint(const struct request *request)
+{
+	return cli_status(bp_checkpoint(request->pool));
+}
+
+const struct command checkpoint_command = {
+	.name = "checkpoint",
+	.summary = "put every change so far on stable storage",
+	.details = "Put every change so far, by anybody, on stable storage.",
+	.options = TAKES(OPT_TIMEOUT),
+	.run = run_checkpoint,
+};
+
+static int conclude(const char *subject, int64_t count, const char *what)
+{
+	if (count < 0)
+		return cli_status(count);
+	fflush(stdout);
+	if (count > 0)
+		return cli_error("%s: %" PRId64 " %s%s", subject, count, what, plural(count));
+	begin_report(subject);
+	puts("ok");
+	return EXIT_SUCCESS;
+}
+
+static void print_problem(const char *problem, void *stream)
+{
+	cli_print_text(stream, problem);
+	fputc('\n', stream);
+}
+
+static int run_check(const struct request *request)
+{
+	return conclude(request->name, bp_check(request->pool, print_problem, stdout), "problem");
+}
+
+const struct command check_command = {
+	.name = "check",
+	.summary = "verify every invariant of a live pool",
+	.details = "Repair what dead workers left, then verify every invariant of a live pool.",
+	.options = TAKES(OPT_TIMEOUT),
+	.run = run_check,
+};
+
+static void print_bad_page(uint64_t page, void *path)
+{
+	begin_report(path);
+	printf("page %" PRIu64 " does not match its checksum\n", page);
+}
+
+static int run_verify(const struct request *request)
+{
+	char *path = request->operands[0];
+	uint32_t page_size = 0;
+
+	if (!request_page_size(request, &page_size))
+		return EXIT_USAGE;
+	return conclude(path, bp_verify(request->pool, path, page_size, print_bad_page, path),
+			"bad page");
+}
+
+const struct command verify_command = {
+	.name = "verify",
+	.summary = "verify the page checksums of a file",
+	.details = "Verify the stored pages of a file that was written with checksums.\n"
+		   "Through a pool, FILE may be in use. With --page-size, no pool is needed.",
+	.operands = {"FILE"},
+	.options = TAKES(OPT_PAGE_SIZE) | TAKES(OPT_TIMEOUT),
+	.pool_use = POOL_UNLESS_PAGE_SIZE,
+	.run = run_verify,
+};
+
+static int run_clear_error(const struct request *request)
+{
+	int cleared = bp_clear_error(request->pool, request->operands[0]);
+
+	if (cleared < 0)
+		return cli_status(cleared);
+	begin_report(request->operands[0]);
+	if (cleared == 0)
+		puts("no failed fsync to clear");
+	else
+		printf("cleared \"%s\"; changes since its last successful sync may be lost\n",
+		       strerror(cleared));
+	return EXIT_SUCCESS;
+}
+
+const struct command clear_error_command = {
+	.name = "clear-error",
+	.summary = "let a file be synced again after a failed fsync",
+	.details = "Let a file be synced again after a failed fsync. This brings nothing back:\n"
+		   "changes since its last successful sync may be lost.",
+	.operands = {"FILE"},
+	.options = TAKES(OPT_TIMEOUT),
+	.run = run_clear_error,
+};
+
+static int run_discard(const struct request *request)
+{
+	int64_t lost = bp_discard(request->pool, request->operands[0]);
+
+	if (lost < 0)
+		return cli_status(lost);
+	begin_report(request->operands[0]);
+	if (lost == 0)
+		puts("discarded; no page had unwritten changes");
+	else
+		printf("discarded; the unwritten changes in %" PRId64 " page%s are lost\n", lost,
+		       plural(lost));
+	return EXIT_SUCCESS;
+}
+
+const struct command discard_command = {
+	.name = "discard",
+	.summary = "drop the pages of a file that is gone",
+	.details = "Drop the pages of a file that was removed or changed behind the pool's back.\n"
+		   "Their unwritten changes are lost. Pages that can be written are refused.",
+	.operands = {"FILE"},
+	.options = TAKES(OPT_TIMEOUT),
+	.run = run_discard,
+};

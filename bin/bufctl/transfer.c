@@ -1,0 +1,283 @@
+/* Commands that move a file's bytes through the pool: cat, copy. */
+#include "bufctl.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	CHUNK_BYTES = 256 * 1024, /* Whole pages, of any size. */
+	CLEANUP_SECONDS = 5
+};
+
+struct source {
+	bp_file *file; /* NULL for standard input. */
+	uint64_t offset;
+	uint64_t end;
+	size_t page_size;
+};
+
+struct destination {
+	char *path;	 /* With symbolic links resolved, if it exists. */
+	char *temporary; /* Beside it. */
+	struct stat old;
+	bool exists;
+	mode_t mode;
+};
+
+static volatile sig_atomic_t caught_signal;
+static int null_fd = -1;
+
+static int source_open(bp_pool *pool, const char *path, struct source *source)
+{
+	if (cli_status(bp_open(pool, path, BP_RDONLY, &source->file)))
+		return EXIT_FAILURE;
+
+	int64_t size = bp_size(source->file);
+
+	/* Pages added from now on are left out, or a busy log would never be finished. */
+	source->page_size = bp_page_size(pool);
+	source->end =
+		((uint64_t)size + source->page_size - 1) / source->page_size * source->page_size;
+	return cli_status(size);
+}
+
+/* A count, 0 at the end, or -1 after a message. */
+static ssize_t source_read(struct source *source, char *chunk)
+{
+	if (!source->file) {
+		size_t count = fread(chunk, 1, CHUNK_BYTES, stdin);
+
+		if (!ferror(stdin))
+			return (ssize_t)count;
+		cli_warn("cannot read standard input: %s", strerror(errno));
+		return -1;
+	}
+
+	uint64_t left = source->end - source->offset;
+	ssize_t count = bp_pread(source->file, chunk, left < CHUNK_BYTES ? left : CHUNK_BYTES,
+				 source->offset);
+
+	if (cli_status(count))
+		return -1;
+	source->offset += (uint64_t)count;
+	/* That was the end. If the file has grown since, the rest would be of another version. */
+	if (source->offset % source->page_size != 0)
+		source->end = source->offset;
+	return count;
+}
+
+/* A short count hides an error, which the next call returns. */
+static int write_fully(bp_file *file, const char *chunk, size_t length, uint64_t offset)
+{
+	for (size_t done = 0; done < length;) {
+		ssize_t count = bp_pwrite(file, chunk + done, length - done, offset + done);
+
+		if (cli_status(count))
+			return EXIT_FAILURE;
+		done += (size_t)count;
+	}
+	return EXIT_SUCCESS;
+}
+
+/* A NULL target is standard output. */
+static int transfer(struct source *source, bp_file *target)
+{
+	static char chunk[CHUNK_BYTES];
+
+	for (uint64_t offset = 0;;) {
+		ssize_t count = source_read(source, chunk);
+
+		if (count < 0 || caught_signal)
+			return EXIT_FAILURE;
+		if (count == 0)
+			return EXIT_SUCCESS;
+		if (target && write_fully(target, chunk, (size_t)count, offset))
+			return EXIT_FAILURE;
+		if (!target && fwrite(chunk, 1, (size_t)count, stdout) != (size_t)count) {
+			cli_warn("cannot write to standard output: %s", strerror(errno));
+			clearerr(stdout);
+			return EXIT_FAILURE;
+		}
+		offset += (uint64_t)count;
+	}
+}
+
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Here and in copy, the source is closed by the detach that follows every command. */
+static int run_cat(const struct request *request)
+{
+	const char *path = request->operands[0];
+	struct source source = {0};
+	struct stat input;
+	struct stat output;
+
+	if (stat(path, &input) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+	    same_file(&input, &output))
+		return cli_error("'%s' and standard output are the same file", path);
+	if (source_open(request->pool, path, &source))
+		return EXIT_FAILURE;
+	return transfer(&source, NULL);
+}
+
+const struct command cat_command = {
+	.name = "cat",
+	.summary = "print a file through the pool",
+	.details = "Print a file as the pool has it, unwritten changes included. No page is torn.",
+	.operands = {"FILE"},
+	.options = TAKES(OPT_TIMEOUT),
+	.run = run_cat,
+};
+
+/* Decides whether `path` may be replaced, and with which permissions. */
+static int destination_check(const char *source_path, const char *path, struct destination *dest)
+{
+	bool from_stdin = strcmp(source_path, "-") == 0;
+	struct stat source;
+
+	if ((from_stdin ? fstat(STDIN_FILENO, &source) : stat(source_path, &source)) < 0)
+		return cli_error("cannot read '%s': %s", source_path, strerror(errno));
+
+	dest->exists = lstat(path, &dest->old) == 0;
+	if (!dest->exists && (errno != ENOENT || !*path || path[strlen(path) - 1] == '/'))
+		return cli_error("cannot write '%s': %s", path, strerror(errno));
+	if (!dest->exists) {
+		mode_t mask = umask(0);
+
+		umask(mask);
+		dest->mode = (from_stdin ? 0666 : source.st_mode) & ~mask;
+		return EXIT_SUCCESS;
+	}
+	if (stat(path, &dest->old) < 0 || access(path, W_OK) < 0)
+		return cli_error("cannot write '%s': %s", path, strerror(errno));
+	if (S_ISDIR(dest->old.st_mode))
+		return cli_error("'%s' is a directory; name the file to write", path);
+	if (!S_ISREG(dest->old.st_mode))
+		return cli_error("'%s' is not a regular file", path);
+	if (same_file(&source, &dest->old))
+		return cli_error("'%s' and '%s' are the same file", source_path, path);
+	dest->mode = dest->old.st_mode;
+	return EXIT_SUCCESS;
+}
+
+static int destination_name(const char *path, struct destination *dest)
+{
+	uint64_t unique = 0;
+
+	dest->path = dest->exists ? realpath(path, NULL) : strdup(path);
+	if (!dest->path || getrandom(&unique, sizeof(unique), 0) < 0)
+		return cli_error("cannot write '%s': %s", path, strerror(errno));
+
+	const char *slash = strrchr(dest->path, '/');
+	int folder_length = slash ? (int)(slash + 1 - dest->path) : 0;
+	char *name;
+
+	if (asprintf(&name, "%.*s.bufctl-%016" PRIx64, folder_length, dest->path, unique) < 0)
+		name = NULL;
+	dest->temporary = cli_allocated(name);
+	return EXIT_SUCCESS;
+}
+
+/* As far as our rights go. In another user's pool the new file is that user's, and stays so. */
+static void keep_owner(const struct destination *dest)
+{
+	struct stat now;
+
+	if (!dest->exists || lstat(dest->temporary, &now) < 0 || now.st_uid != geteuid())
+		return;
+	if (lchown(dest->temporary, dest->old.st_uid, dest->old.st_gid) < 0 &&
+	    lchown(dest->temporary, (uid_t)-1, dest->old.st_gid) < 0)
+		cli_warn("cannot keep the group of '%s': %s", dest->path, strerror(errno));
+}
+
+static void on_signal(int number)
+{
+	int saved_errno = errno;
+
+	caught_signal = number;
+	/* Ends a read that is under way, or just about to start. */
+	dup2(null_fd, STDIN_FILENO);
+	/* Nothing ends a wait for a stopped worker's page. */
+	alarm(CLEANUP_SECONDS);
+	errno = saved_errno;
+}
+
+/* So that an interrupted copy takes its temporary file with it. */
+static void catch_signals(void)
+{
+	static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+	struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+	struct sigaction old;
+
+	null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
+		if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+			sigaction(numbers[i], &action, NULL);
+}
+
+/* The old DEST gives way only to a complete copy that is on stable storage. */
+static int replace(const struct request *request, struct source *source,
+		   const struct destination *dest)
+{
+	unsigned flags = BP_RDWR | BP_CREATE | BP_EXCL;
+	bp_file *file;
+
+	if (request->options[OPT_CHECKSUM])
+		flags |= BP_CHECKSUM;
+	catch_signals();
+	/* The owner keeps access: any process of the pool may have to write these pages back. */
+	umask(~dest->mode & 0077);
+
+	int err = bp_open(request->pool, dest->temporary, flags, &file);
+
+	if (err < 0)
+		return cli_error("cannot write '%s': %s", dest->path, bp_errmsg());
+	keep_owner(dest);
+	if (transfer(source, file) || cli_status(bp_sync(file)) || caught_signal ||
+	    cli_status(bp_rename(request->pool, dest->temporary, dest->path))) {
+		cli_status(bp_unlink(request->pool, dest->temporary));
+		return EXIT_FAILURE;
+	}
+	return cli_status(bp_sync(file));
+}
+
+static int run_copy(const struct request *request)
+{
+	const char *from = request->operands[0];
+	const char *to = request->operands[1];
+	struct destination dest = {0};
+	struct source source = {0};
+
+	if (strcmp(to, "-") == 0)
+		return cli_usage_error(
+			"DEST must be a file; 'bufctl cat' writes to standard output");
+
+	bool failed = destination_check(from, to, &dest) || destination_name(to, &dest) ||
+		      (strcmp(from, "-") != 0 && source_open(request->pool, from, &source)) ||
+		      replace(request, &source, &dest);
+
+	free(dest.path);
+	free(dest.temporary);
+	if (failed && caught_signal)
+		cli_warn("interrupted; '%s' is unchanged", to);
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command copy_command = {
+	.name = "copy",
+	.summary = "copy a file through the pool, even one in use",
+	.details = "Copy SOURCE, which may be in use, through the pool; - is standard input.\n"
+		   "No page is torn. DEST is replaced only by a complete and synced copy.",
+	.operands = {"SOURCE", "DEST"},
+	.options = TAKES(OPT_CHECKSUM) | TAKES(OPT_TIMEOUT),
+	.run = run_copy,
+};
