@@ -12,6 +12,11 @@ CHECK_SUITES =
 EXTRA_DIST += tests/run tests/helper.bash tests/stripe.c $(BATS_SUITES)
 CLEANFILES += tests/*.log
 
+# For the suites of the programs.
+EXTRA_DIST += tests/tools.bash
+check_PROGRAMS += tests/actor
+tests_actor_LDADD = lib/libbufpool.la
+
 if HAVE_CHECK
 include tests/check.mk
 

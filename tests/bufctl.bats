@@ -1,0 +1,279 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154 # bats sets $stderr, and tools.bash $actor.
+
+load helper
+load tools
+
+no_temporary_file() {
+	! compgen -G '.bufctl-*'
+}
+
+@test "every command has help, and its options are in the manual" {
+	run -0 bufctl --version
+	[[ $output =~ ^bufctl\ \(bufpool\)\ [0-9] ]]
+	mapfile -t commands < <(bufctl --help | sed -n 's/^  \([a-z][a-z-]*\) .*/\1/p')
+	[ "${#commands[@]}" -ge 13 ]
+	for command in "${commands[@]}"; do
+		grep -q "^\.It Cm $command" "$SRCDIR/man/bufctl.1"
+		documents_options bufctl.1 bufctl "$command"
+	done
+}
+
+@test "wrong usage is status 2 and names the cause" {
+	refuses 2 "no command" bufctl
+	refuses 2 "unknown command 'frob'" bufctl frob
+	refuses 2 "'--frob'" bufctl stat "$POOL" --frob
+	refuses 2 "'-x'" bufctl stat "$POOL" -x
+	refuses 2 "'--force'" bufctl stat "$POOL" --force
+	refuses 2 "takes no value" bufctl stat "$POOL" --json=yes
+	refuses 2 "needs a value" bufctl create "$POOL" --size
+	refuses 2 "--size is missing" bufctl create "$POOL"
+	refuses 2 "BUFPOOL_NAME" bufctl stat
+	refuses 2 "unexpected argument 'extra'" bufctl stat "$POOL" extra
+	refuses 2 "FILE is missing" bufctl cat "$POOL"
+	refuses 2 "unknown column 'colour'" bufctl list --output name,colour
+	refuses 2 "either NAME or --page-size" bufctl verify "$POOL" file --page-size 8K
+	for duration in "" -1 soon 5x 1,5 0.1us 9999999d; do
+		refuses 2 "invalid --timeout '$duration'" bufctl check "$POOL" --timeout "$duration"
+	done
+}
+
+@test "a missing pool is named" {
+	for command in stat files who checkpoint check remove; do
+		refuses 1 "$POOL" bufctl "$command" "$POOL"
+	done
+}
+
+@test "sizes are read as people type them" {
+	for size in 1572864 1536k 1536kB "1536 KiB" 1.5m 1.5MB "1.5 MiB" 0.001464844G; do
+		bufctl create "$POOL" --size "$size"
+		stat_is '.size_bytes == 1572864 and .buffers == 192'
+		bufctl remove "$POOL"
+	done
+	bufctl create "$POOL" --size 0.005% --max-size 100% --page-size 4k
+	stat_is ".buffers - $(getconf _PHYS_PAGES) * $(getconf PAGESIZE) / 4096 / 20000 | fabs <= 1"
+}
+
+@test "bad settings create nothing" {
+	for size in "" 0 -1M M 1.M 1.5 1,5M 1e6 0x10M 16Q 16MM "1M " 101% 16777216T 18446744073709551616; do
+		refuses 2 "invalid --size '$size'" bufctl create "$POOL" --size "$size"
+	done
+	for option in --page-size={0,2K,12K,128K,4194312K} --max-threads={0,-1,1k,4294967297} \
+		--max-files=x --mode={,0,rw,0680,10600} --max-size=0; do
+		refuses 2 "invalid ${option%%=*}" bufctl create "$POOL" --size 1M "$option"
+	done
+	refuses 2 "nonesuch" bufctl create "$POOL" --size 1M --policy nonesuch
+	refuses 2 "16" bufctl create "$POOL" --size 8K
+	refuses 2 "name" bufctl create "$POOL/x" --size 1M
+	run ! pool_exists
+}
+
+@test "create takes its options, and leaves an existing pool alone" {
+	new_pool --page-size 16K --mode 660 --max-threads 9 --max-files 20 --max-size 4M --policy clock
+	[ "$(stat -c %a "/dev/shm/bufpool.$POOL")" = 660 ]
+	refuses 1 "exists" bufctl create --size 2M
+	run -0 bufctl create --size 1M --if-missing
+	[ -z "$output" ]
+	refuses 0 "keeps its size of 1 MiB" bufctl create --size 2M --if-missing
+	stat_is '.page_size == 16384 and .buffers == 64 and .max_threads == 9 and .max_files == 20
+		and .max_size_bytes == 4194304 and .policy == "clock"'
+}
+
+@test "stat is one flat object that follows the work" {
+	new_pool
+	stat_is 'all(.[]; type != "object" and type != "array") and .used == 0 and
+		all(.dirty, .hits, .misses, .evictions, .deaths; . == 0)'
+	head -c 3M /dev/urandom >data
+	bufctl cat data >/dev/null
+	stat_is '.misses > 0 and .evictions > 0 and .used > 0'
+	bufctl stat | grep -E '^size_bytes +1 MiB'
+}
+
+@test "a failed write to standard output is an error" {
+	new_pool
+	head -c 100000 /dev/urandom >data
+	for command in stat "stat --json" files "cat data" check --help; do
+		refuses 1 "standard output" bash -c "bufctl $command >/dev/full"
+	done
+	refuses 1 "standard output" bash -c "bufctl cat data >&-"
+}
+
+@test "list shows pools, and why one is unusable" {
+	new_pool
+	(umask 077 && echo junk >"/dev/shm/bufpool.$POOL-junk")
+	bufctl list --output NAME --no-headings | grep -x "$POOL"
+	bufctl list --json | jq -e --arg name "$POOL" '.pools | map(select(.name | startswith($name))) |
+		.[0].size_bytes == 1048576 and .[0].error == null and (.[1].error | length) > 0'
+	refuses 1 "$POOL-junk" bufctl remove "$POOL-junk"
+	bufctl remove "$POOL-junk" --force
+	[ ! -e "/dev/shm/bufpool.$POOL-junk" ]
+}
+
+@test "checkpoint and remove store a dead worker's changes" {
+	new_pool
+	leave_dirty one
+	run ! is_filled one
+	bufctl checkpoint
+	is_filled one
+	leave_dirty two
+	run -0 bufctl check
+	[ "$output" = "$POOL: ok" ]
+	stat_is '.deaths == 2 and .dirty == 4'
+	bufctl remove
+	is_filled two
+	run ! pool_exists
+}
+
+@test "remove refuses a pool in use unless forced" {
+	new_pool
+	start_actor dirty data
+	refuses 1 "in use" bufctl remove
+	pool_exists
+	bufctl remove --force
+	run ! pool_exists
+	is_filled data
+}
+
+@test "copy and cat keep every byte, at any length" {
+	new_pool
+	for length in 3000001 262144 8193 8192 1 0; do
+		head -c "$length" /dev/urandom >in
+		bufctl copy "$POOL" in out
+		cmp in out
+		bufctl copy - piped < <(cat in)
+		cmp in piped
+		bufctl cat out | cmp - in
+	done
+	stat_is '.dirty == 0'
+	no_temporary_file
+}
+
+@test "a file in use is copied with its unwritten changes and no torn page" {
+	new_pool --page-size 64K
+	start_actor churn data
+	for _ in {1..20}; do
+		bufctl copy data backup
+		[ "$(stat -c %s backup)" = 262144 ]
+		[ "$(fold -w 65536 backup | tr -s '[:lower:]' | grep -cx '[a-z]')" = 4 ]
+	done
+}
+
+@test "copy keeps permissions and follows a symbolic link" {
+	new_pool
+	umask 022
+	echo secret >in
+	chmod 600 in
+	bufctl copy in new
+	[ "$(stat -c %a new)" = 600 ]
+	echo old >old
+	chmod 660 old
+	ln -s old link
+	bufctl copy in link
+	[ -L link ]
+	[ "$(stat -c %a old)" = 660 ]
+	cmp in old
+}
+
+@test "a refused or failed copy changes nothing" {
+	new_pool
+	echo precious >dest
+	head -c 2M /dev/zero >big
+	ln dest alias
+	mkdir folder
+	mkfifo fifo
+	refuses 1 "same file" bufctl copy dest ./dest
+	refuses 1 "same file" bufctl copy alias dest
+	refuses 1 "same file" bash -c 'bufctl copy - dest <dest'
+	refuses 1 "same file" bash -c 'bufctl cat dest >>dest'
+	refuses 1 "No such file" bufctl copy missing dest
+	refuses 1 "directory" bufctl copy folder dest
+	refuses 1 "regular file" bufctl copy fifo dest
+	refuses 1 "standard input" bash -c 'bufctl copy - dest <folder'
+	refuses 1 "directory" bufctl copy dest folder
+	refuses 1 "regular file" bufctl copy dest fifo
+	refuses 1 "nowhere/file" bufctl copy dest nowhere/file
+	refuses 2 "bufctl cat" bufctl copy dest -
+	run -1 bash -c 'ulimit -f 1024; bufctl copy big dest'
+	[ "$(cat dest)" = precious ]
+	no_temporary_file
+	bufctl checkpoint
+}
+
+@test "an interrupted copy changes nothing" {
+	new_pool
+	echo precious >dest
+	mkfifo fifo
+	bufctl copy - dest <>fifo 3>&- &
+	wait_until compgen -G '.bufctl-*'
+	kill -TERM $!
+	ends_with 1 $!
+	[ "$(cat dest)" = precious ]
+	no_temporary_file
+}
+
+@test "--timeout ends a wait, and who shows the blocker" {
+	new_pool
+	start_actor hold data
+	for command in "cat data" "copy data backup" checkpoint; do
+		read -ra words <<<"$command"
+		refuses 1 "time" bufctl "${words[@]}" --timeout 50ms
+	done
+	[ ! -e backup ]
+	bufctl cat data >out 3>&- &
+	waiter=$!
+	wait_until bash -c "bufctl who --output pid,blocker_pid | grep -E '^ *$waiter +$actor\$'"
+	bufctl who --json | jq -e ".threads | any(.pid == $actor and .held == 1) and
+		any(.pid == $waiter and .wait_page == 0 and (.wait_path | endswith(\"/data\")))"
+	kill_job "$actor"
+	ends_with 0 "$waiter"
+	is_filled out
+}
+
+@test "awkward file names stay text" {
+	new_pool
+	start_actor dirty $'a "b"\n\e[31m\xff'
+	run -0 bufctl files --no-headings --output path,dirty
+	[[ $output == *'/a "b"\x0a\x1b[31m\xff 4' ]]
+	bufctl files --json | jq -e '.files[0] | (.path | endswith("/a \"b\"\n\u001b[31m\\xff")) and
+		.open == true and .checksum == false and .size_bytes == 32768 and .sync_error == null'
+	refuses 1 'no\x0a\x1bsuch' bufctl cat $'no\n\esuch'
+}
+
+@test "verify finds a damaged page, with or without a pool" {
+	new_pool
+	head -c 32768 /dev/urandom >in
+	bufctl copy --checksum in data
+	bufctl copy data backup
+	run -0 bufctl verify data
+	[ "$output" = "data: ok" ]
+	bufctl verify --page-size 8K backup
+	printf damage | dd of=backup bs=1 seek=20000 conv=notrunc status=none
+	for how in "$POOL" --page-size=8K; do
+		refuses 1 "1 bad page" bufctl verify "$how" backup
+		[ "$output" = "backup: page 2 does not match its checksum" ]
+	done
+	refuses 1 "missing" bufctl verify --page-size 8K missing
+}
+
+@test "clear-error lets syncs succeed again, and says what may be lost" {
+	new_pool
+	start_actor bad-sync data
+	refuses 1 "data" bufctl checkpoint
+	bufctl files | grep 'Input/output error'
+	run -0 bufctl clear-error data
+	[[ $output == *"Input/output error"*"may be lost" ]]
+	bufctl checkpoint
+	run -0 bufctl clear-error data
+	[[ $output == *"no failed fsync"* ]]
+}
+
+@test "discard drops only pages that cannot be written, and counts them" {
+	new_pool
+	leave_dirty data
+	refuses 1 "data" bufctl discard data
+	rm data
+	refuses 1 "data" bufctl remove
+	run -0 bufctl discard data
+	[[ $output == *"4 pages are lost" ]]
+	bufctl remove
+}
