@@ -16,7 +16,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGES = 4 };
+enum {
+	PAGES = 4
+};
 
 static bool syncs_fail;
 

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2154 # tools.bash sets $actor.
 
 load helper
 load tools
@@ -34,11 +35,11 @@ start_bgwriter() {
 	for signal in TERM INT; do
 		start_bgwriter --checkpoint-interval 0
 		start_actor dirty "$signal"
-		before=$(bufctl stat --json | jq .checkpoints)
+		before=$(bufctl stat --json | jq .checkpoints_req)
 		kill "-$signal" "$writer"
 		ends_with 0 "$writer"
 		is_filled "$signal"
-		stat_is ".checkpoints == $before + 1"
+		stat_is ".checkpoints_req == $before + 1"
 	done
 }
 
@@ -46,7 +47,7 @@ start_bgwriter() {
 	new_pool
 	start_actor dirty data
 	start_bgwriter --checkpoint-interval 100ms
-	wait_until stat_is '.checkpoints >= 2'
+	wait_until stat_is '.checkpoints_timed >= 2'
 	is_filled data
 }
 
