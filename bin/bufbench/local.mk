@@ -1,0 +1,18 @@
+bin_PROGRAMS += bin/bufbench/bufbench
+bin_bufbench_bufbench_SOURCES = \
+	bin/bufbench/audit.c bin/bufbench/audit.h \
+	bin/bufbench/bank.c bin/bufbench/bank.h \
+	bin/bufbench/commands.h \
+	bin/bufbench/crew.c bin/bufbench/crew.h \
+	bin/bufbench/latency.c bin/bufbench/latency.h \
+	bin/bufbench/ledger.c bin/bufbench/ledger.h \
+	bin/bufbench/load.c bin/bufbench/load.h \
+	bin/bufbench/main.c \
+	bin/bufbench/pace.c bin/bufbench/pace.h \
+	bin/bufbench/pagemap.c bin/bufbench/pagemap.h \
+	bin/bufbench/replay.c \
+	bin/bufbench/scratch.c bin/bufbench/scratch.h \
+	bin/bufbench/tpcb.c \
+	bin/bufbench/trace.c bin/bufbench/trace.h \
+	bin/bufbench/worker.c bin/bufbench/worker.h
+bin_bufbench_bufbench_LDADD = bin/common/libcommon.la lib/libbufpool.la -lm

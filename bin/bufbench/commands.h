@@ -1,0 +1,8 @@
+/* Each takes its own name as argv[0], and returns an exit status. */
+#ifndef BUFBENCH_COMMANDS_H
+#define BUFBENCH_COMMANDS_H
+
+int replay_main(int argc, char **argv);
+int tpcb_main(int argc, char **argv);
+
+#endif

@@ -1,0 +1,42 @@
+/*
+ * What the bank's clients were told. It is a mapped file that never passes through the pool, so
+ * it is an independent witness, and outlives any process. Functions return 0, or report and
+ * return 1.
+ */
+#ifndef BUFBENCH_LEDGER_H
+#define BUFBENCH_LEDGER_H
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define LEDGER_NAME "ledger"
+#define MAX_WORKERS 4096
+#define MAX_SCALE 40000 /* Keeps account numbers within 32 bits. */
+#define ALL_WORKERS UINT32_MAX
+
+/* Written only by the worker of that number, one store at a time. */
+struct ledger_entry {
+	alignas(64) _Atomic uint64_t acknowledged; /* Its transactions 1 to this have committed. */
+	_Atomic uint64_t extent;		   /* The part of the history that it is filling. */
+};
+
+struct ledger_file {
+	char magic[16];
+	uint32_t scale;
+	struct ledger_entry entries[MAX_WORKERS];
+};
+
+struct ledger {
+	struct ledger_file *file;
+	int fd;
+};
+
+int ledger_create(const char *path, uint32_t scale);
+/* Claims one worker's entry, or ALL_WORKERS, for this process and those that it forks. */
+int ledger_open(struct ledger *ledger, const char *dir, uint32_t worker);
+/* Harmless on a zeroed struct, and after a failed open. */
+void ledger_close(struct ledger *ledger);
+uint64_t ledger_total(const struct ledger *ledger);
+
+#endif

@@ -1,0 +1,56 @@
+/* bufbench: workloads that measure a pool, and check it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "bin/common/cli.h"
+#include "commands.h"
+#include "pace.h"
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *help;
+} commands[] = {
+	{"tpcb", tpcb_main, "run a bank in many processes, and audit it"},
+	{"replay", replay_main, "compare policies and pool sizes on a trace of page accesses"},
+};
+
+static void print_help(void)
+{
+	puts("Usage: bufbench COMMAND [OPTION...]\n\nCommands:");
+	for (size_t i = 0; i < ARRAY_COUNT(commands); i++)
+		printf("  %-10s %s\n", commands[i].name, commands[i].help);
+	puts("\n'bufbench COMMAND --help' lists the options; see also bufbench(1).");
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (argc < 2)
+		return cli_usage_error("a command is missing");
+	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+		print_help();
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0) {
+		cli_print_version();
+		return EXIT_SUCCESS;
+	}
+	for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
+		if (strcmp(argv[1], commands[i].name) == 0) {
+			cli_set_command(commands[i].name);
+			return commands[i].run(argc - 1, argv + 1);
+		}
+	}
+	return cli_usage_error("unknown command '%s'", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+	cli_init("bufbench");
+	stop_catch();
+
+	int status = cli_finish(dispatch(argc, argv));
+
+	stop_raise();
+	return status;
+}

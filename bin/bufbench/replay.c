@@ -1,0 +1,356 @@
+/* bufbench replay: one pass over a trace drives a private pool for each policy and size. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bin/common/cli.h"
+#include "bin/common/table.h"
+#include "commands.h"
+#include "pace.h"
+#include "pagemap.h"
+#include "scratch.h"
+#include "trace.h"
+
+#define MAX_CHOICES 32	       /* Of policies, and of sizes. */
+#define CHUNK_PAGES (1U << 18) /* Of each sparse data file. */
+#define MAX_CHUNKS 4096
+
+static const char help[] =
+	"Usage: bufbench replay [TRACE] --size SIZE,... | --buffers N,... [OPTION...]\n"
+	"\n"
+	"Drives a private pool of each size and policy from TRACE, or standard input, whose\n"
+	"lines are 'PAGE', 'r FILE PAGE' or 'w FILE PAGE'.\n"
+	"\n"
+	"  --size SIZE,...        pool sizes in bytes\n"
+	"  --buffers N,...        pool sizes in pages\n"
+	"  --policy POLICY,...    replacement policies (the library's default)\n"
+	"  --page-size SIZE       the size of a page (8K)\n"
+	"  --read-only            take every access as a read\n"
+	"  --dir DIR              where the temporary data files go ($TMPDIR)\n"
+	"  --output COLUMN,...    the columns to show; a leading + adds to the usual ones\n"
+	"  --no-headings          leave out the line of headings\n"
+	"  --json                 print the table as JSON\n";
+
+enum {
+	COL_POLICY,
+	COL_BUFFERS,
+	COL_SIZE,
+	COL_ACCESSES,
+	COL_WRITES,
+	COL_PAGES,
+	COL_HITS,
+	COL_MISSES,
+	COL_EVICTIONS,
+	COL_MISS_RATIO
+};
+
+static const struct column columns[] = {
+	[COL_POLICY] = {"policy", COLUMN_TEXT, false, "replacement policy"},
+	[COL_BUFFERS] = {"buffers", COLUMN_NUMBER, false, "size of the pool in pages"},
+	[COL_SIZE] = {"size_bytes", COLUMN_BYTES, false, "size of the pool"},
+	[COL_ACCESSES] = {"accesses", COLUMN_NUMBER, false, "length of the trace"},
+	[COL_WRITES] = {"write_accesses", COLUMN_NUMBER, true, "accesses that changed their page"},
+	[COL_PAGES] = {"distinct_pages", COLUMN_NUMBER, false, "also the fewest misses possible"},
+	[COL_HITS] = {"hits", COLUMN_NUMBER, true, "accesses that found their page in the pool"},
+	[COL_MISSES] = {"misses", COLUMN_NUMBER, false, "accesses that did not"},
+	[COL_EVICTIONS] = {"evictions", COLUMN_NUMBER, true, "pages that had to give way"},
+	[COL_MISS_RATIO] = {"miss_ratio", COLUMN_NUMBER, false, "misses per access"},
+	{0},
+};
+
+enum key {
+	KEY_BUFFERS = 256,
+	KEY_DIR,
+	KEY_JSON,
+	KEY_NO_HEADINGS,
+	KEY_OUTPUT,
+	KEY_PAGE_SIZE,
+	KEY_POLICY,
+	KEY_READ_ONLY,
+	KEY_SIZE
+};
+
+static const struct option options[] = {
+	{"buffers", required_argument, NULL, KEY_BUFFERS},
+	{"dir", required_argument, NULL, KEY_DIR},
+	{"json", no_argument, NULL, KEY_JSON},
+	{"no-headings", no_argument, NULL, KEY_NO_HEADINGS},
+	{"output", required_argument, NULL, KEY_OUTPUT},
+	{"page-size", required_argument, NULL, KEY_PAGE_SIZE},
+	{"policy", required_argument, NULL, KEY_POLICY},
+	{"read-only", no_argument, NULL, KEY_READ_ONLY},
+	{"size", required_argument, NULL, KEY_SIZE},
+	{"help", no_argument, NULL, 'h'},
+	{0},
+};
+
+/* One pool under test. It has data files of its own, since a file is in one pool at a time. */
+struct trial {
+	struct scratch_pool scratch;
+	char dir[PATH_MAX];
+	bp_file *chunks[MAX_CHUNKS];
+};
+
+struct replay {
+	const char *policies[MAX_CHOICES];
+	size_t policy_count;
+	struct {
+		uint64_t amount;
+		bool in_pages;
+	} sizes[MAX_CHOICES];
+	size_t size_count;
+	uint32_t page_size;
+	const char *dir;
+	bool read_only;
+	struct table_options format;
+
+	struct trial *trials;
+	size_t trial_count;
+	struct pagemap map;
+	uint64_t accesses;
+	uint64_t writes;
+};
+
+/* Made behind the pool's back, because bp_truncate() would reserve the disk space. */
+static int add_chunk(struct trial *trial, size_t index)
+{
+	char name[FORMAT_MAX];
+	char path[PATH_MAX];
+
+	snprintf(name, sizeof(name), "%zu", index);
+	if (path_join(path, trial->dir, name))
+		return 1;
+
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	off_t bytes = (off_t)(CHUNK_PAGES * bp_page_size(trial->scratch.pool));
+	int err = fd < 0 || ftruncate(fd, bytes) < 0 ? errno : 0;
+
+	if (fd >= 0)
+		close(fd);
+	if (err)
+		return cli_error("cannot make the sparse file %s: %s", path, strerror(err));
+	if (bp_open(trial->scratch.pool, path, BP_RDWR, &trial->chunks[index]) < 0)
+		return pool_error();
+	return 0;
+}
+
+static int touch(struct trial *trial, uint64_t number, bool write)
+{
+	size_t index = number / CHUNK_PAGES;
+	bp_page page;
+
+	if (index >= MAX_CHUNKS)
+		return cli_error("the trace has over %u distinct pages", MAX_CHUNKS * CHUNK_PAGES);
+	if (!trial->chunks[index] && add_chunk(trial, index))
+		return 1;
+	if (bp_get(trial->chunks[index], number % CHUNK_PAGES, write ? BP_EDIT : BP_READ, &page) <
+	    0)
+		return pool_error();
+
+	int failed = write && bp_edit(&page, 0, sizeof(uint64_t)) < 0 ? pool_error() : 0;
+
+	if (write && !failed)
+		++*(uint64_t *)page.data;
+	bp_put(&page);
+	return failed;
+}
+
+static int play(struct replay *replay, struct trace *trace)
+{
+	struct access access;
+	enum trace_result result;
+
+	while ((result = trace_next(trace, &access)) == TRACE_ACCESS) {
+		bool write = access.write && !replay->read_only;
+		uint64_t number;
+
+		if (pagemap_number(&replay->map, access.file, access.page, &number))
+			return 1;
+		for (size_t i = 0; i < replay->trial_count; i++)
+			if (touch(&replay->trials[i], number, write))
+				return 1;
+		replay->accesses++;
+		replay->writes += write;
+	}
+	if (result == TRACE_FAILED || stop_signal)
+		return 1;
+	return replay->accesses ? 0 : cli_error("%s: the trace has no accesses", trace->name);
+}
+
+/* The policies of one size stand together, to be compared. */
+static int open_trials(struct replay *replay)
+{
+	size_t policies = replay->policy_count ? replay->policy_count : 1;
+	size_t count = replay->size_count * policies;
+	int status = EXIT_SUCCESS;
+
+	replay->trials = cli_allocated(calloc(count, sizeof(*replay->trials)));
+	while (replay->trial_count < count && status == EXIT_SUCCESS) {
+		size_t i = replay->trial_count++;
+		struct trial *trial = &replay->trials[i];
+		uint64_t unit = replay->sizes[i / policies].in_pages ? replay->page_size : 1;
+		struct bp_config config = {.struct_size = sizeof(config),
+					   .size_bytes = replay->sizes[i / policies].amount * unit,
+					   .policy = replay->policies[i % policies],
+					   .page_size = replay->page_size};
+
+		status = scratch_pool_open(&trial->scratch, NULL, &config);
+		if (status == EXIT_SUCCESS)
+			status = scratch_dir_make(trial->dir, replay->dir);
+	}
+	return status;
+}
+
+static int close_trials(struct replay *replay)
+{
+	int failed = 0;
+
+	for (size_t i = 0; i < replay->trial_count; i++) {
+		struct trial *trial = &replay->trials[i];
+
+		failed |= scratch_dir_remove(trial->dir, trial->scratch.pool);
+		failed |= scratch_pool_close(&trial->scratch);
+	}
+	free(replay->trials);
+	return failed;
+}
+
+/* A column shows the pool's statistic of the same name, if there is one. */
+static int show_statistic(const struct bp_stat_info *stat, void *table)
+{
+	for (size_t column = 0; columns[column].name; column++) {
+		if (strcmp(columns[column].name, stat->name) != 0)
+			continue;
+		if (stat->unit == BP_UNIT_TEXT)
+			table_set_text(table, column, stat->text);
+		else
+			table_set_number(table, column, stat->value);
+	}
+	return 0;
+}
+
+static int print_results(const struct replay *replay, struct table *table)
+{
+	for (size_t i = 0; i < replay->trial_count; i++) {
+		bp_pool *pool = replay->trials[i].scratch.pool;
+		uint64_t misses;
+
+		table_add_row(table);
+		if (bp_stats(pool, show_statistic, table) < 0 ||
+		    bp_stat(pool, "misses", &misses) < 0)
+			return pool_error();
+		table_set_number(table, COL_ACCESSES, replay->accesses);
+		table_set_number(table, COL_WRITES, replay->writes);
+		table_set_number(table, COL_PAGES, replay->map.count);
+		table_set_real(table, COL_MISS_RATIO, (double)misses / (double)replay->accesses, 6);
+	}
+	return table_print(table);
+}
+
+static bool take_choice(struct replay *replay, int key, const char *text)
+{
+	size_t *count = key == KEY_POLICY ? &replay->policy_count : &replay->size_count;
+	size_t i = (*count)++;
+
+	if (i == MAX_CHOICES) {
+		cli_usage_error("at most %d sizes and as many policies can be compared",
+				MAX_CHOICES);
+		return false;
+	}
+	if (key == KEY_POLICY) {
+		replay->policies[i] = text;
+		return true;
+	}
+	/* Otherwise 1,024M would pass for two sizes. */
+	if (text[0] == '0' && text[1] >= '0' && text[1] <= '9') {
+		cli_usage_error("invalid size '%s': a comma separates sizes, not thousands", text);
+		return false;
+	}
+	replay->sizes[i].in_pages = key == KEY_BUFFERS;
+	if (key == KEY_BUFFERS)
+		return option_count("--buffers", text, 1, UINT32_MAX, &replay->sizes[i].amount);
+	return option_size("--size", text, &replay->sizes[i].amount);
+}
+
+static bool take_option(struct replay *replay, int key)
+{
+	switch (key) {
+	case KEY_BUFFERS:
+	case KEY_POLICY:
+	case KEY_SIZE:
+		for (char *list = optarg; list;)
+			if (!take_choice(replay, key, strsep(&list, ",")))
+				return false;
+		return true;
+	case KEY_DIR:
+		replay->dir = optarg;
+		return true;
+	case KEY_JSON:
+		replay->format.json = true;
+		return true;
+	case KEY_NO_HEADINGS:
+		replay->format.no_headings = true;
+		return true;
+	case KEY_OUTPUT:
+		replay->format.output = optarg;
+		return true;
+	case KEY_PAGE_SIZE:
+		return option_page_size(optarg, &replay->page_size);
+	case KEY_READ_ONLY:
+		replay->read_only = true;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static int run(struct replay *replay, const char *path, struct table *table)
+{
+	struct trace trace;
+
+	if (trace_open(&trace, path))
+		return EXIT_FAILURE;
+
+	int status = open_trials(replay);
+
+	if (status == EXIT_SUCCESS)
+		status = play(replay, &trace) || print_results(replay, table);
+	if (close_trials(replay))
+		status = EXIT_FAILURE;
+	pagemap_free(&replay->map);
+	trace_close(&trace);
+	return status;
+}
+
+int replay_main(int argc, char **argv)
+{
+	struct replay replay = {.page_size = DEFAULT_PAGE_SIZE};
+
+	for (int key; (key = cli_next_option(argc, argv, options)) != -1;) {
+		if (key == 'h') {
+			fputs(help, stdout);
+			table_print_help(columns);
+			return EXIT_SUCCESS;
+		}
+		if (!take_option(&replay, key))
+			return EXIT_USAGE;
+	}
+	if (argc - optind > 1)
+		return cli_usage_error("unexpected operand '%s'", argv[optind + 1]);
+	if (replay.size_count == 0)
+		return cli_usage_error("give the pool's size with --size or --buffers");
+	if (optind == argc && isatty(STDIN_FILENO))
+		return cli_usage_error("name a trace, or pipe one in");
+
+	struct table *table = table_new("replay", columns, &replay.format);
+
+	if (!table)
+		return EXIT_USAGE;
+
+	int status = run(&replay, optind < argc ? argv[optind] : "-", table);
+
+	table_free(table);
+	return status;
+}

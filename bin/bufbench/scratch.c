@@ -1,0 +1,117 @@
+#include "scratch.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bin/common/cli.h"
+#include "pace.h"
+
+int pool_error(void)
+{
+	return cli_error("%s", bp_errmsg());
+}
+
+bool option_page_size(const char *text, uint32_t *page_size)
+{
+	uint64_t bytes;
+
+	if (!option_size("--page-size", text, &bytes))
+		return false;
+	if (bytes < 4096 || bytes > 65536 || (bytes & (bytes - 1))) {
+		cli_usage_error("invalid --page-size '%s': it must be 4K, 8K, 16K, 32K or 64K",
+				text);
+		return false;
+	}
+	*page_size = (uint32_t)bytes;
+	return true;
+}
+
+int scratch_pool_open(struct scratch_pool *scratch, const char *name,
+		      const struct bp_config *config)
+{
+	*scratch = (struct scratch_pool){0};
+	if (!name) {
+		snprintf(scratch->name, sizeof(scratch->name), "bufbench-%016" PRIx64,
+			 random_seed());
+
+		int err = bp_create(scratch->name, config, 0);
+
+		if (err < 0) {
+			scratch->name[0] = '\0';
+			return err == -EINVAL ? cli_usage_error("%s", bp_errmsg()) : pool_error();
+		}
+		name = scratch->name;
+	}
+	return bp_attach(name, &scratch->pool) < 0 ? pool_error() : 0;
+}
+
+int scratch_pool_close(struct scratch_pool *scratch)
+{
+	int failed = 0;
+
+	if (scratch->pool && bp_detach(scratch->pool) < 0)
+		failed = pool_error();
+	if (scratch->name[0] && bp_remove(scratch->name, BP_FORCE) != 0)
+		failed = pool_error();
+	*scratch = (struct scratch_pool){0};
+	return failed;
+}
+
+int path_join(char path[PATH_MAX], const char *dir, const char *name)
+{
+	if (snprintf(path, PATH_MAX, "%s/%s", dir, name) < PATH_MAX)
+		return 0;
+	path[0] = '\0';
+	return cli_error("%s: %s", dir, strerror(ENAMETOOLONG));
+}
+
+int scratch_dir_make(char dir[PATH_MAX], const char *parent)
+{
+	if (!parent)
+		parent = getenv("TMPDIR");
+	if (!parent || !parent[0])
+		parent = "/tmp";
+	if (path_join(dir, parent, "bufbench-XXXXXX"))
+		return 1;
+	if (mkdtemp(dir))
+		return 0;
+	dir[0] = '\0';
+	return cli_error("cannot make a folder in %s: %s", parent, strerror(errno));
+}
+
+static int remove_file(const char *dir, const char *name, bp_pool *pool)
+{
+	char path[PATH_MAX];
+
+	if (path_join(path, dir, name))
+		return 1;
+	/* A broken pool must not keep the file on the disk. */
+	if ((pool && bp_unlink(pool, path) == 0) || unlink(path) == 0 || errno == ENOENT)
+		return 0;
+	return cli_error("cannot remove %s: %s", path, strerror(errno));
+}
+
+int scratch_dir_remove(const char *dir, bp_pool *pool)
+{
+	int failed = 0;
+
+	if (!dir[0])
+		return 0;
+
+	DIR *listing = opendir(dir);
+
+	if (listing) {
+		for (struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
+			if (entry->d_name[0] != '.')
+				failed |= remove_file(dir, entry->d_name, pool);
+		closedir(listing);
+	}
+	if (rmdir(dir) < 0)
+		return cli_error("cannot remove %s: %s", dir, strerror(errno));
+	return failed;
+}

@@ -1,0 +1,20 @@
+/* One client of the bank: it runs transactions, and may be killed and replaced at any moment. */
+#ifndef BUFBENCH_WORKER_H
+#define BUFBENCH_WORKER_H
+
+#include "bank.h"
+#include "latency.h"
+
+struct worker_plan {
+	uint32_t number;
+	uint64_t seed;
+	uint64_t last_sequence;	 /* It ends after this transaction, or NEVER. */
+	uint64_t end_ns;	 /* Or at this time, or NEVER. */
+	double gap_ns;		 /* The mean time between starts; 0 for no pause. */
+	struct latency *latency; /* Or NULL. */
+};
+
+/* Runs until the plan is done or stop_signal is set. Returns 0, or reports and returns 1. */
+int worker_run(struct bank *bank, const struct worker_plan *plan);
+
+#endif
