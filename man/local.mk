@@ -1,4 +1,4 @@
-dist_man1_MANS = man/bgwriter.1 man/bufctl.1 man/bufsuper.1
+dist_man1_MANS = man/bgwriter.1 man/bufbench.1 man/bufctl.1 man/bufsuper.1
 
 dist_man3_MANS = \
 	man/bp_attach.3 \
