@@ -1,0 +1,303 @@
+#include "descriptor.h"
+
+#include "inode.h"
+#include "session.h"
+#include "shm/filetable.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A pool claims a file by marking a byte of its own, far beyond any data and others' locks. */
+#define CLAIM_BYTES (UINT64_C(1) << 60)
+#define CLAIM_START (UINT64_C(6) << 60)
+
+static uint64_t claim_byte(const bp_pool *pool)
+{
+	return CLAIM_START + 1 + pool->seg.pool_id % (CLAIM_BYTES - 2);
+}
+
+int descriptor_claimed(const bp_pool *pool, int fd)
+{
+	if (!pool)
+		return mark_test_fd(fd, CLAIM_START, CLAIM_BYTES);
+	uint64_t own = claim_byte(pool);
+	int result = mark_test_fd(fd, CLAIM_START, own - CLAIM_START);
+
+	return result ? result : mark_test_fd(fd, own + 1, CLAIM_START + CLAIM_BYTES - own - 1);
+}
+
+static void destroy(struct descriptor *descriptor)
+{
+	mark_drop(descriptor->claim);
+	tagged_close(descriptor->fd, descriptor->tag);
+	free(descriptor);
+}
+
+static void leave_cache(bp_pool *pool, const struct descriptor *descriptor)
+{
+	for (uint32_t i = 0; i < IDLE_DESCRIPTORS; i++)
+		if (pool->idle[i] == descriptor)
+			pool->idle[i] = NULL;
+}
+
+/* Under the process lock. Its last user closes it. */
+static void retire(bp_pool *pool, struct descriptor *descriptor)
+{
+	struct descriptor **link = &pool->descriptors[descriptor->file];
+
+	while (*link != descriptor)
+		link = &(*link)->next;
+	*link = descriptor->next;
+	leave_cache(pool, descriptor);
+	descriptor->retired = true;
+	if (descriptor->users == 0)
+		destroy(descriptor);
+}
+
+static bool has_handles(const bp_pool *pool, uint32_t file)
+{
+	for (const struct descriptor *other = pool->descriptors[file]; other; other = other->next)
+		if (PEEK(other->handles))
+			return true;
+	return false;
+}
+
+bool descriptor_has_handle(const bp_pool *pool, uint32_t file)
+{
+	process_lock();
+	bool found = has_handles(pool, file);
+
+	process_unlock();
+	return found;
+}
+
+/* Under the process lock. */
+static void empty_cache_place(bp_pool *pool, uint32_t place)
+{
+	struct descriptor *descriptor = pool->idle[place];
+
+	pool->idle[place] = NULL;
+	if (descriptor && !has_handles(pool, descriptor->file))
+		retire(pool, descriptor);
+}
+
+static void empty_cache(bp_pool *pool, bool all)
+{
+	process_lock();
+	for (uint32_t i = 0; i < IDLE_DESCRIPTORS; i++) {
+		const struct file_entry *entry =
+			pool->idle[i] ? &pool->seg.files[pool->idle[i]->file] : NULL;
+
+		if (entry && (all || PEEK(entry->name) == NAME_DELETED ||
+			      (!PEEK(entry->dirty_count) && !file_needs_sync(entry))))
+			empty_cache_place(pool, i);
+	}
+	process_unlock();
+}
+
+void descriptors_trim(bp_pool *pool)
+{
+	empty_cache(pool, false);
+}
+
+void descriptors_close_all(bp_pool *pool)
+{
+	process_lock();
+	for (uint32_t file = file_top(&pool->seg); file > 0; file--)
+		while (pool->descriptors[file]) {
+			/* Any users left are threads of the process that forked us. */
+			pool->descriptors[file]->users = 0;
+			retire(pool, pool->descriptors[file]);
+		}
+	process_unlock();
+}
+
+/* A rename may be under way or interrupted, so the file may be at either of its paths. */
+static int find_by_path(bp_pool *pool, const struct descriptor *descriptor)
+{
+	const struct file_entry *entry = &pool->seg.files[descriptor->file];
+	char path[PATH_MAX];
+	uint32_t index;
+	int fd;
+
+	do {
+		index = atomic_load(&entry->path_index);
+		file_path(&pool->seg, descriptor->file, path);
+		fd = inode_find(pool, path, &descriptor->identity);
+		if (fd == -ESTALE && atomic_load(&entry->doubt) & DOUBT_MOVING) {
+			file_spare_path(&pool->seg, descriptor->file, path);
+			fd = inode_find(pool, path, &descriptor->identity);
+		}
+	} while (fd == -ESTALE && index != atomic_load(&entry->path_index));
+	return fd;
+}
+
+static int open_once(bp_pool *pool, const struct descriptor *descriptor, int path_fd)
+{
+	int found = path_fd >= 0 ? path_fd : find_by_path(pool, descriptor);
+	int fd = found < 0 ? found : inode_reopen(pool, found, descriptor->access);
+
+	if (found >= 0 && found != path_fd)
+		close(found);
+	return fd;
+}
+
+static int open_file(bp_pool *pool, const struct descriptor *descriptor, int path_fd)
+{
+	int fd = open_once(pool, descriptor, path_fd);
+
+	if (fd == -EMFILE || fd == -ENFILE) {
+		empty_cache(pool, true);
+		fd = open_once(pool, descriptor, path_fd);
+	}
+	return fd;
+}
+
+static bool serves(const struct descriptor *descriptor, uint64_t generation, int access)
+{
+	return descriptor->generation == generation &&
+	       (descriptor->access == access || descriptor->access == (access | O_RDWR));
+}
+
+static struct descriptor *find_cached(bp_pool *pool, uint32_t file, int access)
+{
+	uint64_t generation = atomic_load(&pool->seg.files[file].generation);
+
+	process_lock();
+	struct descriptor *descriptor = pool->descriptors[file];
+
+	while (descriptor && !serves(descriptor, generation, access))
+		descriptor = descriptor->next;
+	if (descriptor)
+		descriptor->users++;
+	process_unlock();
+	return descriptor;
+}
+
+static int obtain(bp_pool *pool, uint32_t file, int path_fd, int access, struct descriptor **result)
+{
+	*result = find_cached(pool, file, access);
+	if (*result)
+		return 0;
+
+	struct descriptor *descriptor = malloc(sizeof(*descriptor));
+
+	if (!descriptor)
+		return -ENOMEM;
+	*descriptor = (struct descriptor){.file = file, .access = access, .users = 1};
+	descriptor->generation = file_identity(&pool->seg.files[file], &descriptor->identity);
+
+	int fd = descriptor->generation ? open_file(pool, descriptor, path_fd) : -ESTALE;
+	int err = fd < 0 ? fd : tagged_adopt(fd, &descriptor->tag);
+
+	if (err < 0) {
+		if (fd >= 0)
+			close(fd);
+		free(descriptor);
+		return err;
+	}
+	descriptor->fd = fd;
+	process_lock();
+	descriptor->next = pool->descriptors[file];
+	pool->descriptors[file] = descriptor;
+	if (path_fd < 0) {
+		uint32_t place = pool->idle_hand++ % IDLE_DESCRIPTORS;
+
+		empty_cache_place(pool, place);
+		pool->idle[place] = descriptor;
+	}
+	process_unlock();
+	*result = descriptor;
+	return 0;
+}
+
+int descriptor_get(bp_pool *pool, uint32_t file, int access, struct descriptor **result)
+{
+	return obtain(pool, file, -1, access, result);
+}
+
+void descriptor_put(struct descriptor *descriptor)
+{
+	process_lock();
+	if (--descriptor->users == 0 && descriptor->retired)
+		destroy(descriptor);
+	process_unlock();
+}
+
+int descriptor_fd(bp_pool *pool, struct descriptor *descriptor)
+{
+	int lost = PEEK(descriptor->fd);
+
+	if (tagged_is_ours(lost, descriptor->tag))
+		return lost;
+	int fd = open_file(pool, descriptor, -1);
+
+	if (fd < 0)
+		return fd;
+	if (lseek(fd, descriptor->tag, SEEK_SET) < 0) {
+		int err = -errno;
+
+		close(fd);
+		return err;
+	}
+	if (atomic_compare_exchange_strong(&descriptor->fd, &lost, fd))
+		return fd;
+	close(fd);
+	return lost;
+}
+
+/* Mark first and look second, so that of two pools at least one sees the other. */
+static int claim(bp_pool *pool, struct descriptor *descriptor)
+{
+	int fd = descriptor_fd(pool, descriptor);
+	int err = fd < 0 ? fd : 0;
+
+	process_lock();
+	if (err == 0 && !descriptor->claim)
+		err = mark_take_fd(fd, claim_byte(pool), &descriptor->claim);
+	process_unlock();
+	if (err == 0)
+		err = descriptor_claimed(pool, fd);
+	return err > 0 || err == -EAGAIN ? -EBUSY : err;
+}
+
+int descriptor_attach(bp_pool *pool, uint32_t file, int path_fd, int access,
+		      struct descriptor **result)
+{
+	struct descriptor *descriptor;
+
+	for (bool retired = true; retired;) {
+		int err = obtain(pool, file, path_fd, access, &descriptor);
+
+		if (err < 0)
+			return err;
+		/* Another thread may have closed the file's last handle meanwhile. */
+		process_lock();
+		retired = descriptor->retired;
+		descriptor->handles += !retired;
+		process_unlock();
+		if (retired)
+			descriptor_put(descriptor);
+	}
+
+	int err = access & O_DIRECT ? 0 : claim(pool, descriptor);
+
+	if (err < 0)
+		descriptor_detach(pool, descriptor);
+	else
+		*result = descriptor;
+	return err;
+}
+
+void descriptor_detach(bp_pool *pool, struct descriptor *descriptor)
+{
+	uint32_t file = descriptor->file;
+
+	process_lock();
+	descriptor->handles--;
+	descriptor->users--;
+	while (pool->descriptors[file] && !has_handles(pool, file))
+		retire(pool, pool->descriptors[file]);
+	process_unlock();
+}

@@ -1,0 +1,17 @@
+/* Each thread's last error message. All of these return the negative errno that they are given. */
+#ifndef LIB_ERROR_H
+#define LIB_ERROR_H
+
+#define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1), cold))
+
+void error_set(const char *format, ...) PRINTF_LIKE(1);
+/* Appends the errno's own text. */
+void error_set_errno(int err, const char *format, ...) PRINTF_LIKE(2);
+void error_forget(void);
+
+/* Macros, so that the compiler and the analyser see the result. `err` is not `errno` itself. */
+#define fail(err, ...) (error_set(__VA_ARGS__), (err))
+#define fail_errno(err, ...) (error_set_errno(err, __VA_ARGS__), (err))
+#define fail_null() fail(-EINVAL, "%s: an argument is NULL", __func__)
+
+#endif

@@ -1,0 +1,230 @@
+#include "evict.h"
+
+#include "flush.h"
+#include "shm/bell.h"
+#include "shm/filetable.h"
+#include "shm/freelist.h"
+#include "shm/hash.h"
+#include "shm/pagelock.h"
+#include "shm/policy.h"
+#include "shm/repair.h"
+
+#define PROPOSALS 256 /* From the policy, before every buffer is tried in turn. */
+#define REFUSAL_NS (200 * MILLISECOND_NS)
+#define PROBE_COST 8 /* A lookup costs as much as reading so many tags. */
+
+enum attempt {
+	ATTEMPT_BUSY,
+	ATTEMPT_UNWRITABLE,
+	ATTEMPT_TAKEN,
+};
+
+/* Untags an empty buffer that the caller has claimed. */
+static int untag(struct actor *actor, uint32_t id)
+{
+	int err = buffer_is_dirty(actor->seg, id) ? dirty_remove(actor, &id, 1) : 0;
+
+	return err < 0 ? err : hash_remove(actor, id);
+}
+
+/* False if the page cannot be written. Files that failed after `since_ns` are not tried. */
+static bool write_victim(struct session *session, const struct dirty_page *page, uint64_t since_ns)
+{
+	uint32_t file = tag_file(page->tag);
+	uint32_t place = file % REFUSALS;
+
+	if (session->refusals[place].file == file &&
+	    session->refusals[place].at_ns >= (since_ns ? since_ns : monotonic_ns() - REFUSAL_NS))
+		return false;
+	if (flush_pages(session, page, 1, COUNT_buffers_backend, false) >= 0)
+		return true;
+	session->refusals[place].file = file;
+	session->refusals[place].at_ns = monotonic_ns();
+	return false;
+}
+
+/* An enum attempt, or an error. */
+static int try_evict(struct session *session, uint32_t hold, uint32_t id, uint64_t since_ns)
+{
+	struct actor *actor = &session->actor;
+	struct segment *seg = actor->seg;
+	struct buffer *buffer = &seg->buffers[id];
+	struct dirty_page page = {.tag = PEEK(buffer->tag), .buffer = id};
+
+	if (!page.tag)
+		return ATTEMPT_BUSY;
+	if (buffer_is_dirty(seg, id) && !write_victim(session, &page, since_ns))
+		return ATTEMPT_UNWRITABLE;
+	if (!page_try_claim(actor, hold, id))
+		return ATTEMPT_BUSY;
+
+	bool valid = page_is_valid(buffer);
+	int err = 0;
+
+	if (PEEK(buffer->tag) == page.tag && !(valid && buffer_is_dirty(seg, id)) &&
+	    page_try_empty(buffer)) {
+		err = untag(actor, id);
+		count(actor, COUNT_evictions, valid);
+		if (err == 0)
+			return ATTEMPT_TAKEN;
+	}
+	page_unlock_write(actor, hold, 0);
+	return err < 0 ? fail_page(session, err, page.tag) : ATTEMPT_BUSY;
+}
+
+static int take_free(struct session *session, uint32_t hold)
+{
+	int id = freelist_take(&session->actor, hold);
+
+	return id < 0 ? fail_wait(session, id, "the freelist", 0) : id;
+}
+
+static uint64_t held_by_callers(const struct segment *seg)
+{
+	uint64_t held = 0;
+
+	for (uint32_t id = slot_top(seg); id > 0; id--)
+		held += slot_held(&seg->slots[id]);
+	return held;
+}
+
+/* Tries every buffer. Returns one, an error, or 0 if some are only briefly in use. */
+static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
+{
+	struct segment *seg = session->actor.seg;
+	uint32_t buffers = buffer_count(seg);
+	uint32_t start = policy_victim(seg);
+	uint32_t unwritable = 0;
+	int repaired = repair_all(seg);
+
+	if (repaired < 0)
+		return fail_errno(repaired, "cannot look for dead holders");
+	int result = take_free(session, hold);
+
+	for (uint32_t i = 0; i < buffers && result == 0; i++) {
+		uint32_t id = (start + i) % buffers + 1;
+
+		result = try_evict(session, hold, id, since_ns);
+		if (result == ATTEMPT_TAKEN)
+			return (int)id;
+		unwritable += result == ATTEMPT_UNWRITABLE;
+		result = result < 0 ? result : 0;
+	}
+	if (result != 0 || held_by_callers(seg) + unwritable < buffers)
+		return result;
+	if (unwritable)
+		return fail(-ENOBUFS,
+			    "no buffer to be had: %u of %u hold pages that are unwritable: %s",
+			    unwritable, buffers, bp_errmsg());
+	return fail(-ENOBUFS,
+		    "no buffer to be had: all %u are held; hold fewer pages, or enlarge the pool",
+		    buffers);
+}
+
+static int take_last_resort(struct session *session, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+	uint64_t since_ns = monotonic_ns();
+	const uint32_t never_changes = 0;
+
+	for (;;) {
+		int result = take_any(session, hold, since_ns);
+
+		if (result != 0)
+			return result;
+		result = wait_for(
+			actor,
+			&(struct wait){.kind = WAIT_SLOT, .futex = &never_changes, .brief = true});
+		if (result < 0)
+			return fail_wait(session, result, "a buffer", 0);
+	}
+}
+
+static int take_buffer(struct session *session, uint32_t hold)
+{
+	struct segment *seg = session->actor.seg;
+
+	for (uint32_t i = 0; i < PROPOSALS && i < 2 * buffer_count(seg); i++) {
+		int result = take_free(session, hold);
+
+		if (result != 0)
+			return result;
+		uint32_t id = policy_victim(seg);
+
+		result = try_evict(session, hold, id, 0);
+		if (result < 0 || result == ATTEMPT_TAKEN)
+			return result < 0 ? result : (int)id;
+	}
+	return take_last_resort(session, hold);
+}
+
+int evict_for_buffer(struct session *session, uint32_t hold)
+{
+	struct header *header = session->actor.seg->header;
+	int id = take_buffer(session, hold);
+
+	count(&session->actor, COUNT_buffers_alloc, id > 0);
+	bell_tell(header);
+	return id;
+}
+
+/* Returns 1 if a dirty page was dropped. */
+static int drop_page(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag, enum drop which)
+{
+	struct segment *seg = actor->seg;
+	struct buffer *buffer = &seg->buffers[id];
+
+	for (;;) {
+		int err = page_claim(actor, hold, id, tag);
+
+		if (err != 0)
+			return err < 0 ? err : 0;
+		bool dirty = page_is_valid(buffer) && buffer_is_dirty(seg, id);
+		bool keep = which == DROP_NONE || (which == DROP_CLEAN && dirty) ||
+			    (which == DROP_PAST_END && file_bytes_in_page(seg, tag));
+		bool emptied = !keep && page_try_empty(buffer);
+
+		err = emptied ? untag(actor, id) : 0;
+		if (emptied && err == 0) {
+			freelist_give(actor, hold);
+			return dirty;
+		}
+		page_unlock_write(actor, hold, 0);
+		if (keep || err < 0)
+			return err;
+	}
+}
+
+int64_t evict_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
+		    enum drop which)
+{
+	struct actor *actor = &session->actor;
+	struct segment *seg = actor->seg;
+	uint64_t limit = atomic_load(&seg->files[file].page_limit);
+
+	if (end > limit)
+		end = limit;
+	if (first >= end)
+		return 0;
+
+	/* Look each page up, or look at each buffer: whichever is less work. */
+	bool probing = (end - first) * PROBE_COST <= buffer_count(seg);
+	uint64_t steps = probing ? end - first : buffer_count(seg);
+	uint32_t hold = hold_alloc(actor);
+	int64_t dirty = 0;
+
+	for (uint64_t step = 0; step < steps && dirty >= 0; step++) {
+		uint64_t tag = probing ? tag_make(file, first + step)
+				       : atomic_load(&seg->buffers[step + 1].tag);
+
+		if (tag_file(tag) != file || tag_page(tag) < first || tag_page(tag) >= end)
+			continue;
+		int result = probing ? hash_lookup(actor, tag) : (int)step + 1;
+
+		if (result > 0)
+			result = drop_page(actor, hold, (uint32_t)result, tag, which);
+		dirty = result < 0 ? fail_page(session, result, tag) : dirty + result;
+	}
+	hold_free(actor, hold);
+	return dirty;
+}

@@ -1,0 +1,21 @@
+/* Taking buffers from pages: one that the policy can spare, or those of a range of a file. */
+#ifndef LIB_EVICT_H
+#define LIB_EVICT_H
+
+#include "session.h"
+
+/* Makes the caller the writer of an untagged buffer, and returns it. */
+int evict_for_buffer(struct session *session, uint32_t hold);
+
+enum drop {
+	DROP_NONE, /* Only wait until each has been free of holders for a moment. */
+	DROP_CLEAN,
+	DROP_PAST_END, /* Those that lie beyond the file's size, dirty or not. */
+	DROP_ALL,
+};
+
+/* Pages from `first` up to `end`. Returns how many of those dropped were dirty. */
+int64_t evict_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
+		    enum drop which);
+
+#endif

@@ -1,0 +1,227 @@
+#include "fetch.h"
+
+#include "evict.h"
+#include "io.h"
+#include "shm/filetable.h"
+#include "shm/freelist.h"
+#include "shm/hash.h"
+#include "shm/pagelock.h"
+#include "shm/policy.h"
+#include "size.h"
+
+#include <inttypes.h>
+
+static enum hold_kind kind_of(enum fetch how)
+{
+	return how == FETCH_READ ? HOLD_READ : HOLD_PIN;
+}
+
+/* For the buffer's writer. After a failure it keeps a hold of the kind `otherwise`. */
+static int fill(struct session *session, bp_file *file, uint32_t id, enum fetch how, uint32_t hold,
+		enum hold_kind otherwise)
+{
+	struct actor *actor = &session->actor;
+	bool valid = page_is_valid(&actor->seg->buffers[id]);
+	int err = valid || how == FETCH_BLANK ? 0 : io_read(session, file, &id, 1);
+
+	if (err < 0)
+		page_unlock_write(actor, hold, otherwise);
+	else if (how == FETCH_READ || how == FETCH_PIN)
+		page_unlock_write(actor, hold, kind_of(how));
+	return err < 0 ? err : (int)id;
+}
+
+/* Returns the buffer, an error, or 0 if it is not the page's after all. */
+static int lock_found(struct session *session, bp_file *file, uint32_t id, uint64_t tag,
+		      enum fetch how, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+	struct buffer *buffer = &actor->seg->buffers[id];
+	bool writing = how == FETCH_WRITE || how == FETCH_BLANK;
+	int result = writing ? PAGE_EMPTY : page_lock_read(actor, hold, id, tag, kind_of(how));
+
+	if (result == PAGE_EMPTY) {
+		writing = true;
+		result = page_lock_write(actor, hold, id, tag);
+	}
+	if (result != 0)
+		return result < 0 ? fail_page(session, result, tag) : 0;
+
+	bool valid = !writing || page_is_valid(buffer);
+
+	/* A death may have left it tagged but outside its chain, and another in its place. */
+	result = valid ? (int)id : hash_lookup(actor, tag);
+	if (result != (int)id) {
+		page_unlock_write(actor, hold, 0);
+		return result < 0 ? fail_page(session, result, tag) : 0;
+	}
+	count(actor, valid ? COUNT_hits : COUNT_misses, 1);
+	policy_touch(actor->seg, buffer);
+	return writing ? fill(session, file, id, how, hold, 0) : (int)id;
+}
+
+/* As lock_found(), for a page that seems to be in no buffer. */
+static int lock_new(struct session *session, bp_file *file, uint64_t tag, enum fetch how,
+		    uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+	int id = evict_for_buffer(session, hold);
+	int other = id < 0 && id != -ENOBUFS ? id : hash_lock(actor, tag);
+
+	if (other == 0) {
+		other = (int)hash_find(actor->seg, tag);
+		if (!other && id > 0)
+			hash_insert(actor->seg, tag, (uint32_t)id);
+		hash_unlock(actor, tag);
+	}
+	if (id > 0 && other)
+		freelist_give(actor, hold);
+	if (other > 0)
+		return lock_found(session, file, (uint32_t)other, tag, how, hold);
+	if (id < 0)
+		return id;
+	if (other < 0)
+		return fail_page(session, other, tag);
+	policy_admit(actor->seg, (uint32_t)id);
+	count(actor, COUNT_misses, 1);
+	return fill(session, file, (uint32_t)id, how, hold, 0);
+}
+
+int fetch_anywhere(struct session *session, bp_file *file, uint64_t number, enum fetch how,
+		   uint32_t hold)
+{
+	uint64_t tag = tag_make(file->id, number);
+
+	for (;;) {
+		uint32_t id = hash_peek(session->actor.seg, tag);
+		int result = id ? lock_found(session, file, id, tag, how, hold)
+				: lock_new(session, file, tag, how, hold);
+
+		if (result != 0)
+			return result;
+	}
+}
+
+/* Within the file, and not a last page that a truncation has yet to trim. */
+static bool is_usable(const struct segment *seg, const struct file_entry *entry, uint64_t number)
+{
+	uint64_t word = atomic_load(&entry->size_word);
+	uint64_t size = word >> SIZE_SHIFT;
+
+	return number < (word & SIZE_CUT ? size >> seg->page_shift : pages_in(seg, size));
+}
+
+static int make_usable(struct session *session, bp_file *file, uint64_t number)
+{
+	struct segment *seg = session->actor.seg;
+
+	while (!is_usable(seg, file->entry, number)) {
+		uint64_t size = size_current(session, file);
+
+		if (number >= pages_in(seg, size))
+			return fail(-ENXIO,
+				    "page %" PRIu64 " is past the end of %s, which has %" PRIu64
+				    " pages",
+				    number, path_of(seg, file->id).text, pages_in(seg, size));
+		int err = size_settle(session, file->id);
+
+		if (err < 0)
+			return err;
+	}
+	return 0;
+}
+
+int fetch_page(struct session *session, bp_file *file, uint64_t number, enum fetch how,
+	       uint32_t hold)
+{
+	for (;;) {
+		int result = make_usable(session, file, number);
+
+		if (result == 0)
+			result = fetch_anywhere(session, file, number, how, hold);
+		if (result < 0 || is_usable(session->actor.seg, file->entry, number))
+			return result;
+		page_unlock(&session->actor, hold);
+	}
+}
+
+int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+	uint32_t id = held_buffer(actor, hold);
+	uint64_t tag = PEEK(actor->seg->buffers[id].tag);
+	int result =
+		how == FETCH_READ ? page_lock_read(actor, hold, id, tag, HOLD_READ) : PAGE_EMPTY;
+
+	if (result == 0)
+		return (int)id;
+	if (result == PAGE_EMPTY)
+		result = page_lock_write(actor, hold, id, tag);
+	assert(result != PAGE_MOVED);
+	if (result < 0)
+		return fail_page(session, result, tag);
+	return fill(session, file, id, how, hold, HOLD_PIN);
+}
+
+/*
+ * Tags the buffer with the first free page past the end. Under its partition's lock, a page that
+ * is past the end and in no buffer has never been anybody's. Returns 0, an error, or 1 if an
+ * unused buffer has the tag in *tag and must go first.
+ */
+static int tag_next(struct actor *actor, bp_file *file, uint32_t id, uint64_t *tag)
+{
+	struct segment *seg = actor->seg;
+
+	for (uint64_t number = 0;; number++) {
+		uint64_t end = pages_in(seg, file_size(file->entry));
+
+		number = number < end ? end : number;
+		if (number >= MAX_FILE_PAGES)
+			return -EFBIG;
+		*tag = tag_make(file->id, number);
+
+		int err = hash_lock(actor, *tag);
+
+		if (err < 0)
+			return err;
+		uint32_t other = hash_find(seg, *tag);
+		bool unused = other && !page_writer(&seg->buffers[other]);
+		bool past_end = file_bytes_in_page(seg, *tag) == 0;
+
+		if (past_end && !other)
+			hash_insert(seg, *tag, id);
+		hash_unlock(actor, *tag);
+		if (past_end && (!other || unused))
+			return unused;
+	}
+}
+
+int fetch_next(struct session *session, bp_file *file, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+
+	for (;;) {
+		uint64_t tag = tag_make(file->id, 0);
+		int result = size_settle_cut(session, file);
+		int id = result < 0 ? result : evict_for_buffer(session, hold);
+
+		if (id < 0)
+			return id;
+		bool growing = size_begin_growth(actor, file);
+
+		result = growing ? tag_next(actor, file, (uint32_t)id, &tag) : 0;
+		if (growing && result == 0) {
+			policy_admit(actor->seg, (uint32_t)id);
+			return id;
+		}
+		size_end_growth(actor);
+		freelist_give(actor, hold);
+		if (result < 0)
+			return fail_page(session, result, tag);
+		if (result > 0)
+			result = (int)evict_range(session, file->id, tag_page(tag),
+						  tag_page(tag) + 1, DROP_PAST_END);
+		if (result < 0)
+			return result;
+	}
+}

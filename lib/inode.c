@@ -1,0 +1,290 @@
+#include "inode.h"
+
+#include "checksum.h"
+#include "shm/filetable.h"
+#include "shm/wait.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#ifndef AT_HANDLE_FID
+#define AT_HANDLE_FID 0x200
+#endif
+
+/* The thread's own rights, while it works with the owner's. */
+struct rights {
+	bool lent;
+	uid_t user;
+	gid_t group;
+	int group_count;
+	gid_t *groups;
+};
+
+static void rights_restore(struct rights *own)
+{
+	if (own->lent) {
+		setfsuid(own->user);
+		setfsgid(own->group);
+		syscall(SYS_setgroups, own->group_count, own->groups);
+	}
+	free(own->groups);
+}
+
+/* Raw setgroups, since the C library's would change every thread. */
+static int rights_lend(const bp_pool *pool, struct rights *own)
+{
+	*own = (struct rights){0};
+	if (!pool->lent_rights || geteuid() != 0)
+		return 0;
+	own->group_count = getgroups(0, NULL);
+	own->groups = calloc((size_t)own->group_count + 1, sizeof(gid_t));
+	if (!own->groups)
+		return -ENOMEM;
+	if (getgroups(own->group_count, own->groups) < 0 ||
+	    (own->group_count && syscall(SYS_setgroups, 0, NULL) < 0))
+		return -errno;
+	own->group = (gid_t)setfsgid(pool->group);
+	own->user = (uid_t)setfsuid(pool->owner);
+	own->lent = true;
+	/* Neither call reports a failure, so ask what they did. */
+	return (uid_t)setfsuid(pool->owner) == pool->owner &&
+			       (gid_t)setfsgid(pool->group) == pool->group
+		       ? 0
+		       : -EPERM;
+}
+
+static int errno_or(int result)
+{
+	return result < 0 ? -errno : result;
+}
+
+int inode_open(bp_pool *pool, const char *path, int flags)
+{
+	struct rights own;
+	int result = rights_lend(pool, &own);
+
+	if (result == 0)
+		result = errno_or(open(path, flags | O_CLOEXEC | O_NOCTTY, 0666));
+	rights_restore(&own);
+	return result;
+}
+
+int inode_reopen(bp_pool *pool, int fd, int flags)
+{
+	struct rights own;
+	int result = rights_lend(pool, &own);
+
+	if (result == 0)
+		result = fd_reopen(fd, flags);
+	rights_restore(&own);
+	return result;
+}
+
+int inode_unlink(bp_pool *pool, const char *path)
+{
+	struct rights own;
+	int result = rights_lend(pool, &own);
+
+	if (result == 0)
+		result = errno_or(unlink(path));
+	rights_restore(&own);
+	return result;
+}
+
+int inode_rename(bp_pool *pool, const char *from, const char *to)
+{
+	struct rights own;
+	int result = rights_lend(pool, &own);
+
+	if (result == 0)
+		result = errno_or(rename(from, to));
+	rights_restore(&own);
+	return result;
+}
+
+static uint64_t to_ns(struct statx_timestamp time)
+{
+	return time.tv_sec < 0 ? 0 : (uint64_t)time.tv_sec * SECOND_NS + time.tv_nsec;
+}
+
+static int stat_fields(int fd, unsigned fields, struct inode_state *state)
+{
+	struct statx st;
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_SIZE | STATX_NLINK | fields,
+		  &st) < 0)
+		return -errno;
+	*state = (struct inode_state){
+		.identity.device = makedev(st.stx_dev_major, st.stx_dev_minor),
+		.identity.inode = st.stx_ino,
+		.identity.birth_ns = st.stx_mask & STATX_BTIME ? to_ns(st.stx_btime) : 0,
+		.size = st.stx_size,
+		.mtime_ns = to_ns(st.stx_mtime),
+		.ctime_ns = to_ns(st.stx_ctime),
+		.links = st.stx_nlink,
+		.mode = st.stx_mode,
+	};
+	return 0;
+}
+
+int inode_stat(int fd, struct inode_state *state)
+{
+	return stat_fields(fd, STATX_MTIME | STATX_CTIME, state);
+}
+
+int inode_stat_size(int fd, struct inode_state *state)
+{
+	return stat_fields(fd, 0, state);
+}
+
+int inode_identify(int fd, struct inode_state *state)
+{
+	alignas(struct file_handle) char room[sizeof(struct file_handle) + MAX_HANDLE_SZ];
+	struct file_handle *handle = (struct file_handle *)room;
+	int err = stat_fields(fd, STATX_MTIME | STATX_CTIME | STATX_BTIME, state);
+	int mount;
+
+	/* A handle holds the inode's generation. Some file systems and sandboxes give none. */
+	for (int flag = 0; err == 0 && flag <= AT_HANDLE_FID; flag += AT_HANDLE_FID) {
+		handle->handle_bytes = MAX_HANDLE_SZ;
+		if (name_to_handle_at(fd, "", handle, &mount, AT_EMPTY_PATH | flag) == 0) {
+			state->identity.handle_hash =
+				checksum_bytes(handle->f_handle, handle->handle_bytes, 0) | 1;
+			break;
+		}
+		if (errno == ENOMEM || errno == EIO)
+			return -errno;
+		if (errno != EOPNOTSUPP)
+			break;
+	}
+	return err;
+}
+
+int inode_look(bp_pool *pool, const char *path, int flags, struct inode_state *state)
+{
+	int fd = inode_open(pool, path, O_PATH | flags);
+	int err = fd < 0 ? fd : inode_identify(fd, state);
+
+	if (err < 0 && fd >= 0)
+		close(fd);
+	return err < 0 ? err : fd;
+}
+
+int inode_find(bp_pool *pool, const char *path, const struct file_identity *identity)
+{
+	struct inode_state state;
+	int fd = inode_look(pool, path, O_NOFOLLOW, &state);
+
+	if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP)
+		return -ESTALE;
+	if (fd >= 0 && (!S_ISREG(state.mode) || !identity_equal(&state.identity, identity))) {
+		close(fd);
+		return -ESTALE;
+	}
+	return fd;
+}
+
+int inode_path(int fd, char *path)
+{
+	char link[48];
+
+	(void)snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
+	ssize_t length = readlink(link, path, PATH_MAX);
+
+	if (length < 0)
+		return -errno;
+	if (length == PATH_MAX)
+		return -ENAMETOOLONG;
+	path[length] = '\0';
+	return 0;
+}
+
+/* Shortens a path to its folder's. False if it is the root already. */
+static bool go_up(char *path)
+{
+	char *slash = strrchr(path, '/');
+
+	if (strcmp(path, "/") == 0 || strcmp(path, ".") == 0)
+		return false;
+	if (!slash)
+		memcpy(path, ".", 2);
+	else
+		slash[slash == path] = '\0';
+	return true;
+}
+
+static int open_parent(bp_pool *pool, const char *path, int flags, bool or_ancestor)
+{
+	char folder[PATH_MAX];
+	int fd = -ENOENT;
+
+	if (snprintf(folder, sizeof(folder), "%s", path) >= (int)sizeof(folder))
+		return -ENAMETOOLONG;
+	while (go_up(folder)) {
+		fd = inode_open(pool, folder, flags | O_DIRECTORY);
+		if (!or_ancestor || (fd != -ENOENT && fd != -ENOTDIR && fd != -EACCES))
+			break;
+	}
+	return fd;
+}
+
+int inode_resolve_parent(bp_pool *pool, const char *path, char *resolved)
+{
+	const char *slash = strrchr(path, '/');
+	int fd = open_parent(pool, path, O_PATH, false);
+
+	if (fd < 0)
+		return fd;
+	int err = inode_path(fd, resolved);
+
+	close(fd);
+	if (err < 0)
+		return err;
+	size_t length = strcmp(resolved, "/") == 0 ? 0 : strlen(resolved);
+	int added = snprintf(resolved + length, PATH_MAX - length, "/%s", slash ? slash + 1 : path);
+
+	return length + (size_t)added >= PATH_MAX ? -ENAMETOOLONG : 0;
+}
+
+static int sync_and_close(int fd, int (*sync_fd)(int))
+{
+	int result;
+
+	if (fd < 0)
+		return fd;
+	do
+		result = sync_fd(fd) < 0 ? errno : 0;
+	while (result == EINTR);
+	close(fd);
+	return result;
+}
+
+int inode_sync_filesystem(bp_pool *pool, const char *path)
+{
+	return sync_and_close(open_parent(pool, path, O_RDONLY, true), syncfs);
+}
+
+int inode_sync_parent(bp_pool *pool, const char *path)
+{
+	int result = sync_and_close(open_parent(pool, path, O_RDONLY, false), fsync);
+
+	if (result == -ENOENT || result == -ENOTDIR || result == -EACCES || result == EINVAL)
+		return inode_sync_filesystem(pool, path);
+	return result;
+}
+
+uint64_t file_size_limit(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) < 0 ? UINT64_MAX : limit.rlim_cur;
+}

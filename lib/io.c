@@ -1,0 +1,259 @@
+#include "io.h"
+
+#include "checksum.h"
+#include "descriptor.h"
+#include "shm/filetable.h"
+#include "shm/pagelock.h"
+#include "stamp.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define LARGE_GROWTH (UINT64_C(4) << 20)
+
+/* Consecutive pages of one file. */
+struct run {
+	uint32_t file;
+	uint64_t page;
+	uint64_t offset;
+	uint64_t bytes; /* Those within the file. */
+	uint32_t count;
+	struct iovec parts[RUN_PAGES];
+};
+
+void error_set_io(const struct segment *seg, int err, const char *what, uint32_t file)
+{
+	if (err == -ESTALE)
+		error_set(
+			"%s %s: it was moved, removed, replaced or changed behind the pool's back; "
+			"put it back, or close it and see `bufctl discard`",
+			what, path_of(seg, file).text);
+	else
+		error_set_file(seg, err, what, file);
+}
+
+/* The caller's holds keep a truncation from reaching the file below the size read here. */
+static void run_describe(const struct segment *seg, const uint32_t *ids, uint32_t count,
+			 struct run *run)
+{
+	uint64_t tag = PEEK(seg->buffers[ids[0]].tag);
+	uint64_t size = file_size(&seg->files[tag_file(tag)]);
+	uint64_t whole = (uint64_t)count << seg->page_shift;
+
+	run->file = tag_file(tag);
+	run->page = tag_page(tag);
+	run->offset = run->page << seg->page_shift;
+	run->bytes = size <= run->offset ? 0 : size - run->offset;
+	if (run->bytes > whole)
+		run->bytes = whole;
+	run->count = (uint32_t)pages_in(seg, run->bytes);
+	for (uint32_t i = 0; i < run->count; i++)
+		run->parts[i] = (struct iovec){buffer_data(seg, ids[i]), seg->geometry.page_size};
+}
+
+static ssize_t transfer_once(int fd, const struct iovec *parts, uint32_t count, off_t offset,
+			     bool writing)
+{
+	if (count == 1)
+		return writing ? pwrite(fd, parts->iov_base, parts->iov_len, offset)
+			       : pread(fd, parts->iov_base, parts->iov_len, offset);
+	return writing ? pwritev(fd, parts, (int)count, offset)
+		       : preadv(fd, parts, (int)count, offset);
+}
+
+/* Uses up the run's parts. */
+static int transfer(int fd, struct run *run, bool writing)
+{
+	struct iovec *part = run->parts;
+	uint32_t count = run->count;
+
+	for (uint64_t done = 0; done < run->bytes;) {
+		ssize_t moved =
+			transfer_once(fd, part, count, (off_t)(run->offset + done), writing);
+
+		if (moved < 0 && errno == EINTR)
+			continue;
+		if (moved < 0)
+			return -errno;
+		if (moved == 0)
+			return writing ? -EIO : -ESTALE;
+		done += (uint64_t)moved;
+		for (; count > 1 && (size_t)moved >= part->iov_len; part++, count--)
+			moved -= (ssize_t)part->iov_len;
+		part->iov_base = (char *)part->iov_base + moved;
+		part->iov_len -= (size_t)moved;
+	}
+	return 0;
+}
+
+int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages)
+{
+	struct segment *seg = session->actor.seg;
+	size_t page_size = seg->geometry.page_size;
+	struct run run;
+	int err = 0;
+
+	run_describe(seg, ids, pages, &run);
+	if (run.bytes) {
+		err = descriptor_fd(file->pool, file->direct ? file->direct : file->plain);
+		if (err >= 0)
+			err = transfer(err, &run, false);
+		if (err < 0)
+			return fail_io(seg, err, "cannot read", file->id);
+		count(&session->actor, COUNT_reads, run.count);
+	}
+	for (uint32_t i = 0; i < pages; i++) {
+		char *data = buffer_data(seg, ids[i]);
+		uint64_t start = i * page_size;
+		uint64_t filled = run.bytes <= start ? 0 : run.bytes - start;
+
+		if (filled < page_size)
+			memset(data + filled, 0, page_size - filled);
+		if (atomic_load(&file->entry->flags) & BP_CHECKSUM &&
+		    !checksum_is_valid(data, page_size, run.page + i))
+			err = fail(-EBADMSG,
+				   "page %" PRIu64 " of %s has a bad checksum; restore it, or "
+				   "replace it with BP_OVERWRITE",
+				   run.page + i, path_of(seg, file->id).text);
+		else
+			page_set_valid(&seg->buffers[ids[i]], true);
+	}
+	return err;
+}
+
+/* Others may be reading the buffers, so the checksums go into copies. */
+static int add_checksums(struct session *session, struct run *run)
+{
+	size_t page_size = session->actor.seg->geometry.page_size;
+
+	if (!session->bounce)
+		session->bounce = aligned_alloc(MIN_PAGE_SIZE, RUN_PAGES * page_size);
+	if (!session->bounce)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < run->count; i++) {
+		char *copy = session->bounce + i * page_size;
+
+		memcpy(copy, run->parts[i].iov_base, page_size);
+		checksum_trailer(copy, page_size, run->page + i, copy + page_size - CHECKSUM_BYTES);
+		run->parts[i].iov_base = copy;
+	}
+	return 0;
+}
+
+bool io_file_vanished(const struct file_entry *entry, const struct inode_state *state)
+{
+	return state->links == 0 && !atomic_load(&entry->doubt) &&
+	       atomic_load(&entry->name) == NAME_LINKED;
+}
+
+/* The last look before a write: is this still the file that the pages belong to? */
+static int check_target(struct segment *seg, const struct descriptor *descriptor, int fd,
+			uint64_t end)
+{
+	bool borrowed = PEEK(descriptor->handles) == 0;
+	struct inode_state state;
+	int err = borrowed ? inode_stat(fd, &state) : inode_stat_size(fd, &state);
+
+	if (err < 0)
+		return err;
+	if (!identity_equal(&state.identity, &descriptor->identity) || state.size < end)
+		return -ESTALE;
+	if (end > file_size_limit())
+		return -EFBIG;
+	if (!borrowed)
+		return 0;
+	if (io_file_vanished(&seg->files[descriptor->file], &state))
+		return -ESTALE;
+	if (stamp_compare(seg, descriptor->file, &state) != OUTSIDE_REWRITTEN)
+		return 0;
+	err = mark_test(seg, file_mark(descriptor->file));
+	if (err != 0)
+		return err < 0 ? err : 0;
+	/* Nobody has it open. Look again, as its last users may have grown it meanwhile. */
+	err = inode_stat(fd, &state);
+	if (err < 0)
+		return err;
+	return stamp_compare(seg, descriptor->file, &state) == OUTSIDE_REWRITTEN ? -ESTALE : 0;
+}
+
+static int write_run(struct session *session, struct run *run, bool direct)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct descriptor *descriptor;
+	int err = descriptor_get(pool, run->file, direct ? O_RDWR | O_DIRECT : O_RDWR, &descriptor);
+
+	if (err < 0 && direct)
+		err = descriptor_get(pool, run->file, O_RDWR, &descriptor);
+	if (err < 0)
+		return err;
+	int fd = descriptor_fd(pool, descriptor);
+
+	err = fd < 0 ? fd : check_target(&pool->seg, descriptor, fd, run->offset + run->bytes);
+	if (err == 0) {
+		stamp_begin_write(&session->actor, run->file);
+		err = transfer(fd, run, true);
+		stamp_end_write(&session->actor, run->file);
+	}
+	descriptor_put(descriptor);
+	return err;
+}
+
+int io_write(struct session *session, const uint32_t *ids, uint32_t pages)
+{
+	struct segment *seg = session->actor.seg;
+	struct run run;
+
+	run_describe(seg, ids, pages, &run);
+	if (run.bytes == 0)
+		return 0;
+
+	uint32_t flags = atomic_load(&seg->files[run.file].flags);
+	size_t partial = run.bytes % seg->geometry.page_size;
+	int err = flags & BP_CHECKSUM ? add_checksums(session, &run) : 0;
+
+	if (partial)
+		run.parts[run.count - 1].iov_len = partial;
+	if (err == 0)
+		err = write_run(session, &run, flags & BP_DIRECT && !partial);
+	if (err < 0)
+		return fail_io(seg, err, "cannot write", run.file);
+	count(&session->actor, COUNT_writes, run.count);
+	return 0;
+}
+
+static int allocate(int fd, uint64_t from, uint64_t to)
+{
+	struct statvfs fs;
+
+	if (to > file_size_limit())
+		return -EFBIG;
+	/* A failed fallocate() may keep what it got, which here would be the whole disk. */
+	if (to - from >= LARGE_GROWTH && fstatvfs(fd, &fs) == 0 && fs.f_blocks &&
+	    to - from > (uint64_t)fs.f_bavail * fs.f_frsize)
+		return -ENOSPC;
+	while (fallocate(fd, 0, (off_t)from, (off_t)(to - from)) < 0) {
+		/* The caller holds the last page or the whole file, so this byte is nobody's. */
+		if (errno == EOPNOTSUPP)
+			return pwrite(fd, "", 1, (off_t)to - 1) < 0 ? -errno : 0;
+		if (errno != EINTR)
+			return -errno;
+	}
+	return 0;
+}
+
+int io_reserve(struct session *session, bp_file *file, uint64_t from, uint64_t to)
+{
+	int err = descriptor_fd(file->pool, file->plain);
+
+	if (err >= 0) {
+		stamp_begin_write(&session->actor, file->id);
+		err = allocate(err, from, to);
+		stamp_end_write(&session->actor, file->id);
+	}
+	return err < 0 ? fail_io(session->actor.seg, err, "cannot grow", file->id) : 0;
+}

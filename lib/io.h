@@ -1,0 +1,24 @@
+/* Moving runs of pages between buffers and their files. Errors come with their message. */
+#ifndef LIB_IO_H
+#define LIB_IO_H
+
+#include "session.h"
+
+/*
+ * Fills the empty buffers of consecutive pages, whose writer is the caller, and makes them valid.
+ * A page with a bad checksum stays empty, and the others are still filled.
+ */
+int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_t count);
+/* Writes consecutive pages that the caller reads or writes, as far as they lie in the file. */
+int io_write(struct session *session, const uint32_t *ids, uint32_t count);
+/* Reserves the disk space for a range, and lengthens the file to its end. */
+int io_reserve(struct session *session, bp_file *file, uint64_t from, uint64_t to);
+
+/* Whether the file has lost its last name other than through the pool. */
+struct inode_state;
+bool io_file_vanished(const struct file_entry *entry, const struct inode_state *state);
+/* Describes why the file could not be reached or written. */
+void error_set_io(const struct segment *seg, int err, const char *what, uint32_t file);
+#define fail_io(seg, err, what, file) (error_set_io(seg, err, what, file), (err))
+
+#endif

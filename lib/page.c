@@ -1,0 +1,421 @@
+/* Getting and putting pages: the caller's side of a hold. */
+#include "change.h"
+#include "fetch.h"
+#include "shm/filetable.h"
+#include "shm/hash.h"
+#include "shm/pagelock.h"
+#include "shm/policy.h"
+#include "shm/undo.h"
+#include "size.h"
+
+#include <string.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+
+/* What bp_page's reserved words hold. */
+enum {
+	PAGE_TICKET,
+	PAGE_HOLD
+};
+
+static_assert(CALLER_HOLDS == 64, "the caller's holds are the first word of holds_used");
+
+static bool changes(unsigned mode)
+{
+	return mode == BP_WRITE || mode == BP_EDIT || mode == BP_OVERWRITE;
+}
+
+static enum fetch fetch_for(unsigned mode)
+{
+	if (changes(mode))
+		return mode == BP_OVERWRITE ? FETCH_BLANK : FETCH_WRITE;
+	return mode == BP_READ ? FETCH_READ : FETCH_PIN;
+}
+
+static int check_mode(const bp_file *file, unsigned mode)
+{
+	if (mode < BP_READ || mode > BP_PIN)
+		return fail(-EINVAL,
+			    "bad mode %#x: use one of BP_READ, BP_WRITE, BP_EDIT, BP_OVERWRITE and "
+			    "BP_PIN",
+			    mode);
+	if (!changes(mode) || likely((file->flags & (BP_RDWR | BP_WRITE_THROUGH)) == BP_RDWR))
+		return 0;
+	if (!(file->flags & BP_RDWR))
+		return file_check_writable(file);
+	return fail(-EINVAL, "%s is write-through; change it with bp_pwrite()",
+		    path_of(&file->pool->seg, file->id).text);
+}
+
+static inline void hand_out(struct session *session, uint32_t hold, uint32_t id, uint64_t number,
+			    bp_page *page)
+{
+	page->data = buffer_data(session->actor.seg, id);
+	page->number = number;
+	page->reserved[PAGE_TICKET] = session->held[hold].ticket = ++session->tickets;
+	page->reserved[PAGE_HOLD] = hold;
+}
+
+/* A hold, with an undo area if the mode needs one. */
+static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session **result)
+{
+	int err = check_mode(file, mode);
+
+	if (err == 0)
+		err = session_enter(file->pool, result);
+	if (err < 0)
+		return err;
+	struct session *session = *result;
+
+	if (session->actor.holds_used[0] == UINT64_MAX)
+		return fail(
+			-ENOBUFS,
+			"this thread holds %d pages already, which is the limit; is one not put?",
+			CALLER_HOLDS);
+	int area = changes(mode) ? change_reserve(session) : 0;
+
+	if (area < 0)
+		return area;
+	uint32_t hold = hold_alloc(&session->actor);
+
+	session->actor.nowait = nowait;
+	session->held[hold] = (struct held){.file = file, .mode = mode, .area = area};
+	return (int)hold;
+}
+
+static void hold_end(struct session *session, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+	struct held *held = &session->held[hold];
+
+	if (changes(held->mode))
+		undo_free(actor, held->area);
+	if (changes(held->mode) && held_buffer(actor, hold))
+		page_unlock_write(actor, hold, 0);
+	else
+		page_unlock(actor, hold);
+	held->mode = 0;
+	hold_free(actor, hold);
+}
+
+/* Does what the mode promises before the caller sees the page. */
+static int prepare(struct session *session, uint32_t hold, uint32_t id, unsigned mode)
+{
+	struct segment *seg = session->actor.seg;
+
+	session->held[hold].buffer = &seg->buffers[id];
+	if (mode != BP_WRITE && mode != BP_OVERWRITE)
+		return 0;
+	int err = change_begin(session, hold);
+
+	if (err < 0)
+		return err;
+	undo_save(&session->actor, session->held[hold].area, 0, seg->geometry.page_size);
+	if (mode == BP_OVERWRITE)
+		memset(buffer_data(seg, id), 0, seg->geometry.page_size);
+	return 0;
+}
+
+__attribute__((noinline)) static int get_slowly(bp_file *file, uint64_t number, unsigned mode,
+						bp_page *page)
+{
+	struct session *session;
+
+	if (!file || !page)
+		return fail(-EINVAL, "bp_get: an argument is NULL");
+	int hold = hold_begin(file, mode & ~BP_NOWAIT, mode & BP_NOWAIT, &session);
+
+	if (hold < 0)
+		return hold;
+	mode &= ~BP_NOWAIT;
+
+	int id = fetch_page(session, file, number, fetch_for(mode), hold);
+	int err = id < 0 ? id : prepare(session, hold, id, mode);
+
+	if (err < 0)
+		hold_end(session, hold);
+	else
+		hand_out(session, hold, id, number, page);
+	return err;
+}
+
+__attribute__((noinline)) static int withdraw(bp_file *file, uint64_t number, unsigned mode,
+					      bp_page *page, uint32_t hold)
+{
+	page_unlock(&current_session->actor, hold);
+	return get_slowly(file, number, mode, page);
+}
+
+/* A read that hits: no lock, no system call, and no store outside the thread's own lines. */
+int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
+{
+	struct session *session = current_session;
+	struct actor *actor = &session->actor;
+	uint64_t used = actor->holds_used[0];
+
+	if (!likely((mode & ~BP_NOWAIT) == BP_READ && file && page && number < MAX_FILE_PAGES &&
+		    PEEK(session->pool) == file->pool && used != UINT64_MAX))
+		return get_slowly(file, number, mode, page);
+
+	struct segment *seg = &file->pool->seg;
+	uint64_t tag = tag_make(file->id, number);
+	uint32_t id = hash_peek(seg, tag);
+	uint32_t hold = (uint32_t)__builtin_ctzll(~used);
+
+	if (!likely(id && hold < actor->hold_top))
+		return get_slowly(file, number, mode, page);
+
+	struct buffer *buffer = &seg->buffers[id];
+
+	if (!likely(page_announce(actor, hold, buffer, hold_make(HOLD_READ, id)) &&
+		    PEEK(buffer->tag) == tag))
+		return withdraw(file, number, mode, page, hold);
+
+	uint64_t size_word = atomic_load_explicit(&file->entry->size_word, memory_order_acquire);
+
+	if (!likely(!(size_word & SIZE_CUT) && number << seg->page_shift < size_word >> SIZE_SHIFT))
+		return withdraw(file, number, mode, page, hold);
+
+	struct held *held = &session->held[hold];
+
+	actor->holds_used[0] = used | UINT64_C(1) << hold;
+	held->buffer = buffer;
+	held->file = file;
+	held->mode = BP_READ;
+	count(actor, COUNT_hits, 1);
+	hand_out(session, hold, id, number, page);
+	policy_touch(seg, buffer);
+	return 0;
+}
+
+int bp_append(bp_file *file, bp_page *page)
+{
+	struct session *session;
+
+	if (!file || !page)
+		return fail_null();
+	struct segment *seg = &file->pool->seg;
+
+	for (;;) {
+		int hold = hold_begin(file, BP_OVERWRITE, false, &session);
+
+		if (hold < 0)
+			return hold;
+		int id = fetch_next(session, file, hold);
+		int result = id < 0 ? id : prepare(session, hold, id, BP_OVERWRITE);
+		uint64_t number = id < 0 ? 0 : tag_page(PEEK(seg->buffers[id].tag));
+
+		if (result == 0)
+			result = size_grow(session, file, number << seg->page_shift,
+					   (number + 1) << seg->page_shift);
+		if (result == 0) {
+			hand_out(session, hold, id, number, page);
+			return 0;
+		}
+		size_end_growth(&session->actor);
+		change_rollback(session, hold);
+		hold_end(session, hold);
+		if (result < 0)
+			return result;
+	}
+}
+
+static inline uint32_t hold_of(const bp_page *page)
+{
+	return page->reserved[PAGE_HOLD] % SLOT_HOLDS;
+}
+
+static inline bool is_held_in(const struct session *session, const bp_page *page)
+{
+	const struct held *held = &session->held[hold_of(page)];
+
+	return held->mode && held->ticket == page->reserved[PAGE_TICKET];
+}
+
+static inline struct session *holder_of(const bp_page *page)
+{
+	return likely(page && is_held_in(current_session, page)) ? current_session
+								 : session_of_page(page);
+}
+
+static int fail_not_held(void)
+{
+	return fail(-EINVAL, "this thread does not hold that page: it was never got, was put "
+			     "already, or is another thread's or the parent process's");
+}
+
+int bp_edit(bp_page *page, size_t offset, size_t length)
+{
+	struct session *session = holder_of(page);
+
+	if (!session)
+		return fail_not_held();
+	struct held *held = &session->held[hold_of(page)];
+	size_t page_size = session->actor.seg->geometry.page_size;
+
+	if (!changes(held->mode))
+		return fail(-EINVAL, "the page is not held to be changed; get it with BP_EDIT");
+	if (offset > page_size || length > page_size - offset)
+		return fail(-EINVAL, "%zu bytes at offset %zu lie outside a page of %zu", length,
+			    offset, page_size);
+	if (length == 0)
+		return 0;
+	if (!held->changing) {
+		session_begin(session, false);
+
+		int err = change_begin(session, hold_of(page));
+
+		if (err < 0)
+			return err;
+	}
+	undo_save(&session->actor, held->area, offset, length);
+	return 0;
+}
+
+/* Leaves a mode that changes, whose work is committed, for BP_READ or BP_PIN. */
+static void step_down(struct session *session, uint32_t hold, unsigned mode)
+{
+	struct held *held = &session->held[hold];
+
+	undo_free(&session->actor, held->area);
+	page_unlock_write(&session->actor, hold, mode == BP_READ ? HOLD_READ : HOLD_PIN);
+	held->mode = mode;
+}
+
+static void read_to_pin(struct session *session, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+
+	hold_set(actor, hold, session->held[hold].buffer,
+		 hold_make(HOLD_PIN, held_buffer(actor, hold)));
+	session->held[hold].mode = BP_PIN;
+}
+
+/* From BP_READ or BP_PIN to a mode that needs more. */
+static int step_up(struct session *session, uint32_t hold, unsigned mode)
+{
+	struct held *held = &session->held[hold];
+	int area = changes(mode) ? change_reserve(session) : 0;
+
+	if (area < 0)
+		return area;
+	/* Two readers that kept reading while they waited would wait for each other. */
+	if (held->mode == BP_READ && !session->actor.nowait)
+		read_to_pin(session, hold);
+
+	int result = fetch_pinned(session, held->file, fetch_for(mode), hold);
+
+	if (result < 0 && changes(mode))
+		undo_free(&session->actor, area);
+	if (result < 0)
+		return result;
+	held->mode = mode;
+	held->area = area;
+	return 0;
+}
+
+int bp_relock(bp_page *page, unsigned mode)
+{
+	struct session *session = holder_of(page);
+
+	if (!session)
+		return fail_not_held();
+	uint32_t hold = hold_of(page);
+	struct held *held = &session->held[hold];
+
+	session_begin(session, mode & BP_NOWAIT);
+	mode &= ~BP_NOWAIT;
+
+	unsigned before = held->mode;
+	int err = check_mode(held->file, mode);
+
+	if (err < 0 || (mode == before && !changes(mode)))
+		return err;
+	change_commit(session, &hold, 1);
+	if (changes(before) && changes(mode))
+		held->mode = mode;
+	else if (changes(before))
+		step_down(session, hold, mode);
+	else if (mode == BP_PIN)
+		read_to_pin(session, hold);
+	else
+		err = step_up(session, hold, mode);
+	if (err < 0)
+		return err;
+	err = prepare(session, hold, held_buffer(&session->actor, hold), mode);
+	if (err == -EAGAIN && changes(before))
+		held->mode = before;
+	else if (err < 0)
+		step_down(session, hold, err == -EAGAIN ? before : BP_PIN);
+	return err;
+}
+
+__attribute__((noinline)) static int put_slowly(bp_page *page, bool keep)
+{
+	struct session *session = holder_of(page);
+
+	if (!session)
+		return fail_not_held();
+	uint32_t hold = hold_of(page);
+
+	if (keep)
+		change_commit(session, &hold, 1);
+	else
+		change_rollback(session, hold);
+	hold_end(session, hold);
+	page->data = NULL;
+	return 0;
+}
+
+int bp_put(bp_page *page)
+{
+	if (!likely(page))
+		return put_slowly(page, true);
+
+	struct session *session = current_session;
+	uint32_t hold = page->reserved[PAGE_HOLD] % CALLER_HOLDS;
+	struct held *held = &session->held[hold];
+
+	if (!likely(held->mode == BP_READ && held->ticket == page->reserved[PAGE_TICKET]))
+		return put_slowly(page, true);
+	held->mode = 0;
+	page->data = NULL;
+	hold_free(&session->actor, hold);
+	hold_set(&session->actor, hold, held->buffer, 0);
+	return 0;
+}
+
+int bp_undo(bp_page *page)
+{
+	return put_slowly(page, false);
+}
+
+int bp_put_all(bp_page *const pages[], size_t count)
+{
+	uint32_t holds[CALLER_HOLDS];
+	uint64_t seen = 0;
+
+	if (count == 0)
+		return 0;
+	struct session *session = pages ? holder_of(pages[0]) : NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!session || !pages[i] || !is_held_in(session, pages[i]))
+			return fail(
+				-EINVAL,
+				"bp_put_all: this thread does not hold pages[%zu], or not through "
+				"the same attachment as the others; nothing was put",
+				i);
+		if (seen & UINT64_C(1) << hold_of(pages[i]))
+			return fail(-EINVAL, "bp_put_all: pages[%zu] is a repeat; nothing was put",
+				    i);
+		seen |= UINT64_C(1) << hold_of(pages[i]);
+		holds[i] = hold_of(pages[i]);
+	}
+	change_commit(session, holds, (uint32_t)count);
+	for (size_t i = 0; i < count; i++) {
+		hold_end(session, holds[i]);
+		pages[i]->data = NULL;
+	}
+	return 0;
+}

@@ -1,0 +1,48 @@
+/* The process's side of a pool and of an open file. */
+#ifndef LIB_POOL_H
+#define LIB_POOL_H
+
+#include "bufpool-admin.h"
+#include "shm/segment.h"
+
+#define IDLE_DESCRIPTORS 32
+#define RUN_PAGES 32 /* The most that one system call reads or writes. */
+
+struct descriptor;
+
+struct bp_pool {
+	struct segment seg;
+	_Atomic int64_t patience_ns;
+	void *mark;
+	const char *name; /* Within seg.path. */
+
+	/* Root working on another user's pool takes that user's rights to files. */
+	bool lent_rights;
+	uid_t owner;
+	gid_t group;
+
+	/* Guarded by process_lock(). */
+	bp_file *handles;
+	struct descriptor **descriptors; /* A list for each file entry. */
+	struct descriptor *idle[IDLE_DESCRIPTORS];
+	uint32_t idle_hand;
+};
+
+struct bp_file {
+	bp_pool *pool;
+	struct file_entry *entry;
+	uint32_t id;
+	unsigned flags;
+	struct descriptor *plain;
+	struct descriptor *direct; /* With BP_DIRECT. */
+	void *mark;
+	bp_file *next; /* With prev, guarded by process_lock(). */
+	bp_file **prev;
+};
+
+/* `alone`: fail with -EBUSY if anybody else is attached, and keep them out. */
+int pool_attach(const char *name, bool alone, bp_pool **result);
+/* Whether the segment still has its name. */
+bool pool_is_named(bp_pool *pool);
+
+#endif

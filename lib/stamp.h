@@ -1,0 +1,27 @@
+/*
+ * Noticing that a file was changed while no process had it open in the pool. After a close its
+ * times are known exactly. After a death they are not, but they cannot be later than the end of
+ * the pool's last write.
+ */
+#ifndef LIB_STAMP_H
+#define LIB_STAMP_H
+
+#include "inode.h"
+#include "session.h"
+
+enum outside_change {
+	OUTSIDE_NONE,
+	OUTSIDE_TOUCHED, /* Perhaps only its mode or links: clean pages are not to be trusted. */
+	OUTSIDE_REWRITTEN,
+};
+
+enum outside_change stamp_compare(const struct segment *seg, uint32_t file,
+				  const struct inode_state *state);
+/* Under the file's lock. `closing`: make sure that any later change gets another time. */
+int stamp_take(struct segment *seg, uint32_t file, int fd, bool closing);
+
+/* These bracket each change that the pool makes to a file. */
+void stamp_begin_write(struct actor *actor, uint32_t file);
+void stamp_end_write(struct actor *actor, uint32_t file);
+
+#endif

@@ -1,0 +1,207 @@
+#include "sync.h"
+
+#include "descriptor.h"
+#include "flush.h"
+#include "inode.h"
+#include "io.h"
+#include "names.h"
+#include "shm/filetable.h"
+#include "shm/lock.h"
+#include "shm/repair.h"
+#include "size.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+/* As inode_sync_parent(). */
+static int sync_data(bp_pool *pool, uint32_t file)
+{
+	struct descriptor *descriptor = NULL;
+	int result = -ESTALE;
+
+	/* Closing a descriptor of a write-through file would drop this process's locks on it. */
+	if (!(atomic_load(&pool->seg.files[file].flags) & BP_WRITE_THROUGH) ||
+	    descriptor_has_handle(pool, file))
+		result = descriptor_get(pool, file, O_RDONLY, &descriptor);
+	if (result == -ESTALE || result == -EACCES)
+		return inode_sync_filesystem(pool, path_of(&pool->seg, file).text);
+	if (result < 0)
+		return result;
+	int fd = descriptor_fd(pool, descriptor);
+
+	result = fd;
+	while (fd >= 0) {
+		result = fdatasync(fd) < 0 ? errno : 0;
+		if (result != EINTR)
+			break;
+	}
+	descriptor_put(descriptor);
+	return result;
+}
+
+/* Under the sync lock. The counts move only after the fsync, so a death has it done again. */
+static int sync_now(struct session *session, uint32_t file, bool by_worker)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct file_entry *entry = &pool->seg.files[file];
+	uint64_t changes = atomic_load(&entry->changes);
+	uint64_t name_changes = atomic_load(&entry->name_changes);
+	int result = 0;
+
+	if (atomic_load(&entry->sync_error))
+		return 0;
+	if (atomic_load(&entry->synced) < changes && atomic_load(&entry->name) != NAME_DELETED) {
+		result = sync_data(pool, file);
+		count(&session->actor, COUNT_fsyncs, result >= 0);
+		count(&session->actor, COUNT_buffers_backend_fsync, result >= 0 && by_worker);
+	}
+	if (result == 0 && atomic_load(&entry->name_synced) < name_changes)
+		result = inode_sync_parent(pool, path_of(&pool->seg, file).text);
+	if (result < 0)
+		return fail_io(&pool->seg, result, "cannot sync", file);
+	if (result > 0) {
+		atomic_store(&entry->sync_error, result);
+		return 0;
+	}
+	atomic_raise(&entry->synced, changes);
+	atomic_raise(&entry->name_synced, name_changes);
+	return 0;
+}
+
+static int fail_for_good(const struct segment *seg, uint32_t file, int err)
+{
+	char cause[128];
+
+	return fail(-err,
+		    "an fsync of %s failed (%s), so writes to it may be lost; check or restore "
+		    "the file, then run `bufctl clear-error`",
+		    path_of(seg, file).text, strerror_r(err, cause, sizeof(cause)));
+}
+
+int sync_stored(struct session *session, uint32_t file, bool by_worker)
+{
+	struct actor *actor = &session->actor;
+	struct file_entry *entry = &actor->seg->files[file];
+	uint64_t changes = atomic_load(&entry->changes);
+	uint64_t name_changes = atomic_load(&entry->name_changes);
+
+	/* Fsyncs run one at a time. Whoever waits finds that the next one has covered it too. */
+	for (;;) {
+		bool covered = atomic_load(&entry->synced) >= changes &&
+			       atomic_load(&entry->name_synced) >= name_changes;
+		int err = atomic_load(&entry->sync_error);
+
+		if (!file_in_use(entry))
+			return 0;
+		if (err || covered)
+			return err ? fail_for_good(actor->seg, file, err) : 0;
+		if (lock_try(actor, &entry->sync_lock) >= 0) {
+			err = sync_now(session, file, by_worker);
+			lock_release(actor, &entry->sync_lock);
+		} else if ((err = lock_wait(actor, &entry->sync_lock, false)) < 0) {
+			error_set_wait(session, err, "the fsync of ", file);
+		}
+		if (err < 0)
+			return err;
+	}
+}
+
+/* With file 0, any file. */
+static int check_not_changing(struct session *session, uint32_t file)
+{
+	for (uint32_t hold = 0; session->actor.undos_used && hold < CALLER_HOLDS; hold++) {
+		const struct held *held = &session->held[hold];
+
+		if (held->mode && held->mode != BP_READ && held->mode != BP_PIN &&
+		    (!file || tag_file(PEEK(held->buffer->tag)) == file))
+			return fail_page(session, -EDEADLK, PEEK(held->buffer->tag));
+	}
+	return 0;
+}
+
+static int write_back(struct session *session, uint32_t file, enum counter why)
+{
+	int err = names_settle(session, file);
+
+	if (err < 0 || atomic_load(&session->actor.seg->files[file].name) == NAME_DELETED)
+		return err;
+	if (atomic_load(&session->actor.seg->files[file].size_word) & SIZE_CUT)
+		err = size_settle(session, file);
+	return err < 0 ? err : flush_file(session, file, why);
+}
+
+/* An fsync of a file that has no name any more succeeds, and stores nothing. */
+static int check_still_there(bp_file *file)
+{
+	struct inode_state state;
+	int err = descriptor_fd(file->pool, file->plain);
+
+	if (err >= 0)
+		err = inode_stat_size(err, &state);
+	if (err == 0 && io_file_vanished(file->entry, &state))
+		err = -ESTALE;
+	return err < 0 ? fail_io(&file->pool->seg, err, "cannot sync", file->id) : 0;
+}
+
+int bp_sync(bp_file *file)
+{
+	struct session *session;
+
+	if (!file)
+		return fail_null();
+	int err = session_enter(file->pool, &session);
+
+	if (err == 0)
+		err = check_not_changing(session, file->id);
+	if (err == 0)
+		err = write_back(session, file->id, COUNT_buffers_sync);
+	if (err >= 0)
+		err = sync_stored(session, file->id, true);
+	return err < 0 ? err : check_still_there(file);
+}
+
+int sync_everything(struct session *session)
+{
+	struct segment *seg = session->actor.seg;
+	int written = 0;
+	int last_error = 0;
+
+	/* All the writes first, so that the kernel can work on them during the fsyncs. */
+	for (uint32_t file = 1; file <= file_top(seg); file++) {
+		int result = file_in_use(&seg->files[file])
+				     ? write_back(session, file, COUNT_buffers_checkpoint)
+				     : 0;
+
+		if (result < 0)
+			last_error = result;
+		else
+			written += result;
+	}
+	for (uint32_t file = 1; file <= file_top(seg); file++) {
+		int err = sync_stored(session, file, false);
+
+		if (err < 0)
+			last_error = err;
+		names_purge(session, file);
+	}
+	descriptors_trim(PEEK(session->pool));
+	return last_error < 0 ? last_error : written;
+}
+
+int bp_checkpoint(bp_pool *pool)
+{
+	struct session *session;
+
+	if (!pool)
+		return fail_null();
+	int err = session_enter(pool, &session);
+
+	if (err == 0)
+		err = check_not_changing(session, 0);
+	if (err < 0)
+		return err;
+	count(&session->actor, COUNT_checkpoints_req, 1);
+	err = sync_everything(session);
+	return err < 0 ? err : 0;
+}

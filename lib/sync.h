@@ -1,0 +1,12 @@
+/* Making what was put durable. */
+#ifndef LIB_SYNC_H
+#define LIB_SYNC_H
+
+#include "session.h"
+
+/* Covers every write, change of length and change of name that was recorded before the call. */
+int sync_stored(struct session *session, uint32_t file, bool by_worker);
+/* Returns the pages written, or the last error: one file's trouble does not stop the others. */
+int sync_everything(struct session *session);
+
+#endif

@@ -1,0 +1,55 @@
+/* The counters and the settings, each defined once. */
+#ifndef SHM_COUNTERS_H
+#define SHM_COUNTERS_H
+
+#include <stdint.h>
+
+/* X(name, unit, help). A thread counts in its own slot; readers sum the slots. */
+#define COUNTERS(X)                                                                                \
+	X(hits, COUNT, "Gets that found their page in a buffer")                                   \
+	X(misses, COUNT, "Gets that did not find their page in a buffer")                          \
+	X(evictions, COUNT, "Pages that gave up their buffer to another")                          \
+	X(buffers_alloc, COUNT, "Buffers given to a page")                                         \
+	X(buffers_backend, COUNT, "Pages written by a worker that needed the buffer")              \
+	X(buffers_clean, COUNT, "Pages written by bgwriter between checkpoints")                   \
+	X(buffers_checkpoint, COUNT, "Pages written by checkpoints")                               \
+	X(buffers_sync, COUNT, "Pages written by a sync, a last close or write-through")           \
+	X(buffers_backend_fsync, COUNT, "Fsyncs made by workers outside checkpoints")              \
+	X(maxwritten_clean, COUNT, "Rounds in which bgwriter reached its limit")                   \
+	X(checkpoints_timed, COUNT, "Checkpoints that bgwriter began on its timer")                \
+	X(checkpoints_req, COUNT, "Checkpoints that were asked for")                               \
+	X(reads, COUNT, "Pages read from files")                                                   \
+	X(writes, COUNT, "Pages written to files")                                                 \
+	X(fsyncs, COUNT, "Fsyncs of data files")                                                   \
+	X(write_errors, COUNT, "Times that a page could not be written and stayed dirty")          \
+	X(pages_discarded, COUNT, "Dirty pages dropped because their file was changed or gone")    \
+	X(deadlocks, COUNT, "Waits that ended in EDEADLK")
+
+enum counter {
+#define X(name, unit, help) COUNT_##name,
+	COUNTERS(X)
+#undef X
+	COUNTER_COUNT
+};
+
+#define MILLISECOND_US UINT64_C(1000)
+#define SECOND_US UINT64_C(1000000)
+#define DAY_US (86400 * SECOND_US)
+
+/* X(name, unit, default, min, max, help) */
+#define SETTINGS(X)                                                                                \
+	X(checkpoint_interval, MICROSECONDS, 300 * SECOND_US, 0, 30 * DAY_US,                      \
+	  "Time between bgwriter's checkpoints; 0: none")                                          \
+	X(bgwriter_delay, MICROSECONDS, 20 * MILLISECOND_US, MILLISECOND_US, 10 * SECOND_US,       \
+	  "Longest pause between bgwriter's rounds while buffers are in demand")                   \
+	X(bgwriter_max_pages, COUNT, 1000, 0, 1 << 20,                                             \
+	  "Most pages that bgwriter cleans in a round; 0: none")
+
+enum setting {
+#define X(name, unit, initial, min, max, help) SETTING_##name,
+	SETTINGS(X)
+#undef X
+	SETTING_COUNT
+};
+
+#endif

@@ -1,0 +1,29 @@
+/* Each file's list of dirty buffers. A buffer joins before its first change is committed. */
+#ifndef SHM_DIRTY_H
+#define SHM_DIRTY_H
+
+#include "slot.h"
+
+struct dirty_page {
+	uint64_t tag;
+	uint32_t buffer;
+};
+
+static inline bool buffer_is_dirty(const struct segment *seg, uint32_t id)
+{
+	return atomic_load(&seg->links[id].dirty_file) != 0;
+}
+
+/* The caller is the buffer's writer. */
+int dirty_add(struct actor *actor, uint32_t id);
+/* The caller reads or writes these buffers, which are all one file's. */
+int dirty_remove(struct actor *actor, const uint32_t *ids, uint32_t count);
+/* Lists the file's dirty pages, if they fit, and returns how many there are. */
+int dirty_collect(struct actor *actor, uint32_t file, struct dirty_page *pages, uint32_t room);
+
+/* Takes the list's lock, and mends the list if need be. */
+int dirty_lock(struct actor *actor, uint32_t file);
+/* A sum of hints. */
+uint64_t dirty_total(const struct segment *seg);
+
+#endif

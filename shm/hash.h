@@ -1,0 +1,53 @@
+/*
+ * From tags to buffers. The low bits of a hash choose a partition, whose spinlock guards its
+ * chains. A chain changes by single stores, so a death leaves it whole.
+ */
+#ifndef SHM_HASH_H
+#define SHM_HASH_H
+
+#include "slot.h"
+
+#define HASH_PEEK_STEPS 16
+
+/* Runs of 16 pages share the lines of the table; the runs are scattered. */
+static inline uint32_t hash_of(uint64_t tag)
+{
+	uint64_t mixed = (tag >> 4) * UINT64_C(0x9e3779b97f4a7c15);
+
+	mixed = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93);
+	return (uint32_t)(mixed >> 32) ^ ((uint32_t)tag & 15);
+}
+
+static inline _Atomic uint32_t *hash_bucket(const struct segment *seg, uint32_t hash)
+{
+	return &seg->buckets[hash & PEEK(seg->header->bucket_masks[hash % PARTITIONS])];
+}
+
+/* Without the lock. It may miss a page that is there, and what it finds may change at once. */
+static inline uint32_t hash_peek(const struct segment *seg, uint64_t tag)
+{
+	uint32_t id = PEEK(*hash_bucket(seg, hash_of(tag)));
+
+	for (int steps = 0; id && steps < HASH_PEEK_STEPS; steps++) {
+		if (PEEK(seg->buffers[id].tag) == tag)
+			return id;
+		id = PEEK(seg->buffers[id].hash_next);
+	}
+	return 0;
+}
+
+uint64_t hash_buckets_for(uint32_t buffers);
+void hash_format(struct segment *seg);
+
+int hash_lock(struct actor *actor, uint64_t tag);
+void hash_unlock(struct actor *actor, uint64_t tag);
+/* Under the lock. To insert, the caller is the writer of an untagged buffer. */
+uint32_t hash_find(const struct segment *seg, uint64_t tag);
+void hash_insert(struct segment *seg, uint64_t tag, uint32_t id);
+
+/* These take the lock. The buffer, 0, or an error. */
+int hash_lookup(struct actor *actor, uint64_t tag);
+/* Untags a clean, empty buffer whose writer is the caller. A death may have unchained it. */
+int hash_remove(struct actor *actor, uint32_t id);
+
+#endif

@@ -1,0 +1,77 @@
+/* The page lock: readers announce, writers look. pagelock.c argues for it. */
+#ifndef SHM_PAGELOCK_H
+#define SHM_PAGELOCK_H
+
+#include "slot.h"
+#include "wait.h"
+
+/* What locking can find, beside 0 and wait_for()'s errors. The lock is then not held. */
+enum {
+	PAGE_MOVED = 1, /* The buffer has another tag now. */
+	PAGE_EMPTY,	/* It has the tag but not the bytes; only a writer can fill it. */
+};
+
+/* Changes a hold, and wakes a writer that may be waiting for the old value to go. */
+static inline void hold_set(struct actor *actor, uint32_t hold, struct buffer *buffer,
+			    uint32_t value)
+{
+	/* Pairs with the loads in slot_find_hold(): our reads of the page end first. */
+	PUBLISH(actor->slot->holds[hold], value);
+	/* No fence. The kernel looks at the hold again before the writer sleeps, and naps end. */
+	death_barrier();
+	if (__builtin_expect(PEEK(buffer->word) & WORD_DRAINING, 0))
+		futex_wake_all(&actor->slot->holds[hold]);
+}
+
+/* Announces a read or pin. True if that was enough; otherwise the caller withdraws it. */
+static inline bool page_announce(struct actor *actor, uint32_t hold, struct buffer *buffer,
+				 uint32_t value)
+{
+	uint64_t wanted = WORD_VALID | actor->group_bit;
+
+	/* Store, then load, both in the one total order with the writer's swap and its look. */
+	atomic_store(&actor->slot->holds[hold], value);
+	return (atomic_load(&buffer->word) & (wanted | WORD_WRITER)) == wanted;
+}
+
+/*
+ * Each of these takes a hold that is empty, or has the same buffer noted or pinned. On failure it
+ * is as it was.
+ */
+int page_lock_read(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag,
+		   enum hold_kind kind);
+/* -EAGAIN rather than any wait or system call. */
+int page_try_read(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag,
+		  enum hold_kind kind);
+/* Also succeeds on an empty buffer. Under nowait, the hold may be a read, which is kept. */
+int page_lock_write(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag);
+/* Becomes the writer of a buffer that nobody reads or pins, whatever its tag. Never waits. */
+bool page_try_claim(struct actor *actor, uint32_t hold, uint32_t id);
+/* The same for the buffer that the hold notes, and goes on noting. */
+bool page_claim_noted(struct actor *actor, uint32_t hold);
+/* Becomes the writer once nobody reads or pins it. */
+int page_claim(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag);
+
+/* For the writer. */
+void page_set_valid(struct buffer *buffer, bool valid);
+/* After a claim: empties the buffer, unless it was pinned meanwhile. */
+bool page_try_empty(struct buffer *buffer);
+/* Stops being the writer, and keeps a hold of that kind, or with 0 none. */
+void page_unlock_write(struct actor *actor, uint32_t hold, enum hold_kind then);
+/* Ends a read, a pin, or a write whose hold is a note. */
+void page_unlock(struct actor *actor, uint32_t hold);
+
+static inline bool page_is_valid(const struct buffer *buffer)
+{
+	return atomic_load(&buffer->word) & WORD_VALID;
+}
+
+static inline uint32_t page_writer(const struct buffer *buffer)
+{
+	return atomic_load(&buffer->word) & WORD_WRITER;
+}
+
+/* Frees the holds of a dead slot. */
+void page_repair(struct segment *seg, uint32_t id);
+
+#endif

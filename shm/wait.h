@@ -1,0 +1,54 @@
+/* Sleeping until another thread lets go, runs out our time limit, or turns out to be dead. */
+#ifndef SHM_WAIT_H
+#define SHM_WAIT_H
+
+#include "slot.h"
+
+#define MILLISECOND_NS UINT64_C(1000000)
+#define SECOND_NS UINT64_C(1000000000)
+#define SPINS 100 /* Before a sleep. */
+
+struct wait {
+	enum wait_kind kind;
+	uint32_t target;
+	uint64_t tag;
+	uint32_t blocker;  /* The slot whose life to test; 0 for a pause that blames nobody. */
+	const void *futex; /* Sleep only while this holds `expected`. */
+	uint32_t expected;
+	bool brief; /* Its owner does not wait under it, so even the impatient wait a little. */
+};
+
+/* Starts a call: its waits together may take that long. */
+static inline void wait_begin(struct actor *actor, int64_t patience_ns, bool nowait)
+{
+	actor->patience_ns = patience_ns;
+	actor->nowait = nowait;
+	actor->blocker = 0;
+	actor->waited_ns = 0;
+	actor->probe_at_ns = MILLISECOND_NS;
+}
+
+/*
+ * Sleeps once, for some milliseconds at most: whoever should wake us may die first. Returns 0 if
+ * the caller should look again, or -EAGAIN, -ETIMEDOUT, -EDEADLK, or why repair was impossible.
+ */
+int wait_for(struct actor *actor, const struct wait *wait);
+/* Waits until the slot's `note`, a field of it, no longer holds `value`. */
+int wait_for_note(struct actor *actor, uint32_t slot, _Atomic uint32_t *note, uint32_t value);
+
+/* A negative timeout is none. Returns false if the time ran out. */
+bool futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns);
+void futex_wake_all(const void *futex);
+uint64_t monotonic_ns(void);
+uint64_t realtime_ns(void);
+
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("yield");
+#endif
+}
+
+#endif
