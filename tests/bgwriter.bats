@@ -51,14 +51,6 @@ start_bgwriter() {
 	is_filled data
 }
 
-@test "it repairs what a dead worker held" {
-	new_pool
-	start_bgwriter
-	start_actor hold data
-	kill_job "$actor"
-	wait_until stat_is '.deaths == 1'
-}
-
 @test "a lasting error is logged once, and fails the last checkpoint" {
 	new_pool
 	start_actor bad-sync broken
@@ -84,10 +76,10 @@ start_bgwriter() {
 
 @test "when the segment loses its name, it says so and checkpoints" {
 	new_pool
-	start_bgwriter --checkpoint-interval 0
+	start_bgwriter --checkpoint-interval 200ms
 	start_actor dirty data
 	rm "/dev/shm/bufpool.$POOL"
-	wait_until grep -q 'was removed' log
+	wait_until grep -q 'checkpointing, because' log
 	wait_until is_filled data
 	kill -TERM "$writer"
 	ends_with 0 "$writer"

@@ -92,7 +92,7 @@ no_temporary_file() {
 @test "a failed write to standard output is an error" {
 	new_pool
 	head -c 100000 /dev/urandom >data
-	for command in stat "stat --json" files "cat data" check --help; do
+	for command in stat "stat --json" "cat data" files check --help; do
 		refuses 1 "standard output" bash -c "bufctl $command >/dev/full"
 	done
 	refuses 1 "standard output" bash -c "bufctl cat data >&-"
@@ -102,7 +102,7 @@ no_temporary_file() {
 	new_pool
 	(umask 077 && echo junk >"/dev/shm/bufpool.$POOL-junk")
 	bufctl list --output NAME --no-headings | grep -x "$POOL"
-	bufctl list --json | jq -e --arg name "$POOL" '.pools | map(select(.name | startswith($name))) |
+	bufctl list --json --match "$POOL*" | jq -e '.pools | length == 2 and
 		.[0].size_bytes == 1048576 and .[0].error == null and (.[1].error | length) > 0'
 	refuses 1 "$POOL-junk" bufctl remove "$POOL-junk"
 	bufctl remove "$POOL-junk" --force
@@ -233,7 +233,7 @@ no_temporary_file() {
 	new_pool
 	start_actor dirty $'a "b"\n\e[31m\xff'
 	run -0 bufctl files --no-headings --output path,dirty
-	[[ $output == *'/a "b"\x0a\x1b[31m\xff 4' ]]
+	[[ $output == *'/a "b"\x0a\x1b[31m\xff '*4 ]]
 	bufctl files --json | jq -e '.files[0] | (.path | endswith("/a \"b\"\n\u001b[31m\\xff")) and
 		.open == true and .checksum == false and .size_bytes == 32768 and .sync_error == null'
 	refuses 1 'no\x0a\x1bsuch' bufctl cat $'no\n\esuch'

@@ -137,7 +137,7 @@ static void write_until_stopped(bp_pool *pool, const char *name)
 
 		/* Its workers go on, and no new process can reach their changes: so we stay. */
 		if (result == -EIDRM) {
-			cli_warn("pool '%s' was removed while in use; checkpointing", name);
+			cli_warn("checkpointing, because %s", bp_errmsg());
 			result = bp_checkpoint(pool);
 		}
 		if (result < 0)

@@ -24,6 +24,7 @@ static const struct {
 	[OPT_IF_MISSING] = {"--if-missing", NULL,
 			    "succeed if the pool exists, and leave it as it is"},
 	[OPT_FORCE] = {"--force", NULL, "even if in use, damaged, or not all written"},
+	[OPT_MATCH] = {"--match", "PATTERN", "only names that match this shell pattern"},
 	[OPT_CHECKSUM] = {"--checksum", NULL, "end each page of DEST with its 8-byte checksum"},
 	[OPT_TIMEOUT] = {"--timeout", "DURATION",
 			 "fail rather than wait longer, such as 500ms or 2min"},

@@ -2,6 +2,7 @@
 #include "bufctl.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 
 static bool request_mode(const struct request *request, uint32_t *mode)
@@ -129,11 +130,16 @@ static int add_pool_stat(const struct bp_stat_info *stat, void *table)
 	return 0;
 }
 
-static int add_pool(const char *name, void *table)
+static int add_pool(const char *name, void *arg)
 {
+	const struct request *request = arg;
+	const char *pattern = request->options[OPT_MATCH];
+	struct table *table = request->table;
 	bool names_only = true;
 	bp_pool *pool;
 
+	if (pattern && fnmatch(pattern, name, 0) != 0)
+		return 0;
 	table_add_row(table);
 	table_set_text(table, POOL_NAME, name);
 	for (size_t column = POOL_NAME + 1; column <= POOL_ERROR; column++)
@@ -150,13 +156,14 @@ static int add_pool(const char *name, void *table)
 
 static int run_list(const struct request *request)
 {
-	return cli_status(bp_list(add_pool, request->table));
+	return cli_status(bp_list(add_pool, (void *)request));
 }
 
 const struct command list_command = {
 	.name = "list",
 	.summary = "list this machine's pools",
 	.details = "List this machine's pools.",
+	.options = TAKES(OPT_MATCH),
 	.pool_use = POOL_NONE,
 	.columns = pool_columns,
 	.json_name = "pools",
