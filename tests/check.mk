@@ -1,0 +1,54 @@
+# The Check suites. Each is one source file, linked with the fixtures and the library's internals.
+
+check_LTLIBRARIES = tests/libsupport.la
+tests_libsupport_la_SOURCES = \
+	tests/support.c \
+	tests/support.h \
+	tests/support_child.c \
+	tests/support_file.c \
+	tests/support_pool.c \
+	tests/support_segment.c \
+	tests/support_segment.h
+SUITE_LIBS = tests/libsupport.la lib/libinternal.la $(CHECK_LIBS)
+AM_CPPFLAGS += $(CHECK_CFLAGS)
+
+LIBRARY_SUITES = \
+	tests/test_contention \
+	tests/test_file \
+	tests/test_flags \
+	tests/test_hit \
+	tests/test_model \
+	tests/test_names \
+	tests/test_page \
+	tests/test_pool \
+	tests/test_shm_check \
+	tests/test_shm_files \
+	tests/test_shm_lists \
+	tests/test_shm_locks \
+	tests/test_shm_undo \
+	tests/test_stats \
+	tests/test_stress \
+	tests/test_sync \
+	tests/test_threads \
+	tests/test_writer
+check_PROGRAMS += $(LIBRARY_SUITES)
+CHECK_SUITES += $(LIBRARY_SUITES)
+
+tests_test_contention_LDADD = $(SUITE_LIBS)
+tests_test_file_LDADD = $(SUITE_LIBS)
+tests_test_flags_LDADD = $(SUITE_LIBS)
+tests_test_hit_LDADD = $(SUITE_LIBS)
+tests_test_model_LDADD = $(SUITE_LIBS)
+tests_test_names_LDADD = $(SUITE_LIBS)
+tests_test_page_LDADD = $(SUITE_LIBS)
+tests_test_pool_LDADD = $(SUITE_LIBS)
+tests_test_shm_check_LDADD = $(SUITE_LIBS)
+tests_test_shm_files_LDADD = $(SUITE_LIBS)
+tests_test_shm_lists_LDADD = $(SUITE_LIBS)
+tests_test_shm_locks_LDADD = $(SUITE_LIBS)
+tests_test_shm_undo_LDADD = $(SUITE_LIBS)
+tests_test_stats_LDADD = $(SUITE_LIBS)
+tests_test_stress_LDADD = $(SUITE_LIBS)
+tests_test_sync_LDADD = $(SUITE_LIBS)
+tests_test_threads_LDADD = $(SUITE_LIBS)
+tests_test_writer_LDADD = $(SUITE_LIBS)

@@ -81,6 +81,7 @@ bp_pool *other_pool(const char *suffix);
 bp_pool *attach_again(void);
 uint64_t stat_of(const char *name);
 void expect_sound(bp_pool *pool);
+void fail_on_problem(const char *problem, void *arg);
 /* Checks and detaches test_pool, if attached. The pool itself stays. */
 void detach_test_pool(void);
 /* Returns once `count` threads of process `pid`, or of any for 0, sleep in test_pool. */

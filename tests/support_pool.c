@@ -62,7 +62,7 @@ uint64_t stat_of(const char *name)
 	return value;
 }
 
-static void fail_on_problem(const char *problem, void *arg)
+void fail_on_problem(const char *problem, void *arg)
 {
 	(void)arg;
 	fail_at(SITE("bp_check()"), "found: %s", problem);
