@@ -62,11 +62,11 @@ START_TEST(write_through_pages_cannot_be_changed_in_place)
 
 	make_file("data", PAGE, ORIGINAL);
 	bp_file *file = open_file("data", BP_RDWR | BP_WRITE_THROUGH);
-	expect_error(bp_append(file, &page), EBADF);
+	expect_error(bp_append(file, &page), EINVAL);
 	for (unsigned mode = BP_WRITE; mode <= BP_OVERWRITE; mode++) {
-		expect_error(bp_get(file, 0, mode, &page), EBADF);
+		expect_error(bp_get(file, 0, mode, &page), EINVAL);
 		expect_ok(bp_get(file, 0, BP_READ, &page));
-		expect_error(bp_relock(&page, mode), EBADF);
+		expect_error(bp_relock(&page, mode), EINVAL);
 		expect_ok(bp_put(&page));
 	}
 	expect_eq(bp_size(file), PAGE);

@@ -1,9 +1,9 @@
 /* The checker must notice each kind of damage, and name it. */
 #include "support_segment.h"
 
+#include "lib/pool.h"
 #include "shm/check.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The buffers and slots of the pool that gets damaged. */
@@ -141,6 +141,18 @@ START_TEST(damaged_locks_and_slots)
 }
 END_TEST
 
+START_TEST(public_call_counts_and_reports_problems)
+{
+	const char *wanted = "freelist";
+
+	test_pool->seg.header->free_count++;
+	expect_eq(bp_check(test_pool, NULL, NULL), 1);
+	expect_eq(bp_check(test_pool, note_problem, (void *)&wanted), 1);
+	expect(wanted == NULL);
+	test_pool->seg.header->free_count--;
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	use_bare_segment(tests);
@@ -148,4 +160,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, damaged_lists);
 	tcase_add_test(tests, damaged_descriptors_and_files);
 	tcase_add_test(tests, damaged_locks_and_slots);
+	tcase_add_test(tests, public_call_counts_and_reports_problems);
 }

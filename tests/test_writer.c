@@ -1,6 +1,9 @@
 /* The background writer's work. */
 #include "support.h"
 
+#include "lib/pool.h"
+#include "shm/repair.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -87,12 +90,13 @@ END_TEST
 START_TEST(writer_repairs_the_dead)
 {
 	bp_writer *writer = open_writer();
-
-	expect_eq(step_now(writer), 0);
 	struct child holder = start_holder(open_pages("data", 1), 0, BP_WRITE);
+
 	child_kill(&holder);
-	while (stat_of("deaths") == 0)
-		expect(bp_writer_step(writer) >= 0);
+	/* Not by bp_stat(), which could do the repair itself. */
+	expect_eq(repair_deaths(&test_pool->seg), 0);
+	expect_eq(step_now(writer), 0);
+	expect_eq(repair_deaths(&test_pool->seg), 1);
 	bp_writer_close(writer);
 }
 END_TEST
@@ -101,13 +105,10 @@ START_TEST(writer_tells_once_that_the_segment_lost_its_name)
 {
 	bp_writer *writer = open_writer();
 	char path[128];
-	int result = 0;
 
 	(void)snprintf(path, sizeof(path), "/dev/shm/bufpool.%s", test_pool_name);
 	expect_ok(unlink(path));
-	while (result == 0)
-		result = bp_writer_step(writer);
-	expect_error(result, EIDRM);
+	expect_error(step_now(writer), EIDRM);
 	expect(step_now(writer) >= 0);
 	bp_writer_close(writer);
 }
