@@ -33,17 +33,21 @@ void flush_sort(struct dirty_page *pages, uint32_t count)
 		qsort(pages, count, sizeof(*pages), by_tag);
 }
 
-/* A page that was to be overwritten, and was not, may be listed with nothing to write. */
+/*
+ * A page that was to be overwritten, and was not, may be listed with nothing to write. Returns 0,
+ * with the page held to be written, if somebody has filled it meanwhile.
+ */
 static int unlist_empty(struct actor *actor, uint32_t hold, const struct dirty_page *page)
 {
 	int result = page_lock_write(actor, hold, page->buffer, page->tag);
 
 	if (result != 0)
 		return result;
-	if (page_is_valid(&actor->seg->buffers[page->buffer]))
-		result = PAGE_EMPTY;
-	else
-		result = dirty_remove(actor, &page->buffer, 1);
+	if (page_is_valid(&actor->seg->buffers[page->buffer])) {
+		page_unlock_write(actor, hold, HOLD_FLUSH);
+		return 0;
+	}
+	result = dirty_remove(actor, &page->buffer, 1);
 	page_unlock_write(actor, hold, 0);
 	return result == 0 ? PAGE_MOVED : result;
 }
