@@ -79,8 +79,12 @@ static bool confirm(struct actor *actor, const struct step *path, uint32_t lengt
 		if (next_blocker(seg, path[i].slot, path[i].tried - 1) != path[i].tried)
 			return false;
 	for (uint32_t i = 1; i < length; i++)
-		if (repair_if_dead(seg, path[i].slot) != 0 ||
-		    atomic_load(&seg->slots[path[i].slot].wait_serial) != path[i].serial)
+		if (atomic_load(&seg->slots[path[i].slot].wait_serial) != path[i].serial)
+			return false;
+	/* Last, since in the time of these system calls some member of a long cycle ends its nap.
+	 */
+	for (uint32_t i = 1; i < length; i++)
+		if (repair_if_dead(seg, path[i].slot) != 0)
 			return false;
 	return true;
 }
