@@ -16,13 +16,16 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 
 	if (atomic_load(&slot->wait_serial) % 2)
 		atomic_fetch_add(&slot->wait_serial, 1);
+	/*
+	 * Its write may have reached the file, and must not pass for an outsider's. This comes
+	 * before any lock is freed, so that whoever sees the write and then syncs has it stored.
+	 */
+	if (written && written <= file_top(seg))
+		file_changed(&seg->files[written]);
 	lock_repair(seg, id);
 	/* The bytes first: the pages are others' as soon as they are unlocked. */
 	undo_repair(seg, id);
 	page_repair(seg, id);
-	/* Its write may have reached the file, and must not pass for an outsider's. */
-	if (written && written <= file_top(seg))
-		file_changed(&seg->files[written]);
 	atomic_store(&slot->growing, 0);
 	atomic_store(&slot->writing, 0);
 	atomic_store(&slot->state, (deaths + death) * 2);
