@@ -14,19 +14,19 @@ static struct session no_session;
 _Thread_local struct session *current_session = &no_session;
 static _Thread_local uint64_t thread_key;
 
-static pthread_mutex_t process_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct guard process_guard = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 static struct session *all_sessions;
 static pthread_key_t exit_key;
 static int setup_error;
 
 void process_lock(void)
 {
-	pthread_mutex_lock(&process_mutex);
+	guard_lock(&process_guard);
 }
 
 void process_unlock(void)
 {
-	pthread_mutex_unlock(&process_mutex);
+	guard_unlock(&process_guard);
 }
 
 /* Under the process lock. Only its own thread frees the memory, as it may still look at it. */

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -11,16 +10,30 @@
 #include <unistd.h>
 
 /* Guards every segment's fd, and keeps a fork from copying a descriptor that holds a mark. */
-static pthread_mutex_t life_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct guard life_guard = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+void guard_lock(struct guard *guard)
+{
+	pthread_mutex_lock(&guard->mutex);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard->cancel_state);
+}
+
+void guard_unlock(struct guard *guard)
+{
+	int state = guard->cancel_state;
+
+	pthread_mutex_unlock(&guard->mutex);
+	pthread_setcancelstate(state, &state);
+}
 
 void life_lock(void)
 {
-	pthread_mutex_lock(&life_mutex);
+	guard_lock(&life_guard);
 }
 
 void life_unlock(void)
 {
-	pthread_mutex_unlock(&life_mutex);
+	guard_unlock(&life_guard);
 }
 
 uint64_t random_word(void)

@@ -10,6 +10,8 @@
 
 #include "segment.h"
 
+#include <pthread.h>
+
 /* Bytes of the segment's object that are marked. */
 enum {
 	MARK_ATTACHED, /* Shared by attachments; exclusive while the pool is removed. */
@@ -29,6 +31,14 @@ void mark_drop(void *mark);
 /* 1 if anybody, this process included, has marked the byte. */
 int mark_test(struct segment *seg, uint64_t byte);
 int mark_test_fd(int fd, uint64_t byte, uint64_t bytes);
+
+/* A mutex whose owner cannot be cancelled, as it would be in open() or close(). */
+struct guard {
+	pthread_mutex_t mutex;
+	int cancel_state;
+};
+void guard_lock(struct guard *guard);
+void guard_unlock(struct guard *guard);
 
 /* No fork may happen while a mark is being taken. */
 void life_lock(void);
