@@ -72,6 +72,19 @@ bool descriptor_has_handle(const bp_pool *pool, uint32_t file)
 	return found;
 }
 
+int descriptor_check_ours(bp_pool *pool, uint32_t file, int fd)
+{
+	int result = descriptor_claimed(pool, fd);
+
+	/* While it is open here, another pool's claim is an attempt that is about to fail. */
+	if (result <= 0 || descriptor_has_handle(pool, file))
+		return result < 0 ? result : 0;
+	result = mark_test(&pool->seg, file_mark(file));
+	if (result != 0)
+		return result < 0 ? result : 0;
+	return -EBUSY;
+}
+
 /* Under the process lock. */
 static void empty_cache_place(bp_pool *pool, uint32_t place)
 {

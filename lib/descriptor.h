@@ -36,6 +36,8 @@ bool descriptor_has_handle(const bp_pool *pool, uint32_t file);
 
 /* 1 if any pool but this one, or with NULL any at all, has the file open. */
 int descriptor_claimed(const bp_pool *pool, int fd);
+/* -EBUSY if another pool has opened the file since its users here died. */
+int descriptor_check_ours(bp_pool *pool, uint32_t file, int fd);
 
 /* Closes the borrowed ones whose files have nothing to write or sync. */
 void descriptors_trim(bp_pool *pool);

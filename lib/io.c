@@ -33,6 +33,9 @@ void error_set_io(const struct segment *seg, int err, const char *what, uint32_t
 			"%s %s: it was moved, removed, replaced or changed behind the pool's back; "
 			"put it back, or close it and see `bufctl discard`",
 			what, path_of(seg, file).text);
+	else if (err == -EBUSY)
+		error_set("%s %s: it is open in another pool, or locked whole by another program",
+			  what, path_of(seg, file).text);
 	else
 		error_set_file(seg, err, what, file);
 }
@@ -152,9 +155,9 @@ bool io_file_vanished(const struct file_entry *entry, const struct inode_state *
 }
 
 /* The last look before a write: is this still the file that the pages belong to? */
-static int check_target(struct segment *seg, const struct descriptor *descriptor, int fd,
-			uint64_t end)
+static int check_target(bp_pool *pool, const struct descriptor *descriptor, int fd, uint64_t end)
 {
+	struct segment *seg = &pool->seg;
 	bool borrowed = PEEK(descriptor->handles) == 0;
 	struct inode_state state;
 	int err = borrowed ? inode_stat(fd, &state) : inode_stat_size(fd, &state);
@@ -170,7 +173,7 @@ static int check_target(struct segment *seg, const struct descriptor *descriptor
 	if (io_file_vanished(&seg->files[descriptor->file], &state))
 		return -ESTALE;
 	if (stamp_compare(seg, descriptor->file, &state) != OUTSIDE_REWRITTEN)
-		return 0;
+		return descriptor_check_ours(pool, descriptor->file, fd);
 	err = mark_test(seg, file_mark(descriptor->file));
 	if (err != 0)
 		return err < 0 ? err : 0;
@@ -193,7 +196,7 @@ static int write_run(struct session *session, struct run *run, bool direct)
 		return err;
 	int fd = descriptor_fd(pool, descriptor);
 
-	err = fd < 0 ? fd : check_target(&pool->seg, descriptor, fd, run->offset + run->bytes);
+	err = fd < 0 ? fd : check_target(pool, descriptor, fd, run->offset + run->bytes);
 	if (err == 0) {
 		stamp_begin_write(&session->actor, run->file);
 		err = transfer(fd, run, true);

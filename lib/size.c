@@ -126,6 +126,9 @@ static int reconcile_length(struct session *session, uint32_t file, int fd, bool
 	    (stamp_compare(seg, file, &state) == OUTSIDE_REWRITTEN &&
 	     mark_test(seg, file_mark(file)) == 0))
 		return -ESTALE;
+	err = descriptor_check_ours(PEEK(session->pool), file, fd);
+	if (err < 0)
+		return err;
 	stamp_begin_write(&session->actor, file);
 	do
 		err = ftruncate(fd, (off_t)file_size(entry)) < 0 ? -errno : 0;
