@@ -21,6 +21,7 @@ LIBRARY_SUITES = \
 	tests/test_names \
 	tests/test_page \
 	tests/test_pool \
+	tests/test_regress \
 	tests/test_shm_check \
 	tests/test_shm_files \
 	tests/test_shm_lists \
@@ -42,6 +43,7 @@ tests_test_model_LDADD = $(SUITE_LIBS)
 tests_test_names_LDADD = $(SUITE_LIBS)
 tests_test_page_LDADD = $(SUITE_LIBS)
 tests_test_pool_LDADD = $(SUITE_LIBS)
+tests_test_regress_LDADD = $(SUITE_LIBS)
 tests_test_shm_check_LDADD = $(SUITE_LIBS)
 tests_test_shm_files_LDADD = $(SUITE_LIBS)
 tests_test_shm_lists_LDADD = $(SUITE_LIBS)
