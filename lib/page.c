@@ -204,10 +204,13 @@ int bp_append(bp_file *file, bp_page *page)
 		int id = fetch_next(session, file, hold);
 		int result = id < 0 ? id : prepare(session, hold, id, BP_OVERWRITE);
 		uint64_t number = id < 0 ? 0 : tag_page(PEEK(seg->buffers[id].tag));
+		uint64_t start = number << seg->page_shift;
+		uint64_t end = file_size(file->entry);
 
+		/* Reserve for slower appenders too, who will find the file long enough. */
 		if (result == 0)
-			result = size_grow(session, file, number << seg->page_shift,
-					   (number + 1) << seg->page_shift);
+			result = size_grow(session, file, end < start ? end : start,
+					   start + seg->geometry.page_size);
 		if (result == 0) {
 			hand_out(session, hold, id, number, page);
 			return 0;
