@@ -38,11 +38,12 @@ static int lock_found(struct session *session, bp_file *file, uint32_t id, uint6
 	struct actor *actor = &session->actor;
 	struct buffer *buffer = &actor->seg->buffers[id];
 	bool writing = how == FETCH_WRITE || how == FETCH_BLANK;
-	int result = writing ? PAGE_EMPTY : page_lock_read(actor, hold, id, tag, kind_of(how));
+	int result = writing ? page_lock_write(actor, hold, id, tag)
+			     : page_lock_read(actor, hold, id, tag, kind_of(how));
 
 	if (result == PAGE_EMPTY) {
 		writing = true;
-		result = page_lock_write(actor, hold, id, tag);
+		result = page_lock_empty(actor, hold, id, tag);
 	}
 	if (result != 0)
 		return result < 0 ? fail_page(session, result, tag) : 0;
@@ -150,13 +151,15 @@ int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_
 	struct actor *actor = &session->actor;
 	uint32_t id = held_buffer(actor, hold);
 	uint64_t tag = PEEK(actor->seg->buffers[id].tag);
-	int result =
-		how == FETCH_READ ? page_lock_read(actor, hold, id, tag, HOLD_READ) : PAGE_EMPTY;
+	int result = how == FETCH_READ ? PAGE_FILLED : page_lock_write(actor, hold, id, tag);
 
-	if (result == 0)
-		return (int)id;
-	if (result == PAGE_EMPTY)
-		result = page_lock_write(actor, hold, id, tag);
+	while (result == PAGE_FILLED) {
+		result = page_lock_read(actor, hold, id, tag, HOLD_READ);
+		if (result == 0)
+			return (int)id;
+		if (result == PAGE_EMPTY)
+			result = page_lock_empty(actor, hold, id, tag);
+	}
 	assert(result != PAGE_MOVED);
 	if (result < 0)
 		return fail_page(session, result, tag);

@@ -260,7 +260,7 @@ static int become_writer(struct actor *actor, uint32_t id, uint64_t tag, uint64_
 	}
 }
 
-int page_lock_write(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag)
+static int lock_write(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag, bool if_empty)
 {
 	struct buffer *buffer = &actor->seg->buffers[id];
 	uint32_t before = PEEK(actor->slot->holds[hold]);
@@ -272,9 +272,12 @@ int page_lock_write(struct actor *actor, uint32_t hold, uint32_t id, uint64_t ta
 	int result = become_writer(actor, id, tag, &word);
 
 	if (result == 0) {
-		result = atomic_load(&buffer->tag) == tag
-				 ? drain(actor, hold, id, (uint32_t)(word >> WORD_GROUP_SHIFT))
-				 : PAGE_MOVED;
+		if (atomic_load(&buffer->tag) != tag)
+			result = PAGE_MOVED;
+		else if (if_empty && word & WORD_VALID)
+			result = PAGE_FILLED;
+		else
+			result = drain(actor, hold, id, (uint32_t)(word >> WORD_GROUP_SHIFT));
 		if (result != 0)
 			release_word(buffer, 0, 0);
 	}
@@ -283,6 +286,16 @@ int page_lock_write(struct actor *actor, uint32_t hold, uint32_t id, uint64_t ta
 	else if (hold_kind(before) >= HOLD_READ)
 		PUBLISH(actor->slot->holds[hold], hold_make(HOLD_PIN, id));
 	return result;
+}
+
+int page_lock_write(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag)
+{
+	return lock_write(actor, hold, id, tag, false);
+}
+
+int page_lock_empty(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag)
+{
+	return lock_write(actor, hold, id, tag, true);
 }
 
 /* A slot that reads or pins the buffer, or 0. */

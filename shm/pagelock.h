@@ -9,6 +9,7 @@
 enum {
 	PAGE_MOVED = 1, /* The buffer has another tag now. */
 	PAGE_EMPTY,	/* It has the tag but not the bytes; only a writer can fill it. */
+	PAGE_FILLED,	/* Somebody else has done that. */
 };
 
 /* Changes a hold, and wakes a writer that may be waiting for the old value to go. */
@@ -45,6 +46,8 @@ int page_try_read(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag,
 		  enum hold_kind kind);
 /* Also succeeds on an empty buffer. Under nowait, the hold may be a read, which is kept. */
 int page_lock_write(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag);
+/* For a reader that found PAGE_EMPTY, and must not wait for the readers of whoever is quicker. */
+int page_lock_empty(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag);
 /* Becomes the writer of a buffer that nobody reads or pins, whatever its tag. Never waits. */
 bool page_try_claim(struct actor *actor, uint32_t hold, uint32_t id);
 /* The same for the buffer that the hold notes, and goes on noting. */

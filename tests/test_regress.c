@@ -36,6 +36,30 @@ START_TEST(sync_ends_when_an_empty_listed_page_is_filled_meanwhile)
 }
 END_TEST
 
+static void read_page(void *file)
+{
+	expect_pages(file, 0, 1, ORIGINAL);
+}
+
+/* Both may see the buffer empty. The loser of the race to fill it must not wait for the winner. */
+START_TEST(reader_that_came_to_fill_does_not_wait_for_readers)
+{
+	bp_file *file = open_pages("data", 1);
+	struct child reader = start_holder(file, 0, BP_READ);
+	uint64_t tag = tag_make(file->id, 0);
+	struct actor actor;
+
+	expect_ok(slot_claim(&test_pool->seg, 1, &actor));
+	wait_begin(&actor, 0, true);
+	expect_eq(page_lock_empty(&actor, hold_alloc(&actor), hash_peek(actor.seg, tag), tag),
+		  PAGE_FILLED);
+	child_run(read_page, file);
+	hold_free(&actor, 0);
+	slot_release(&actor);
+	child_finish(&reader);
+}
+END_TEST
+
 static void *get_while_cancelled(void *file)
 {
 	bp_page page;
@@ -132,6 +156,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, sync_ends_when_an_empty_listed_page_is_filled_meanwhile);
+	tcase_add_test(tests, reader_that_came_to_fill_does_not_wait_for_readers);
 	tcase_add_test(tests, cancelled_thread_leaves_no_mutex_locked);
 	tcase_add_test(tests, pages_of_the_dead_wait_while_another_pool_has_the_file);
 	tcase_add_test(tests, deadlock_of_hundreds_has_one_victim);
