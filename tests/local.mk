@@ -6,10 +6,12 @@ BATS_SUITES = \
 	tests/bufctl.bats \
 	tests/bufsuper.bats \
 	tests/install.bats \
-	tests/manual.bats
+	tests/manual.bats \
+	tests/models.bats
 CHECK_SUITES =
 
 EXTRA_DIST += tests/run tests/helper.bash tests/stripe.c $(BATS_SUITES)
+EXTRA_DIST += tests/models/pagelock.pml tests/models/repair.pml tests/models/wake.pml
 CLEANFILES += tests/*.log
 
 # For the suites of the programs.

@@ -1,0 +1,64 @@
+#!/usr/bin/env bats
+# Checks the protocol models in tests/models exhaustively, and that each check can fail.
+
+load helper
+
+setup() {
+	common_setup
+	command -v spin >/dev/null || skip "spin is not installed"
+}
+
+# search MODEL OPTIMIZATION [-DFLAG]: leaves the verifier's report in $output.
+search() {
+	cp "$SRCDIR/tests/models/$1.pml" .
+	spin "${@:3}" -a "$1.pml"
+	cc "$2" -w -DSAFETY -DNOFAIR -DNOREDUCE -o pan pan.c
+	# The models test for a hang themselves, since the dead do not end.
+	run ./pan -E -n -m1000000 -w22
+	echo "$output"
+}
+
+holds() {
+	search "$1" -O1
+	[[ $output == *"errors: 0"* ]]
+	[[ $output != *"too small"* && $output != *"Search not completed"* ]]
+}
+
+# is_caught MODEL FLAW ASSERTION: a part of the text of the assertion that must fail.
+is_caught() {
+	search "$1" -O0 "-DBREAK_$2"
+	[[ $output == *"errors: 1"* ]]
+	grep 'assertion violated' <<<"$output" | grep -qF "$3"
+}
+
+@test "the page lock excludes, and eviction spares what is held" {
+	holds pagelock
+}
+
+@test "no wake-up is lost, and a death costs a few naps" {
+	holds wake
+}
+
+@test "repair is right although repairers die" {
+	holds repair
+}
+
+@test "flaws in the page lock are caught" {
+	is_caught pagelock LOOK_BEFORE_ANNOUNCE granted
+	is_caught pagelock NO_SECOND_LOOK granted
+	is_caught pagelock UNMARK_REPINNED granted
+	is_caught pagelock EMPTY_REPINNED granted
+}
+
+@test "flaws in waking are caught" {
+	is_caught wake FLAG_WITHOUT_COMPARE naps
+	is_caught wake SILENT_WITHDRAWAL naps
+	is_caught wake NO_PROBE naps
+}
+
+@test "flaws in repair are caught" {
+	is_caught repair UNLOCK_BEFORE_UNDO committed
+	is_caught repair RETIRE_BEFORE_RESTORE committed
+	is_caught repair FORGET_BEFORE_UNLOCK finished
+	is_caught repair REPAIR_WITHOUT_LOCK ''
+}

@@ -1,0 +1,251 @@
+/*
+ * Sleeping and waking: on a page's word and on a reader's hold (shm/pagelock.c), on a lock
+ * (shm/lock.c), and the naps and tests of life of shm/wait.c.
+ *
+ * Three threads each read or write one page, or all take one lock. One may die at any step. Here
+ * a nap runs out only when nothing else can happen, so a lost wake-up shows. Checked: unless a
+ * thread has died or a writer is standing back, no nap ever runs out; and either way, a few naps
+ * let every survivor finish.
+ *
+ * Memory is sequentially consistent. hold_set() has no fence, so on real hardware its wake-up can
+ * be lost, which costs a nap.
+ */
+#define THREADS 3
+#define EVERYBODY 14
+#define MOST_NAPS 4
+
+#define OWNER 3
+#define SLEEPERS 4
+#define DRAINING 8
+#define READER_TURN 16
+#define WRITER_TURN 32
+#define TURNS 48
+
+/* Futexes; 1 to THREADS are the slots' holds. */
+#define WORD 4
+#define LOCK 5
+#define word memory[WORD]
+#define lock memory[LOCK]
+#define me (_pid + 1)
+
+byte memory[6];
+byte asleep[THREADS + 1]; /* On which futex. */
+byte napped;		  /* A bit a slot: its nap ran out. */
+byte standing_back;	  /* Likewise. */
+byte finished;		  /* Likewise. */
+byte dead;		  /* A slot. */
+bool repaired;
+bool use_lock;
+bool started;
+
+inline futex_wake_all(futex)
+{
+	d_step {
+		asleep[1] = (asleep[1] == futex -> 0 : asleep[1]);
+		asleep[2] = (asleep[2] == futex -> 0 : asleep[2]);
+		asleep[3] = (asleep[3] == futex -> 0 : asleep[3])
+	}
+}
+
+/* With word_swap(). */
+inline release_word()
+{
+	d_step { seen = word & SLEEPERS; word = word & TURNS }
+	atomic {
+		if
+		:: seen -> futex_wake_all(WORD); seen = 0
+		:: else
+		fi
+	}
+}
+
+inline set_free()
+{
+	d_step { seen = lock & SLEEPERS; lock = 0 }
+	atomic {
+		if
+		:: seen -> futex_wake_all(LOCK); seen = 0
+		:: else
+		fi
+	}
+}
+
+/* repair.pml has the inside of this. */
+inline repair_if_dead()
+{
+	if
+	:: atomic { blocker && blocker == dead && !repaired -> repaired = true }
+	   if
+	   :: (lock & OWNER) == dead -> set_free()
+	   :: (word & OWNER) == dead -> release_word()
+	   :: else
+	   fi;
+	   memory[dead] = 0;
+	   futex_wake_all(dead)
+	:: else
+	fi
+}
+
+/* Sleeps if the futex still holds `seen`. */
+inline wait_for(futex)
+{
+	d_step { asleep[me] = (memory[futex] == seen -> futex : 0); seen = 0 }
+	if
+	:: atomic { !asleep[me] && !(napped & (1 << me)) -> blocker = 0 }
+	:: atomic { !asleep[me] && (napped & (1 << me)) -> napped = napped & ~(1 << me) }
+#ifndef BREAK_NO_PROBE
+	   repair_if_dead();
+#endif
+	   blocker = 0
+	fi
+}
+
+/* Announces a sleeper on a futex that held `seen`, and sleeps. Also lock_wait(). */
+inline await(futex, flags)
+{
+	if
+#ifdef BREAK_FLAG_WITHOUT_COMPARE
+	:: atomic { blocker = seen & OWNER; memory[futex] = memory[futex] | flags;
+		    seen = memory[futex] }
+#else
+	:: atomic { memory[futex] == seen -> blocker = seen & OWNER; seen = seen | flags;
+		    memory[futex] = seen }
+#endif
+	   wait_for(futex)
+	:: atomic { memory[futex] != seen -> seen = 0 }
+	fi
+}
+
+inline await_word(turn)
+{
+	await(WORD, (SLEEPERS | (starving -> turn : 0)))
+}
+
+inline withdraw()
+{
+	memory[me] = 0;
+	if
+	:: word & DRAINING -> futex_wake_all(me)
+	:: else
+	fi
+}
+
+inline read_page()
+{
+	do
+	:: memory[me] = 1;
+	   atomic {
+		if
+		:: !(word & OWNER) ->
+			seen = (word & SLEEPERS) && (word & READER_TURN);
+			word = word & ~(READER_TURN | (seen -> SLEEPERS : 0));
+			break
+		:: else
+		fi
+	   }
+#ifdef BREAK_SILENT_WITHDRAWAL
+	   memory[me] = 0;
+#else
+	   withdraw();
+#endif
+	   atomic { seen = word; seen = ((seen & OWNER) -> seen : 0) }
+	   if
+	   :: seen -> await_word(READER_TURN)
+	   :: else
+	   fi
+	od;
+	atomic {
+		if
+		:: seen -> futex_wake_all(WORD); seen = 0
+		:: else
+		fi
+	}
+	withdraw()
+}
+
+inline become_writer()
+{
+	do
+	:: atomic {
+		if
+		:: !(word & OWNER) && (stood_back || !(word & (starving -> READER_TURN : TURNS))) ->
+			word = (word & ~TURNS) | me; stood_back = false; break
+		:: else ->
+			seen = word; stood_back = !(word & OWNER);
+			standing_back = standing_back | (stood_back << me)
+		fi
+	   }
+	   await_word(WRITER_TURN);
+	   standing_back = standing_back & ~(1 << me)
+	od
+}
+
+/* With await_hold(). */
+inline drain()
+{
+	other = 1;
+	do
+	:: atomic { other <= THREADS && !memory[other] -> other++ }
+	:: other <= THREADS && memory[other] ->
+		word = word | DRAINING;
+		d_step { seen = 1; blocker = other }
+		wait_for(other)
+	:: atomic { other > THREADS -> other = 0; break }
+	od
+}
+
+inline take_lock()
+{
+	do
+	:: atomic { !(lock & OWNER) -> lock = me; break }
+	:: atomic { lock & OWNER -> seen = lock }
+	   await(LOCK, SLEEPERS)
+	od
+}
+
+active [THREADS] proctype thread() provided (started && dead != me)
+{
+	byte seen, blocker, other;
+	bool starving, stood_back;
+
+	if
+	:: use_lock -> take_lock(); set_free()
+	:: else ->
+		/* Thread 1 reads, 2 writes, and 3 does either. */
+		atomic { if :: starving = true :: skip fi }
+		if
+		:: me != 2 -> read_page()
+		:: me != 1 -> become_writer(); drain(); release_word()
+		fi
+	fi;
+	d_step { finished = finished | (1 << me); starving = false }
+}
+
+/* Its choice to spare all is a step, so that it does not hold up the clock. */
+active proctype killer()
+{
+	atomic { if :: use_lock = true :: skip fi; started = true }
+	if
+	:: atomic {
+		if :: dead = 1 :: dead = 2 :: dead = 3 fi;
+		asleep[dead] = 0;
+		finished = finished | (1 << dead)
+	   }
+	:: skip
+	fi
+}
+
+active proctype clock()
+{
+	byte naps;
+
+	do
+	:: atomic {
+		timeout && finished != EVERYBODY ->
+		naps++;
+		assert((dead || standing_back) && naps <= MOST_NAPS);
+		napped = (asleep[1] > 0) << 1 | (asleep[2] > 0) << 2 | (asleep[3] > 0) << 3;
+		asleep[1] = 0; asleep[2] = 0; asleep[3] = 0
+	   }
+	od
+}
