@@ -14,6 +14,30 @@
 #include <string.h>
 #include <unistd.h>
 
+#define LOOKS 8
+
+/* An fsync succeeds although an outsider has removed the file, or cut off what was written. */
+static int check_intact(const struct file_entry *entry, int fd)
+{
+	for (int look = 0; look < LOOKS; look++) {
+		struct inode_state state;
+		uint64_t changes = atomic_load(&entry->changes);
+		uint64_t size = file_size(entry);
+		int err = inode_stat_size(fd, &state);
+
+		if (err < 0)
+			return err;
+		if (io_file_vanished(entry, &state))
+			return -ESTALE;
+		if (state.size >= size || state.size >= file_size(entry))
+			return 0;
+		/* The pool itself may have cut it and grown it again, which counts as changes. */
+		if (changes == atomic_load(&entry->changes))
+			return -ESTALE;
+	}
+	return 0;
+}
+
 /* As inode_sync_parent(). */
 static int sync_data(bp_pool *pool, uint32_t file)
 {
@@ -36,6 +60,10 @@ static int sync_data(bp_pool *pool, uint32_t file)
 		if (result != EINTR)
 			break;
 	}
+	/* A file that nobody has open is anybody's to remove or cut. */
+	if (result == 0 && check_intact(&pool->seg.files[file], fd) == -ESTALE &&
+	    mark_test(&pool->seg, file_mark(file)) > 0)
+		result = -ESTALE;
 	descriptor_put(descriptor);
 	return result;
 }
@@ -131,16 +159,13 @@ static int write_back(struct session *session, uint32_t file, enum counter why)
 	return err < 0 ? err : flush_file(session, file, why);
 }
 
-/* An fsync of a file that has no name any more succeeds, and stores nothing. */
+/* Also when there was nothing to fsync, or another process could not tell. */
 static int check_still_there(bp_file *file)
 {
-	struct inode_state state;
 	int err = descriptor_fd(file->pool, file->plain);
 
 	if (err >= 0)
-		err = inode_stat_size(err, &state);
-	if (err == 0 && io_file_vanished(file->entry, &state))
-		err = -ESTALE;
+		err = check_intact(file->entry, err);
 	return err < 0 ? fail_io(&file->pool->seg, err, "cannot sync", file->id) : 0;
 }
 
