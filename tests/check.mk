@@ -54,3 +54,34 @@ tests_test_stress_LDADD = $(SUITE_LIBS)
 tests_test_sync_LDADD = $(SUITE_LIBS)
 tests_test_threads_LDADD = $(SUITE_LIBS)
 tests_test_writer_LDADD = $(SUITE_LIBS)
+
+# Faults. These suites run over a shim that fails system calls on request.
+check_LTLIBRARIES += tests/libfault.la
+tests_libfault_la_SOURCES = tests/support_fault.c tests/support_fault.h
+FAULT_SUITES = \
+	tests/test_checksum \
+	tests/test_deadlock \
+	tests/test_fault_file \
+	tests/test_fault_process \
+	tests/test_fault_segment
+check_PROGRAMS += $(FAULT_SUITES)
+CHECK_SUITES += $(FAULT_SUITES)
+
+tests_test_checksum_LDADD = tests/libfault.la $(SUITE_LIBS)
+tests_test_deadlock_LDADD = tests/libfault.la $(SUITE_LIBS)
+tests_test_fault_file_LDADD = tests/libfault.la $(SUITE_LIBS)
+tests_test_fault_process_LDADD = tests/libfault.la $(SUITE_LIBS)
+tests_test_fault_segment_LDADD = tests/libfault.la $(SUITE_LIBS)
+
+# Power cuts. The -rpath makes the recorder a shared object, to preload into any program.
+check_LTLIBRARIES += tests/libpower.la
+tests_libpower_la_SOURCES = tests/power_log.h tests/power_record.c
+tests_libpower_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
+tests_libpower_la_LIBADD = -ldl
+check_PROGRAMS += tests/test_power
+CHECK_SUITES += tests/test_power
+tests_test_power_SOURCES = tests/power_cut.c tests/power_cut.h tests/power_record.c tests/test_power.c
+# Flags of its own give it its own object of the recorder, apart from libtool's.
+tests_test_power_CFLAGS = $(AM_CFLAGS)
+tests_test_power_LDADD = $(SUITE_LIBS) -ldl
+EXTRA_tests_test_power_DEPENDENCIES = tests/libpower.la

@@ -5,6 +5,7 @@ BATS_SUITES = \
 	tests/bufbench.bats \
 	tests/bufctl.bats \
 	tests/bufsuper.bats \
+	tests/faults.bats \
 	tests/install.bats \
 	tests/manual.bats \
 	tests/models.bats
