@@ -228,6 +228,28 @@ has_files() {
 	fails 1 'ledger is damaged' tpcb --dir bank --audit
 }
 
+@test "chaos kills and stops workers and the writer, and loses nothing" {
+	BUFPOOL_NAME=$POOL run -0 --separate-stderr bufbench chaos --kills 1000 --seed 7 --json
+	audit_passed
+	[ "$(value kills) $(value seed) $(value check_problems)" = "1000 7 0" ]
+	for key in writer_kills stops transactions evictions resumes; do
+		[ "$(value $key)" -gt 0 ]
+	done
+	jq -e '0 < .resume_p50_us and .resume_p50_us <= .resume_max_us and .longest_stall_us > 0' <<<"$output"
+	[ -z "$stderr" ]
+	[ -z "$(ls -A tmp)" ]
+}
+
+@test "chaos ends after its duration, and fails if the bank is wrong" {
+	used_bank
+	printf 'wrong' | poke bank/branches 0
+	run -1 --separate-stderr bufbench chaos --dir bank --duration 200ms --json
+	[ "$(value audit) $(value bad_rows)" = "failed 1" ]
+	fails 2 "unexpected operand 'pool'" chaos pool
+	fails 2 "--kills" chaos --kills 0
+	fails 2 "--audit" chaos --audit
+}
+
 @test "replay counts the misses of each size in one pass" {
 	# A loop over 100 sparse pages misses always in 16 buffers, and only at first in 128.
 	for _ in 1 2 3; do seq -f '%.0f000000000000' 100; done >loop

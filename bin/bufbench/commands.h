@@ -2,6 +2,7 @@
 #ifndef BUFBENCH_COMMANDS_H
 #define BUFBENCH_COMMANDS_H
 
+int chaos_main(int argc, char **argv);
 int replay_main(int argc, char **argv);
 int tpcb_main(int argc, char **argv);
 

@@ -144,6 +144,12 @@ int crew_tend(struct crew *crew, uint64_t until_ns)
 	return reap(crew);
 }
 
+void crew_signal(struct crew *crew, uint32_t member, int signal_number)
+{
+	if (crew->pids[member])
+		kill(crew->pids[member], signal_number);
+}
+
 void crew_signal_one(struct crew *crew, int signal_number, uint64_t *random)
 {
 	uint64_t skip = crew->running ? random_below(random, crew->running) : 0;
@@ -159,8 +165,7 @@ void crew_signal_one(struct crew *crew, int signal_number, uint64_t *random)
 static void signal_all(struct crew *crew, int signal_number)
 {
 	for (uint32_t member = 0; crew->running && member < crew->size; member++)
-		if (crew->pids[member])
-			kill(crew->pids[member], signal_number);
+		crew_signal(crew, member, signal_number);
 }
 
 int crew_stop(struct crew *crew)

@@ -30,6 +30,8 @@ int crew_start(struct crew *crew);
 void crew_release(struct crew *crew);
 /* Replaces the killed. Returns at that time, or before if a member ends or stop_signal is set. */
 int crew_tend(struct crew *crew, uint64_t until_ns);
+/* Does nothing if the member has ended. */
+void crew_signal(struct crew *crew, uint32_t member, int signal_number);
 /* Signals a running member, chosen at random. */
 void crew_signal_one(struct crew *crew, int signal_number, uint64_t *random);
 int crew_stop(struct crew *crew);

@@ -15,6 +15,7 @@ struct load_plan {
 	uint64_t duration_ns;
 	uint64_t progress_ns;
 	uint64_t kill_every_ns;
+	uint64_t kills; /* For chaos_run(). */
 };
 
 #define LOAD_COUNTERS 3

@@ -2,6 +2,7 @@ bin_PROGRAMS += bin/bufbench/bufbench
 bin_bufbench_bufbench_SOURCES = \
 	bin/bufbench/audit.c bin/bufbench/audit.h \
 	bin/bufbench/bank.c bin/bufbench/bank.h \
+	bin/bufbench/chaos.c bin/bufbench/chaos.h \
 	bin/bufbench/commands.h \
 	bin/bufbench/crew.c bin/bufbench/crew.h \
 	bin/bufbench/latency.c bin/bufbench/latency.h \

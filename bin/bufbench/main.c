@@ -12,6 +12,7 @@ static const struct {
 	const char *help;
 } commands[] = {
 	{"tpcb", tpcb_main, "run a bank in many processes, and audit it"},
+	{"chaos", chaos_main, "run the bank while killing and stopping its processes"},
 	{"replay", replay_main, "compare policies and pool sizes on a trace of page accesses"},
 };
 

@@ -1,4 +1,4 @@
-/* bufbench tpcb: its options, and the steps that they choose. */
+/* bufbench tpcb and chaos: their options, and the steps that they choose. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,12 +7,14 @@
 
 #include "audit.h"
 #include "bin/common/cli.h"
+#include "chaos.h"
 #include "commands.h"
 #include "load.h"
 #include "pace.h"
 #include "scratch.h"
 
 #define DEFAULT_SIZE (UINT64_C(32) << 20)
+#define CHAOS_SIZE (UINT64_C(1) << 20) /* A tenth of a branch. */
 #define DEFAULT_WORKERS 4
 #define DEFAULT_DURATION_NS (10 * NS_PER_S)
 #define MAX_DURATION_US (NEVER / 2 / NS_PER_US)
@@ -45,6 +47,23 @@ static const char help[] =
 	"  --worker               be worker $BUFPOOL_WORKER until SIGTERM\n"
 	"  --audit                check the bank\n";
 
+static const char chaos_help[] =
+	"Usage: bufbench chaos [OPTION...]\n"
+	"\n"
+	"Runs the bank of 'bufbench tpcb' in a small private pool, kills and stops its\n"
+	"workers and a background writer at random, then audits it and checks the pool.\n"
+	"\n"
+	"  --kills N              end after so many kills\n"
+	"  --duration TIME        end after this time (10s, unless --kills is given)\n"
+	"  --workers N            processes, beside the writer (4)\n"
+	"  --seed N               for the transactions and the blows\n"
+	"  --scale N              branches, of 100,000 accounts each (1)\n"
+	"  --dir DIR              use the bank in DIR, or else put a temporary one there\n"
+	"  --size SIZE            the pool's size (1M)\n"
+	"  --page-size SIZE       its page size (8K)\n"
+	"  --policy POLICY        its replacement policy\n"
+	"  --json                 print the result as JSON\n";
+
 enum key {
 	/* The first four are also the steps. */
 	KEY_RUN,
@@ -55,6 +74,7 @@ enum key {
 	KEY_DURATION,
 	KEY_JSON,
 	KEY_KILL_EVERY,
+	KEY_KILLS,
 	KEY_PAGE_SIZE,
 	KEY_POLICY,
 	KEY_PROGRESS,
@@ -69,28 +89,40 @@ enum key {
 #define BIT(key) (1U << (key))
 #define PRIVATE_POOL_KEYS (BIT(KEY_SIZE) | BIT(KEY_PAGE_SIZE) | BIT(KEY_POLICY))
 
+/* These end both tables. */
+/* clang-format off */
+#define BANK_OPTIONS \
+	{"dir", required_argument, NULL, KEY_DIR}, \
+	{"duration", required_argument, NULL, KEY_DURATION}, \
+	{"json", no_argument, NULL, KEY_JSON}, \
+	{"page-size", required_argument, NULL, KEY_PAGE_SIZE}, \
+	{"policy", required_argument, NULL, KEY_POLICY}, \
+	{"scale", required_argument, NULL, KEY_SCALE}, \
+	{"seed", required_argument, NULL, KEY_SEED}, \
+	{"size", required_argument, NULL, KEY_SIZE}, \
+	{"workers", required_argument, NULL, KEY_WORKERS}, \
+	{"help", no_argument, NULL, 'h'}, \
+	{0}
+/* clang-format on */
+
 static const struct option options[] = {
 	{"init", no_argument, NULL, KEY_INIT},
 	{"worker", no_argument, NULL, KEY_WORKER},
 	{"audit", no_argument, NULL, KEY_AUDIT},
-	{"dir", required_argument, NULL, KEY_DIR},
-	{"duration", required_argument, NULL, KEY_DURATION},
-	{"json", no_argument, NULL, KEY_JSON},
 	{"kill-every", required_argument, NULL, KEY_KILL_EVERY},
-	{"page-size", required_argument, NULL, KEY_PAGE_SIZE},
-	{"policy", required_argument, NULL, KEY_POLICY},
 	{"progress", required_argument, NULL, KEY_PROGRESS},
 	{"rate", required_argument, NULL, KEY_RATE},
-	{"scale", required_argument, NULL, KEY_SCALE},
-	{"seed", required_argument, NULL, KEY_SEED},
-	{"size", required_argument, NULL, KEY_SIZE},
 	{"transactions", required_argument, NULL, KEY_TRANSACTIONS},
-	{"workers", required_argument, NULL, KEY_WORKERS},
-	{"help", no_argument, NULL, 'h'},
-	{0},
+	BANK_OPTIONS,
+};
+
+static const struct option chaos_options[] = {
+	{"kills", required_argument, NULL, KEY_KILLS},
+	BANK_OPTIONS,
 };
 
 struct tpcb {
+	bool chaos;
 	enum key step;
 	unsigned given; /* A BIT() for each option. */
 	const char *pool_name;
@@ -101,19 +133,23 @@ struct tpcb {
 	struct load_plan plan;
 };
 
-static int audit_and_print(bp_pool *pool, struct bank *bank, struct table *record)
+static int audit_and_print(const struct tpcb *tpcb, bp_pool *pool, struct bank *bank,
+			   struct table *record)
 {
 	struct audit audit;
 
 	/* No worker is left, so a page that stays locked is a fault to report. */
 	if (bp_set_timeout(pool, AUDIT_TIMEOUT_MS) < 0)
 		return pool_error();
+
+	int unsound = tpcb->chaos && chaos_check(pool, record);
+
 	if (audit_run(&audit, bank))
 		return EXIT_FAILURE;
 	record_add_number(record, "scale", COLUMN_NUMBER, bank->scale);
 	audit_describe(&audit, record);
 
-	int status = table_print(record);
+	int status = table_print(record) || unsound;
 
 	return audit_passed(&audit) ? status : cli_error("the audit failed");
 }
@@ -125,10 +161,12 @@ static int run_load(const struct tpcb *tpcb, bp_pool *pool, struct bank *bank, s
 	if ((tpcb->given & BIT(KEY_SCALE)) && tpcb->scale != bank->scale)
 		return cli_error("the bank in %s has scale %u; leave out --scale", tpcb->dir,
 				 bank->scale);
-	if (load_run(&result, pool, bank, &tpcb->plan))
-		return EXIT_FAILURE;
 	record_add_number(record, "workers", COLUMN_NUMBER, tpcb->plan.workers);
 	record_add_number(record, "seed", COLUMN_NUMBER, tpcb->plan.seed);
+	if (tpcb->chaos)
+		return chaos_run(pool, bank, &tpcb->plan, record);
+	if (load_run(&result, pool, bank, &tpcb->plan))
+		return EXIT_FAILURE;
 	load_describe(&result, record);
 	return EXIT_SUCCESS;
 }
@@ -147,7 +185,7 @@ static int step_run(const struct tpcb *tpcb, bp_pool *pool)
 	failed = failed ||
 		 bank_open(&bank, pool, temporary[0] ? temporary : tpcb->dir, ALL_WORKERS) ||
 		 (tpcb->step == KEY_RUN && run_load(tpcb, pool, &bank, record)) ||
-		 audit_and_print(pool, &bank, record);
+		 audit_and_print(tpcb, pool, &bank, record);
 	/* Before the close, which would write the pages back. */
 	failed |= scratch_dir_remove(temporary, pool);
 	table_free(record);
@@ -225,6 +263,8 @@ static bool take_option(struct tpcb *tpcb, int key)
 		return true;
 	case KEY_KILL_EVERY:
 		return option_time("--kill-every", false, &plan->kill_every_ns);
+	case KEY_KILLS:
+		return option_count("--kills", optarg, 1, INT64_MAX, &plan->kills);
 	case KEY_PAGE_SIZE:
 		return option_page_size(optarg, &tpcb->config.page_size);
 	case KEY_POLICY:
@@ -255,7 +295,7 @@ static int settle_options(struct tpcb *tpcb)
 	const char *step = steps[tpcb->step].option;
 	unsigned stray =
 		tpcb->given & ~(steps[tpcb->step].accepts | BIT(tpcb->step) | BIT(KEY_DIR));
-	const char *inherited = getenv("BUFPOOL_NAME");
+	const char *inherited = tpcb->chaos ? NULL : getenv("BUFPOOL_NAME");
 	const char *worker = getenv("BUFPOOL_WORKER");
 
 	for (const struct option *option = options; option->val != 'h'; option++)
@@ -277,7 +317,7 @@ static int settle_options(struct tpcb *tpcb)
 		if (worker &&
 		    !option_count("BUFPOOL_WORKER", worker, 0, MAX_WORKERS - 1, &tpcb->worker))
 			return EXIT_USAGE;
-	} else if (!tpcb->plan.duration_ns && !tpcb->plan.transactions) {
+	} else if (!tpcb->plan.duration_ns && !tpcb->plan.transactions && !tpcb->plan.kills) {
 		tpcb->plan.duration_ns = DEFAULT_DURATION_NS;
 	}
 	if (!(tpcb->given & (BIT(KEY_PROGRESS) | BIT(KEY_JSON))))
@@ -285,27 +325,31 @@ static int settle_options(struct tpcb *tpcb)
 	return EXIT_SUCCESS;
 }
 
-int tpcb_main(int argc, char **argv)
+static int run_command(int argc, char **argv, bool chaos)
 {
+	const struct option *accepted = chaos ? chaos_options : options;
+	int operands = chaos ? 0 : 1;
 	struct tpcb tpcb = {
+		.chaos = chaos,
 		.scale = 1,
-		.config = {.struct_size = sizeof(struct bp_config), .size_bytes = DEFAULT_SIZE},
+		.config = {.struct_size = sizeof(struct bp_config),
+			   .size_bytes = chaos ? CHAOS_SIZE : DEFAULT_SIZE},
 		/* A seed of 32 bits is easy to type, and exact in any reader of JSON. */
 		.plan = {.workers = DEFAULT_WORKERS, .seed = (uint32_t)random_seed()},
 	};
 	struct scratch_pool scratch;
 
-	for (int key; (key = cli_next_option(argc, argv, options)) != -1;) {
+	for (int key; (key = cli_next_option(argc, argv, accepted)) != -1;) {
 		if (key == 'h') {
-			fputs(help, stdout);
+			fputs(chaos ? chaos_help : help, stdout);
 			return EXIT_SUCCESS;
 		}
 		if (!take_option(&tpcb, key))
 			return EXIT_USAGE;
 		tpcb.given |= BIT(key);
 	}
-	if (argc - optind > 1)
-		return cli_usage_error("unexpected operand '%s'", argv[optind + 1]);
+	if (argc - optind > operands)
+		return cli_usage_error("unexpected operand '%s'", argv[optind + operands]);
 	tpcb.pool_name = argv[optind];
 	if (settle_options(&tpcb))
 		return EXIT_USAGE;
@@ -320,4 +364,14 @@ int tpcb_main(int argc, char **argv)
 	if (tpcb.step == KEY_WORKER)
 		stop_signal = 0;
 	return status;
+}
+
+int tpcb_main(int argc, char **argv)
+{
+	return run_command(argc, argv, false);
+}
+
+int chaos_main(int argc, char **argv)
+{
+	return run_command(argc, argv, true);
 }

@@ -203,6 +203,8 @@ int worker_run(struct bank *bank, const struct worker_plan *plan)
 		now = now_ns();
 		if (err == 0 && plan->latency)
 			latency_add(plan->latency, now - due);
+		if (err == 0 && plan->on_commit)
+			plan->on_commit(plan->number, now, plan->arg);
 	}
 	return err < 0 && err != -ENOBUFS ? pool_error() : 0;
 }

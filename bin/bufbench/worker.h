@@ -12,6 +12,8 @@ struct worker_plan {
 	uint64_t end_ns;	 /* Or at this time, or NEVER. */
 	double gap_ns;		 /* The mean time between starts; 0 for no pause. */
 	struct latency *latency; /* Or NULL. */
+	void (*on_commit)(uint32_t number, uint64_t now, void *arg); /* Or NULL. */
+	void *arg;
 };
 
 /* Runs until the plan is done or stop_signal is set. Returns 0, or reports and returns 1. */
