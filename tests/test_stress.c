@@ -42,6 +42,39 @@ static void run_workers(void (*work)(void *job), struct job *job)
 		child_join(&workers[i]);
 }
 
+struct task {
+	void (*work)(void *job);
+	struct job *job;
+};
+
+static void *do_task(void *arg)
+{
+	const struct task *task = arg;
+
+	task->work(task->job);
+	return NULL;
+}
+
+static void run_threads(void (*work)(void *job), struct job *job, int count)
+{
+	struct task task = {work, job};
+	pthread_t threads[WORKERS];
+
+	for (int i = 0; i < count; i++)
+		threads[i] = thread_start(do_task, &task);
+	for (int i = 0; i < count; i++)
+		(void)thread_join(threads[i]);
+}
+
+/* Loop tests run first in processes, then in threads. */
+static void run_either(int threaded, void (*work)(void *job), struct job *job)
+{
+	if (threaded)
+		run_threads(work, job, WORKERS);
+	else
+		run_workers(work, job);
+}
+
 /* An account is a page with its balance at both ends, and its number of transfers after that. */
 static void book(bp_page *page, unsigned mode, int64_t amount)
 {
@@ -97,18 +130,14 @@ static void bank(void *arg)
 	}
 }
 
-static void *bank_thread(void *job)
+/* ThreadSanitizer sees one process, and takes two threads for racing if another orders them. */
+static void bank_in_a_process(void *job)
 {
+#ifdef __SANITIZE_THREAD__
 	bank(job);
-	return NULL;
-}
-
-static void bank_in_two_threads(void *job)
-{
-	pthread_t thread = thread_start(bank_thread, job);
-
-	bank(job);
-	(void)thread_join(thread);
+#else
+	run_threads(bank, job, 2);
+#endif
 }
 
 /* Returns the number of transfers that reached the file. */
@@ -134,7 +163,16 @@ START_TEST(no_transfer_is_lost)
 {
 	struct job *job = new_job(ACCOUNTS, test_rounds(2000));
 
-	run_workers(bank_in_two_threads, job);
+	run_workers(bank_in_a_process, job);
+	expect_eq(audit(job), job->done);
+}
+END_TEST
+
+START_TEST(no_transfer_is_lost_among_threads)
+{
+	struct job *job = new_job(ACCOUNTS, test_rounds(2000));
+
+	run_threads(bank, job, WORKERS);
 	expect_eq(audit(job), job->done);
 }
 END_TEST
@@ -187,7 +225,7 @@ START_TEST(each_append_gets_a_page_of_its_own)
 	struct job *job = new_job(0, test_rounds(100));
 	size_t bytes = PAGE * WORKERS * job->rounds;
 
-	run_workers(append_pages, job);
+	run_either(_i, append_pages, job);
 	expect_ok(bp_close(job->file));
 	expect_eq(stored_size("data"), bytes);
 	expect_stored("data", 0, bytes, CHANGED);
@@ -210,7 +248,7 @@ START_TEST(unaligned_stripes_grow_one_file)
 	struct job *job = new_job(0, test_rounds(300));
 	size_t bytes = STRIPE * WORKERS * job->rounds;
 
-	run_workers(write_stripes, job);
+	run_either(_i, write_stripes, job);
 	expect_ok(bp_close(job->file));
 	expect_eq(stored_size("data"), bytes);
 	expect_stored("data", 0, bytes, CHANGED);
@@ -246,7 +284,7 @@ static void churn(void *arg)
 
 START_TEST(open_truncate_and_unlink_race_with_writes)
 {
-	run_workers(churn, new_job(0, test_rounds(200)));
+	run_either(_i, churn, new_job(0, test_rounds(200)));
 	expect_ok(bp_checkpoint(test_pool));
 	expect_eq(stat_of("dirty"), 0);
 }
@@ -255,8 +293,9 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, no_transfer_is_lost);
+	tcase_add_test(tests, no_transfer_is_lost_among_threads);
 	tcase_add_test(tests, no_transfer_is_lost_or_halved_by_kills);
-	tcase_add_test(tests, each_append_gets_a_page_of_its_own);
-	tcase_add_test(tests, unaligned_stripes_grow_one_file);
-	tcase_add_test(tests, open_truncate_and_unlink_race_with_writes);
+	tcase_add_loop_test(tests, each_append_gets_a_page_of_its_own, 0, 2);
+	tcase_add_loop_test(tests, unaligned_stripes_grow_one_file, 0, 2);
+	tcase_add_loop_test(tests, open_truncate_and_unlink_race_with_writes, 0, 2);
 }
