@@ -85,3 +85,22 @@ tests_test_power_SOURCES = tests/power_cut.c tests/power_cut.h tests/power_recor
 tests_test_power_CFLAGS = $(AM_CFLAGS)
 tests_test_power_LDADD = $(SUITE_LIBS) -ldl
 EXTRA_tests_test_power_DEPENDENCIES = tests/libpower.la
+
+# The suites that interrupt each operation of tests/operations.c at every point.
+check_LTLIBRARIES += tests/libtrial.la
+tests_libtrial_la_SOURCES = \
+	tests/campaign.c tests/campaign.h tests/operations.c tests/operations.h tests/picture.c \
+	tests/picture.h tests/points.c tests/points.h tests/tracee.c tests/tracee.h tests/trial.c \
+	tests/trial.h
+TRIAL_SUITES = tests/test_fail tests/test_kill tests/test_stop
+check_PROGRAMS += $(TRIAL_SUITES)
+CHECK_SUITES += $(TRIAL_SUITES)
+
+tests_test_fail_LDADD = tests/libtrial.la $(SUITE_LIBS)
+tests_test_kill_LDADD = tests/libtrial.la $(SUITE_LIBS)
+tests_test_stop_LDADD = tests/libtrial.la $(SUITE_LIBS)
+tests_test_fail_LDFLAGS = \
+	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=vasprintf
+# Or the victim would be stepped through the dynamic linker.
+tests_test_kill_LDFLAGS = -Wl,-z,now
+tests_test_stop_LDFLAGS = -Wl,-z,now

@@ -1,0 +1,108 @@
+#include "campaign.h"
+
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct tally {
+	unsigned tried;
+	unsigned total;
+	char trial[200]; /* Empty unless the test has failed. */
+};
+
+static struct tally *tallies;
+static struct tally *current;
+static const char *tally_units;
+
+bool long_mode(void)
+{
+	return test_rounds(1) > 1;
+}
+
+/* Thousands of trials sync their files. Only the long mode has the time for a disk. */
+__attribute__((constructor)) static void keep_files_in_memory(void)
+{
+	if (!long_mode())
+		(void)setenv("TMPDIR", "/dev/shm", 1);
+}
+
+static void print_tallies(void)
+{
+	struct tally sum = {0};
+
+	for (int i = 0; i < operation_count; i++) {
+		const struct tally *tally = &tallies[i];
+
+		if (tally->trial[0])
+			printf("%-28s FAILED %s\n", operations[i].name, tally->trial);
+		else if (tally->total)
+			printf("%-28s %5u of %5u\n", operations[i].name, tally->tried,
+			       tally->total);
+		sum.tried += tally->tried;
+		sum.total += tally->total;
+	}
+	printf("%-28s %5u of %5u %s\n", "in all", sum.tried, sum.total, tally_units);
+}
+
+void add_operation_tests(TCase *tests, const TTest *test, const char *units)
+{
+	const char *only = getenv("BUFPOOL_TEST_OPERATION");
+	int added = 0;
+
+	tallies = shared_memory((size_t)operation_count * sizeof(*tallies));
+	tally_units = units;
+	tcase_add_unchecked_fixture(tests, NULL, print_tallies);
+	for (int i = 0; i < operation_count; i++)
+		if (!only || !*only || strcmp(only, operations[i].name) == 0) {
+			tcase_add_loop_test(tests, test, i, i + 1);
+			added++;
+		}
+	if (added == 0) {
+		(void)fprintf(stderr, "no operation is named \"%s\"\n", only);
+		exit(2);
+	}
+}
+
+/* Tracer and victim take turns, which is much quicker if neither has to wake another core. */
+static void stay_on_this_core(void)
+{
+	int core = sched_getcpu();
+	cpu_set_t cores;
+
+	CPU_ZERO(&cores);
+	CPU_SET(core < 0 ? 0 : core, &cores);
+	(void)sched_setaffinity(0, sizeof(cores), &cores);
+}
+
+const struct operation *operation_begin(int index, bool stepping)
+{
+	const char *obstacle = stepping && SANITIZED
+				       ? "a sanitized library has too many instructions to step"
+				       : tracee_obstacle();
+
+	if (obstacle) {
+		report_skip(obstacle);
+		return NULL;
+	}
+	current = &tallies[index];
+	describe_trial("before any interruption");
+	stay_on_this_core();
+	trial_select(&operations[index]);
+	return &operations[index];
+}
+
+void operation_end(unsigned tried, unsigned total)
+{
+	*current = (struct tally){.tried = tried, .total = total};
+}
+
+void describe_trial(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	(void)vsnprintf(current->trial, sizeof(current->trial), format, args);
+	va_end(args);
+}

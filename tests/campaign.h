@@ -1,0 +1,20 @@
+/*
+ * A suite that has one test for each operation, and ends with a table of what each has covered.
+ *
+ * BUFPOOL_TEST_OPERATION=NAME tests only that operation.
+ */
+#ifndef TESTS_CAMPAIGN_H
+#define TESTS_CAMPAIGN_H
+
+#include "trial.h"
+
+/* The operation's index is Check's _i. `units` names what the table counts. */
+void add_operation_tests(TCase *tests, const TTest *test, const char *units);
+/* Starts such a test. NULL if it has to be skipped, which is then reported. */
+const struct operation *operation_begin(int index, bool stepping);
+void operation_end(unsigned tried, unsigned total);
+/* Where the table says that the test was, should it fail. */
+void describe_trial(const char *format, ...) __attribute__((format(printf, 1, 2)));
+bool long_mode(void);
+
+#endif

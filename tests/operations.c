@@ -1,0 +1,466 @@
+#include "operations.h"
+
+#undef fail /* Check has one, and so has the library. */
+#include "lib/session.h"
+#include "shm/dirty.h"
+#include "shm/freelist.h"
+#include "shm/hash.h"
+
+#include <string.h>
+
+#define WRONG_BYTES (-EILSEQ)
+
+/* Pages */
+
+static void fill(const bp_page *page, unsigned first, unsigned cells, unsigned version)
+{
+	memcpy((char *)page->data + first * CELL, cell_bytes(version, 2 * page->number + first),
+	       cells * CELL);
+}
+
+static int read_page(bp_file *file, uint64_t number, unsigned mode)
+{
+	bp_page page;
+	int err = bp_get(file, number, mode, &page);
+
+	if (err < 0)
+		return err;
+	bool right = memcmp((char *)page.data + CELL, cell_bytes(1, 2 * number + 1), 64) == 0;
+
+	err = bp_put(&page);
+	return right ? err : WRONG_BYTES;
+}
+
+static void load_a(void)
+{
+	static char bytes[TRIAL_BUFFERS * PAGE];
+
+	expect(bp_pread(file_a, bytes, sizeof(bytes), 0) > 0);
+}
+
+static int read_a(void)
+{
+	return read_page(file_a, 1, BP_READ);
+}
+
+static int read_b(void)
+{
+	return read_page(file_b, 0, BP_READ);
+}
+
+/* Gets a page of `a`, and makes its second cell version 3. */
+static int change(uint64_t number, unsigned mode, bp_page *page)
+{
+	int err = bp_get(file_a, number, mode, page);
+
+	if (err == 0)
+		fill(page, 1, 1, 3);
+	return err;
+}
+
+static int write_page(void)
+{
+	bp_page page;
+	int err = change(0, BP_WRITE, &page);
+
+	return err < 0 ? err : leads_to(1, bp_put(&page));
+}
+
+static int overwrite_page(void)
+{
+	bp_page page;
+	int err = change(1, BP_OVERWRITE, &page);
+
+	return err < 0 ? err : leads_to(1, bp_put(&page));
+}
+
+static int undo_write(void)
+{
+	bp_page page;
+	int err = change(0, BP_WRITE, &page);
+
+	return err < 0 ? err : bp_undo(&page);
+}
+
+static int undo_overwrite(void)
+{
+	bp_page page;
+	int err = change(1, BP_OVERWRITE, &page);
+
+	return err < 0 ? err : bp_undo(&page);
+}
+
+static int give_up(bp_page *page, int err)
+{
+	expect_ok(bp_undo(page));
+	return err;
+}
+
+static int edit_cell(bp_page *page, unsigned cell, unsigned version)
+{
+	int err = bp_edit(page, cell * CELL, CELL);
+
+	if (err == 0)
+		fill(page, cell, 1, version);
+	return err;
+}
+
+/* The second edit of a cell must not replace the saved bytes. */
+static int edit_page(void)
+{
+	bp_page page;
+	int err = bp_get(file_a, 1, BP_EDIT, &page);
+
+	if (err < 0)
+		return err;
+	for (unsigned edit = 0; edit < 3 && err == 0; edit++)
+		err = edit_cell(&page, edit % 2, 2 + edit);
+	return err < 0 ? give_up(&page, err) : leads_to(1, bp_put(&page));
+}
+
+static int put_all(void)
+{
+	bp_page written;
+	bp_page overwritten;
+	bp_page edited;
+	int err = change(0, BP_WRITE, &written);
+
+	if (err < 0)
+		return err;
+	err = change(1, BP_OVERWRITE, &overwritten);
+	if (err < 0)
+		return give_up(&written, err);
+	err = bp_get(file_b, 0, BP_EDIT, &edited);
+	if (err == 0 && (err = edit_cell(&edited, 0, 3)) < 0)
+		give_up(&edited, err);
+	if (err < 0)
+		return give_up(&written, give_up(&overwritten, err));
+	return leads_to(1, bp_put_all((bp_page *[]){&written, &overwritten, &edited}, 3));
+}
+
+static int relock(void)
+{
+	bp_page page;
+	int err = bp_get(file_a, 0, BP_PIN, &page);
+
+	if (err < 0)
+		return err;
+	if ((err = bp_relock(&page, BP_READ)) < 0 || (err = bp_relock(&page, BP_WRITE)) < 0)
+		return give_up(&page, err);
+	fill(&page, 1, 1, 2);
+	if ((err = leads_to(1, bp_relock(&page, BP_EDIT))) < 0 || (err = edit_cell(&page, 1, 3)) < 0)
+		return give_up(&page, err);
+	if ((err = leads_to(2, bp_relock(&page, BP_READ))) < 0)
+		return give_up(&page, err);
+	return bp_put(&page);
+}
+
+/* Lengths and bytes */
+
+static int append(void)
+{
+	bp_page page;
+	int err = bp_size(file_a) > (int64_t)PAGE ? bp_get(file_a, 1, BP_WRITE, &page)
+						  : leads_to(1, bp_append(file_a, &page));
+
+	if (err < 0)
+		return err;
+	fill(&page, 0, 2, 3);
+	return leads_to(2, bp_put(&page));
+}
+
+static int truncate_to_3_cells(void)
+{
+	return leads_to(1, bp_truncate(file_a, 3 * CELL));
+}
+
+/* What was cut must not come back. */
+static int shrink_and_grow(void)
+{
+	int err = truncate_to_3_cells();
+
+	return err < 0 ? err : leads_to(2, bp_truncate(file_a, 6 * CELL));
+}
+
+static int write_cells(uint64_t first, size_t cells)
+{
+	for (size_t done = 0; done < cells * CELL;) {
+		ssize_t count = bp_pwrite(file_a, cell_bytes(3, first) + done, cells * CELL - done,
+					  first * CELL + done);
+
+		if (count < 0)
+			return (int)count;
+		done += (size_t)count;
+	}
+	return 0;
+}
+
+static int write_within(void)
+{
+	return leads_to(2, write_cells(1, 3));
+}
+
+static int write_past_end(void)
+{
+	return leads_to(2, write_cells(3, 1));
+}
+
+/* Files */
+
+static int close_file(bp_file **file)
+{
+	bp_file *closing = *file;
+
+	*file = NULL;
+	return bp_close(closing);
+}
+
+static void close_both(void)
+{
+	if (file_a)
+		expect_ok(close_file(&file_a));
+	if (file_b)
+		expect_ok(close_file(&file_b));
+}
+
+static int open_a(void)
+{
+	return file_a ? 0 : bp_open(test_pool, "a", BP_RDWR, &file_a);
+}
+
+static int close_a(void)
+{
+	int err = open_a();
+
+	return err < 0 ? err : close_file(&file_a);
+}
+
+static int open_and_close(const char *path, unsigned flags)
+{
+	bp_file *file;
+	int err = bp_open(test_pool, path, flags, &file);
+
+	return err < 0 ? err : bp_close(file);
+}
+
+static int open_c(void)
+{
+	return open_and_close("c", BP_RDWR);
+}
+
+static int create_c(void)
+{
+	return leads_to(1, open_and_close("c", BP_RDWR | BP_CREATE));
+}
+
+static int unless_done(int err)
+{
+	return repeating && err == -ENOENT ? 0 : err;
+}
+
+static int rename_to_c(void)
+{
+	return leads_to(1, unless_done(bp_rename(test_pool, "a", "c")));
+}
+
+static int rename_over_b(void)
+{
+	return leads_to(1, unless_done(bp_rename(test_pool, "a", "b")));
+}
+
+static int unlink_b(void)
+{
+	return leads_to(1, unless_done(bp_unlink(test_pool, "b")));
+}
+
+static int unlink_and_close_b(void)
+{
+	int err = unlink_b();
+
+	return err < 0 || !file_b ? err : close_file(&file_b);
+}
+
+static int sync_a(void)
+{
+	return bp_sync(file_a);
+}
+
+static int checkpoint(void)
+{
+	return bp_checkpoint(test_pool);
+}
+
+/* Pools */
+
+static int create_pool(void)
+{
+	struct bp_config config = {.struct_size = sizeof(config),
+				   .size_bytes = TRIAL_BUFFERS * PAGE,
+				   .page_size = PAGE,
+				   .max_threads = 2,
+				   .max_files = 2};
+	int result = bp_create(other_pool_name("new"), &config, repeating ? BP_IF_MISSING : 0);
+
+	return result < 0 ? result : 0;
+}
+
+static void check_new_pool(bool done)
+{
+	bp_pool *pool;
+	int err = bp_attach(other_pool_name("new"), &pool);
+
+	if (err == -ENOENT && !done)
+		return;
+	expect_ok(err);
+	expect_sound(pool);
+	expect_ok(bp_detach(pool));
+}
+
+static int detach(void)
+{
+	bp_pool *pool = test_pool;
+
+	test_pool = NULL;
+	file_a = file_b = NULL;
+	return bp_detach(pool);
+}
+
+static void leave_pool(void)
+{
+	expect_ok(detach());
+}
+
+/* It takes a call that needs a slot to claim one. */
+static int attach(void)
+{
+	int err = test_pool ? 0 : bp_attach(test_pool_name, &test_pool);
+
+	return err < 0 ? err : open_a();
+}
+
+static int attach_and_detach(void)
+{
+	int err = attach();
+
+	return err < 0 ? err : detach();
+}
+
+/* Repair: a third process has died, and the victim is the first to notice. */
+
+static void hold_pages(void *unused)
+{
+	bp_page page;
+
+	(void)unused;
+	file_a = open_file("a", BP_RDWR);
+	for (uint64_t number = 1; number <= 4; number++) {
+		static const unsigned modes[] = {BP_WRITE, BP_WRITE, BP_OVERWRITE, BP_READ};
+
+		expect_ok(bp_get(file_a, number, modes[number - 1], &page));
+		if (modes[number - 1] != BP_READ)
+			fill(&page, 0, 2, 5);
+	}
+}
+
+static void die_holding_pages(void)
+{
+	child_run(hold_pages, NULL);
+}
+
+/* Leaves each list as bad as a death under its lock could. */
+static void hold_lists(void *unused)
+{
+	bp_file *file = open_file("a", BP_RDWR);
+	struct actor *actor = &current_session->actor;
+
+	(void)unused;
+	expect_ok(dirty_lock(actor, file->id));
+	file->entry->dirty_tail = 0;
+	expect_ok(freelist_lock(actor));
+	actor->seg->header->free_head = FREELIST_END;
+	expect_ok(hash_lock(actor, tag_make(file->id, 0)));
+}
+
+static void die_holding_lists(void)
+{
+	child_run(hold_lists, NULL);
+}
+
+static void change_d(void *unused)
+{
+	(void)unused;
+	change_pages(open_file("d", BP_RDWR), 0, 1, 2);
+}
+
+static void die_with_d_dirty(void)
+{
+	child_run(change_d, NULL);
+}
+
+#define TIMES_16(text) text text text text text text text text text text text text text text text text
+#define THROUGH .flags = BP_WRITE_THROUGH
+
+/* clang-format off */
+const struct operation operations[] = {
+	{"create pool", create_pool, .stored = "a=11", .check = check_new_pool},
+	{"attach", attach, .stored = "a=11", .prepare = leave_pool},
+	{"detach", attach_and_detach, .stored = "a=1111", {"a=1122"}, .stores = true},
+	{"open", open_c, .stored = "a=11 c=111"},
+	{"open again", open_a, .stored = "a=1111", {"a=1122"}, .prepare = close_both},
+	{"open with a full table", open_c, .stored = "a=11 c=11 d=11", {"a=11 c=11 d=22"},
+	 .meanwhile = die_with_d_dirty, .max_files = 2, .raises = "writes"},
+	{"create file", create_c, .stored = "a=11", {"a=11", "a=11 c="}},
+	{"close", close_a, .stored = "a=1111", {"a=1122"}, .shared = true},
+	{"last close", close_a, .stored = "a=1111111", {"a=2222112"}, .stores = true},
+
+	{"hit", read_a, .stored = "a=1111", .prepare = load_a, .shared = true, .raises = "hits"},
+	{"miss", read_a, .stored = "a=1111", .shared = true, .raises = "misses"},
+	{"clean eviction", read_b, .stored = "a=" TIMES_16("11") " b=11",
+	 .prepare = load_a, .shared = true, .raises = "evictions"},
+	{"dirty eviction", read_b, .stored = "a=" TIMES_16("11") " b=11", {"a=" TIMES_16("22") " b=11"},
+	 .raises = "buffers_backend"},
+
+	{"write", write_page, .stored = "a=11", {"a=11", "a=13"}, .shared = true},
+	{"write a dirty page", write_page, .stored = "a=11", {"a=22", "a=23"}},
+	{"edit", edit_page, .stored = "a=1111", {"a=2211", "a=2243"}, .prepare = load_a, .shared = true},
+	{"overwrite", overwrite_page, .stored = "a=1111", {"a=1111", "a=1103"}, .shared = true},
+	{"overwrite a dirty page", overwrite_page, .stored = "a=1111", {"a=1122", "a=1103"}},
+	{"put_all", put_all, .stored = "a=1111 b=11", {"a=2211 b=11", "a=2303 b=31"}, .shared = true},
+	{"undo", undo_write, .stored = "a=1111", {"a=1122"}, .shared = true},
+	{"undo on a dirty page", undo_write, .stored = "a=11", {"a=22"}},
+	{"undo an overwrite", undo_overwrite, .stored = "a=1111", .shared = true},
+	{"relock", relock, .stored = "a=11", {"a=11", "a=12", "a=13"}, .shared = true},
+
+	{"append", append, .stored = "a=11", {"a=22", "a=2200", "a=2233"}},
+	{"append, shared", append, .stored = "a=11", {"a=11", "a=1100", "a=1133"}, .shared = true},
+	{"truncate", truncate_to_3_cells, .stored = "a=11111111", {"a=22222211", "a=222"}},
+	{"truncate and grow", shrink_and_grow, .stored = "a=11111111", {"a=11222211", "a=112", "a=112000"},
+	 .prepare = load_a, .shared = true},
+	{"pwrite", write_within, .stored = "a=1111", {"a=1111", "a=1311", "a=1333"}},
+	{"pwrite past the end", write_past_end, .stored = "a=111", {"a=112", "a=1120", "a=1123"}},
+	{"write through", write_within, .stored = "a=1111", {"a=1111", "a=1311", "a=1333"},
+	 THROUGH, .prepare = load_a, .shared = true, .stores = true},
+	{"write through past the end", write_past_end, .stored = "a=111", {"a=111", "a=1110", "a=1113"},
+	 THROUGH, .prepare = load_a, .shared = true, .stores = true},
+	{"truncate through", truncate_to_3_cells, .stored = "a=111111", {"a=111111", "a=111"},
+	 THROUGH, .prepare = load_a, .shared = true, .stores = true},
+
+	{"rename", rename_to_c, .stored = "a=1111", {"a=1122", "c=1122"}},
+	{"rename over", rename_over_b, .stored = "a=1111 b=11", {"a=1122 b=33", "b=1122"}},
+	{"unlink", unlink_b, .stored = "a=11 b=11", {"a=11 b=22", "a=11"}, .prepare = close_both},
+	{"unlink while open", unlink_and_close_b, .stored = "a=11 b=11", {"a=22 b=22", "a=22"}},
+
+	{"sync", sync_a, .stored = "a=11111111", {"a=22221122"},
+	 .shared = true, .stores = true, .raises = "fsyncs"},
+	{"sync with checksums", sync_a, .stored = "a=0000", {"a=0022"}, .flags = BP_CHECKSUM, .stores = true},
+	{"checkpoint", checkpoint, .stored = "a=1111 b=11", {"a=1122 b=22"},
+	 .stores = true, .raises = "fsyncs"},
+
+	{"repair pages", read_a, .stored = "a=1111111111", {"a=1111221111"},
+	 .meanwhile = die_holding_pages, .shared = true, .raises = "deaths"},
+	{"repair lists", write_page, .stored = "a=111111", {"a=112222", "a=132222"},
+	 .meanwhile = die_holding_lists, .shared = true, .raises = "deaths"},
+};
+/* clang-format on */
+
+const int operation_count = COUNT_OF(operations);

@@ -1,0 +1,42 @@
+/*
+ * A trial is one run of an operation by a victim process, in a new pool. The test's own process
+ * traces the victim, and is the survivor that judges the outcome.
+ */
+#ifndef TESTS_TRIAL_H
+#define TESTS_TRIAL_H
+
+#include "operations.h"
+#include "tracee.h"
+
+/* Once, before a test's trials. */
+void trial_select(const struct operation *selected);
+/* Returns a victim that is halted just before the operation. It halts again after each run. */
+pid_t trial_begin(void);
+/* With the victim gone: looks, audits, and ends the pool. With `tidy`, no memory may be lost. */
+void trial_end(bool tidy);
+
+bool victim_has_finished(void);
+/* Of its last run. An error must have left a message. */
+int victim_result(void);
+void victim_expect_success(void);
+void victim_kill(pid_t victim);
+/* Has it detach and exit. With `tidy`, it must have left no descriptor open. */
+void victim_dismiss(pid_t victim, bool tidy);
+/* Has a new process do the operation again, with success. */
+void victim_replace(void);
+
+/* Gets every page, and expects an allowed state. With the victim gone, that state has to stay. */
+void survivor_look(void);
+/* Changes its own cell. */
+void survivor_write(void);
+void survivor_checkpoint(void);
+/*
+ * Looks, writes, checkpoints and evicts beside a halted victim, as far as time limits let it. The
+ * variant tells with which of these jobs it starts.
+ */
+#define SURVIVOR_JOBS 4
+void survivor_work(unsigned variant);
+/* The pool is sound, no slot or buffer is left to the dead, and all changes reach the files. */
+void survivor_audit(void);
+
+#endif
