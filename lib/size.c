@@ -174,6 +174,9 @@ int size_settle_locked(struct session *session, uint32_t file)
 			err = reconcile_length(session, file, err, cut);
 		descriptor_put(descriptor);
 	}
+	/* A file that is gone has no length to adopt. */
+	if (err == -ESTALE && !cut)
+		return 0;
 	return err < 0 ? fail_io(&pool->seg, err, "cannot set the length of", file) : 0;
 }
 
@@ -199,10 +202,10 @@ uint64_t size_current(struct session *session, bp_file *file)
 {
 	struct actor *actor = &session->actor;
 	struct file_entry *entry = file->entry;
+	uint64_t pending = atomic_load(&entry->size_word) & SIZE_FLAGS;
 
-	/* A write-through file shows in its cache only what the file itself has. */
-	if (atomic_load(&entry->size_word) & SIZE_FLAGS &&
-	    atomic_load(&entry->flags) & BP_WRITE_THROUGH) {
+	/* A write-through file shows in its cache only what the file itself has, even in a cut. */
+	if (pending == SIZE_ADOPT || (pending && atomic_load(&entry->flags) & BP_WRITE_THROUGH)) {
 		uint32_t owner = atomic_load(&entry->lock.word) & LOCK_OWNER;
 		bool nowait = actor->nowait;
 
@@ -258,6 +261,19 @@ static int extend(struct session *session, bp_file *file, uint64_t bytes)
 	return err;
 }
 
+/* Growth that a dead thread began must not take effect after a truncation has returned. */
+static int repair_growers(struct segment *seg, uint32_t file)
+{
+	for (uint32_t id = slot_top(seg); id > 0; id--) {
+		int err =
+			atomic_load(&seg->slots[id].growing) == file ? repair_if_dead(seg, id) : 0;
+
+		if (err < 0)
+			return fail_file(seg, err, "cannot set the length of", file);
+	}
+	return 0;
+}
+
 int bp_truncate(bp_file *file, uint64_t bytes)
 {
 	struct session *session;
@@ -267,6 +283,8 @@ int bp_truncate(bp_file *file, uint64_t bytes)
 	struct segment *seg = &file->pool->seg;
 	int err = file_check_writable(file);
 
+	if (err == 0)
+		err = repair_growers(seg, file->id);
 	if (err < 0 || (bytes <= INT64_MAX >> SIZE_SHIFT &&
 			atomic_load(&file->entry->size_word) == bytes << SIZE_SHIFT))
 		return err;

@@ -13,6 +13,7 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	struct slot *slot = &seg->slots[id];
 	uint64_t deaths = atomic_load(&slot->state) / 2;
 	uint32_t written = atomic_load(&slot->writing);
+	uint32_t grown = atomic_load(&slot->growing);
 
 	if (atomic_load(&slot->wait_serial) % 2)
 		atomic_fetch_add(&slot->wait_serial, 1);
@@ -22,6 +23,9 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	 */
 	if (written && written <= file_top(seg))
 		file_changed(&seg->files[written]);
+	/* It may have lengthened the file and not yet the entry. */
+	if (grown && grown <= file_top(seg))
+		atomic_fetch_or(&seg->files[grown].size_word, SIZE_ADOPT);
 	lock_repair(seg, id);
 	/* The bytes first: the pages are others' as soon as they are unlocked. */
 	undo_repair(seg, id);
