@@ -27,20 +27,29 @@ static int untag(struct actor *actor, uint32_t id)
 	return err < 0 ? err : hash_remove(actor, id);
 }
 
-/* False if the page cannot be written. Files that failed after `since_ns` are not tried. */
-static bool write_victim(struct session *session, const struct dirty_page *page, uint64_t since_ns)
+/*
+ * 1, 0 if the page cannot be written, or the error of a wait. Files that failed after `since_ns`
+ * are not tried.
+ */
+static int write_victim(struct session *session, const struct dirty_page *page, uint64_t since_ns)
 {
 	uint32_t file = tag_file(page->tag);
 	uint32_t place = file % REFUSALS;
 
 	if (session->refusals[place].file == file &&
 	    session->refusals[place].at_ns >= (since_ns ? since_ns : monotonic_ns() - REFUSAL_NS))
-		return false;
-	if (flush_pages(session, page, 1, COUNT_buffers_backend, false) >= 0)
-		return true;
+		return 0;
+	int err = flush_pages(session, page, 1, COUNT_buffers_backend, false);
+
+	if (err >= 0)
+		return 1;
+	/* The write went well, but a stopped thread has the dirty list. */
+	if ((err == -ETIMEDOUT || err == -EAGAIN) &&
+	    PEEK(session->actor.seg->files[file].write_error) != -err)
+		return err;
 	session->refusals[place].file = file;
 	session->refusals[place].at_ns = monotonic_ns();
-	return false;
+	return 0;
 }
 
 /* An enum attempt, or an error. */
@@ -53,8 +62,10 @@ static int try_evict(struct session *session, uint32_t hold, uint32_t id, uint64
 
 	if (!page.tag)
 		return ATTEMPT_BUSY;
-	if (buffer_is_dirty(seg, id) && !write_victim(session, &page, since_ns))
-		return ATTEMPT_UNWRITABLE;
+	int written = buffer_is_dirty(seg, id) ? write_victim(session, &page, since_ns) : 1;
+
+	if (written <= 0)
+		return written < 0 ? written : ATTEMPT_UNWRITABLE;
 	if (!page_try_claim(actor, hold, id))
 		return ATTEMPT_BUSY;
 
