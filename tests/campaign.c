@@ -76,7 +76,7 @@ static void stay_on_this_core(void)
 	(void)sched_setaffinity(0, sizeof(cores), &cores);
 }
 
-const struct operation *operation_begin(int index, bool stepping)
+bool operation_begin(int index, bool stepping)
 {
 	const char *obstacle = stepping && SANITIZED
 				       ? "a sanitized library has too many instructions to step"
@@ -84,13 +84,13 @@ const struct operation *operation_begin(int index, bool stepping)
 
 	if (obstacle) {
 		report_skip(obstacle);
-		return NULL;
+		return false;
 	}
 	current = &tallies[index];
 	describe_trial("before any interruption");
 	stay_on_this_core();
 	trial_select(&operations[index]);
-	return &operations[index];
+	return true;
 }
 
 void operation_end(unsigned tried, unsigned total)

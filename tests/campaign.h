@@ -10,8 +10,8 @@
 
 /* The operation's index is Check's _i. `units` names what the table counts. */
 void add_operation_tests(TCase *tests, const TTest *test, const char *units);
-/* Starts such a test. NULL if it has to be skipped, which is then reported. */
-const struct operation *operation_begin(int index, bool stepping);
+/* Starts such a test. False if it has to be skipped, which is then reported. */
+bool operation_begin(int index, bool stepping);
 void operation_end(unsigned tried, unsigned total);
 /* Where the table says that the test was, should it fail. */
 void describe_trial(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -103,4 +103,4 @@ tests_test_fail_LDFLAGS = \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=vasprintf
 # Or the victim would be stepped through the dynamic linker.
 tests_test_kill_LDFLAGS = -Wl,-z,now
-tests_test_stop_LDFLAGS = -Wl,-z,now
+tests_test_stop_LDFLAGS = -Wl,-z,now -Wl,--wrap=clock_gettime

@@ -1,7 +1,8 @@
 #include "operations.h"
 
 #undef fail /* Check has one, and so has the library. */
-#include "lib/session.h"
+#include "lib/io.h"
+#include "lib/size.h"
 #include "shm/dirty.h"
 #include "shm/freelist.h"
 #include "shm/hash.h"
@@ -148,7 +149,8 @@ static int relock(void)
 	if ((err = bp_relock(&page, BP_READ)) < 0 || (err = bp_relock(&page, BP_WRITE)) < 0)
 		return give_up(&page, err);
 	fill(&page, 1, 1, 2);
-	if ((err = leads_to(1, bp_relock(&page, BP_EDIT))) < 0 || (err = edit_cell(&page, 1, 3)) < 0)
+	if ((err = leads_to(1, bp_relock(&page, BP_EDIT))) < 0 ||
+	    (err = edit_cell(&page, 1, 3)) < 0)
 		return give_up(&page, err);
 	if ((err = leads_to(2, bp_relock(&page, BP_READ))) < 0)
 		return give_up(&page, err);
@@ -386,6 +388,27 @@ static void die_holding_lists(void)
 	child_run(hold_lists, NULL);
 }
 
+/* As an append that is killed between the file's growth and the entry's. */
+static void begin_append(void *unused)
+{
+	bp_file *file = open_file("a", BP_RDWR);
+
+	(void)unused;
+	expect(size_begin_growth(&current_session->actor, file));
+	expect_ok(io_reserve(current_session, file, 3 * CELL, 4 * CELL));
+}
+
+static void die_appending(void)
+{
+	child_run(begin_append, NULL);
+}
+
+/* The length asked for is the one that the pool shows before the repair. */
+static int truncate_dead_append(void)
+{
+	return leads_to(2, bp_truncate(file_a, 3 * CELL));
+}
+
 static void change_d(void *unused)
 {
 	(void)unused;
@@ -397,7 +420,8 @@ static void die_with_d_dirty(void)
 	child_run(change_d, NULL);
 }
 
-#define TIMES_16(text) text text text text text text text text text text text text text text text text
+#define TIMES_16(text)                                                                             \
+	text text text text text text text text text text text text text text text text
 #define THROUGH .flags = BP_WRITE_THROUGH
 
 /* clang-format off */
@@ -432,7 +456,8 @@ const struct operation operations[] = {
 	{"relock", relock, .stored = "a=11", {"a=11", "a=12", "a=13"}, .shared = true},
 
 	{"append", append, .stored = "a=11", {"a=22", "a=2200", "a=2233"}},
-	{"append, shared", append, .stored = "a=11", {"a=11", "a=1100", "a=1133"}, .shared = true},
+	{"append, shared", append, .stored = "a=11", {"a=11", "a=1100", "a=1133"},
+	 .shared = true, .lands_late = true},
 	{"truncate", truncate_to_3_cells, .stored = "a=11111111", {"a=22222211", "a=222"}},
 	{"truncate and grow", shrink_and_grow, .stored = "a=11111111", {"a=11222211", "a=112", "a=112000"},
 	 .prepare = load_a, .shared = true},
@@ -457,9 +482,11 @@ const struct operation operations[] = {
 	 .stores = true, .raises = "fsyncs"},
 
 	{"repair pages", read_a, .stored = "a=1111111111", {"a=1111221111"},
-	 .meanwhile = die_holding_pages, .shared = true, .raises = "deaths"},
+	 .meanwhile = die_holding_pages, .shared = true},
 	{"repair lists", write_page, .stored = "a=111111", {"a=112222", "a=132222"},
-	 .meanwhile = die_holding_lists, .shared = true, .raises = "deaths"},
+	 .meanwhile = die_holding_lists, .shared = true},
+	{"repair an append", truncate_dead_append, .stored = "a=111", {"a=111", "a=1110", "a=111"},
+	 .meanwhile = die_appending, .shared = true, .lands_late = true, .stores = true},
 };
 /* clang-format on */
 

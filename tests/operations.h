@@ -34,8 +34,9 @@ struct operation {
 	const char *raises;	  /* A statistic which proves that `run` took the path meant. */
 	unsigned flags;		  /* For every open, beside BP_RDWR. */
 	uint32_t max_files;
-	bool shared; /* The survivor has `a` and `b` open throughout, and uses those handles. */
-	bool stores; /* When it has succeeded, the files themselves show the last state. */
+	bool shared;	 /* The survivor has `a` and `b` open throughout, and uses those handles. */
+	bool lands_late; /* A change may show only once the death has been noticed. */
+	bool stores;	 /* When it has succeeded, the files themselves show the last state. */
 };
 
 extern const struct operation operations[];

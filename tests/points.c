@@ -123,15 +123,14 @@ static void step_through(pid_t victim)
 	watch_end(&watch);
 }
 
-static void find_points(const struct operation *operation)
+static void find_points(void)
 {
 	pid_t victim = trial_begin();
-	uint64_t before = operation->raises ? stat_of(operation->raises) : 0;
 
 	step_through(victim);
 	tracee_run(victim);
 	victim_expect_success();
-	expect(!operation->raises || stat_of(operation->raises) > before);
+	victim_expect_path();
 	victim_dismiss(victim, true);
 	trial_end(true);
 	expect(point_count > 1);
@@ -170,22 +169,18 @@ static bool try_point(unsigned number, interruption *interrupt, unsigned variant
 	return reached;
 }
 
-void interrupt_everywhere(int index, interruption *interrupt, unsigned variants, unsigned one_in)
+void interrupt_everywhere(int index, interruption *interrupt, unsigned variants)
 {
-	const struct operation *operation = operation_begin(index, true);
 	uint64_t random = test_seed() + (uint64_t)index;
 	unsigned reached = 0;
 
-	if (!operation)
+	if (!operation_begin(index, true))
 		return;
-	find_points(operation);
-	if (long_mode())
-		one_in = 1;
+	find_points();
 
 	unsigned variant = (unsigned)random_below(&random, variants);
 
-	for (unsigned number = (unsigned)random_below(&random, one_in); number < point_count;
-	     number += one_in) {
+	for (unsigned number = 0; number < point_count; number++) {
 		bool hit = false;
 
 		for (unsigned round = 0; round < (long_mode() ? variants : 1); round++)

@@ -12,9 +12,9 @@
 typedef void interruption(pid_t victim, unsigned variant);
 
 /*
- * The whole test of one operation: finds its points by single steps, then has a trial for one in
- * `one_in` of them, in one of the variants. The long mode tries every point in every variant.
+ * The whole test of one operation: finds its points by single steps, then has a trial at each.
+ * The variants take turns, from one that the seed picks. The long mode tries all at each point.
  */
-void interrupt_everywhere(int index, interruption *interrupt, unsigned variants, unsigned one_in);
+void interrupt_everywhere(int index, interruption *interrupt, unsigned variants);
 
 #endif

@@ -26,7 +26,7 @@ static void kill_victim(pid_t victim, unsigned first)
 
 START_TEST(a_kill_costs_nothing)
 {
-	interrupt_everywhere(_i, kill_victim, FIRST_COUNT, 1);
+	interrupt_everywhere(_i, kill_victim, FIRST_COUNT);
 }
 END_TEST
 

@@ -1,7 +1,28 @@
 /* A stopped process keeps what it holds: each operation is stopped while another process works. */
 #include "points.h"
 
-#define ONE_POINT_IN 1
+#include <time.h>
+
+/*
+ * Whatever its time limit, a call waits 50 ms for a spinlock. To spare thousands of such waits,
+ * the linker gives the library a clock that runs fast.
+ */
+#define CLOCK_SPEED 50
+#define SECOND 1000000000L
+
+int __real_clock_gettime(clockid_t clock, struct timespec *now);
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now);
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
+{
+	int result = __real_clock_gettime(clock, now);
+
+	if (result == 0 && clock == CLOCK_MONOTONIC) {
+		now->tv_sec = now->tv_sec * CLOCK_SPEED + now->tv_nsec * CLOCK_SPEED / SECOND;
+		now->tv_nsec = now->tv_nsec * CLOCK_SPEED % SECOND;
+	}
+	return result;
+}
 
 static void stop_victim(pid_t victim, unsigned variant)
 {
@@ -14,7 +35,7 @@ static void stop_victim(pid_t victim, unsigned variant)
 
 START_TEST(a_stop_costs_only_time)
 {
-	interrupt_everywhere(_i, stop_victim, SURVIVOR_JOBS, ONE_POINT_IN);
+	interrupt_everywhere(_i, stop_victim, SURVIVOR_JOBS);
 }
 END_TEST
 

@@ -27,13 +27,15 @@ static volatile struct progress {
 	bool dismissed;
 	bool tidy;
 	char message[512];
-} *progress;
+} * progress;
 
 /* The survivor's. */
 static struct survivor {
 	bp_file *handles[2]; /* For an operation that is `shared`. */
 	bool has_victim;
 	bool has_written;
+	bool has_repaired;
+	uint64_t statistic;
 	blkcnt_t segment_blocks;
 } survivor;
 
@@ -74,7 +76,9 @@ static void expect_allowed(const char *where, struct picture picture, bool surel
 		if (!picture_matches(&picture, state(index)))
 			continue;
 		if (!survivor.has_victim)
-			progress->least = progress->most = index;
+			progress->least = index;
+		if (!survivor.has_victim && (survivor.has_repaired || !operation->lands_late))
+			progress->most = index;
 		return;
 	}
 	fail_at(SITE(where), "shows \"%s\", not a state from \"%s\" to \"%s\"", seen.text,
@@ -191,6 +195,11 @@ void victim_expect_success(void)
 		expect_allowed("the storage", picture_of_stored(), false);
 }
 
+void victim_expect_path(void)
+{
+	expect(!operation->raises || stat_of(operation->raises) > survivor.statistic);
+}
+
 void victim_kill(pid_t victim)
 {
 	tracee_kill(victim);
@@ -301,11 +310,11 @@ void survivor_checkpoint(void)
 
 void survivor_work(unsigned variant)
 {
-	static void (*const jobs[SURVIVOR_JOBS])(void) = {survivor_look, survivor_write, survivor_checkpoint,
-					     flood};
+	static void (*const jobs[SURVIVOR_JOBS])(void) = {survivor_look, survivor_write,
+							  survivor_checkpoint, flood};
 
 	for (unsigned job = 0; job < SURVIVOR_JOBS; job++) {
-		/* Sleeping costs time, so only the first job does. */
+		/* Sleeping costs time, so only the first job is given any. */
 		expect_ok(bp_set_timeout(test_pool, job == 0));
 		jobs[(variant + job) % SURVIVOR_JOBS]();
 	}
@@ -315,6 +324,9 @@ void survivor_work(unsigned variant)
 void survivor_audit(void)
 {
 	expect_sound(test_pool);
+	survivor.has_repaired = true;
+	if (operation->lands_late)
+		survivor_look();
 	expect_eq(stat_of("threads"), 1);
 	expect_eq(stat_of("held"), 0);
 	survivor_checkpoint();
@@ -352,6 +364,8 @@ pid_t trial_begin(void)
 
 	pid_t victim = start_victim(false);
 
+	if (operation->raises)
+		survivor.statistic = stat_of(operation->raises);
 	if (operation->meanwhile)
 		operation->meanwhile();
 	return victim;

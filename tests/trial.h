@@ -19,6 +19,8 @@ bool victim_has_finished(void);
 /* Of its last run. An error must have left a message. */
 int victim_result(void);
 void victim_expect_success(void);
+/* Undisturbed, it must have raised the statistic that its operation names. */
+void victim_expect_path(void);
 void victim_kill(pid_t victim);
 /* Has it detach and exit. With `tidy`, it must have left no descriptor open. */
 void victim_dismiss(pid_t victim, bool tidy);
