@@ -1,4 +1,5 @@
 # What the programs do about faults. The library's side is in test_fault_*.c.
+# shellcheck disable=SC2154 # start_actor sets $actor.
 
 load helper
 load tools

@@ -285,8 +285,9 @@ static void hold_and_fork(void *unused)
 	begin_change(0, &pages[0]);
 	pid_t pid = fork();
 	expect(pid >= 0);
-	while (pid > 0)
-		(void)pause();
+	if (pid > 0)
+		for (;;)
+			(void)pause();
 	begin_change(1, &pages[1]);
 	child_pause();
 	expect_ok(bp_put(&pages[1]));
