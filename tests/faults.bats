@@ -1,5 +1,6 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154 # tools.bash sets $actor.
 # What the programs do about faults. The library's side is in test_fault_*.c.
-# shellcheck disable=SC2154 # start_actor sets $actor.
 
 load helper
 load tools

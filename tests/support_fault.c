@@ -54,7 +54,11 @@ ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t offset)
 	}
 	if (part.iov_len > longest)
 		part.iov_len = longest;
-	return pwritev2(fd, &part, 1, offset, 0);
+	ssize_t written = pwritev2(fd, &part, 1, offset, 0);
+
+	if (atomic_exchange(&faults()->pause_in_write, false))
+		child_pause();
+	return written;
 }
 
 ssize_t pwrite(int fd, const void *data, size_t length, off_t offset)

@@ -11,8 +11,9 @@ struct faults {
 	atomic_int failing_fsyncs; /* So many fail with EIO. No fsync reaches the disk. */
 	atomic_uint fsyncs;
 	atomic_uint writes;
-	atomic_uint longest_write; /* If set: writes are short, and every other is interrupted. */
-	atomic_bool pause_at_link; /* linkat() calls child_pause() first. */
+	atomic_uint longest_write;  /* If set: writes are short, and every other is interrupted. */
+	atomic_bool pause_in_write; /* The next short write ends in child_pause(). */
+	atomic_bool pause_at_link;  /* linkat() calls child_pause() first. */
 };
 
 struct faults *faults(void);

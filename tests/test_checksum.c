@@ -166,6 +166,32 @@ START_TEST(bit_flips_or_page_is_torn)
 }
 END_TEST
 
+static void sync_file(void *file)
+{
+	expect_ok(bp_sync(file));
+}
+
+static void find_nothing_bad(void *unused)
+{
+	(void)unused;
+	expect_bad_pages(test_pool, 0);
+}
+
+START_TEST(verify_waits_out_a_write_in_flight)
+{
+	bp_file *file = open_checksummed(ORIGINAL);
+
+	faults()->longest_write = 256;
+	faults()->pause_in_write = true;
+	struct child writer = child_start_paused(sync_file, file);
+	struct child verifier = child_start(find_nothing_bad, NULL);
+
+	await_blocked(verifier.pid, 1);
+	child_finish(&writer);
+	child_join(&verifier);
+}
+END_TEST
+
 static void rewrite_for_ever(void *file)
 {
 	for (unsigned round = 0;; round++) {
@@ -174,7 +200,7 @@ static void rewrite_for_ever(void *file)
 	}
 }
 
-/* Writes go in small pieces, so that the stored pages are torn most of the time. */
+/* Writes go in small pieces, so that a stored page is often torn for a moment. */
 START_TEST(verify_raises_no_false_alarm_under_a_writer)
 {
 	bp_file *file = open_checksummed(ORIGINAL);
@@ -196,5 +222,6 @@ void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, format_agrees_with_an_independent_xxh3, 0, 5);
 	add_table_test(tests, bit_flips_or_page_is_torn, damages);
+	tcase_add_test(tests, verify_waits_out_a_write_in_flight);
 	tcase_add_test(tests, verify_raises_no_false_alarm_under_a_writer);
 }

@@ -1,6 +1,7 @@
 /* Deadlocks have one victim, other waits have none, and nobody starves. */
 #include "support_fault.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -233,8 +234,15 @@ START_TEST(stream_starves_nobody)
 {
 	struct crowd *crowd = shared_memory(sizeof(*crowd));
 	struct child workers[4];
+	cpu_set_t cpus;
 	bp_page page;
 
+	/* On one CPU, and with no sleeper preempting its waker, luck does not stand in for
+	 * fairness. */
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	expect_ok(sched_setaffinity(0, sizeof(cpus), &cpus));
+	expect_ok(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}));
 	crowd->file = open_pages("data", 1);
 	crowd->mode = stream_and_straggler[_i][0];
 	for (int i = 0; i < COUNT_OF(workers); i++)

@@ -254,6 +254,49 @@ START_TEST(every_cut_keeps_what_was_acknowledged)
 }
 END_TEST
 
+START_TEST(checkpoint_covers_files_that_left_the_table)
+{
+	char path[] = "disk/a";
+	char after[] = "after/a";
+
+	replace_pool((struct bp_config){.max_files = 2});
+	power_watch("disk");
+	for (; path[5] < 'g'; path[5]++) {
+		bp_file *file = open_file(path, BP_RDWR | BP_CREATE);
+
+		write_pattern(file, 0, UNIT, CHANGED);
+		expect_ok(bp_close(file));
+	}
+	expect_ok(bp_checkpoint(test_pool));
+
+	struct power_record record = power_load();
+	power_cut(&record, record.count, 0, "after");
+	for (; after[6] < 'g'; after[6]++)
+		expect_stored(after, 0, UNIT, CHANGED);
+	power_free(&record);
+}
+END_TEST
+
+START_TEST(renamed_file_keeps_one_of_its_names)
+{
+	const char *target = _i ? "after/sub/new" : "after/new";
+
+	power_watch("disk");
+	expect_ok(mkdir("disk/sub", 0700));
+	bp_file *file = open_file("disk/old", BP_RDWR | BP_CREATE);
+	write_pattern(file, 0, UNIT, CHANGED);
+	expect_ok(bp_sync(file));
+	expect_ok(bp_rename(test_pool, "disk/old", _i ? "disk/sub/new" : "disk/new"));
+
+	struct power_record record = power_load();
+	for (uint64_t seed = 0; seed < 16; seed++) {
+		power_cut(&record, record.count, seed, "after");
+		expect_stored(stored_size(target) < 0 ? "after/old" : target, 0, UNIT, CHANGED);
+	}
+	power_free(&record);
+}
+END_TEST
+
 #define SYNCERS 4
 #define SYNCS 40
 
@@ -380,6 +423,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, what_was_not_synced_is_lost_kept_or_torn);
 	tcase_add_loop_test(tests, every_cut_keeps_what_was_acknowledged, 0,
 			    (int)test_rounds(2 * COUNT_OF(setups)));
+	tcase_add_test(tests, checkpoint_covers_files_that_left_the_table);
+	tcase_add_loop_test(tests, renamed_file_keeps_one_of_its_names, 0, 2);
 	tcase_add_test(tests, syncs_race_with_each_other_and_with_evictions);
 	tcase_add_test(tests, checkpoint_by_another_program_is_recorded);
 }
