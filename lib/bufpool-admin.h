@@ -19,7 +19,7 @@ struct bp_config {
 	size_t struct_size;
 	uint64_t size_bytes;	 /* Page buffers only, rounded down to whole pages. Required. */
 	uint64_t max_size_bytes; /* The machine's memory. */
-	const char *policy;	 /* The library's choice. */
+	const char *policy;	 /* "density" */
 	uint32_t page_size;	 /* 8192 */
 	uint32_t max_threads;	 /* 1024 */
 	uint32_t max_files;	 /* 4096 */
@@ -51,12 +51,14 @@ struct bp_stat_info {
 	const char *text; /* The value, for BP_UNIT_TEXT. */
 	uint64_t value;
 	enum bp_unit unit;
-	int counter; /* 1 if it only grows. */
+	int counter; /* 1 if it only grows, until a reset. */
 };
 
 int bp_stats(bp_pool *pool, int (*visit)(const struct bp_stat_info *stat, void *arg), void *arg);
 /* One value by its name; ENOENT if there is none. */
 int bp_stat(bp_pool *pool, const char *name, uint64_t *value);
+/* Starts the counters again from 0, for everybody. */
+int bp_stats_reset(bp_pool *pool);
 
 struct bp_file_info {
 	const char *path;
@@ -135,6 +137,8 @@ int bp_settings(bp_pool *pool, int (*visit)(const struct bp_setting_info *settin
 		void *arg);
 /* ENOENT for an unknown name, ERANGE for a value outside its limits. */
 int bp_set(bp_pool *pool, const char *name, uint64_t value);
+/* "density", "clock", "lru" or "lru2". The pages stay. */
+int bp_set_policy(bp_pool *pool, const char *policy);
 
 #ifdef __cplusplus
 }

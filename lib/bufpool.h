@@ -16,6 +16,7 @@ extern "C" {
 
 typedef struct bp_pool bp_pool;
 typedef struct bp_file bp_file;
+typedef struct bp_scan bp_scan;
 
 /* A held page. It may be moved by assignment, and is put by the thread that got it. */
 typedef struct bp_page {
@@ -76,11 +77,35 @@ int bp_put(bp_page *page);
 /* All or none, whoever dies. The pages may belong to several files of one attachment. */
 int bp_put_all(bp_page *const pages[], size_t count);
 int bp_undo(bp_page *page);
+/* Reads those of the pages that are missing into the pool, in large pieces, and holds none. */
+int bp_prefetch(bp_file *file, uint64_t number, size_t count);
+
+#define BP_ANY_ORDER                                                                               \
+	0x20U /* Added to a scan's mode: start where the others are, and wrap around. */
+#define BP_TO_END UINT64_MAX
+#define BP_RING_AUTO (-1)
+
+/*
+ * Goes through `count` pages from `first`, reading ahead and recycling a ring of that many buffers
+ * (0: none). BP_READ reads; BP_WRITE and BP_EDIT change; all three stop where the file ended when
+ * the scan began. BP_OVERWRITE loads, and grows the file; with BP_TO_END, until it is closed.
+ * A scan is used by one thread at a time, and is closed before its file.
+ */
+int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, int ring,
+		 bp_scan **scan);
+/* 1 with a page that the caller puts, 0 at the end. After an error, the same page is next. */
+int bp_scan_next(bp_scan *scan, bp_page *page);
+int bp_scan_close(bp_scan *scan);
 
 /* Atomic page by page. The count is short only at the end of the file, or after an error. */
 ssize_t bp_pread(bp_file *file, void *buf, size_t length, uint64_t offset);
 ssize_t bp_pwrite(bp_file *file, const void *buf, size_t length, uint64_t offset);
 
+/*
+ * The log rule. The page, held to be changed, reaches its file only once all that was put in `log`,
+ * up to and including this page's commit, is on stable storage.
+ */
+int bp_write_after(bp_page *page, bp_file *log);
 int bp_sync(bp_file *file);
 int bp_checkpoint(bp_pool *pool);
 

@@ -79,26 +79,112 @@ ssize_t bp_pread(bp_file *file, void *buf, size_t length, uint64_t offset)
 
 	if (err == 0)
 		err = session_enter(file->pool, &session);
+	if (err < 0)
+		return err;
 	while (err == 0 && done < length && offset + done < size_current(session, file)) {
 		struct piece piece = first_piece(&file->pool->seg, offset + done, length - done);
 
+		uint64_t pages = pages_in(&file->pool->seg, piece.start + (length - done));
+
+		/* If that fails, the piece's own read tells why. */
+		if (pages > 1 && !session->read_ahead) {
+			int ahead = fetch_ahead(session, file, piece.page, pages);
+
+			session->read_ahead = ahead > 0 ? (uint32_t)ahead : 0;
+		}
 		err = read_piece(session, file, &piece, (char *)buf + done);
 		done += piece.length;
 		if (piece.length == 0)
 			break;
 	}
+	session->read_ahead = 0;
 	return done ? (ssize_t)done : err;
 }
 
-/* The page is held meanwhile, so that nobody sees the new length without the new bytes. */
-static int grow_for(struct session *session, bp_file *file, const struct piece *piece)
+/* Consecutive pages, held to be written together. */
+struct stretch {
+	uint64_t offset;
+	size_t length; /* Of the bytes that go into them. */
+	const char *from;
+	uint32_t count;
+	uint32_t holds[RUN_PAGES];
+	uint32_t ids[RUN_PAGES];
+};
+
+static int stretch_add(struct session *session, bp_file *file, struct stretch *stretch,
+		       size_t wanted)
+{
+	struct actor *actor = &session->actor;
+	struct piece piece = first_piece(actor->seg, stretch->offset + stretch->length,
+					 wanted - stretch->length);
+	bool whole = piece.length == actor->seg->geometry.page_size;
+	bool through = file->flags & BP_WRITE_THROUGH;
+	int area = through ? 0 : change_reserve(session);
+
+	if (area < 0)
+		return area;
+	uint32_t hold = hold_alloc(actor);
+	int id = fetch_anywhere(session, file, piece.page, whole ? FETCH_BLANK : FETCH_WRITE, hold);
+
+	if (id < 0) {
+		hold_free(actor, hold);
+		if (!through)
+			undo_free(actor, area);
+		return id;
+	}
+	session->held[hold] =
+		(struct held){.buffer = &actor->seg->buffers[id], .file = file, .area = area};
+	stretch->holds[stretch->count] = hold;
+	stretch->ids[stretch->count++] = (uint32_t)id;
+	stretch->length += piece.length;
+	return 0;
+}
+
+/* Waits for the first page only, and takes as many more as come easily. */
+static int stretch_take(struct session *session, bp_file *file, struct stretch *stretch,
+			size_t wanted)
+{
+	struct actor *actor = &session->actor;
+	uint32_t limit = (fetch_batch_limit(actor) + 1) / 2;
+	int err = stretch_add(session, file, stretch, wanted);
+
+	if (err < 0 || stretch->length == wanted)
+		return err;
+	POKE(actor->slot->batching, 1);
+	actor->nowait = true;
+	while (err == 0 && stretch->length < wanted && stretch->count < limit)
+		err = stretch_add(session, file, stretch, wanted);
+	actor->nowait = false;
+	return 0;
+}
+
+/* Rolls back whatever was not committed. */
+static void stretch_release(struct session *session, bp_file *file, const struct stretch *stretch)
+{
+	struct actor *actor = &session->actor;
+
+	for (uint32_t i = 0; i < stretch->count; i++) {
+		uint32_t hold = stretch->holds[i];
+
+		change_rollback(session, hold);
+		if (!(file->flags & BP_WRITE_THROUGH))
+			undo_free(actor, session->held[hold].area);
+		page_unlock_write(actor, hold, 0);
+		hold_free(actor, hold);
+	}
+	POKE(actor->slot->batching, 0);
+}
+
+/* The pages are held meanwhile, so that nobody sees the new length without the new bytes. */
+static int grow_for(struct session *session, bp_file *file, const struct stretch *stretch)
 {
 	struct segment *seg = session->actor.seg;
-	uint64_t start = piece->page << seg->page_shift;
-	uint64_t end = start + (file->flags & BP_CHECKSUM ? seg->geometry.page_size
-							  : piece->start + piece->length);
+	uint64_t start = stretch->offset - stretch->offset % seg->geometry.page_size;
+	uint64_t end = stretch->offset + stretch->length;
 	uint64_t word = atomic_load(&file->entry->size_word);
 
+	if (file->flags & BP_CHECKSUM)
+		end = pages_in(seg, end) << seg->page_shift;
 	if (word >> SIZE_SHIFT >= end && !(word & SIZE_CUT))
 		return 0;
 	/* Only the holder of the file's lock may grow a write-through file. */
@@ -108,77 +194,75 @@ static int grow_for(struct session *session, bp_file *file, const struct piece *
 	return size_grow(session, file, start, end);
 }
 
-static int store_back(struct session *session, bp_file *file, uint32_t hold,
-		      const struct piece *piece, const char *from)
+/* A write-through buffer is empty until the file has the bytes, so a death has it read again. */
+static void copy_in(struct session *session, const struct stretch *stretch, bool through)
 {
 	struct actor *actor = &session->actor;
-	uint32_t id = held_buffer(actor, hold);
-	int area = change_reserve(session);
+	size_t done = 0;
 
-	if (area < 0)
-		return area;
-	session->held[hold] =
-		(struct held){.buffer = &actor->seg->buffers[id], .file = file, .area = area};
+	for (uint32_t i = 0; i < stretch->count; i++) {
+		struct piece piece =
+			first_piece(actor->seg, stretch->offset + done, stretch->length - done);
 
-	int result = change_begin(session, hold);
-
-	if (result == 0)
-		result = grow_for(session, file, piece);
-	if (result == 0) {
-		undo_save(actor, area, piece->start, piece->length);
-		memcpy(buffer_data(actor->seg, id) + piece->start, from, piece->length);
-		change_commit(session, &hold, 1);
-	} else {
-		change_rollback(session, hold);
+		if (through)
+			page_set_valid(&actor->seg->buffers[stretch->ids[i]], false);
+		else
+			undo_save(actor, session->held[stretch->holds[i]].area, piece.start,
+				  piece.length);
+		memcpy(buffer_data(actor->seg, stretch->ids[i]) + piece.start, stretch->from + done,
+		       piece.length);
+		done += piece.length;
 	}
-	undo_free(actor, area);
+}
+
+static int store_back(struct session *session, bp_file *file, const struct stretch *stretch)
+{
+	int result = 0;
+
+	for (uint32_t i = 0; i < stretch->count && result == 0; i++)
+		result = change_begin(session, stretch->holds[i]);
+	if (result == 0)
+		result = grow_for(session, file, stretch);
+	if (result == 0) {
+		copy_in(session, stretch, false);
+		change_commit(session, stretch->holds, stretch->count);
+	}
 	return result;
 }
 
-/* The buffer is empty until the file has the bytes, so after a death the file is read again. */
-static int store_through(struct session *session, bp_file *file, uint32_t hold,
-			 const struct piece *piece, const char *from)
+static int store_through(struct session *session, bp_file *file, const struct stretch *stretch)
 {
-	struct actor *actor = &session->actor;
-	uint32_t id = held_buffer(actor, hold);
-	int result = grow_for(session, file, piece);
+	struct segment *seg = session->actor.seg;
+	int result = grow_for(session, file, stretch);
 
 	if (result != 0)
 		return result;
-	page_set_valid(&actor->seg->buffers[id], false);
-	memcpy(buffer_data(actor->seg, id) + piece->start, from, piece->length);
-	file_trim_page(actor->seg, id);
-	result = io_write(session, &id, 1);
-	if (result == 0) {
-		count(actor, COUNT_buffers_sync, 1);
-		page_set_valid(&actor->seg->buffers[id], true);
+	copy_in(session, stretch, true);
+	result = io_write(session, stretch->ids, stretch->count);
+	for (uint32_t i = 0; i < stretch->count && result == 0; i++) {
+		count(&session->actor, COUNT_buffers_sync, 1);
+		file_trim_page(seg, stretch->ids[i]);
+		page_set_valid(&seg->buffers[stretch->ids[i]], true);
 	}
 	return result;
 }
 
-/* 0, SIZE_RETRY or an error. */
-static int write_piece(struct session *session, bp_file *file, const struct piece *piece,
-		       const char *from)
+/* Writes the first stretch->length of the wanted bytes. 0, SIZE_RETRY or an error. */
+static int write_stretch(struct session *session, bp_file *file, struct stretch *stretch,
+			 size_t wanted)
 {
-	struct actor *actor = &session->actor;
-	bool whole = piece->length == actor->seg->geometry.page_size;
-	uint32_t hold = hold_alloc(actor);
-	int result =
-		fetch_anywhere(session, file, piece->page, whole ? FETCH_BLANK : FETCH_WRITE, hold);
+	int result = stretch_take(session, file, stretch, wanted);
 
-	if (result > 0) {
-		result = file->flags & BP_WRITE_THROUGH
-				 ? store_through(session, file, hold, piece, from)
-				 : store_back(session, file, hold, piece, from);
-		page_unlock_write(actor, hold, 0);
-	}
-	hold_free(actor, hold);
+	if (result == 0)
+		result = file->flags & BP_WRITE_THROUGH ? store_through(session, file, stretch)
+							: store_back(session, file, stretch);
+	stretch_release(session, file, stretch);
 	return result;
 }
 
 /* With SIZE_ADOPT set, a death between the file's growth and the entry's is noticed. */
-static int write_piece_locked(struct session *session, bp_file *file, const struct piece *piece,
-			      const char *from)
+static int write_stretch_locked(struct session *session, bp_file *file, struct stretch *stretch,
+				size_t wanted)
 {
 	int result = file_lock(session, file->id);
 
@@ -187,7 +271,7 @@ static int write_piece_locked(struct session *session, bp_file *file, const stru
 	result = size_settle_locked(session, file->id);
 	if (result == 0) {
 		atomic_fetch_or(&file->entry->size_word, SIZE_ADOPT);
-		result = write_piece(session, file, piece, from);
+		result = write_stretch(session, file, stretch, wanted);
 		if (result == 0)
 			size_adopt(file->entry, 0);
 	}
@@ -199,6 +283,7 @@ ssize_t bp_pwrite(bp_file *file, const void *buf, size_t length, uint64_t offset
 {
 	struct session *session;
 	size_t done = 0;
+	bool singly = false;
 	int err = check_range(file, buf, length);
 
 	if (err == 0)
@@ -211,20 +296,30 @@ ssize_t bp_pwrite(bp_file *file, const void *buf, size_t length, uint64_t offset
 	if (length > largest || offset > largest - length)
 		return fail_file(seg, -EFBIG, "cannot grow", file->id);
 	err = session_enter(file->pool, &session);
+	if (err < 0)
+		return err;
 	while (err >= 0 && done < length) {
-		struct piece piece = first_piece(seg, offset + done, length - done);
-		const char *from = (const char *)buf + done;
-		bool grows = offset + done + piece.length > file_size(file->entry);
+		struct stretch stretch = {.offset = offset + done,
+					  .from = (const char *)buf + done};
+		size_t wanted = singly ? first_piece(seg, stretch.offset, length - done).length
+				       : length - done;
+		bool grows = stretch.offset + wanted > file_size(file->entry);
 
 		if (file->flags & BP_WRITE_THROUGH && (grows || err == SIZE_RETRY)) {
-			err = write_piece_locked(session, file, &piece, from);
+			err = write_stretch_locked(session, file, &stretch, wanted);
 		} else {
 			err = size_settle_cut(session, file);
 			if (err == 0)
-				err = write_piece(session, file, &piece, from);
+				err = write_stretch(session, file, &stretch, wanted);
 		}
 		if (err == 0)
-			done += piece.length;
+			done += stretch.length;
+		/* There may be room for some of the pages. */
+		if ((err == -ENOSPC || err == -EFBIG || err == -EDQUOT) && stretch.count > 1) {
+			singly = true;
+			err = 0;
+		}
 	}
+	holds_trim(&session->actor);
 	return done ? (ssize_t)done : err;
 }

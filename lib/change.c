@@ -62,6 +62,10 @@ void change_commit(struct session *session, const uint32_t *holds, uint32_t coun
 	}
 	if (areas)
 		undo_commit(actor, areas);
+	for (uint32_t i = 0; i < count; i++)
+		if (areas && session->held[holds[i]].mode != BP_READ &&
+		    session->held[holds[i]].mode != BP_PIN)
+			log_note_round(actor->seg, held_buffer(actor, holds[i]));
 }
 
 void change_rollback(struct session *session, uint32_t hold)

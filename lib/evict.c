@@ -1,6 +1,7 @@
 #include "evict.h"
 
 #include "flush.h"
+#include "logrule.h"
 #include "shm/bell.h"
 #include "shm/filetable.h"
 #include "shm/freelist.h"
@@ -11,6 +12,8 @@
 
 #define PROPOSALS 256 /* From the policy, before every buffer is tried in turn. */
 #define REFUSAL_NS (200 * MILLISECOND_NS)
+#define TOGETHER_MS 4
+#define SHORTEST_RUN 8
 #define PROBE_COST 8 /* A lookup costs as much as reading so many tags. */
 
 enum attempt {
@@ -27,25 +30,74 @@ static int untag(struct actor *actor, uint32_t id)
 	return err < 0 ? err : hash_remove(actor, id);
 }
 
+/* The buffer of a page that was dirtied at about that time, or 0. */
+static uint32_t dirtied_with(const struct segment *seg, uint64_t tag, uint32_t dirtied_ms)
+{
+	uint32_t id = hash_peek(seg, tag);
+
+	if (!id || !buffer_is_dirty(seg, id))
+		return 0;
+	return PEEK(seg->links[id].dirtied_ms) - dirtied_ms + TOGETHER_MS <= 2 * TOGETHER_MS ? id
+											     : 0;
+}
+
+/* Neighbours that were written in sequence with the victim go to the file in the same call. */
+static uint32_t gather_run(const struct segment *seg, const struct dirty_page *victim,
+			   struct dirty_page *run)
+{
+	uint32_t dirtied_ms = PEEK(seg->links[victim->buffer].dirtied_ms);
+	uint64_t first = victim->tag;
+	uint32_t count = 0;
+
+	while (tag_page(first) > 0 && victim->tag - first < RUN_PAGES / 2 &&
+	       dirtied_with(seg, first - 1, dirtied_ms))
+		first--;
+	for (uint64_t tag = first; tag < first + RUN_PAGES && tag_file(tag) == tag_file(first);
+	     tag++) {
+		uint32_t id =
+			tag == victim->tag ? victim->buffer : dirtied_with(seg, tag, dirtied_ms);
+
+		if (id)
+			run[count++] = (struct dirty_page){.tag = tag, .buffer = id};
+		else if (tag > victim->tag)
+			break;
+	}
+	/* A few neighbours are chance, and may well be changed again. */
+	if (count < SHORTEST_RUN) {
+		run[0] = *victim;
+		return 1;
+	}
+	return count;
+}
+
 /*
- * 1, 0 if the page cannot be written, or the error of a wait. Files that failed after `since_ns`
- * are not tried.
+ * 1, 0 if the page cannot be written, or the error of a wait. `since_ns` is 0 except in the last
+ * resort, which waits for a log's holders, and tries again each file that has not failed since
+ * then.
  */
 static int write_victim(struct session *session, const struct dirty_page *page, uint64_t since_ns)
 {
+	struct segment *seg = session->actor.seg;
+	struct dirty_page run[RUN_PAGES];
 	uint32_t file = tag_file(page->tag);
 	uint32_t place = file % REFUSALS;
+	uint32_t log = since_ns ? log_owed(&seg->links[page->buffer], seg->files) : 0;
 
 	if (session->refusals[place].file == file &&
 	    session->refusals[place].at_ns >= (since_ns ? since_ns : monotonic_ns() - REFUSAL_NS))
 		return 0;
-	int err = flush_pages(session, page, 1, COUNT_buffers_backend, false);
+	if (!session->ring)
+		bell_tell(seg->header, NEWS_SHORTAGE);
 
+	int err = log ? log_sync(session, log, true) : 0;
+
+	if (err == 0)
+		err = flush_pages(session, run, gather_run(seg, page, run), COUNT_buffers_backend,
+				  false);
 	if (err >= 0)
 		return 1;
-	/* The write went well, but a stopped thread has the dirty list. */
-	if ((err == -ETIMEDOUT || err == -EAGAIN) &&
-	    PEEK(session->actor.seg->files[file].write_error) != -err)
+	/* Nothing is wrong with the file, but a stopped thread has its dirty list or its log. */
+	if ((err == -ETIMEDOUT || err == -EAGAIN) && PEEK(seg->files[file].write_error) != -err)
 		return err;
 	session->refusals[place].file = file;
 	session->refusals[place].at_ns = monotonic_ns();
@@ -53,12 +105,13 @@ static int write_victim(struct session *session, const struct dirty_page *page, 
 }
 
 /* An enum attempt, or an error. */
-static int try_evict(struct session *session, uint32_t hold, uint32_t id, uint64_t since_ns)
+static int try_evict(struct session *session, uint32_t hold, struct dirty_page page,
+		     uint64_t since_ns)
 {
 	struct actor *actor = &session->actor;
 	struct segment *seg = actor->seg;
+	uint32_t id = page.buffer;
 	struct buffer *buffer = &seg->buffers[id];
-	struct dirty_page page = {.tag = PEEK(buffer->tag), .buffer = id};
 
 	if (!page.tag)
 		return ATTEMPT_BUSY;
@@ -74,6 +127,7 @@ static int try_evict(struct session *session, uint32_t hold, uint32_t id, uint64
 
 	if (PEEK(buffer->tag) == page.tag && !(valid && buffer_is_dirty(seg, id)) &&
 	    page_try_empty(buffer)) {
+		policy_evict(&seg->policy, id, page.tag);
 		err = untag(actor, id);
 		count(actor, COUNT_evictions, valid);
 		if (err == 0)
@@ -81,6 +135,18 @@ static int try_evict(struct session *session, uint32_t hold, uint32_t id, uint64
 	}
 	page_unlock_write(actor, hold, 0);
 	return err < 0 ? fail_page(session, err, page.tag) : ATTEMPT_BUSY;
+}
+
+static struct dirty_page page_in(const struct segment *seg, uint32_t id)
+{
+	return (struct dirty_page){.tag = PEEK(seg->buffers[id].tag), .buffer = id};
+}
+
+int evict_page(struct session *session, uint32_t hold, uint32_t id, uint64_t tag)
+{
+	int result = try_evict(session, hold, (struct dirty_page){.tag = tag, .buffer = id}, 0);
+
+	return result < 0 ? result : result == ATTEMPT_TAKEN;
 }
 
 static int take_free(struct session *session, uint32_t hold)
@@ -95,7 +161,7 @@ static uint64_t held_by_callers(const struct segment *seg)
 	uint64_t held = 0;
 
 	for (uint32_t id = slot_top(seg); id > 0; id--)
-		held += slot_held(&seg->slots[id]);
+		held += PEEK(seg->slots[id].batching) ? 0 : slot_held(&seg->slots[id]);
 	return held;
 }
 
@@ -104,7 +170,7 @@ static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
 {
 	struct segment *seg = session->actor.seg;
 	uint32_t buffers = buffer_count(seg);
-	uint32_t start = policy_victim(seg);
+	uint32_t start = policy_victim(&seg->policy, true);
 	uint32_t unwritable = 0;
 	int repaired = repair_all(seg);
 
@@ -115,7 +181,7 @@ static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
 	for (uint32_t i = 0; i < buffers && result == 0; i++) {
 		uint32_t id = (start + i) % buffers + 1;
 
-		result = try_evict(session, hold, id, since_ns);
+		result = try_evict(session, hold, page_in(seg, id), since_ns);
 		if (result == ATTEMPT_TAKEN)
 			return (int)id;
 		unwritable += result == ATTEMPT_UNWRITABLE;
@@ -151,32 +217,27 @@ static int take_last_resort(struct session *session, uint32_t hold)
 	}
 }
 
-static int take_buffer(struct session *session, uint32_t hold)
+int evict_for_buffer(struct session *session, uint32_t hold, bool *was_free)
 {
 	struct segment *seg = session->actor.seg;
 
+	bell_tell(seg->header, NEWS_DEMAND);
 	for (uint32_t i = 0; i < PROPOSALS && i < 2 * buffer_count(seg); i++) {
 		int result = take_free(session, hold);
 
+		*was_free = result > 0;
 		if (result != 0)
 			return result;
-		uint32_t id = policy_victim(seg);
+		uint32_t id = policy_victim(&seg->policy, i > 0);
 
-		result = try_evict(session, hold, id, 0);
+		result = try_evict(session, hold, page_in(seg, id), 0);
 		if (result < 0 || result == ATTEMPT_TAKEN)
 			return result < 0 ? result : (int)id;
 	}
+	/* Others in their last resort count on a batch to end. */
+	if (PEEK(session->actor.slot->batching))
+		return fail(-ENOBUFS, "no buffer is to spare");
 	return take_last_resort(session, hold);
-}
-
-int evict_for_buffer(struct session *session, uint32_t hold)
-{
-	struct header *header = session->actor.seg->header;
-	int id = take_buffer(session, hold);
-
-	count(&session->actor, COUNT_buffers_alloc, id > 0);
-	bell_tell(header);
-	return id;
 }
 
 /* Returns 1 if a dirty page was dropped. */

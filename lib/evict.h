@@ -5,7 +5,9 @@
 #include "session.h"
 
 /* Makes the caller the writer of an untagged buffer, and returns it. */
-int evict_for_buffer(struct session *session, uint32_t hold);
+int evict_for_buffer(struct session *session, uint32_t hold, bool *was_free);
+/* The same for one page's buffer. 1 if it could be had without waiting. */
+int evict_page(struct session *session, uint32_t hold, uint32_t id, uint64_t tag);
 
 enum drop {
 	DROP_NONE, /* Only wait until each has been free of holders for a moment. */

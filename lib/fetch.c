@@ -2,6 +2,7 @@
 
 #include "evict.h"
 #include "io.h"
+#include "ring.h"
 #include "shm/filetable.h"
 #include "shm/freelist.h"
 #include "shm/hash.h"
@@ -14,6 +15,37 @@
 static enum hold_kind kind_of(enum fetch how)
 {
 	return how == FETCH_READ ? HOLD_READ : HOLD_PIN;
+}
+
+/* A scan's ring has the first say. */
+static int obtain(struct session *session, uint32_t hold, bool *was_free)
+{
+	int id = session->ring ? ring_recycle(session, hold) : 0;
+
+	*was_free = false;
+	return id ? id : evict_for_buffer(session, hold, was_free);
+}
+
+static void admit(struct session *session, uint32_t id, uint64_t tag, bool was_free)
+{
+	count(&session->actor, COUNT_buffers_alloc, 1);
+	if (session->ring)
+		ring_add(session, id, tag);
+	else
+		policy_admit(&session->actor.seg->policy, id, tag, was_free);
+}
+
+static void record_get(struct session *session, uint32_t id, bool valid)
+{
+	struct actor *actor = &session->actor;
+	const struct policy *policy = &actor->seg->policy;
+
+	count(actor, valid && !session->read_ahead ? COUNT_hits : COUNT_misses, 1);
+	if (session->read_ahead)
+		session->read_ahead--;
+	/* A scan that follows another leaves the pages in that one's ring. */
+	else if (!session->ring || !policy_is_unused(policy, id))
+		policy_touch(policy, &actor->seg->buffers[id]);
 }
 
 /* For the buffer's writer. After a failure it keeps a hold of the kind `otherwise`. */
@@ -56,36 +88,93 @@ static int lock_found(struct session *session, bp_file *file, uint32_t id, uint6
 		page_unlock_write(actor, hold, 0);
 		return result < 0 ? fail_page(session, result, tag) : 0;
 	}
-	count(actor, valid ? COUNT_hits : COUNT_misses, 1);
-	policy_touch(actor->seg, buffer);
+	record_get(session, id, valid);
 	return writing ? fill(session, file, id, how, hold, 0) : (int)id;
+}
+
+/* Makes the caller the writer of an empty buffer with the tag, or names the one that has it. */
+static int tag_new(struct session *session, uint64_t tag, uint32_t hold, uint32_t *other)
+{
+	struct actor *actor = &session->actor;
+	bool was_free;
+	int id = obtain(session, hold, &was_free);
+	int err = id < 0 && id != -ENOBUFS ? id : hash_lock(actor, tag);
+
+	*other = 0;
+	if (err == 0) {
+		*other = hash_find(actor->seg, tag);
+		if (!*other && id > 0)
+			hash_insert(actor->seg, tag, (uint32_t)id);
+		hash_unlock(actor, tag);
+	}
+	if (id > 0 && (*other || err < 0))
+		freelist_give(actor, hold);
+	if (*other || id < 0)
+		return *other ? 0 : id;
+	if (err < 0)
+		return fail_page(session, err, tag);
+	admit(session, (uint32_t)id, tag, was_free);
+	return id;
 }
 
 /* As lock_found(), for a page that seems to be in no buffer. */
 static int lock_new(struct session *session, bp_file *file, uint64_t tag, enum fetch how,
 		    uint32_t hold)
 {
-	struct actor *actor = &session->actor;
-	int id = evict_for_buffer(session, hold);
-	int other = id < 0 && id != -ENOBUFS ? id : hash_lock(actor, tag);
+	uint32_t other;
+	int id = tag_new(session, tag, hold, &other);
 
-	if (other == 0) {
-		other = (int)hash_find(actor->seg, tag);
-		if (!other && id > 0)
-			hash_insert(actor->seg, tag, (uint32_t)id);
-		hash_unlock(actor, tag);
-	}
-	if (id > 0 && other)
-		freelist_give(actor, hold);
-	if (other > 0)
-		return lock_found(session, file, (uint32_t)other, tag, how, hold);
-	if (id < 0)
-		return id;
-	if (other < 0)
-		return fail_page(session, other, tag);
-	policy_admit(actor->seg, (uint32_t)id);
-	count(actor, COUNT_misses, 1);
+	if (id <= 0)
+		return id < 0 ? id : lock_found(session, file, other, tag, how, hold);
+	count(&session->actor, COUNT_misses, 1);
+	session->read_ahead = 0;
 	return fill(session, file, (uint32_t)id, how, hold, 0);
+}
+
+uint32_t fetch_batch_limit(const struct actor *actor)
+{
+	uint32_t limit = buffer_count(actor->seg) / 8;
+
+	return limit < RUN_PAGES ? limit : RUN_PAGES;
+}
+
+int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t wanted)
+{
+	struct actor *actor = &session->actor;
+	uint64_t end = pages_in(actor->seg, file_size(file->entry));
+	uint32_t limit = fetch_batch_limit(actor);
+	uint32_t holds[RUN_PAGES];
+	uint32_t ids[RUN_PAGES];
+	uint32_t count = 0;
+
+	POKE(actor->slot->batching, 1);
+	for (; count < wanted && count < limit && first + count < end; count++) {
+		uint64_t tag = tag_make(file->id, first + count);
+		uint32_t other;
+
+		if (hash_peek(actor->seg, tag))
+			break;
+		holds[count] = hold_alloc(actor);
+
+		int id = tag_new(session, tag, holds[count], &other);
+
+		if (id <= 0) {
+			hold_free(actor, holds[count]);
+			break;
+		}
+		ids[count] = (uint32_t)id;
+	}
+
+	int err = count ? io_read(session, file, ids, count) : 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		page_unlock_write(actor, holds[i], 0);
+		hold_free(actor, holds[i]);
+	}
+	POKE(actor->slot->batching, 0);
+	holds_trim(actor);
+	/* A page with a bad checksum stays empty, and its own get reports it. */
+	return err < 0 && err != -EBADMSG ? err : (int)count;
 }
 
 int fetch_anywhere(struct session *session, bp_file *file, uint64_t number, enum fetch how,
@@ -205,8 +294,9 @@ int fetch_next(struct session *session, bp_file *file, uint32_t hold)
 
 	for (;;) {
 		uint64_t tag = tag_make(file->id, 0);
+		bool was_free = false;
 		int result = size_settle_cut(session, file);
-		int id = result < 0 ? result : evict_for_buffer(session, hold);
+		int id = result < 0 ? result : obtain(session, hold, &was_free);
 
 		if (id < 0)
 			return id;
@@ -214,7 +304,7 @@ int fetch_next(struct session *session, bp_file *file, uint32_t hold)
 
 		result = growing ? tag_next(actor, file, (uint32_t)id, &tag) : 0;
 		if (growing && result == 0) {
-			policy_admit(actor->seg, (uint32_t)id);
+			admit(session, (uint32_t)id, tag, was_free);
 			return id;
 		}
 		size_end_growth(actor);

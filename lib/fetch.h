@@ -22,4 +22,12 @@ int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_
 /* An empty buffer for the first page past the end that nobody else is adding. Growth has begun. */
 int fetch_next(struct session *session, bp_file *file, uint32_t hold);
 
+/* How many pages the library may hold at once for one call. */
+uint32_t fetch_batch_limit(const struct actor *actor);
+/*
+ * Reads, by one call, the leading pages of a range that are in no buffer, as far as buffers are to
+ * spare. Returns how many; they are not held.
+ */
+int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t wanted);
+
 #endif

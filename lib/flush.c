@@ -1,6 +1,7 @@
 #include "flush.h"
 
 #include "io.h"
+#include "logrule.h"
 #include "shm/filetable.h"
 #include "shm/pagelock.h"
 
@@ -52,13 +53,14 @@ static int unlist_empty(struct actor *actor, uint32_t hold, const struct dirty_p
 	return result == 0 ? PAGE_MOVED : result;
 }
 
-/* Returns 1 if the page has joined the batch. */
-static int batch_add(struct actor *actor, struct batch *batch, const struct dirty_page *page,
-		     bool wait)
+/* Returns 1 if the page is dirty, and now held against change. */
+static int hold_dirty(struct session *session, uint32_t hold, const struct dirty_page *page,
+		      bool wait)
 {
+	struct actor *actor = &session->actor;
+
 	if (!buffer_is_dirty(actor->seg, page->buffer))
 		return 0;
-	uint32_t hold = hold_alloc(actor);
 	int result = page_try_read(actor, hold, page->buffer, page->tag, HOLD_FLUSH);
 
 	while (wait && (result == -EAGAIN || result == PAGE_EMPTY)) {
@@ -66,16 +68,59 @@ static int batch_add(struct actor *actor, struct batch *batch, const struct dirt
 				 ? unlist_empty(actor, hold, page)
 				 : page_lock_read(actor, hold, page->buffer, page->tag, HOLD_FLUSH);
 		if (result < 0)
-			break;
+			return fail_page(session, result, page->tag);
 	}
 	if (result == 0 && buffer_is_dirty(actor->seg, page->buffer)) {
+		/* Its writer may have died before it could. */
+		log_note_round(actor->seg, page->buffer);
+		return 1;
+	}
+	page_unlock(actor, hold);
+	return 0;
+}
+
+/*
+ * The same, once the page's log is synced. That is done with the page let go, since a holder of
+ * the log may be waiting for it. A hot page owes another sync by then, so that one is tried with
+ * the page held, but gives way to any holder of the log.
+ */
+static int hold_writable(struct session *session, uint32_t hold, const struct dirty_page *page,
+			 bool wait)
+{
+	struct segment *seg = session->actor.seg;
+
+	for (bool again = false;; again = true) {
+		int result = hold_dirty(session, hold, page, wait);
+		uint32_t log = result > 0 ? log_owed(&seg->links[page->buffer], seg->files) : 0;
+
+		if (!log || (again && wait && log_sync(session, log, false) == 0))
+			return result;
+		page_unlock(&session->actor, hold);
+		if (again && !wait)
+			return 0;
+		result = log_sync(session, log, wait);
+		if (result < 0)
+			return result == -EAGAIN && !wait ? 0 : result;
+	}
+}
+
+/* Returns 1 if the page has joined the batch. Only the first may cause a wait or a log's sync. */
+static int batch_add(struct session *session, struct batch *batch, const struct dirty_page *page,
+		     bool wait)
+{
+	struct actor *actor = &session->actor;
+	uint32_t hold = hold_alloc(actor);
+	int result = batch->count ? hold_dirty(session, hold, page, false)
+				  : hold_writable(session, hold, page, wait);
+
+	if (result > 0 && !log_owed(&actor->seg->links[page->buffer], actor->seg->files)) {
 		batch->holds[batch->count] = hold;
 		batch->ids[batch->count++] = page->buffer;
 		return 1;
 	}
 	page_unlock(actor, hold);
 	hold_free(actor, hold);
-	return wait && result < 0 ? result : 0;
+	return result < 0 ? result : 0;
 }
 
 /* The file is marked as needing an fsync before the pages leave its list. */
@@ -121,15 +166,12 @@ int flush_pages(struct session *session, const struct dirty_page *pages, uint32_
 		struct batch batch;
 		uint64_t first = pages[at].tag;
 
-		/* Only the first page is waited for, so that no wait is made with a batch held. */
 		batch.count = 0;
-		err = batch_add(actor, &batch, &pages[at++], wait);
-		if (err < 0)
-			error_set_page(session, err, first);
+		err = batch_add(session, &batch, &pages[at++], wait);
 		if (err <= 0)
 			continue;
 		while (at < count && batch.count < limit && pages[at].tag == first + batch.count &&
-		       batch_add(actor, &batch, &pages[at], false))
+		       batch_add(session, &batch, &pages[at], false))
 			at++;
 		err = batch_write(session, &batch, tag_file(first), why);
 		written += (int)batch.count;
@@ -140,6 +182,25 @@ int flush_pages(struct session *session, const struct dirty_page *pages, uint32_
 	}
 	holds_trim(actor);
 	return err < 0 ? err : written;
+}
+
+int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_t count,
+		enum counter why, bool wait)
+{
+	int written = 0;
+	int last_error = 0;
+
+	for (uint32_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && tag_file(pages[end].tag) == tag_file(pages[first].tag))
+			end++;
+		int result = flush_pages(session, &pages[first], end - first, why, wait);
+
+		if (result < 0)
+			last_error = result;
+		else
+			written += result;
+	}
+	return last_error < 0 ? last_error : written;
 }
 
 int flush_file(struct session *session, uint32_t file, enum counter why)

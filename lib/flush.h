@@ -12,6 +12,9 @@ void flush_sort(struct dirty_page *pages, uint32_t count);
  */
 int flush_pages(struct session *session, const struct dirty_page *pages, uint32_t count,
 		enum counter why, bool wait);
+/* The same for several files. One's error does not stop the others. */
+int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_t count,
+		enum counter why, bool wait);
 /* All that was put before the call. */
 int flush_file(struct session *session, uint32_t file, enum counter why);
 

@@ -38,6 +38,13 @@ static struct census take_census(const struct segment *seg)
 	return census;
 }
 
+static uint64_t since_reset(const struct segment *seg, uint32_t which, uint64_t total)
+{
+	uint64_t baseline = PEEK(seg->header->baseline[which]);
+
+	return total > baseline ? total - baseline : 0;
+}
+
 static int visit_state(bp_pool *pool, int (*visit)(const struct bp_stat_info *, void *), void *arg)
 {
 	struct segment *seg = &pool->seg;
@@ -70,9 +77,11 @@ static int visit_state(bp_pool *pool, int (*visit)(const struct bp_stat_info *, 
 		STATE("bgwriter", BOOLEAN, mark_test(seg, MARK_WRITER) > 0,
 		      "Whether a background writer is running"),
 		STATE("created", TIME, PEEK(seg->header->created_s), "When the pool was created"),
+		STATE("stats_reset", TIME, PEEK(seg->header->stats_reset_s),
+		      "When the counters were last reset"),
 #undef STATE
 		{"deaths", "Threads that died attached, or exited holding pages", NULL,
-		 repair_deaths(seg), BP_UNIT_COUNT, 1},
+		 since_reset(seg, COUNTER_COUNT, repair_deaths(seg)), BP_UNIT_COUNT, 1},
 	};
 	int result = 0;
 
@@ -98,10 +107,26 @@ int bp_stats(bp_pool *pool, int (*visit)(const struct bp_stat_info *stat, void *
 	for (enum counter which = 0; which < COUNTER_COUNT && result == 0; which++) {
 		struct bp_stat_info stat = counters[which];
 
-		stat.value = counter_sum(&pool->seg, which);
+		stat.value = since_reset(&pool->seg, which, counter_sum(&pool->seg, which));
+		if (stat.unit == BP_UNIT_MICROSECONDS)
+			stat.value /= 1000;
 		result = visit(&stat, arg);
 	}
 	return result;
+}
+
+int bp_stats_reset(bp_pool *pool)
+{
+	if (!pool)
+		return fail_null();
+	struct header *header = pool->seg.header;
+
+	(void)repair_all(&pool->seg);
+	for (enum counter which = 0; which < COUNTER_COUNT; which++)
+		POKE(header->baseline[which], counter_sum(&pool->seg, which));
+	POKE(header->baseline[COUNTER_COUNT], repair_deaths(&pool->seg));
+	POKE(header->stats_reset_s, realtime_ns() / SECOND_NS);
+	return 0;
 }
 
 static int match_stat(const struct bp_stat_info *stat, void *arg)
@@ -257,4 +282,17 @@ int bp_set(bp_pool *pool, const char *name, uint64_t value)
 		return 0;
 	}
 	return fail(-ENOENT, "no setting is named \"%s\"", name);
+}
+
+int bp_set_policy(bp_pool *pool, const char *policy)
+{
+	if (!pool || !policy)
+		return fail_null();
+	int kind = policy_by_name(policy);
+
+	if (kind < 0)
+		return fail(-EINVAL, "unknown policy \"%s\": use " POLICY_NAMES, policy);
+	if ((uint32_t)kind != PEEK(pool->seg.header->policy.kind))
+		policy_select(&pool->seg.policy, (uint32_t)kind);
+	return 0;
 }

@@ -70,23 +70,26 @@ static ssize_t transfer_once(int fd, const struct iovec *parts, uint32_t count, 
 }
 
 /* Uses up the run's parts. */
-static int transfer(int fd, struct run *run, bool writing)
+static int transfer(struct actor *actor, int fd, struct run *run, bool writing)
 {
 	struct iovec *part = run->parts;
-	uint32_t count = run->count;
+	uint32_t left = run->count;
 
 	for (uint64_t done = 0; done < run->bytes;) {
-		ssize_t moved =
-			transfer_once(fd, part, count, (off_t)(run->offset + done), writing);
+		uint64_t start = monotonic_ns();
+		ssize_t moved = transfer_once(fd, part, left, (off_t)(run->offset + done), writing);
 
 		if (moved < 0 && errno == EINTR)
 			continue;
 		if (moved < 0)
 			return -errno;
+		count(actor, writing ? COUNT_write_calls : COUNT_read_calls, 1);
+		count(actor, writing ? COUNT_write_time_us : COUNT_read_time_us,
+		      monotonic_ns() - start);
 		if (moved == 0)
 			return writing ? -EIO : -ESTALE;
 		done += (uint64_t)moved;
-		for (; count > 1 && (size_t)moved >= part->iov_len; part++, count--)
+		for (; left > 1 && (size_t)moved >= part->iov_len; part++, left--)
 			moved -= (ssize_t)part->iov_len;
 		part->iov_base = (char *)part->iov_base + moved;
 		part->iov_len -= (size_t)moved;
@@ -105,7 +108,7 @@ int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_
 	if (run.bytes) {
 		err = descriptor_fd(file->pool, file->direct ? file->direct : file->plain);
 		if (err >= 0)
-			err = transfer(err, &run, false);
+			err = transfer(&session->actor, err, &run, false);
 		if (err < 0)
 			return fail_io(seg, err, "cannot read", file->id);
 		count(&session->actor, COUNT_reads, run.count);
@@ -199,7 +202,7 @@ static int write_run(struct session *session, struct run *run, bool direct)
 	err = fd < 0 ? fd : check_target(pool, descriptor, fd, run->offset + run->bytes);
 	if (err == 0) {
 		stamp_begin_write(&session->actor, run->file);
-		err = transfer(fd, run, true);
+		err = transfer(&session->actor, fd, run, true);
 		stamp_end_write(&session->actor, run->file);
 	}
 	descriptor_put(descriptor);

@@ -8,9 +8,9 @@
  * Fills the empty buffers of consecutive pages, whose writer is the caller, and makes them valid.
  * A page with a bad checksum stays empty, and the others are still filled.
  */
-int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_t count);
+int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages);
 /* Writes consecutive pages that the caller reads or writes, as far as they lie in the file. */
-int io_write(struct session *session, const uint32_t *ids, uint32_t count);
+int io_write(struct session *session, const uint32_t *ids, uint32_t pages);
 /* Reserves the disk space for a range, and lengthens the file to its end. */
 int io_reserve(struct session *session, bp_file *file, uint64_t from, uint64_t to);
 

@@ -6,18 +6,20 @@ pkgconfig_DATA = lib/bufpool.pc
 noinst_LTLIBRARIES += lib/libinternal.la
 lib_libinternal_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition
 lib_libinternal_la_SOURCES = \
-	shm/bell.h shm/check.c shm/check.h shm/counters.h shm/deadlock.c shm/deadlock.h \
-	shm/dirty.c shm/dirty.h shm/filetable.c shm/filetable.h shm/freelist.c shm/freelist.h \
-	shm/hash.c shm/hash.h shm/layout.h shm/life.c shm/life.h shm/lock.c shm/lock.h \
-	shm/pagelock.c shm/pagelock.h shm/policy.c shm/policy.h shm/repair.c shm/repair.h \
-	shm/segment.c shm/segment.h shm/slot.c shm/slot.h shm/undo.c shm/undo.h shm/wait.c \
-	shm/wait.h lib/attach.c lib/bytes.c lib/change.c lib/change.h lib/checksum.c \
+	shm/bell.h shm/check.c shm/check.h shm/clock.c shm/counters.h shm/deadlock.c \
+	shm/deadlock.h shm/density.c shm/density.h shm/dirty.c shm/dirty.h shm/filetable.c \
+	shm/filetable.h shm/freelist.c shm/freelist.h shm/hash.c shm/hash.h shm/history.h \
+	shm/layout.h shm/life.c shm/life.h shm/lock.c shm/lock.h shm/pagelock.c shm/pagelock.h \
+	shm/policy.c shm/policy.h shm/repair.c shm/repair.h shm/sampled.c shm/scanplace.c \
+	shm/scanplace.h shm/segment.c shm/segment.h shm/slot.c shm/slot.h shm/undo.c shm/undo.h \
+	shm/wait.c shm/wait.h lib/attach.c lib/bytes.c lib/change.c lib/change.h lib/checksum.c \
 	lib/checksum.h lib/create.c lib/descriptor.c lib/descriptor.h lib/entry.c lib/entry.h \
 	lib/error.c lib/error.h lib/evict.c lib/evict.h lib/fetch.c lib/fetch.h lib/flush.c \
-	lib/flush.h lib/inode.c lib/inode.h lib/inspect.c lib/io.c lib/io.h lib/names.c \
-	lib/names.h lib/object.c lib/object.h lib/open.c lib/page.c lib/pool.h lib/recover.c \
-	lib/session.c lib/session.h lib/size.c lib/size.h lib/stamp.c lib/stamp.h lib/sync.c \
-	lib/sync.h lib/writer.c
+	lib/flush.h lib/inode.c lib/inode.h lib/inspect.c lib/io.c lib/io.h lib/logrule.c \
+	lib/logrule.h lib/names.c lib/names.h lib/object.c lib/object.h lib/open.c lib/page.c \
+	lib/page.h lib/pool.h lib/recover.c lib/ring.c lib/ring.h lib/scan.c lib/session.c \
+	lib/session.h lib/size.c lib/size.h lib/spread.c lib/spread.h lib/stamp.c lib/stamp.h \
+	lib/sync.c lib/sync.h lib/writer.c
 
 lib_LTLIBRARIES = lib/libbufpool.la
 lib_libbufpool_la_SOURCES =

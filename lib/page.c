@@ -1,6 +1,9 @@
 /* Getting and putting pages: the caller's side of a hold. */
+#include "page.h"
+
 #include "change.h"
 #include "fetch.h"
+#include "logrule.h"
 #include "shm/filetable.h"
 #include "shm/hash.h"
 #include "shm/pagelock.h"
@@ -32,7 +35,7 @@ static enum fetch fetch_for(unsigned mode)
 	return mode == BP_READ ? FETCH_READ : FETCH_PIN;
 }
 
-static int check_mode(const bp_file *file, unsigned mode)
+int page_check_mode(const bp_file *file, unsigned mode)
 {
 	if (mode < BP_READ || mode > BP_PIN)
 		return fail(-EINVAL,
@@ -59,7 +62,7 @@ static inline void hand_out(struct session *session, uint32_t hold, uint32_t id,
 /* A hold, with an undo area if the mode needs one. */
 static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session **result)
 {
-	int err = check_mode(file, mode);
+	int err = page_check_mode(file, mode);
 
 	if (err == 0)
 		err = session_enter(file->pool, result);
@@ -116,8 +119,7 @@ static int prepare(struct session *session, uint32_t hold, uint32_t id, unsigned
 	return 0;
 }
 
-__attribute__((noinline)) static int get_slowly(bp_file *file, uint64_t number, unsigned mode,
-						bp_page *page)
+__attribute__((noinline)) int page_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 {
 	struct session *session;
 
@@ -143,7 +145,7 @@ __attribute__((noinline)) static int withdraw(bp_file *file, uint64_t number, un
 					      bp_page *page, uint32_t hold)
 {
 	page_unlock(&current_session->actor, hold);
-	return get_slowly(file, number, mode, page);
+	return page_get(file, number, mode, page);
 }
 
 /* A read that hits: no lock, no system call, and no store outside the thread's own lines. */
@@ -155,7 +157,7 @@ int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 
 	if (!likely((mode & ~BP_NOWAIT) == BP_READ && file && page && number < MAX_FILE_PAGES &&
 		    PEEK(session->pool) == file->pool && used != UINT64_MAX))
-		return get_slowly(file, number, mode, page);
+		return page_get(file, number, mode, page);
 
 	struct segment *seg = &file->pool->seg;
 	uint64_t tag = tag_make(file->id, number);
@@ -163,7 +165,7 @@ int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 	uint32_t hold = (uint32_t)__builtin_ctzll(~used);
 
 	if (!likely(id && hold < actor->hold_top))
-		return get_slowly(file, number, mode, page);
+		return page_get(file, number, mode, page);
 
 	struct buffer *buffer = &seg->buffers[id];
 
@@ -184,7 +186,7 @@ int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 	held->mode = BP_READ;
 	count(actor, COUNT_hits, 1);
 	hand_out(session, hold, id, number, page);
-	policy_touch(seg, buffer);
+	policy_touch(&seg->policy, buffer);
 	return 0;
 }
 
@@ -275,6 +277,25 @@ int bp_edit(bp_page *page, size_t offset, size_t length)
 	return 0;
 }
 
+int bp_write_after(bp_page *page, bp_file *log)
+{
+	struct session *session = holder_of(page);
+
+	if (!session)
+		return fail_not_held();
+	const struct held *held = &session->held[hold_of(page)];
+
+	if (!changes(held->mode))
+		return fail(-EINVAL, "bp_write_after: the page is not held to be changed");
+	if (!log || log->pool != PEEK(session->pool))
+		return fail(-EINVAL,
+			    "bp_write_after: the log must be open in the page's attachment");
+	if (log->id == tag_file(PEEK(held->buffer->tag)))
+		return fail(-EINVAL, "bp_write_after: a file cannot be its own log");
+	session_begin(session, false);
+	return log_bind(session, held_buffer(&session->actor, hold_of(page)), log->id);
+}
+
 /* Leaves a mode that changes, whose work is committed, for BP_READ or BP_PIN. */
 static void step_down(struct session *session, uint32_t hold, unsigned mode)
 {
@@ -330,7 +351,7 @@ int bp_relock(bp_page *page, unsigned mode)
 	mode &= ~BP_NOWAIT;
 
 	unsigned before = held->mode;
-	int err = check_mode(held->file, mode);
+	int err = page_check_mode(held->file, mode);
 
 	if (err < 0 || (mode == before && !changes(mode)))
 		return err;

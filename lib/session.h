@@ -10,6 +10,8 @@
 
 #define REFUSALS 8
 
+struct ring;
+
 /* What a bp_page stands for. */
 struct held {
 	uint64_t ticket;
@@ -26,7 +28,10 @@ struct session {
 	uint64_t tickets;      /* Starts at random, so no other session's page is taken for ours. */
 	struct actor actor;
 	struct held held[SLOT_HOLDS];
-	char *bounce; /* Room for a run of pages with their checksums. */
+	struct ring *ring;   /* During a scan's call: where its buffers come from. */
+	uint32_t read_ahead; /* The next so many gets find pages that this call has just read. */
+	uint32_t log_depth;  /* Log syncs under way, one within another. */
+	char *bounce;	     /* Room for a run of pages with their checksums. */
 
 	/* Files that this thread lately failed to write, which its evictions pass over. */
 	struct {

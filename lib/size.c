@@ -274,6 +274,37 @@ static int repair_growers(struct segment *seg, uint32_t file)
 	return 0;
 }
 
+int size_extend(struct session *session, bp_file *file, uint64_t bytes)
+{
+	int err = file_lock(session, file->id);
+
+	if (err < 0)
+		return err;
+	err = size_settle_locked(session, file->id);
+	if (err == 0 && bytes > file_size(file->entry))
+		err = extend(session, file, bytes);
+	file_unlock(session, file->id);
+	return err;
+}
+
+int size_take_back(struct session *session, bp_file *file, uint64_t grown, uint64_t bytes)
+{
+	uint64_t word = grown << SIZE_SHIFT;
+	int err = file_lock(session, file->id);
+
+	if (err < 0)
+		return err;
+	err = size_settle_locked(session, file->id);
+	if (err == 0) {
+		atomic_store(&file->entry->cut_from, grown);
+		atomic_compare_exchange_strong(&file->entry->size_word, &word,
+					       bytes << SIZE_SHIFT | SIZE_CUT);
+		err = size_settle_locked(session, file->id);
+	}
+	file_unlock(session, file->id);
+	return err;
+}
+
 int bp_truncate(bp_file *file, uint64_t bytes)
 {
 	struct session *session;

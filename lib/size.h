@@ -32,6 +32,11 @@ void size_end_growth(struct actor *actor);
 /* Grows the file to `to`, reserving from `from`, and ends the growth. 0, SIZE_RETRY or an error. */
 int size_grow(struct session *session, bp_file *file, uint64_t from, uint64_t to);
 
+/* Grows the file to at least that size, with no page held for it. */
+int size_extend(struct session *session, bp_file *file, uint64_t bytes);
+/* Cuts it back to `bytes`, unless its size is no longer `grown`. */
+int size_take_back(struct session *session, bp_file *file, uint64_t grown, uint64_t bytes);
+
 /* -EBADF unless the handle may change its file. */
 int file_check_writable(const bp_file *file);
 

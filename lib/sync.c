@@ -80,7 +80,10 @@ static int sync_now(struct session *session, uint32_t file, bool by_worker)
 	if (atomic_load(&entry->sync_error))
 		return 0;
 	if (atomic_load(&entry->synced) < changes && atomic_load(&entry->name) != NAME_DELETED) {
+		uint64_t start = monotonic_ns();
+
 		result = sync_data(pool, file);
+		count(&session->actor, COUNT_fsync_time_us, monotonic_ns() - start);
 		count(&session->actor, COUNT_fsyncs, result >= 0);
 		count(&session->actor, COUNT_buffers_backend_fsync, result >= 0 && by_worker);
 	}
@@ -179,31 +182,24 @@ int bp_sync(bp_file *file)
 
 	if (err == 0)
 		err = check_not_changing(session, file->id);
-	if (err == 0)
-		err = write_back(session, file->id, COUNT_buffers_sync);
+	if (err < 0)
+		return err;
+	uint64_t round = atomic_fetch_add(&file->entry->rounds_begun, 1) + 1;
+
+	err = write_back(session, file->id, COUNT_buffers_sync);
 	if (err >= 0)
 		err = sync_stored(session, file->id, true);
-	return err < 0 ? err : check_still_there(file);
+	if (err < 0)
+		return err;
+	atomic_raise(&file->entry->rounds_done, round);
+	return check_still_there(file);
 }
 
-int sync_everything(struct session *session)
+int sync_all_stored(struct session *session)
 {
-	struct segment *seg = session->actor.seg;
-	int written = 0;
 	int last_error = 0;
 
-	/* All the writes first, so that the kernel can work on them during the fsyncs. */
-	for (uint32_t file = 1; file <= file_top(seg); file++) {
-		int result = file_in_use(&seg->files[file])
-				     ? write_back(session, file, COUNT_buffers_checkpoint)
-				     : 0;
-
-		if (result < 0)
-			last_error = result;
-		else
-			written += result;
-	}
-	for (uint32_t file = 1; file <= file_top(seg); file++) {
+	for (uint32_t file = 1; file <= file_top(session->actor.seg); file++) {
 		int err = sync_stored(session, file, false);
 
 		if (err < 0)
@@ -211,7 +207,26 @@ int sync_everything(struct session *session)
 		names_purge(session, file);
 	}
 	descriptors_trim(PEEK(session->pool));
-	return last_error < 0 ? last_error : written;
+	return last_error;
+}
+
+/* All the writes first, so that the kernel can work on them during the fsyncs. */
+static int sync_everything(struct session *session)
+{
+	struct segment *seg = session->actor.seg;
+	int last_error = 0;
+
+	for (uint32_t file = 1; file <= file_top(seg); file++) {
+		int result = file_in_use(&seg->files[file])
+				     ? write_back(session, file, COUNT_buffers_checkpoint)
+				     : 0;
+
+		if (result < 0)
+			last_error = result;
+	}
+	int err = sync_all_stored(session);
+
+	return err < 0 ? err : last_error;
 }
 
 int bp_checkpoint(bp_pool *pool)
@@ -227,6 +242,5 @@ int bp_checkpoint(bp_pool *pool)
 	if (err < 0)
 		return err;
 	count(&session->actor, COUNT_checkpoints_req, 1);
-	err = sync_everything(session);
-	return err < 0 ? err : 0;
+	return sync_everything(session);
 }

@@ -6,7 +6,7 @@
 
 /* Covers every write, change of length and change of name that was recorded before the call. */
 int sync_stored(struct session *session, uint32_t file, bool by_worker);
-/* Returns the pages written, or the last error: one file's trouble does not stop the others. */
-int sync_everything(struct session *session);
+/* The same for every file. Returns the last error: one file's trouble does not stop the others. */
+int sync_all_stored(struct session *session);
 
 #endif

@@ -2,29 +2,52 @@
 #include "descriptor.h"
 #include "flush.h"
 #include "shm/bell.h"
-#include "shm/life.h"
+#include "shm/filetable.h"
 #include "shm/policy.h"
 #include "shm/repair.h"
-#include "sync.h"
+#include "spread.h"
 
 #include <stdlib.h>
 
-#define LOOK_AHEAD 4096
+#define LOOK_AHEAD 8192
 #define HOUSEKEEPING_NS SECOND_NS
-#define PATIENCE_NS (5 * SECOND_NS)
+#define PATIENCE_NS (200 * MILLISECOND_NS)
+#define SHORTEST_PAUSE_NS (MILLISECOND_NS / 4)
+#define SMOOTHING_NS (200 * MILLISECOND_NS)
+#define IDLE_DEMAND 10.0 /* Buffers a second. */
 
 struct bp_writer {
 	bp_pool *pool;
 	void *mark;
 	_Atomic bool woken;
 	bool told_unnamed;
+	bool keeping_up;      /* The last round cleaned something, and all that it wanted to. */
 	uint64_t allocations; /* The pool's count at the last round. */
-	uint64_t demand;      /* Buffers a round, smoothed. */
-	uint64_t checkpointed_ns;
+	uint64_t round_ns;    /* When that was. */
+	double demand;	      /* Buffers a second, smoothed. */
+	uint64_t aged_ns;     /* When a dirty page will be too old; 0 if it knows of none. */
 	uint64_t tidied_ns;
+	struct spread checkpoint;
 	uint32_t ids[LOOK_AHEAD];
 	struct dirty_page pages[LOOK_AHEAD];
 };
+
+/* The pages written, or the last error. */
+static int add_result(int so_far, int result)
+{
+	if (result < 0)
+		return result;
+	return so_far < 0 ? so_far : so_far + result;
+}
+
+/* Scans find their own buffers. */
+static uint64_t allocations(const struct segment *seg)
+{
+	uint64_t recycled = counter_sum(seg, COUNT_ring_reuses);
+	uint64_t all = counter_sum(seg, COUNT_buffers_alloc);
+
+	return all > recycled ? all - recycled : 0;
+}
 
 int bp_writer_open(bp_pool *pool, bp_writer **result)
 {
@@ -41,15 +64,18 @@ int bp_writer_open(bp_pool *pool, bp_writer **result)
 		return fail_errno(err, "cannot become the writer of pool %s", pool->name);
 	}
 	writer->pool = pool;
-	writer->checkpointed_ns = monotonic_ns();
+	writer->allocations = allocations(&pool->seg);
+	writer->round_ns = writer->checkpoint.started_ns = monotonic_ns();
 	*result = writer;
 	return 0;
 }
 
 void bp_writer_close(bp_writer *writer)
 {
-	if (writer)
-		mark_drop(writer->mark);
+	if (!writer)
+		return;
+	mark_drop(writer->mark);
+	free(writer->checkpoint.pages);
 	free(writer);
 }
 
@@ -64,78 +90,139 @@ void bp_writer_wake(bp_writer *writer)
 	errno = saved;
 }
 
-/* Negative if there is to be none. */
-static int64_t until_checkpoint(const bp_writer *writer)
+/* Short enough that the workers take only a small part of the pool between two rounds. */
+static uint64_t pause_ns(const bp_writer *writer)
 {
-	uint64_t interval = setting(&writer->pool->seg, SETTING_checkpoint_interval) * 1000;
-	uint64_t elapsed = monotonic_ns() - writer->checkpointed_ns;
+	const struct segment *seg = &writer->pool->seg;
+	uint64_t pause = setting(seg, SETTING_bgwriter_delay) * 1000;
 
-	if (interval == 0)
-		return -1;
-	return elapsed < interval ? (int64_t)(interval - elapsed) : 0;
+	if (writer->demand > IDLE_DEMAND && dirty_total(seg))
+		pause = least(pause, (uint64_t)(buffer_count(seg) / 16.0 / writer->demand * 1e9));
+	return pause > SHORTEST_PAUSE_NS ? pause : SHORTEST_PAUSE_NS;
 }
 
 static void sleep_until_due(bp_writer *writer)
 {
 	struct segment *seg = &writer->pool->seg;
 	uint32_t bell = atomic_load(&seg->header->writer_bell);
-	int64_t pause = (int64_t)setting(seg, SETTING_bgwriter_delay) * 1000;
-	int64_t timeout = until_checkpoint(writer);
+	uint64_t timeout = spread_due_in_ns(seg, &writer->checkpoint);
+	uint64_t now = monotonic_ns();
+	bool idle = writer->demand <= IDLE_DEMAND;
+	bool awaits_dirt = !writer->aged_ns && setting(seg, SETTING_max_dirty_age);
 
-	atomic_store(&seg->header->writer_listens, writer->demand == 0);
-	if (writer->demand || counter_sum(seg, COUNT_buffers_alloc) != writer->allocations)
-		timeout = timeout >= 0 && timeout < pause ? timeout : pause;
-	if (!atomic_exchange(&writer->woken, false))
-		futex_sleep(&seg->header->writer_bell, bell, timeout);
+	/* Listen first and look second, so that no news falls between. */
+	atomic_store(&seg->header->writer_listens,
+		     (idle ? NEWS_DEMAND : 0) | (awaits_dirt ? NEWS_DIRT : 0) |
+			     (writer->keeping_up ? NEWS_SHORTAGE : 0));
+	if (!idle || allocations(seg) != writer->allocations || (awaits_dirt && dirty_total(seg)))
+		timeout = least(timeout, pause_ns(writer));
+	if (writer->aged_ns)
+		timeout = least(timeout, writer->aged_ns > now ? writer->aged_ns - now : 0);
+	if (!atomic_exchange(&writer->woken, false) && timeout > 0)
+		futex_sleep(&seg->header->writer_bell, bell,
+			    timeout == UINT64_MAX ? -1 : (int64_t)timeout);
+	atomic_store(&seg->header->writer_listens, 0);
 	atomic_store(&writer->woken, false);
 }
 
-/* Follows a rise at once and a fall slowly. */
-static void measure_demand(bp_writer *writer)
+/* Follows a rise at once and a fall slowly. Returns the buffers taken since the last round. */
+static uint64_t measure_demand(bp_writer *writer)
 {
-	uint64_t allocations = counter_sum(&writer->pool->seg, COUNT_buffers_alloc);
-	uint64_t recent = allocations - writer->allocations;
+	uint64_t now = monotonic_ns();
+	uint64_t total = allocations(&writer->pool->seg);
+	uint64_t recent = total > writer->allocations ? total - writer->allocations : 0;
+	double elapsed = (double)(now - writer->round_ns + SHORTEST_PAUSE_NS);
+	double rate = (double)recent * 1e9 / elapsed;
+	double weight = rate > writer->demand ? 1 : elapsed / (elapsed + SMOOTHING_NS);
 
-	writer->allocations = allocations;
-	writer->demand = recent > writer->demand ? recent : (writer->demand * 7 + recent) / 8;
+	writer->demand += (rate - writer->demand) * weight;
+	writer->allocations = total;
+	writer->round_ns = now;
+	return recent;
 }
 
-static int clean_ahead(bp_writer *writer, struct session *session)
+/* Cleans the likely victims of twice the misses that are expected before the next round. */
+static int clean_ahead(bp_writer *writer, struct session *session, uint64_t recent)
 {
 	struct segment *seg = &writer->pool->seg;
+	uint64_t limit = setting(seg, SETTING_bgwriter_max_pages);
 	uint64_t free_buffers = PEEK(seg->header->free_count);
-	uint64_t wanted = 2 * writer->demand > free_buffers ? 2 * writer->demand - free_buffers : 0;
-	uint32_t found =
-		policy_upcoming(seg, writer->ids, wanted < LOOK_AHEAD ? wanted : LOOK_AHEAD);
+	uint64_t expected = (uint64_t)(writer->demand * (double)pause_ns(writer) / 1e9);
+	uint64_t misses = 2 * (expected > recent ? expected : recent);
 	uint32_t dirty = 0;
-	int written = 0;
-	int last_error = 0;
 
-	for (uint32_t i = 0; i < found; i++) {
-		uint64_t tag = PEEK(seg->buffers[writer->ids[i]].tag);
+	misses = misses > free_buffers && limit && dirty_total(seg) ? misses - free_buffers : 0;
 
-		if (!tag || !buffer_is_dirty(seg, writer->ids[i]))
+	uint32_t found = policy_upcoming(&seg->policy, (uint32_t)least(misses, buffer_count(seg)),
+					 writer->ids, LOOK_AHEAD);
+
+	writer->keeping_up = true;
+	for (uint32_t i = 0; i < found && writer->keeping_up; i++) {
+		uint32_t id = writer->ids[i];
+		uint64_t tag = PEEK(seg->buffers[id].tag);
+
+		if (!tag || !buffer_is_dirty(seg, id))
 			continue;
-		if (dirty == setting(seg, SETTING_bgwriter_max_pages)) {
-			count(&session->actor, COUNT_maxwritten_clean, dirty > 0);
-			break;
-		}
-		writer->pages[dirty++] = (struct dirty_page){.tag = tag, .buffer = writer->ids[i]};
+		writer->keeping_up = dirty < limit;
+		if (writer->keeping_up)
+			writer->pages[dirty++] = (struct dirty_page){.tag = tag, .buffer = id};
 	}
+	count(&session->actor, COUNT_maxwritten_clean, !writer->keeping_up);
 	flush_sort(writer->pages, dirty);
-	for (uint32_t first = 0, end = 0; first < dirty; first = end) {
-		while (end < dirty &&
-		       tag_file(writer->pages[end].tag) == tag_file(writer->pages[first].tag))
-			end++;
-		int result = flush_pages(session, &writer->pages[first], end - first,
-					 COUNT_buffers_clean, false);
 
-		if (result < 0)
-			last_error = result;
-		else
-			written += result;
+	int written = flush_mixed(session, writer->pages, dirty, COUNT_buffers_clean, false);
+
+	writer->keeping_up &= written > 0;
+	return written;
+}
+
+/* Held pages come second, so that one holder does not keep the others dirty. */
+static int clean_aged_file(bp_writer *writer, struct session *session, uint32_t file,
+			   uint32_t age_ms, uint32_t *next_ms)
+{
+	int found = dirty_collect_aged(&session->actor, file, age_ms, writer->pages, LOOK_AHEAD,
+				       next_ms);
+
+	if (found <= 0)
+		return found < 0 ? fail_wait(session, found, "the dirty list of ", file) : 0;
+	flush_sort(writer->pages, (uint32_t)found);
+
+	int written =
+		flush_pages(session, writer->pages, (uint32_t)found, COUNT_buffers_clean, false);
+	int more = written < 0 ? written
+			       : flush_pages(session, writer->pages, (uint32_t)found,
+					     COUNT_buffers_clean, true);
+
+	return more < 0 ? more : written + more;
+}
+
+/* Writes pages somewhat before their time, in batches, so that none is late. */
+static int clean_aged(bp_writer *writer, struct session *session)
+{
+	struct segment *seg = &writer->pool->seg;
+	uint64_t limit_us = setting(seg, SETTING_max_dirty_age);
+	uint32_t age_ms = (uint32_t)(limit_us / 1000 * 3 / 4);
+	uint32_t next_ms = UINT32_MAX;
+	int written = 0;
+
+	for (uint32_t file = file_top(seg); file > 0 && limit_us; file--) {
+		if (!PEEK(seg->files[file].dirty_count))
+			continue;
+		/* A deleted file's pages need never be stored. */
+		int result = PEEK(seg->files[file].name) == NAME_DELETED
+				     ? 0
+				     : clean_aged_file(writer, session, file, age_ms, &next_ms);
+
+		written = add_result(written, result);
 	}
-	return last_error < 0 ? last_error : written;
+	/* Pages that have yet to be seen, or that failed, are looked at again in time. */
+	if (limit_us && dirty_total(seg))
+		next_ms = (uint32_t)least(next_ms, written < 0 ? least(age_ms, 1000) : age_ms);
+	writer->aged_ns = next_ms == UINT32_MAX
+				  ? 0
+				  : monotonic_ns() + (next_ms + 1) * MILLISECOND_NS +
+					    (next_ms || written < 0 ? limit_us * 1000 / 16 : 0);
+	return written;
 }
 
 int bp_writer_step(bp_writer *writer)
@@ -147,7 +234,9 @@ int bp_writer_step(bp_writer *writer)
 	bp_pool *pool = writer->pool;
 
 	sleep_until_due(writer);
-	measure_demand(writer);
+
+	uint64_t recent = measure_demand(writer);
+
 	if (!writer->told_unnamed && !pool_is_named(pool)) {
 		writer->told_unnamed = true;
 		return fail(
@@ -156,21 +245,24 @@ int bp_writer_step(bp_writer *writer)
 			"attach (is logind's RemoveIPC on?)",
 			pool->name);
 	}
-	int err = session_enter(pool, &session);
+	int result = session_enter(pool, &session);
 
-	if (err < 0)
-		return err;
-	/* A stopped holder must not stop the writer for good. */
-	if (session->actor.patience_ns < 0)
-		wait_begin(&session->actor, PATIENCE_NS, false);
-	if (monotonic_ns() - writer->tidied_ns >= HOUSEKEEPING_NS) {
-		writer->tidied_ns = monotonic_ns();
+	if (result < 0) {
+		writer->aged_ns = writer->round_ns + HOUSEKEEPING_NS;
+		writer->checkpoint.started_ns = writer->round_ns;
+		return result;
+	}
+	if (writer->round_ns - writer->tidied_ns >= HOUSEKEEPING_NS) {
+		writer->tidied_ns = writer->round_ns;
 		(void)repair_all(&pool->seg);
 		descriptors_trim(pool);
 	}
-	if (until_checkpoint(writer) != 0)
-		return clean_ahead(writer, session);
-	writer->checkpointed_ns = monotonic_ns();
-	count(&session->actor, COUNT_checkpoints_timed, 1);
-	return sync_everything(session);
+	/* A stopped holder must not stop the writer for good. */
+	int64_t patience = session->actor.patience_ns;
+
+	wait_begin(&session->actor, patience < 0 ? (int64_t)PATIENCE_NS : patience, false);
+	result = clean_ahead(writer, session, recent);
+	result = add_result(result, clean_aged(writer, session));
+	wait_begin(&session->actor, patience < 0 ? 25 * (int64_t)PATIENCE_NS : patience, false);
+	return add_result(result, spread_step(session, &writer->checkpoint));
 }

@@ -4,7 +4,10 @@
 
 #include <stdint.h>
 
-/* X(name, unit, help). A thread counts in its own slot; readers sum the slots. */
+/*
+ * X(name, unit, help). A thread counts in its own slot; readers sum the slots. Times are counted
+ * in nanoseconds.
+ */
 #define COUNTERS(X)                                                                                \
 	X(hits, COUNT, "Gets that found their page in a buffer")                                   \
 	X(misses, COUNT, "Gets that did not find their page in a buffer")                          \
@@ -19,8 +22,18 @@
 	X(checkpoints_timed, COUNT, "Checkpoints that bgwriter began on its timer")                \
 	X(checkpoints_req, COUNT, "Checkpoints that were asked for")                               \
 	X(reads, COUNT, "Pages read from files")                                                   \
+	X(read_calls, COUNT, "System calls that read them")                                        \
+	X(read_time_us, MICROSECONDS, "Time spent in those calls")                                 \
 	X(writes, COUNT, "Pages written to files")                                                 \
+	X(write_calls, COUNT, "System calls that wrote them")                                      \
+	X(write_time_us, MICROSECONDS, "Time spent in those calls")                                \
 	X(fsyncs, COUNT, "Fsyncs of data files")                                                   \
+	X(fsync_time_us, MICROSECONDS, "Time spent in them")                                       \
+	X(log_syncs, COUNT, "Syncs of a log that the write of a page forced")                      \
+	X(ring_reuses, COUNT, "Buffers that scans recycled")                                       \
+	X(ring_log_syncs, COUNT, "Syncs of a log that such recycling forced")                      \
+	X(ring_growths, COUNT, "Times that a ring grew, for followers or against log syncs")       \
+	X(scans_joined, COUNT, "Scans that started where another was")                             \
 	X(write_errors, COUNT, "Times that a page could not be written and stayed dirty")          \
 	X(pages_discarded, COUNT, "Dirty pages dropped because their file was changed or gone")    \
 	X(deadlocks, COUNT, "Waits that ended in EDEADLK")
@@ -40,10 +53,16 @@ enum counter {
 #define SETTINGS(X)                                                                                \
 	X(checkpoint_interval, MICROSECONDS, 300 * SECOND_US, 0, 30 * DAY_US,                      \
 	  "Time between bgwriter's checkpoints; 0: none")                                          \
+	X(checkpoint_spread, COUNT, 90, 0, 100,                                                    \
+	  "Percentage of that interval over which a timed checkpoint spreads its writes")          \
+	X(max_dirty_age, MICROSECONDS, 30 * SECOND_US, 0, 7 * DAY_US,                              \
+	  "Longest that bgwriter leaves a page dirty; 0: no limit")                                \
 	X(bgwriter_delay, MICROSECONDS, 20 * MILLISECOND_US, MILLISECOND_US, 10 * SECOND_US,       \
 	  "Longest pause between bgwriter's rounds while buffers are in demand")                   \
 	X(bgwriter_max_pages, COUNT, 1000, 0, 1 << 20,                                             \
-	  "Most pages that bgwriter cleans in a round; 0: none")
+	  "Most pages that bgwriter cleans ahead of the workers in a round; 0: none")              \
+	X(clean_preference, COUNT, 50, 0, 100000,                                                  \
+	  "Percentage by which a dirty page counts as worth more than a clean one; 0: none")
 
 enum setting {
 #define X(name, unit, initial, min, max, help) SETTING_##name,

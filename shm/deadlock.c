@@ -40,10 +40,10 @@ static uint32_t next_blocker(const struct segment *seg, uint32_t waiter, uint32_
 	} else if (kind == WAIT_WRITER) {
 		owner = atomic_load(&seg->buffers[target].word) & WORD_WRITER;
 	} else {
-		enum hold_kind least = kind == WAIT_READERS ? HOLD_READ : HOLD_PIN;
+		enum hold_kind weakest = kind == WAIT_READERS ? HOLD_READ : HOLD_PIN;
 
 		for (uint32_t id = after + 1; id <= top && !owner; id++)
-			if (id != waiter && slot_find_hold(&seg->slots[id], target, least) >= 0)
+			if (id != waiter && slot_find_hold(&seg->slots[id], target, weakest) >= 0)
 				owner = id;
 	}
 	/* A waiter for a page that has left its buffer is about to wake. */

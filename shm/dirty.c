@@ -1,5 +1,6 @@
 #include "dirty.h"
 
+#include "bell.h"
 #include "filetable.h"
 #include "lock.h"
 
@@ -19,12 +20,15 @@ static void rebuild(struct segment *seg, uint32_t file)
 {
 	struct file_entry *entry = &seg->files[file];
 	uint32_t buffers = buffer_count(seg);
+	uint32_t long_ago = coarse_ms() - INT32_MAX / 2;
 	uint32_t found = 0;
 
 	entry->dirty_head = 0;
 	entry->dirty_tail = 0;
 	for (uint32_t id = 1; id <= buffers; id++)
 		if (PEEK(seg->links[id].dirty_file) == file) {
+			/* The order of age is lost, so all count as old. */
+			POKE(seg->links[id].dirtied_ms, long_ago);
 			append(seg, entry, id);
 			found++;
 		}
@@ -45,14 +49,17 @@ int dirty_add(struct actor *actor, uint32_t id)
 	struct segment *seg = actor->seg;
 	uint32_t file = tag_file(PEEK(seg->buffers[id].tag));
 	struct file_entry *entry = &seg->files[file];
+	uint32_t now = coarse_ms();
 	int err = dirty_lock(actor, file);
 
 	if (err < 0)
 		return err;
+	POKE(seg->links[id].dirtied_ms, now);
 	POKE(entry->dirty_count, PEEK(entry->dirty_count) + 1);
 	PUBLISH(seg->links[id].dirty_file, file);
 	append(seg, entry, id);
 	lock_release(actor, &entry->dirty_lock);
+	bell_tell(seg->header, NEWS_DIRT);
 	return 0;
 }
 
@@ -69,6 +76,7 @@ static void detach(struct segment *seg, struct file_entry *entry, uint32_t id)
 	else
 		entry->dirty_tail = links->dirty_prev;
 	PUBLISH(links->dirty_file, 0);
+	PUBLISH(links->log_file, 0);
 	PUBLISH(entry->dirty_count, PEEK(entry->dirty_count) - 1);
 }
 
@@ -105,6 +113,32 @@ int dirty_collect(struct actor *actor, uint32_t file, struct dirty_page *pages, 
 	}
 	lock_release(actor, &entry->dirty_lock);
 	return (int)total;
+}
+
+int dirty_collect_aged(struct actor *actor, uint32_t file, uint32_t age_ms,
+		       struct dirty_page *pages, uint32_t room, uint32_t *next_ms)
+{
+	struct segment *seg = actor->seg;
+	uint32_t found = 0;
+	int err = dirty_lock(actor, file);
+
+	if (err < 0)
+		return err;
+	uint32_t now = coarse_ms();
+
+	for (uint32_t id = seg->files[file].dirty_head; id; id = seg->links[id].dirty_next) {
+		uint32_t age = now - PEEK(seg->links[id].dirtied_ms);
+		uint32_t left = age < age_ms ? age_ms - age : 0;
+
+		if (left > 0 || found == room) {
+			*next_ms = left < *next_ms ? left : *next_ms;
+			break;
+		}
+		pages[found++] =
+			(struct dirty_page){.tag = PEEK(seg->buffers[id].tag), .buffer = id};
+	}
+	lock_release(actor, &seg->files[file].dirty_lock);
+	return (int)found;
 }
 
 uint64_t dirty_total(const struct segment *seg)

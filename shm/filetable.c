@@ -190,5 +190,7 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 
 void file_retire(struct file_entry *entry)
 {
+	/* It is synced or deleted, so no page need wait for it as a log. */
+	atomic_raise(&entry->rounds_done, atomic_fetch_add(&entry->rounds_begun, 1) + 1);
 	atomic_fetch_add(&entry->generation, 1);
 }

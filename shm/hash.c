@@ -48,6 +48,7 @@ void hash_insert(struct segment *seg, uint64_t tag, uint32_t id)
 	_Atomic uint32_t *bucket = hash_bucket(seg, hash_of(tag));
 
 	atomic_raise(&seg->files[tag_file(tag)].page_limit, tag_page(tag) + 1);
+	POKE(seg->links[id].log_file, 0);
 	POKE(seg->buffers[id].hash_next, PEEK(*bucket));
 	/* A death between these two leaves an empty buffer that nobody finds, until eviction. */
 	atomic_store(&seg->buffers[id].tag, tag);

@@ -110,8 +110,14 @@ struct buffer_links {
 	_Atomic uint32_t dirty_file; /* The truth. With the next two, under that list's lock. */
 	uint32_t dirty_next;
 	uint32_t dirty_prev;
-	_Atomic uint32_t free_next; /* Under the freelist's lock; 0 if not on it. */
+	_Atomic uint32_t free_next;    /* Under the freelist's lock; 0 if not on it. */
+	_Atomic uint32_t dirtied_ms;   /* A hint, on the clock of coarse_ms(). */
+	_Atomic uint32_t log_file;     /* The log rule: set by the writer, before its commit. */
+	_Atomic uint64_t log_round;    /* The sync of that log which the page waits for. */
+	_Atomic uint64_t history_seen; /* The policy's; a hint. */
 };
+
+#define ROUND_UNKNOWN UINT64_MAX /* Any that begins after the writer has let go. */
 
 /* A hold is a kind and a buffer in one word. */
 enum hold_kind {
@@ -147,6 +153,7 @@ struct slot {
 	_Atomic uint32_t locks[SLOT_LOCKS];		      /* Offsets in the segment. */
 	_Atomic uint32_t growing;			      /* A file that it is extending. */
 	_Atomic uint32_t writing;			      /* A file that it is writing to. */
+	_Atomic uint32_t batching; /* Some of its holds are the library's, and will soon end. */
 	struct undo_record undos[SLOT_UNDOS];
 
 	alignas(64) _Atomic uint64_t state; /* Twice the deaths here, plus 1 while in use. */
@@ -207,9 +214,11 @@ struct file_entry {
 	uint32_t dirty_head; /* Oldest first. */
 	uint32_t dirty_tail;
 	_Atomic uint32_t dirty_count;
-	_Atomic uint64_t changes;    /* Raised after each change to the file itself. */
-	_Atomic uint64_t written_ns; /* The wall clock after the last of them. */
-	_Atomic int32_t write_error; /* A hint. */
+	_Atomic uint64_t changes;      /* Raised after each change to the file itself. */
+	_Atomic uint64_t written_ns;   /* The wall clock after the last of them. */
+	_Atomic int32_t write_error;   /* A hint. */
+	_Atomic uint64_t rounds_begun; /* Syncs of the whole file, numbered for the log rule. */
+	_Atomic uint64_t rounds_done;
 
 	alignas(64) struct lock sync_lock;
 	_Atomic int32_t sync_error;
@@ -249,10 +258,37 @@ struct preamble {
 	struct geometry geometry;
 };
 
+enum {
+	MAX_USES = 4,
+	GAP_BANDS = 10, /* An octave each. */
+	AGE_BANDS = 20, /* Half an octave each. */
+	HISTORY_CLASSES = (MAX_USES + 1) * GAP_BANDS,
+	MODEL_CELLS = HISTORY_CLASSES * AGE_BANDS,
+	GHOST_WAYS = 4,	  /* Entries in a bucket; there is a bucket for each buffer. */
+	TRIAL_SHARE = 16, /* The buffers of the last size / 16 misses are remembered. */
+};
+
+struct density_model {
+	alignas(64) _Atomic float values[MODEL_CELLS];
+	alignas(64) _Atomic float reuses[MODEL_CELLS];
+	_Atomic float exposure[MODEL_CELLS]; /* Time that pages spent in the cell. */
+};
+
 struct policy_state {
 	alignas(64) _Atomic uint32_t kind;
 	_Atomic uint32_t settled; /* A hit changes no history whose low half equals this. */
+	_Atomic uint32_t size;
+	_Atomic uint32_t scale; /* 2^32 / size */
 	alignas(64) _Atomic uint64_t hand;
+	_Atomic uint32_t now;
+	struct density_model model;
+};
+
+/* Where a scan is, for others to join it or wait for it. Hints. */
+#define SCAN_PLACES 32
+struct scan_place {
+	alignas(64) _Atomic uint64_t tag; /* Of its next page; 0 if the place is free. */
+	_Atomic uint32_t seen_ms;
 };
 
 struct header {
@@ -278,7 +314,12 @@ struct header {
 	alignas(64) _Atomic uint32_t writer_bell; /* bgwriter sleeps on it. */
 	_Atomic uint32_t writer_listens;
 
+	/* What the counters, and after them the deaths, stood at when they were last reset. */
+	alignas(64) _Atomic uint64_t baseline[COUNTER_COUNT + 1];
+	_Atomic uint64_t stats_reset_s;
+
 	struct policy_state policy;
+	struct scan_place scans[SCAN_PLACES];
 	struct partition partitions[PARTITIONS];
 };
 

@@ -30,6 +30,7 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	/* The bytes first: the pages are others' as soon as they are unlocked. */
 	undo_repair(seg, id);
 	page_repair(seg, id);
+	atomic_store(&slot->batching, 0);
 	atomic_store(&slot->growing, 0);
 	atomic_store(&slot->writing, 0);
 	atomic_store(&slot->state, (deaths + death) * 2);

@@ -24,8 +24,10 @@ enum part {
 	PART_PATH_HEADS,
 	PART_PATH_TAILS,
 	PART_UNDO,
-	PART_LINKS,
+	PART_FILLED,
 	PART_BUCKETS,
+	PART_GHOSTS,
+	PART_LINKS,
 	PART_BUFFERS,
 	PART_PAGES,
 	PART_COUNT
@@ -54,6 +56,10 @@ static uint64_t part_bytes(const struct geometry *geometry, enum part part, uint
 		return files * 2 * PATH_TAIL;
 	case PART_UNDO:
 		return slots * SLOT_UNDOS * geometry->page_size;
+	case PART_FILLED:
+		return (buffers / TRIAL_SHARE + 2) * sizeof(uint32_t);
+	case PART_GHOSTS:
+		return (uint64_t)buffers * GHOST_WAYS * sizeof(uint64_t);
 	case PART_LINKS:
 		return (buffers + 1) * sizeof(struct buffer_links);
 	case PART_BUCKETS:
@@ -162,6 +168,15 @@ int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
 	seg->buckets = part_start(seg, PART_BUCKETS);
 	seg->buffers = part_start(seg, PART_BUFFERS);
 	seg->pages = (char *)part_start(seg, PART_PAGES) - seg->geometry.page_size;
+	seg->policy = (struct policy){
+		.state = &seg->header->policy,
+		.buffers = seg->buffers,
+		.links = seg->links,
+		.ghosts = part_start(seg, PART_GHOSTS),
+		.filled = part_start(seg, PART_FILLED),
+		.files = seg->files,
+		.preference = &seg->header->settings[SETTING_clean_preference],
+	};
 	return 0;
 }
 
@@ -222,12 +237,14 @@ int segment_format(struct segment *seg, const struct preamble *preamble, uint32_
 	header->preamble = *preamble;
 	header->buffer_count = buffers;
 	header->created_s = (uint64_t)time(NULL);
+	header->stats_reset_s = header->created_s;
 #define X(name, unit, initial, min, max, help) header->settings[SETTING_##name] = (initial);
 	SETTINGS(X)
 #undef X
 	hash_format(seg);
 	freelist_rebuild(seg);
-	policy_select(seg, policy);
+	policy_set_size(&seg->policy, buffers);
+	policy_select(&seg->policy, policy);
 	header->preamble.ready = 1;
 	return 0;
 }

@@ -7,12 +7,24 @@
 #include <limits.h>
 #include <sys/types.h>
 
+/* What replacement works on. */
+struct policy {
+	struct policy_state *state;
+	struct buffer *buffers;
+	struct buffer_links *links;
+	_Atomic uint64_t *ghosts;
+	_Atomic uint32_t *filled; /* The buffers of the latest misses. */
+	const struct file_entry *files;
+	const _Atomic uint64_t *preference;
+};
+
 /* Private, and computed from a geometry that was validated once. */
 struct segment {
 	struct header *header;
 	struct buffer *buffers;
 	_Atomic uint32_t *buckets;
 	char *pages; /* Where buffer 0 would be. */
+	struct policy policy;
 	struct buffer_links *links;
 	struct slot *slots;
 	struct file_entry *files;
@@ -65,6 +77,11 @@ static inline uint64_t pages_in(const struct segment *seg, uint64_t bytes)
 static inline uint64_t setting(const struct segment *seg, enum setting which)
 {
 	return PEEK(seg->header->settings[which]);
+}
+
+static inline uint64_t least(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
 }
 
 static inline void atomic_raise(_Atomic uint64_t *value, uint64_t to)

@@ -93,7 +93,7 @@ void holds_trim(struct actor *actor)
 	PUBLISH(actor->slot->hold_top, actor->hold_top);
 }
 
-int slot_find_hold(const struct slot *slot, uint32_t buffer, enum hold_kind least)
+int slot_find_hold(const struct slot *slot, uint32_t buffer, enum hold_kind weakest)
 {
 	uint32_t rereads;
 
@@ -105,7 +105,7 @@ int slot_find_hold(const struct slot *slot, uint32_t buffer, enum hold_kind leas
 		for (uint32_t i = 0; i < top && i < SLOT_HOLDS; i++) {
 			uint32_t hold = atomic_load(&slot->holds[i]);
 
-			if (hold_buffer(hold) == buffer && hold_kind(hold) >= least)
+			if (hold_buffer(hold) == buffer && hold_kind(hold) >= weakest)
 				return (int)i;
 		}
 	} while (rereads != atomic_load(&slot->rereads));

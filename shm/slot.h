@@ -97,8 +97,8 @@ static inline uint32_t holds_left(const struct actor *actor)
 
 /* Lowers hold_top after a batch. */
 void holds_trim(struct actor *actor);
-/* The first of the slot's holds on the buffer whose kind is `least` or stronger, or -1. */
-int slot_find_hold(const struct slot *slot, uint32_t buffer, enum hold_kind least);
+/* The first of the slot's holds on the buffer whose kind is `weakest` or stronger, or -1. */
+int slot_find_hold(const struct slot *slot, uint32_t buffer, enum hold_kind weakest);
 /* How many holds the slot has, leaving out those of write-back. */
 uint32_t slot_held(const struct slot *slot);
 

@@ -30,6 +30,11 @@ uint64_t realtime_ns(void)
 	return clock_ns(CLOCK_REALTIME);
 }
 
+uint32_t coarse_ms(void)
+{
+	return (uint32_t)(clock_ns(CLOCK_MONOTONIC_COARSE) / MILLISECOND_NS);
+}
+
 bool futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns)
 {
 	struct timespec timeout = {timeout_ns / (int64_t)SECOND_NS,

@@ -41,6 +41,8 @@ bool futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns);
 void futex_wake_all(const void *futex);
 uint64_t monotonic_ns(void);
 uint64_t realtime_ns(void);
+/* Cheap, good to some milliseconds, and wraps: compare two by their difference. */
+uint32_t coarse_ms(void);
 
 static inline void cpu_relax(void)
 {

@@ -78,7 +78,7 @@ uint32_t load_buffer(uint64_t tag)
 
 	fill_pattern(buffer_data(bare, id), 0, PAGE, ORIGINAL);
 	page_set_valid(&bare->buffers[id], true);
-	policy_admit(bare, id);
+	policy_admit(&bare->policy, id, tag, true);
 	page_unlock(first, 0);
 	return id;
 }

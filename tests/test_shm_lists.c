@@ -165,12 +165,12 @@ START_TEST(clock_takes_unused_pages_first_and_all_in_the_end)
 {
 	(void)use_up_the_freelist();
 	for (uint32_t id = 1; id <= BARE_BUFFERS; id += 2)
-		policy_touch(bare, &bare->buffers[id]);
+		policy_touch(&bare->policy, &bare->buffers[id]);
 	for (uint32_t id = 2; id <= BARE_BUFFERS; id += 2) {
-		expect_eq(policy_victim(bare), id);
-		policy_admit(bare, id);
+		expect_eq(policy_victim(&bare->policy, false), id);
+		policy_admit(&bare->policy, id, bare->buffers[id].tag, false);
 	}
-	expect_eq(policy_victim(bare), 1);
+	expect_eq(policy_victim(&bare->policy, false), 1);
 }
 END_TEST
 
@@ -179,7 +179,7 @@ START_TEST(hot_page_is_no_longer_written_to)
 	struct buffer *buffer = &bare->buffers[load_buffer(tag_make(1, 0))];
 
 	for (int i = 0; i < 10; i++)
-		policy_touch(bare, buffer);
+		policy_touch(&bare->policy, buffer);
 	expect_eq(buffer->history, bare->header->policy.settled);
 }
 END_TEST
@@ -189,12 +189,12 @@ START_TEST(clock_foretells_its_victims)
 	uint32_t ids[8];
 
 	(void)use_up_the_freelist();
-	(void)policy_victim(bare);
-	policy_touch(bare, &bare->buffers[4]);
-	expect_eq(policy_upcoming(bare, ids, 8), 8);
+	(void)policy_victim(&bare->policy, false);
+	policy_touch(&bare->policy, &bare->buffers[4]);
+	expect_eq(policy_upcoming(&bare->policy, 8, ids, 8), 8);
 	for (int i = 0; i < 8; i++) {
 		expect(ids[i] != 4);
-		expect_eq(policy_victim(bare), ids[i]);
+		expect_eq(policy_victim(&bare->policy, false), ids[i]);
 	}
 }
 END_TEST
@@ -207,7 +207,7 @@ START_TEST(clock_survives_any_history)
 		bare->header->policy.hand = random_below(&random, UINT64_MAX);
 		for (uint32_t id = 1; id <= BARE_BUFFERS; id++)
 			bare->buffers[id].history = random_below(&random, UINT64_MAX);
-		uint32_t victim = policy_victim(bare);
+		uint32_t victim = policy_victim(&bare->policy, false);
 		expect(victim >= 1 && victim <= BARE_BUFFERS);
 	}
 }
