@@ -55,7 +55,7 @@ size_t bp_page_size(const bp_pool *pool);
 int bp_set_timeout(bp_pool *pool, int milliseconds);
 
 int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file);
-/* EBUSY, with nothing done, while this thread holds a page from it; other errors close it too. */
+/* EBUSY, with nothing done, while any thread holds a page from it; other errors close it too. */
 int bp_close(bp_file *file);
 int64_t bp_size(bp_file *file);
 /* 1 once the file was unlinked or renamed over. */

@@ -132,8 +132,8 @@ static int stretch_add(struct session *session, bp_file *file, struct stretch *s
 			undo_free(actor, area);
 		return id;
 	}
-	session->held[hold] =
-		(struct held){.buffer = &actor->seg->buffers[id], .file = file, .area = area};
+	held_begin(&session->held[hold], file, 0, area);
+	session->held[hold].buffer = &actor->seg->buffers[id];
 	stretch->holds[stretch->count] = hold;
 	stretch->ids[stretch->count++] = (uint32_t)id;
 	stretch->length += piece.length;
@@ -170,6 +170,7 @@ static void stretch_release(struct session *session, bp_file *file, const struct
 		if (!(file->flags & BP_WRITE_THROUGH))
 			undo_free(actor, session->held[hold].area);
 		page_unlock_write(actor, hold, 0);
+		held_end(&session->held[hold]);
 		hold_free(actor, hold);
 	}
 	POKE(actor->slot->batching, 0);

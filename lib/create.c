@@ -104,7 +104,7 @@ static int check_room(const struct object *object, const struct plan *plan, bool
 	struct statvfs fs;
 
 	if (statvfs(OBJECT_DIRECTORY, &fs) < 0) {
-		int err = -errno;
+		int err = last_error();
 
 		return fail_errno(err, "cannot use " OBJECT_DIRECTORY);
 	}
@@ -131,9 +131,9 @@ static int build(const struct object *object, const struct plan *plan)
 	int fd = open(OBJECT_DIRECTORY, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 
 	if (fd < 0)
-		return -errno;
+		return last_error();
 	int err = fchmod(fd, plan->mode) < 0 || ftruncate(fd, (off_t)length) < 0
-			  ? -errno
+			  ? last_error()
 			  : segment_map(&seg, fd, &plan->preamble);
 
 	if (err < 0) {
@@ -143,7 +143,7 @@ static int build(const struct object *object, const struct plan *plan)
 	err = segment_format(&seg, &plan->preamble, plan->buffers, plan->policy);
 	(void)snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
 	if (err == 0 && linkat(AT_FDCWD, link, AT_FDCWD, object->path, AT_SYMLINK_FOLLOW) < 0)
-		err = -errno;
+		err = last_error();
 	segment_unmap(&seg);
 	return err;
 }
@@ -239,7 +239,7 @@ int bp_remove(const char *name, unsigned flags)
 		err = bp_checkpoint(pool);
 	}
 	if (force || err == 0) {
-		int unlink_err = unlink(object.path) < 0 ? -errno : 0;
+		int unlink_err = unlink(object.path) < 0 ? last_error() : 0;
 
 		if (unlink_err == 0)
 			err = err < 0;
@@ -269,7 +269,7 @@ int bp_list(int (*visit)(const char *name, void *arg), void *arg)
 	int total = scandir(OBJECT_DIRECTORY, &items, is_pool, versionsort);
 
 	if (total < 0) {
-		int err = -errno;
+		int err = last_error();
 
 		return fail_errno(err, "cannot list " OBJECT_DIRECTORY);
 	}

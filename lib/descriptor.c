@@ -126,6 +126,18 @@ void descriptors_close_all(bp_pool *pool)
 	process_unlock();
 }
 
+/* A file without a name can be reached only through a process that has it open. */
+static int find_by_holder(bp_pool *pool, const struct descriptor *descriptor)
+{
+	int fd = -ESTALE;
+
+	for (uint32_t id = slot_top(&pool->seg); id > 0 && fd == -ESTALE; id--)
+		if (slot_in_use(&pool->seg.slots[id]))
+			fd = inode_find_unlinked(pool, PEEK(pool->seg.slots[id].pid),
+						 &descriptor->identity);
+	return fd;
+}
+
 /* A rename may be under way or interrupted, so the file may be at either of its paths. */
 static int find_by_path(bp_pool *pool, const struct descriptor *descriptor)
 {
@@ -143,6 +155,9 @@ static int find_by_path(bp_pool *pool, const struct descriptor *descriptor)
 			fd = inode_find(pool, path, &descriptor->identity);
 		}
 	} while (fd == -ESTALE && index != atomic_load(&entry->path_index));
+	if (fd == -ESTALE &&
+	    (atomic_load(&entry->doubt) || atomic_load(&entry->name) != NAME_LINKED))
+		return find_by_holder(pool, descriptor);
 	return fd;
 }
 
@@ -249,7 +264,7 @@ int descriptor_fd(bp_pool *pool, struct descriptor *descriptor)
 	if (fd < 0)
 		return fd;
 	if (lseek(fd, descriptor->tag, SEEK_SET) < 0) {
-		int err = -errno;
+		int err = last_error();
 
 		close(fd);
 		return err;

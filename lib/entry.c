@@ -89,7 +89,7 @@ int entry_make_room(struct session *session, uint32_t keep)
 	struct segment *seg = session->actor.seg;
 	uint32_t files = seg->geometry.max_files;
 	uint32_t file = file_find_free(seg);
-	int last_error = 0;
+	int latest = 0;
 
 	if (file)
 		return (int)file;
@@ -109,9 +109,9 @@ int entry_make_room(struct session *session, uint32_t keep)
 		if (result > 0)
 			return (int)file;
 		if (result < 0)
-			last_error = result;
+			latest = result;
 	}
-	if (last_error < 0)
+	if (latest < 0)
 		return fail(-ENFILE,
 			    "the pool's table of %u files is full, and a closed one must stay: %s",
 			    files, bp_errmsg());

@@ -165,6 +165,22 @@ static uint64_t held_by_callers(const struct segment *seg)
 	return held;
 }
 
+/* Not by the library, which soon lets go. */
+static bool is_held_by_caller(const struct segment *seg, uint32_t id)
+{
+	uint32_t writer = page_writer(&seg->buffers[id]);
+
+	for (uint32_t other = slot_top(seg); other > 0; other--) {
+		const struct slot *slot = &seg->slots[other];
+		int hold = slot_find_hold(slot, id, other == writer ? HOLD_NOTE : HOLD_PIN);
+
+		if (hold >= 0 && hold_kind(PEEK(slot->holds[hold])) != HOLD_FLUSH &&
+		    !PEEK(slot->batching))
+			return true;
+	}
+	return false;
+}
+
 /* Tries every buffer. Returns one, an error, or 0 if some are only briefly in use. */
 static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
 {
@@ -172,6 +188,7 @@ static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
 	uint32_t buffers = buffer_count(seg);
 	uint32_t start = policy_victim(&seg->policy, true);
 	uint32_t unwritable = 0;
+	bool hope = false;
 	int repaired = repair_all(seg);
 
 	if (repaired < 0)
@@ -185,9 +202,11 @@ static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
 		if (result == ATTEMPT_TAKEN)
 			return (int)id;
 		unwritable += result == ATTEMPT_UNWRITABLE;
+		hope = hope || (result == ATTEMPT_BUSY && !is_held_by_caller(seg, id));
 		result = result < 0 ? result : 0;
 	}
-	if (result != 0 || held_by_callers(seg) + unwritable < buffers)
+	/* A few busy threads may have been in the way at every buffer in turn. */
+	if (result != 0 || hope || held_by_callers(seg) + unwritable < buffers)
 		return result;
 	if (unwritable)
 		return fail(-ENOBUFS,

@@ -188,7 +188,7 @@ int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_
 		enum counter why, bool wait)
 {
 	int written = 0;
-	int last_error = 0;
+	int latest = 0;
 
 	for (uint32_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && tag_file(pages[end].tag) == tag_file(pages[first].tag))
@@ -196,11 +196,11 @@ int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_
 		int result = flush_pages(session, &pages[first], end - first, why, wait);
 
 		if (result < 0)
-			last_error = result;
+			latest = result;
 		else
 			written += result;
 	}
-	return last_error < 0 ? last_error : written;
+	return latest < 0 ? latest : written;
 }
 
 int flush_file(struct session *session, uint32_t file, enum counter why)

@@ -4,6 +4,7 @@
 #include "shm/filetable.h"
 #include "shm/wait.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -51,7 +52,7 @@ static int rights_lend(const bp_pool *pool, struct rights *own)
 		return -ENOMEM;
 	if (getgroups(own->group_count, own->groups) < 0 ||
 	    (own->group_count && syscall(SYS_setgroups, 0, NULL) < 0))
-		return -errno;
+		return last_error();
 	own->group = (gid_t)setfsgid(pool->group);
 	own->user = (uid_t)setfsuid(pool->owner);
 	own->lent = true;
@@ -64,7 +65,7 @@ static int rights_lend(const bp_pool *pool, struct rights *own)
 
 static int errno_or(int result)
 {
-	return result < 0 ? -errno : result;
+	return result < 0 ? last_error() : result;
 }
 
 int inode_open(bp_pool *pool, const char *path, int flags)
@@ -122,7 +123,7 @@ static int stat_fields(int fd, unsigned fields, struct inode_state *state)
 
 	if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_SIZE | STATX_NLINK | fields,
 		  &st) < 0)
-		return -errno;
+		return last_error();
 	*state = (struct inode_state){
 		.identity.device = makedev(st.stx_dev_major, st.stx_dev_minor),
 		.identity.inode = st.stx_ino,
@@ -162,7 +163,7 @@ int inode_identify(int fd, struct inode_state *state)
 			break;
 		}
 		if (errno == ENOMEM || errno == EIO)
-			return -errno;
+			return last_error();
 		if (errno != EOPNOTSUPP)
 			break;
 	}
@@ -179,10 +180,10 @@ int inode_look(bp_pool *pool, const char *path, int flags, struct inode_state *s
 	return err < 0 ? err : fd;
 }
 
-int inode_find(bp_pool *pool, const char *path, const struct file_identity *identity)
+static int find(bp_pool *pool, const char *path, int flags, const struct file_identity *identity)
 {
 	struct inode_state state;
-	int fd = inode_look(pool, path, O_NOFOLLOW, &state);
+	int fd = inode_look(pool, path, flags, &state);
 
 	if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP)
 		return -ESTALE;
@@ -193,6 +194,40 @@ int inode_find(bp_pool *pool, const char *path, const struct file_identity *iden
 	return fd;
 }
 
+int inode_find(bp_pool *pool, const char *path, const struct file_identity *identity)
+{
+	return find(pool, path, O_NOFOLLOW, identity);
+}
+
+static bool leads_to_unlinked(const char *link)
+{
+	static const char suffix[] = " (deleted)";
+	char target[PATH_MAX + sizeof(suffix)];
+	ssize_t start = readlink(link, target, sizeof(target)) - (ssize_t)strlen(suffix);
+
+	return start > 0 && memcmp(target + start, suffix, strlen(suffix)) == 0;
+}
+
+int inode_find_unlinked(bp_pool *pool, pid_t pid, const struct file_identity *identity)
+{
+	char link[NAME_MAX + 32];
+	int fd = -ESTALE;
+
+	(void)snprintf(link, sizeof(link), "/proc/%d/fd", pid);
+
+	DIR *folder = opendir(link);
+
+	if (!folder)
+		return errno == EMFILE || errno == ENOMEM ? last_error() : -ESTALE;
+	for (struct dirent *item; (fd == -ESTALE || fd == -EACCES) && (item = readdir(folder));) {
+		(void)snprintf(link, sizeof(link), "/proc/%d/fd/%s", pid, item->d_name);
+		if (leads_to_unlinked(link))
+			fd = find(pool, link, 0, identity);
+	}
+	closedir(folder);
+	return fd == -EACCES ? -ESTALE : fd;
+}
+
 int inode_path(int fd, char *path)
 {
 	char link[48];
@@ -201,7 +236,7 @@ int inode_path(int fd, char *path)
 	ssize_t length = readlink(link, path, PATH_MAX);
 
 	if (length < 0)
-		return -errno;
+		return last_error();
 	if (length == PATH_MAX)
 		return -ENAMETOOLONG;
 	path[length] = '\0';

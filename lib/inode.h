@@ -32,6 +32,9 @@ int inode_look(bp_pool *pool, const char *path, int flags, struct inode_state *s
 /* The same, or -ESTALE if the path does not lead to that file. */
 int inode_find(bp_pool *pool, const char *path, const struct file_identity *identity);
 
+/* The same among the unlinked files that a process has open. Its id is only a hint. */
+int inode_find_unlinked(bp_pool *pool, pid_t pid, const struct file_identity *identity);
+
 /* Absolute paths without links, in PATH_MAX bytes. The second leaves the last part as it is. */
 int inode_path(int fd, char *path);
 int inode_resolve_parent(bp_pool *pool, const char *path, char *resolved);

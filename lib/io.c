@@ -28,7 +28,10 @@ struct run {
 
 void error_set_io(const struct segment *seg, int err, const char *what, uint32_t file)
 {
-	if (err == -ESTALE)
+	if (err == -ESTALE && atomic_load(&seg->files[file].name) != NAME_LINKED)
+		error_set("%s %s: it was unlinked, and those who have it open are out of reach",
+			  what, path_of(seg, file).text);
+	else if (err == -ESTALE)
 		error_set(
 			"%s %s: it was moved, removed, replaced or changed behind the pool's back; "
 			"put it back, or close it and see `bufctl discard`",
@@ -82,7 +85,7 @@ static int transfer(struct actor *actor, int fd, struct run *run, bool writing)
 		if (moved < 0 && errno == EINTR)
 			continue;
 		if (moved < 0)
-			return -errno;
+			return last_error();
 		count(actor, writing ? COUNT_write_calls : COUNT_read_calls, 1);
 		count(actor, writing ? COUNT_write_time_us : COUNT_read_time_us,
 		      monotonic_ns() - start);
@@ -245,9 +248,9 @@ static int allocate(int fd, uint64_t from, uint64_t to)
 	while (fallocate(fd, 0, (off_t)from, (off_t)(to - from)) < 0) {
 		/* The caller holds the last page or the whole file, so this byte is nobody's. */
 		if (errno == EOPNOTSUPP)
-			return pwrite(fd, "", 1, (off_t)to - 1) < 0 ? -errno : 0;
+			return pwrite(fd, "", 1, (off_t)to - 1) < 0 ? last_error() : 0;
 		if (errno != EINTR)
-			return -errno;
+			return last_error();
 	}
 	return 0;
 }

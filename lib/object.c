@@ -71,7 +71,7 @@ static int check_format(const struct object *object, int fd, const struct stat *
 	ssize_t got = pread(fd, preamble, sizeof(*preamble), 0);
 
 	if (got < 0) {
-		int err = -errno;
+		int err = last_error();
 
 		return fail_errno(err, "cannot read pool %s", object->name);
 	}
@@ -95,7 +95,7 @@ static int check_format(const struct object *object, int fd, const struct stat *
 int object_open(const struct object *object, struct stat *st, struct preamble *preamble)
 {
 	int fd = open(object->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-	int err = fd < 0 || fstat(fd, st) < 0 ? -errno : 0;
+	int err = fd < 0 || fstat(fd, st) < 0 ? last_error() : 0;
 
 	if (err == -ENOENT)
 		return fail(err, "no pool is named %s; `bufctl create` makes one", object->name);

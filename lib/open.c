@@ -258,14 +258,14 @@ static int open_locked(struct session *session, const char *path, bp_file *file,
 	return err;
 }
 
-int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **result)
+int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
 {
 	struct session *session;
 	bool created = false;
 
-	if (!result)
+	if (!file)
 		return fail_null();
-	*result = NULL;
+	*file = NULL;
 
 	int err = check_flags(flags);
 
@@ -273,35 +273,35 @@ int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **result)
 		err = table_enter(pool, path, &session);
 	if (err < 0)
 		return err;
-	bp_file *file = calloc(1, sizeof(*file));
+	bp_file *handle = calloc(1, sizeof(*handle));
 
-	if (!file) {
+	if (!handle) {
 		table_unlock(session);
 		return fail_errno(-ENOMEM, "cannot open %s", path);
 	}
-	file->pool = pool;
-	file->flags = flags;
+	handle->pool = pool;
+	handle->flags = flags;
 	/* A long close or truncate of this file must not hold up the opens of others. */
 	do {
-		err = open_locked(session, path, file, &created);
+		err = open_locked(session, path, handle, &created);
 		table_unlock(session);
 		if (err != ENTRY_BUSY)
 			break;
-		err = lock_wait(&session->actor, &file->entry->lock, false);
-		err = err < 0 ? fail_wait(session, err, "", file->id) : table_lock(session);
+		err = lock_wait(&session->actor, &handle->entry->lock, false);
+		err = err < 0 ? fail_wait(session, err, "", handle->id) : table_lock(session);
 	} while (err == 0);
 	if (err < 0) {
-		release_handle(file);
+		release_handle(handle);
 		return err;
 	}
 	process_lock();
-	file->next = pool->handles;
-	file->prev = &pool->handles;
-	if (file->next)
-		file->next->prev = &file->next;
-	pool->handles = file;
+	handle->next = pool->handles;
+	handle->prev = &pool->handles;
+	if (handle->next)
+		handle->next->prev = &handle->next;
+	pool->handles = handle;
 	process_unlock();
-	*result = file;
+	*file = handle;
 	return 0;
 }
 
@@ -369,13 +369,11 @@ int bp_close(bp_file *file)
 {
 	if (!file)
 		return fail_null();
-	struct session *session = session_if_any(file->pool);
+	if (sessions_use(file))
+		return fail(-EBUSY, "cannot close %s with pages held; put them first",
+			    path_of(&file->pool->seg, file->id).text);
 
-	for (uint32_t hold = 0; session && hold < CALLER_HOLDS; hold++)
-		if (session->held[hold].mode && session->held[hold].file == file)
-			return fail(-EBUSY, "cannot close %s with pages held; put them first",
-				    path_of(&file->pool->seg, file->id).text);
-
+	struct session *session;
 	int err = session_enter(file->pool, &session);
 
 	if (err == 0)

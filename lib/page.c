@@ -13,7 +13,11 @@
 
 #include <string.h>
 
+#ifdef __clang_analyzer__
+#define likely(condition) (condition)
+#else
 #define likely(condition) __builtin_expect(!!(condition), 1)
+#endif
 
 /* What bp_page's reserved words hold. */
 enum {
@@ -82,7 +86,7 @@ static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session 
 	uint32_t hold = hold_alloc(&session->actor);
 
 	session->actor.nowait = nowait;
-	session->held[hold] = (struct held){.file = file, .mode = mode, .area = area};
+	held_begin(&session->held[hold], file, mode, area);
 	return (int)hold;
 }
 
@@ -97,7 +101,7 @@ static void hold_end(struct session *session, uint32_t hold)
 		page_unlock_write(actor, hold, 0);
 	else
 		page_unlock(actor, hold);
-	held->mode = 0;
+	held_end(held);
 	hold_free(actor, hold);
 }
 
@@ -182,7 +186,7 @@ int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 
 	actor->holds_used[0] = used | UINT64_C(1) << hold;
 	held->buffer = buffer;
-	held->file = file;
+	POKE(held->file, file);
 	held->mode = BP_READ;
 	count(actor, COUNT_hits, 1);
 	hand_out(session, hold, id, number, page);
@@ -402,7 +406,7 @@ int bp_put(bp_page *page)
 
 	if (!likely(held->mode == BP_READ && held->ticket == page->reserved[PAGE_TICKET]))
 		return put_slowly(page, true);
-	held->mode = 0;
+	held_end(held);
 	page->data = NULL;
 	hold_free(&session->actor, hold);
 	hold_set(&session->actor, hold, held->buffer, 0);

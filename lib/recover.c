@@ -33,7 +33,7 @@ static int check_stored(const struct verifier *verifier, uint64_t number)
 	while (done < verifier->page_size) {
 		ssize_t got = pread(verifier->fd, verifier->page + done, verifier->page_size - done,
 				    (off_t)(number * verifier->page_size + done));
-		int err = got < 0 ? -errno : 0;
+		int err = got < 0 ? last_error() : 0;
 
 		if (got == 0)
 			break;
@@ -122,7 +122,7 @@ int64_t bp_verify(bp_pool *pool, const char *path, size_t page_size,
 			    page_size);
 	verifier.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
-	int64_t result = verifier.fd < 0 ? -errno : inode_stat(verifier.fd, &state);
+	int64_t result = verifier.fd < 0 ? last_error() : inode_stat(verifier.fd, &state);
 
 	if (result < 0)
 		error_set_errno((int)result, "cannot open %s", path);

@@ -125,7 +125,7 @@ static struct session *move_to_front(struct session **link)
 	return session;
 }
 
-struct session *session_if_any(const bp_pool *pool)
+static struct session *session_if_any(const bp_pool *pool)
 {
 	for (struct session **link = &current_session; *link != &no_session;
 	     link = &(*link)->next_of_thread)
@@ -191,6 +191,18 @@ uint32_t sessions_held(const bp_pool *pool)
 			held += slot_held(session->actor.slot);
 	process_unlock();
 	return held;
+}
+
+bool sessions_use(const bp_file *file)
+{
+	bool used = false;
+
+	process_lock();
+	for (const struct session *session = all_sessions; session; session = session->next)
+		for (uint32_t hold = 0; hold < CALLER_HOLDS; hold++)
+			used |= PEEK(session->held[hold].file) == file;
+	process_unlock();
+	return used;
 }
 
 void sessions_end(const bp_pool *pool)

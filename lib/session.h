@@ -16,10 +16,10 @@ struct ring;
 struct held {
 	uint64_t ticket;
 	struct buffer *buffer;
-	bp_file *file;
-	uint8_t mode;  /* 0 if the caller holds nothing here. */
-	uint8_t area;  /* The undo area, in a mode that changes. */
-	bool changing; /* The area is live. */
+	bp_file *_Atomic file; /* NULL when let go. A thread that closes a file looks here. */
+	uint8_t mode;	       /* 0 if the caller holds nothing here. */
+	uint8_t area;	       /* The undo area, in a mode that changes. */
+	bool changing;	       /* The area is live. */
 	bool was_clean;
 };
 
@@ -67,8 +67,21 @@ static inline int session_enter(bp_pool *pool, struct session **result)
 	return 0;
 }
 
-/* The thread's session with the pool, if it has one. */
-struct session *session_if_any(const bp_pool *pool);
+static inline void held_begin(struct held *held, bp_file *file, unsigned mode, int area)
+{
+	POKE(held->file, file);
+	held->mode = (uint8_t)mode;
+	held->area = (uint8_t)area;
+}
+
+static inline void held_end(struct held *held)
+{
+	POKE(held->file, NULL);
+	held->mode = 0;
+}
+
+/* Whether any thread holds a page through the handle. */
+bool sessions_use(const bp_file *file);
 /* The session of this thread in which the page is held, or NULL. */
 struct session *session_of_page(const bp_page *page);
 /* How many pages the attachment's threads hold. */

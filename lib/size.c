@@ -131,7 +131,7 @@ static int reconcile_length(struct session *session, uint32_t file, int fd, bool
 		return err;
 	stamp_begin_write(&session->actor, file);
 	do
-		err = ftruncate(fd, (off_t)file_size(entry)) < 0 ? -errno : 0;
+		err = ftruncate(fd, (off_t)file_size(entry)) < 0 ? last_error() : 0;
 	while (err == -EINTR);
 	stamp_end_write(&session->actor, file);
 	if (err == 0)

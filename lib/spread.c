@@ -65,7 +65,7 @@ static int start(struct session *session, struct spread *spread)
 {
 	struct segment *seg = session->actor.seg;
 	uint32_t room = (uint32_t)dirty_total(seg) + RUN_PAGES;
-	int last_error = 0;
+	int latest = 0;
 
 	*spread = (struct spread){.started_ns = monotonic_ns()};
 	spread->pages = malloc(room * sizeof(*spread->pages));
@@ -78,11 +78,11 @@ static int start(struct session *session, struct spread *spread)
 				  : 0;
 
 		if (err < 0)
-			last_error = err;
+			latest = err;
 	}
 	spread->started_ms = coarse_ms();
 	flush_sort(spread->pages, spread->count);
-	return last_error;
+	return latest;
 }
 
 /* Whole runs, so that neighbours still go out in one call. */

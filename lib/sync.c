@@ -197,24 +197,24 @@ int bp_sync(bp_file *file)
 
 int sync_all_stored(struct session *session)
 {
-	int last_error = 0;
+	int latest = 0;
 
 	for (uint32_t file = 1; file <= file_top(session->actor.seg); file++) {
 		int err = sync_stored(session, file, false);
 
 		if (err < 0)
-			last_error = err;
+			latest = err;
 		names_purge(session, file);
 	}
 	descriptors_trim(PEEK(session->pool));
-	return last_error;
+	return latest;
 }
 
 /* All the writes first, so that the kernel can work on them during the fsyncs. */
 static int sync_everything(struct session *session)
 {
 	struct segment *seg = session->actor.seg;
-	int last_error = 0;
+	int latest = 0;
 
 	for (uint32_t file = 1; file <= file_top(seg); file++) {
 		int result = file_in_use(&seg->files[file])
@@ -222,11 +222,11 @@ static int sync_everything(struct session *session)
 				     : 0;
 
 		if (result < 0)
-			last_error = result;
+			latest = result;
 	}
 	int err = sync_all_stored(session);
 
-	return err < 0 ? err : last_error;
+	return err < 0 ? err : latest;
 }
 
 int bp_checkpoint(bp_pool *pool)

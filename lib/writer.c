@@ -8,6 +8,7 @@
 #include "spread.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #define LOOK_AHEAD 8192
 #define HOUSEKEEPING_NS SECOND_NS
@@ -19,6 +20,7 @@
 struct bp_writer {
 	bp_pool *pool;
 	void *mark;
+	pid_t pid; /* A forked child does not have the mark. */
 	_Atomic bool woken;
 	bool told_unnamed;
 	bool keeping_up;      /* The last round cleaned something, and all that it wanted to. */
@@ -64,6 +66,7 @@ int bp_writer_open(bp_pool *pool, bp_writer **result)
 		return fail_errno(err, "cannot become the writer of pool %s", pool->name);
 	}
 	writer->pool = pool;
+	writer->pid = getpid();
 	writer->allocations = allocations(&pool->seg);
 	writer->round_ns = writer->checkpoint.started_ns = monotonic_ns();
 	*result = writer;
@@ -74,7 +77,8 @@ void bp_writer_close(bp_writer *writer)
 {
 	if (!writer)
 		return;
-	mark_drop(writer->mark);
+	if (writer->pid == getpid())
+		mark_drop(writer->mark);
 	free(writer->checkpoint.pages);
 	free(writer);
 }

@@ -165,7 +165,7 @@ struct slot {
 	_Atomic uint32_t wait_kind;
 	_Atomic uint32_t wait_target;
 	_Atomic uint32_t wait_blocker;
-	_Atomic int32_t pid; /* With the next two, for display only. */
+	_Atomic int32_t pid; /* With the next two, for display and as a hint. */
 	_Atomic int32_t tid;
 	_Atomic char command[16];
 };

@@ -53,7 +53,7 @@ int tagged_adopt(int fd, uint32_t *tag)
 {
 	/* Odd, and below 2 GiB so that every file system can seek there. */
 	*tag = (uint32_t)(random_word() >> 34) | 0x40000001U;
-	return lseek(fd, *tag, SEEK_SET) < 0 ? -errno : 0;
+	return lseek(fd, *tag, SEEK_SET) < 0 ? last_error() : 0;
 }
 
 bool tagged_is_ours(int fd, uint32_t tag)
@@ -73,7 +73,7 @@ int fd_reopen(int fd, int flags)
 
 	(void)snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", fd);
 	fd = open(path, flags | O_CLOEXEC | O_NOCTTY);
-	return fd < 0 ? -errno : fd;
+	return fd < 0 ? last_error() : fd;
 }
 
 int life_adopt_fd(struct segment *seg, int fd)
@@ -81,7 +81,7 @@ int life_adopt_fd(struct segment *seg, int fd)
 	struct stat st;
 
 	if (fstat(fd, &st) < 0)
-		return -errno;
+		return last_error();
 	seg->fd = fd;
 	seg->device = st.st_dev;
 	seg->inode = st.st_ino;
@@ -97,13 +97,13 @@ static int locked_fd(struct segment *seg)
 	int fd = open(seg->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
 	if (fd < 0)
-		return errno == ENOENT ? -EIDRM : -errno;
-	int err = fstat(fd, &st) < 0 ? -errno : 0;
+		return errno == ENOENT ? -EIDRM : last_error();
+	int err = fstat(fd, &st) < 0 ? last_error() : 0;
 
 	if (err == 0 && (st.st_dev != seg->device || st.st_ino != seg->inode))
 		err = -EIDRM;
 	if (err == 0 && lseek(fd, seg->fd_tag, SEEK_SET) < 0)
-		err = -errno;
+		err = last_error();
 	if (err < 0) {
 		close(fd);
 		return err;
@@ -130,13 +130,13 @@ static int anchor(int fd, uint64_t byte, unsigned bytes, unsigned flags, void **
 	};
 
 	if (fcntl(fd, F_OFD_SETLK, &lock) < 0)
-		return errno == EACCES ? -EAGAIN : -errno;
+		return errno == EACCES ? -EAGAIN : last_error();
 	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 
 	if (page == MAP_FAILED)
-		return -errno;
+		return last_error();
 	if (!(flags & MARK_INHERITED) && madvise(page, 1, MADV_DONTFORK) < 0) {
-		int err = -errno;
+		int err = last_error();
 
 		munmap(page, 1);
 		return err;
@@ -176,7 +176,7 @@ int mark_test_fd(int fd, uint64_t byte, uint64_t bytes)
 	struct flock lock = {.l_type = F_WRLCK, .l_start = (off_t)byte, .l_len = (off_t)bytes};
 
 	if (fcntl(fd, F_OFD_GETLK, &lock) < 0)
-		return -errno;
+		return last_error();
 	return lock.l_type != F_UNLCK;
 }
 

@@ -157,7 +157,7 @@ int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
 	void *start = map_aligned(fd, seg->bytes);
 
 	if (start == MAP_FAILED)
-		return -errno;
+		return last_error();
 	seg->header = start;
 	seg->files = part_start(seg, PART_FILES);
 	seg->slots = part_start(seg, PART_SLOTS);
@@ -199,7 +199,7 @@ int segment_reserve(struct segment *seg, const void *start, uint64_t bytes)
 		if (fallocate(fd, 0, (const char *)start + done - (char *)seg->header, step) == 0)
 			done += step;
 		else if (errno != EINTR)
-			return -errno;
+			return last_error();
 	}
 	return 0;
 }

@@ -4,6 +4,7 @@
 
 #include "layout.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <sys/types.h>
 
@@ -77,6 +78,14 @@ static inline uint64_t pages_in(const struct segment *seg, uint64_t bytes)
 static inline uint64_t setting(const struct segment *seg, enum setting which)
 {
 	return PEEK(seg->header->settings[which]);
+}
+
+/* After a failed call. The test lets the analyser see that the result is negative. */
+static inline int last_error(void)
+{
+	int err = -errno;
+
+	return err < 0 ? err : -EIO;
 }
 
 static inline uint64_t least(uint64_t a, uint64_t b)
