@@ -1,11 +1,13 @@
 /*
  * The clock sweep. A history is a usage count: 1 on load, raised by hits, lowered by the hand.
- * With a preference for clean pages, a cheaper one that is due just ahead goes first.
+ * With a preference for clean pages, a dirty one is spared for one lap if a cheaper one is due just
+ * ahead.
  */
 #include "policy.h"
 
 #define MAX_USAGE 5
 #define LOOK_AHEAD 16
+#define PASSED (UINT64_C(1) << 49) /* In a history: spared once for being dirty. */
 
 static uint32_t usage_of(uint64_t history)
 {
@@ -67,12 +69,14 @@ static uint32_t next_unused(const struct policy *policy)
 static uint32_t clock_victim(const struct policy *policy, bool again)
 {
 	uint32_t size = policy_size(policy);
-	uint32_t best = next_unused(policy);
-	uint32_t cheapest =
-		again || !PEEK(*policy->preference) ? 0 : policy_write_cost(policy, best);
+	uint32_t due = next_unused(policy);
+	uint64_t history = PEEK(policy->buffers[due].history);
+	bool may_spare = !again && PEEK(*policy->preference) && !(history & PASSED);
+	uint32_t cheapest = may_spare ? policy_write_cost(policy, due) : 0;
+	uint32_t best = due;
 
-	for (uint32_t step = 0, from = best; cheapest > 0 && step < LOOK_AHEAD; step++) {
-		uint32_t id = (from + step) % size + 1;
+	for (uint32_t step = 0; cheapest > 0 && step < LOOK_AHEAD; step++) {
+		uint32_t id = (due + step) % size + 1;
 
 		if (usage_of(PEEK(policy->buffers[id].history)) == 0 &&
 		    policy_write_cost(policy, id) < cheapest) {
@@ -80,6 +84,8 @@ static uint32_t clock_victim(const struct policy *policy, bool again)
 			best = id;
 		}
 	}
+	if (best != due)
+		POKE(policy->buffers[due].history, history | PASSED);
 	return best;
 }
 

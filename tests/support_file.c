@@ -3,7 +3,9 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -100,11 +102,23 @@ bp_file *open_pages(const char *path, uint64_t pages)
 	return open_file(path, BP_RDWR);
 }
 
-/* Each page is used often, so that no replacement policy can take this for a scan. */
+#define POLICY_NAME_BYTES 16
+
+static int copy_policy(const struct bp_stat_info *stat, void *name)
+{
+	if (strcmp(stat->name, "policy") == 0)
+		(void)snprintf(name, POLICY_NAME_BYTES, "%s", stat->text);
+	return 0;
+}
+
+/* Under the clock, which unlike the default policy lets a flood wash everything out. */
 void evict_everything(void)
 {
+	char policy[POLICY_NAME_BYTES] = "";
 	uint64_t pages = 8 * stat_of("buffers");
 
+	expect_ok(bp_stats(test_pool, copy_policy, policy));
+	expect_ok(bp_set_policy(test_pool, "clock"));
 	make_file("flood", 0, ZEROS);
 	expect_ok(truncate("flood", (off_t)(pages * bp_page_size(test_pool))));
 	bp_file *flood = open_file("flood", BP_RDONLY);
@@ -116,6 +130,7 @@ void evict_everything(void)
 	}
 	expect_ok(bp_close(flood));
 	expect_ok(bp_unlink(test_pool, "flood"));
+	expect_ok(bp_set_policy(test_pool, policy));
 }
 
 void expect_pattern_at(struct site site, const void *data, uint64_t offset, size_t length,
