@@ -4,7 +4,8 @@ pkgconfig_DATA = lib/bufpool.pc
 
 # The same objects serve the installed library and the tests that look inside it.
 noinst_LTLIBRARIES += lib/libinternal.la
-lib_libinternal_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition
+lib_libinternal_la_CFLAGS = $(AM_CFLAGS) $(LZ4_CFLAGS) -fno-semantic-interposition
+lib_libinternal_la_LIBADD = $(LZ4_LIBS)
 lib_libinternal_la_SOURCES = \
 	shm/bell.h shm/check.c shm/check.h shm/clock.c shm/counters.h shm/deadlock.c \
 	shm/deadlock.h shm/density.c shm/density.h shm/dirty.c shm/dirty.h shm/filetable.c \
