@@ -14,6 +14,7 @@ bin_bufctl_bufctl_SOURCES = \
 	bin/bufctl/main.c \
 	bin/bufctl/maintain.c \
 	bin/bufctl/pools.c \
+	bin/bufctl/settings.c \
 	bin/bufctl/transfer.c
 bin_bufctl_bufctl_LDADD = bin/common/libcommon.la lib/libbufpool.la
 

@@ -239,6 +239,67 @@ no_temporary_file() {
 	refuses 1 'no\x0a\x1bsuch' bufctl cat $'no\n\esuch'
 }
 
+# setting_is SETTING FILTER
+setting_is() {
+	bufctl get "$POOL" "$1" --json | jq -e ".settings | length == 1 and (.[0] | $2)"
+}
+
+@test "get lists the settings, and set changes them as people type them" {
+	new_pool
+	bufctl get | grep -E '^checkpoint_interval +5 min +5 min +Time between'
+	bufctl get --json | jq -e '.settings | length > 5 and all(.value == .default)'
+	[ "$(bufctl get "$POOL")" = "$(bufctl get)" ]
+	for duration in 90 90s 1.5min '90000 ms'; do
+		bufctl set max_dirty_age 0
+		bufctl set "$POOL" max_dirty_age "$duration"
+		setting_is max_dirty_age '.value == 90000000 and .unit == "us"'
+	done
+	[ "$(bufctl get max_dirty_age --output value --no-headings)" = '1.5 min' ]
+	bufctl set max_dirty_age default
+	setting_is max_dirty_age '.value == .default'
+	bufctl set checkpoint_spread 7
+	setting_is checkpoint_spread '.value == 7 and .min == 0 and .max == 100'
+	bufctl set policy lru2
+	stat_is '.policy == "lru2"'
+	setting_is policy '.value == "lru2" and .default == "density"'
+	bufctl set policy default
+	stat_is '.policy == "density"'
+}
+
+@test "set refuses a bad name or value, and changes nothing" {
+	new_pool
+	refuses 2 "unknown setting 'colour'" bufctl set colour 1
+	refuses 2 "unknown setting 'colour'" bufctl get "$POOL" colour
+	refuses 2 "unexpected argument 'extra'" bufctl get "$POOL" policy extra
+	refuses 2 "VALUE is missing" bufctl set policy
+	refuses 2 "fifo" bufctl set policy fifo
+	refuses 2 "from 0 to 100" bufctl set checkpoint_spread 101
+	refuses 2 "whole number" bufctl set checkpoint_spread 5s
+	refuses 2 "from 1 ms to 10 s" bufctl set bgwriter_delay 20
+	refuses 2 "invalid max_dirty_age 'soon'" bufctl set max_dirty_age soon
+	bufctl get --json | jq -e '.settings | all(.value == .default)'
+}
+
+@test "stat --reset shows the counters and then zeroes them, unless they could not be shown" {
+	new_pool
+	head -c 32768 /dev/zero >data
+	bufctl cat data >/dev/null
+	run -1 bash -c 'bufctl stat --reset >/dev/full'
+	bufctl stat --reset --json | jq -e '.reads == 4'
+	stat_is '.reads == 0 and .misses == 0 and .buffers == 128'
+	bufctl copy data other
+	stat_is '.writes == 4'
+}
+
+@test "headings name no unit that the values lack" {
+	new_pool
+	start_actor dirty data
+	[ "$(bufctl who --output wait_us,pid | head -n 1 | xargs)" = 'WAIT PID' ]
+	[ "$(bufctl list --match "$POOL" --output size,page_size | xargs)" = 'SIZE PAGE_SIZE 1 MiB 8 KiB' ]
+	bufctl stat | grep -E '^read_time +[0-9.]+ [mu]?s'
+	bufctl who --json --output wait | jq -e '.threads | all(has("wait_us"))'
+}
+
 @test "verify finds a damaged page, with or without a pool" {
 	new_pool
 	head -c 32768 /dev/urandom >in

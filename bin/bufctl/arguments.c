@@ -2,6 +2,7 @@
 #include "bufctl.h"
 
 #include <assert.h>
+#include <string.h>
 
 enum {
 	FIRST_KEY = 256
@@ -26,6 +27,7 @@ static const struct {
 	[OPT_FORCE] = {"--force", NULL, "even if in use, damaged, or not all written"},
 	[OPT_MATCH] = {"--match", "PATTERN", "only names that match this shell pattern"},
 	[OPT_CHECKSUM] = {"--checksum", NULL, "end each page of DEST with its 8-byte checksum"},
+	[OPT_RESET] = {"--reset", NULL, "then start the counters again from 0"},
 	[OPT_TIMEOUT] = {"--timeout", "DURATION",
 			 "fail rather than wait longer, such as 500ms or 2min"},
 	[OPT_JSON] = {"--json", NULL, "print JSON"},
@@ -49,6 +51,8 @@ void print_command_help(const struct command *command)
 	       command->pool_use == POOL_NONE ? "" : " [NAME]");
 	for (const char *const *operand = command->operands; *operand; operand++)
 		printf(" %s", *operand);
+	if (command->optional_operand)
+		printf(" [%s]", command->optional_operand);
 	printf("\n%s\n\nOptions:\n", command->details);
 	for (int id = 0; id < OPT_COUNT; id++) {
 		char usage[32];
@@ -90,6 +94,19 @@ static bool parse_options(const struct command *command, int argc, char **argv,
 	return true;
 }
 
+static int is_named(const char *name, void *word)
+{
+	return strcmp(name, word) == 0;
+}
+
+/* A lone word is NAME if it has to be, or if there is such a pool. */
+static bool has_optional_operand(const struct command *command, int count, char **words)
+{
+	if (!command->optional_operand || count == 0)
+		return false;
+	return count > 1 || (getenv("BUFPOOL_NAME") && bp_list(is_named, words[0]) == 0);
+}
+
 /* Operands are fixed in number, so one more than that is NAME. */
 static bool parse_operands(const struct command *command, int count, char **words,
 			   struct request *request)
@@ -109,6 +126,7 @@ static bool parse_operands(const struct command *command, int count, char **word
 		cli_usage_error("give either NAME or --page-size: a pool has its own page size");
 		return false;
 	}
+	wanted += has_optional_operand(command, count, words);
 	if (count > wanted + named) {
 		cli_usage_error("unexpected argument '%s'", words[wanted + named]);
 		return false;
@@ -116,7 +134,7 @@ static bool parse_operands(const struct command *command, int count, char **word
 	request->operands = words + (count - wanted);
 	if (!named)
 		return true;
-	if (count == wanted && wanted > 0 && !getenv("BUFPOOL_NAME")) {
+	if (count == wanted && command->operands[0] && !getenv("BUFPOOL_NAME")) {
 		cli_usage_error("NAME or %s is missing", command->operands[wanted - 1]);
 		return false;
 	}

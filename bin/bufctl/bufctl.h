@@ -20,6 +20,7 @@ enum option_id {
 	OPT_FORCE,
 	OPT_MATCH,
 	OPT_CHECKSUM,
+	OPT_RESET,
 	OPT_TIMEOUT,
 	OPT_JSON,
 	OPT_OUTPUT,
@@ -42,7 +43,7 @@ enum {
 
 struct request {
 	const char *name;
-	char **operands;		/* Those after NAME. */
+	char **operands;		/* Those after NAME, then NULL. */
 	const char *options[OPT_COUNT]; /* NULL if absent; "" for one that takes no value. */
 	bp_pool *pool;
 	struct table *table; /* For a listing to fill. */
@@ -54,6 +55,7 @@ struct command {
 	const char *summary;
 	const char *details;
 	const char *operands[OPERANDS_MAX + 1];
+	const char *optional_operand; /* For a command that has no others. */
 	uint64_t options; /* TAKES() of each; a listing takes the table's options besides. */
 	enum pool_use pool_use;
 	const struct column *columns; /* These two make it a listing. */
@@ -73,6 +75,9 @@ bool request_page_size(const struct request *request, uint32_t *bytes);
 extern const struct command create_command, remove_command, list_command;
 /* inspect.c */
 extern const struct command stat_command, files_command, who_command;
+enum column_type column_type_of(enum bp_unit unit);
+/* settings.c */
+extern const struct command get_command, set_command;
 /* maintain.c */
 extern const struct command checkpoint_command, check_command, verify_command;
 extern const struct command clear_error_command, discard_command;

@@ -19,7 +19,7 @@ static void add_time(struct table *record, const char *key, time_t seconds)
 	record_add_text(record, key, text);
 }
 
-static enum column_type column_type_of(enum bp_unit unit)
+enum column_type column_type_of(enum bp_unit unit)
 {
 	switch (unit) {
 	case BP_UNIT_BYTES:
@@ -56,6 +56,10 @@ static int run_stat(const struct request *request)
 	if (status == EXIT_SUCCESS)
 		status = table_print(output.record);
 	table_free(output.record);
+	/* Counts that could not be shown are kept; cli_finish() reports the failed write. */
+	if (status == EXIT_SUCCESS && request->options[OPT_RESET] && fflush(stdout) == 0 &&
+	    !ferror(stdout))
+		status = cli_status(bp_stats_reset(request->pool));
 	return status;
 }
 
@@ -63,7 +67,7 @@ const struct command stat_command = {
 	.name = "stat",
 	.summary = "show a pool's state and counters",
 	.details = "Show a pool's state and counters; with --json, as one flat object.",
-	.options = TAKES(OPT_JSON),
+	.options = TAKES(OPT_JSON) | TAKES(OPT_RESET),
 	.run = run_stat,
 };
 

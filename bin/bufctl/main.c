@@ -4,10 +4,10 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-	&create_command,     &remove_command, &list_command,   &stat_command,
-	&files_command,	     &who_command,    &cat_command,    &copy_command,
-	&checkpoint_command, &check_command,  &verify_command, &clear_error_command,
-	&discard_command,
+	&create_command, &remove_command,      &list_command,	    &stat_command,
+	&files_command,	 &who_command,	       &get_command,	    &set_command,
+	&cat_command,	 &copy_command,	       &checkpoint_command, &check_command,
+	&verify_command, &clear_error_command, &discard_command,
 };
 
 static void print_help(void)

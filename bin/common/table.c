@@ -44,10 +44,21 @@ void table_free(struct table *table)
 	free(table);
 }
 
+/* People see each value with its own unit, so their name for it ends before "_us" or "_bytes". */
+static size_t shown_length(const char *name, enum column_type type)
+{
+	const char *suffix = strrchr(name, '_');
+
+	if (suffix && ((type == COLUMN_MICROSECONDS && strcmp(suffix, "_us") == 0) ||
+		       (type == COLUMN_BYTES && strcmp(suffix, "_bytes") == 0)))
+		return (size_t)(suffix - name);
+	return strlen(name);
+}
+
 static void add_column(struct table *table, const char *name, enum column_type type)
 {
 	bool numeric = type != COLUMN_TEXT && type != COLUMN_BOOLEAN;
-	char *heading = cli_allocated(strdup(name));
+	char *heading = cli_allocated(strndup(name, shown_length(name, type)));
 
 	for (char *c = heading; *c; c++)
 		*c = (char)toupper((unsigned char)*c);
@@ -88,8 +99,10 @@ static bool show_named(struct table *table, const char *name, size_t length)
 {
 	for (size_t i = 0; table->columns[i].name; i++) {
 		const char *known = table->columns[i].name;
+		size_t heading = shown_length(known, table->columns[i].type);
 
-		if (strlen(known) == length && strncasecmp(known, name, length) == 0) {
+		if ((length == strlen(known) || length == heading) &&
+		    strncasecmp(known, name, length) == 0) {
 			show(table, i);
 			return true;
 		}
@@ -177,17 +190,29 @@ static const char *format_real(char buffer[FORMAT_MAX], double value, int decima
 void table_set_text(struct table *table, size_t column, const char *text)
 {
 	size_t place = place_of(table, column);
+	char quoted[FORMAT_MAX];
 
+	/* To libsmartcols such a column holds numbers, which it prints as they are. */
+	if (text && table->json && table->columns[column].type == COLUMN_MIXED) {
+		snprintf(quoted, sizeof(quoted), "\"%.*s\"", FORMAT_MAX - 3, text);
+		text = quoted;
+	}
 	if (place < table->shown_count)
 		set_cell(table, place, text);
 }
 
-void table_set_number(struct table *table, size_t column, uint64_t value)
+void table_set_as(struct table *table, size_t column, enum column_type type, uint64_t value)
 {
+	size_t place = place_of(table, column);
 	char buffer[FORMAT_MAX];
 
-	table_set_text(table, column,
-		       format_number(table, buffer, table->columns[column].type, value));
+	if (place < table->shown_count)
+		set_cell(table, place, format_number(table, buffer, type, value));
+}
+
+void table_set_number(struct table *table, size_t column, uint64_t value)
+{
+	table_set_as(table, column, table->columns[column].type, value);
 }
 
 void table_set_real(struct table *table, size_t column, double value, int decimals)
@@ -259,8 +284,13 @@ static void record_add(struct table *record, const char *key, enum column_type t
 	if (record->json) {
 		add_column(record, key, type);
 	} else {
+		/* "1 MiB" is bytes, but "2 ms" is not microseconds. */
+		size_t length = type == COLUMN_MICROSECONDS ? shown_length(key, type) : strlen(key);
+		char *label = cli_allocated(strndup(key, length));
+
 		table_add_row(record);
-		set_cell(record, 0, key);
+		set_cell(record, 0, label);
+		free(label);
 	}
 	set_cell(record, scols_table_get_ncols(record->scols) - 1, text);
 }

@@ -11,12 +11,13 @@ enum column_type {
 	COLUMN_NUMBER,
 	COLUMN_BYTES,	     /* "16 MiB" for people, a number in JSON. */
 	COLUMN_MICROSECONDS, /* "250 ms" for people, a number in JSON. */
-	COLUMN_BOOLEAN
+	COLUMN_BOOLEAN,
+	COLUMN_MIXED /* Numbers by table_set_as(), and words that JSON need not escape. */
 };
 
 /* An array of these, ended by a NULL name, feeds the table, --json, --output and --help. */
 struct column {
-	const char *name; /* The JSON key; in capitals, the heading. */
+	const char *name; /* The JSON key; in capitals and without its unit, the heading. */
 	enum column_type type;
 	bool extra; /* Shown only in JSON, or when asked for. */
 	const char *help;
@@ -38,6 +39,7 @@ void table_add_row(struct table *table);
 /* These fill the last row; `column` is an index into `columns`. An unset cell is null in JSON. */
 void table_set_text(struct table *table, size_t column, const char *text);
 void table_set_number(struct table *table, size_t column, uint64_t value);
+void table_set_as(struct table *table, size_t column, enum column_type type, uint64_t value);
 void table_set_real(struct table *table, size_t column, double value, int decimals);
 /* Prints to stdout, and returns an exit status. */
 int table_print(struct table *table);
