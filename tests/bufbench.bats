@@ -270,6 +270,20 @@ has_files() {
 	[ "$(value misses) $(value hits) $(value write_accesses)" = '3 2 0' ]
 }
 
+@test "replay prefers clean victims only when asked, and defaults to density" {
+	awk 'BEGIN { for (i = 0; i < 20000; i++) {
+		x = (x * 75 + 74) % 65537; print (x % 200 < 40 ? "w" : "r"), 0, x % 200 } }' >trace
+	run -0 bufbench replay trace --buffers 64 --json --read-only
+	local misses
+	misses=$(value misses)
+	[ "$(value policy)" = density ]
+	run -0 bufbench replay trace --buffers 64 --json
+	[ "$(value misses)" = "$misses" ]
+	run -0 bufbench replay trace --buffers 64 --json --clean-preference 1000
+	[ "$(value misses)" != "$misses" ]
+	fails 2 --clean-preference replay trace --buffers 64 --clean-preference 99999999
+}
+
 @test "replay goes past the end of its first data file" {
 	run -0 bufbench replay --buffers 16 --page-size 4K --json < <(seq 262150; echo 262150)
 	[ "$(value misses) $(value hits)" = '262150 1' ]

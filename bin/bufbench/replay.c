@@ -25,7 +25,8 @@ static const char help[] =
 	"\n"
 	"  --size SIZE,...        pool sizes in bytes\n"
 	"  --buffers N,...        pool sizes in pages\n"
-	"  --policy POLICY,...    replacement policies (the library's default)\n"
+	"  --policy POLICY,...    replacement policies (density)\n"
+	"  --clean-preference N   the pools' setting clean_preference (0)\n"
 	"  --page-size SIZE       the size of a page (8K)\n"
 	"  --read-only            take every access as a read\n"
 	"  --dir DIR              where the temporary data files go ($TMPDIR)\n"
@@ -62,6 +63,7 @@ static const struct column columns[] = {
 
 enum key {
 	KEY_BUFFERS = 256,
+	KEY_CLEAN_PREFERENCE,
 	KEY_DIR,
 	KEY_JSON,
 	KEY_NO_HEADINGS,
@@ -74,6 +76,7 @@ enum key {
 
 static const struct option options[] = {
 	{"buffers", required_argument, NULL, KEY_BUFFERS},
+	{"clean-preference", required_argument, NULL, KEY_CLEAN_PREFERENCE},
 	{"dir", required_argument, NULL, KEY_DIR},
 	{"json", no_argument, NULL, KEY_JSON},
 	{"no-headings", no_argument, NULL, KEY_NO_HEADINGS},
@@ -101,6 +104,7 @@ struct replay {
 		bool in_pages;
 	} sizes[MAX_CHOICES];
 	size_t size_count;
+	uint64_t clean_preference;
 	uint32_t page_size;
 	const char *dir;
 	bool read_only;
@@ -179,6 +183,15 @@ static int play(struct replay *replay, struct trace *trace)
 	return replay->accesses ? 0 : cli_error("%s: the trace has no accesses", trace->name);
 }
 
+static int set_clean_preference(bp_pool *pool, uint64_t percent)
+{
+	int err = bp_set(pool, "clean_preference", percent);
+
+	if (err == -ERANGE)
+		return cli_usage_error("invalid --clean-preference: %s", bp_errmsg());
+	return cli_status(err);
+}
+
 /* The policies of one size stand together, to be compared. */
 static int open_trials(struct replay *replay)
 {
@@ -197,6 +210,9 @@ static int open_trials(struct replay *replay)
 					   .page_size = replay->page_size};
 
 		status = scratch_pool_open(&trial->scratch, NULL, &config);
+		if (status == EXIT_SUCCESS)
+			status =
+				set_clean_preference(trial->scratch.pool, replay->clean_preference);
 		if (status == EXIT_SUCCESS)
 			status = scratch_dir_make(trial->dir, replay->dir);
 	}
@@ -284,6 +300,9 @@ static bool take_option(struct replay *replay, int key)
 			if (!take_choice(replay, key, strsep(&list, ",")))
 				return false;
 		return true;
+	case KEY_CLEAN_PREFERENCE:
+		return option_count("--clean-preference", optarg, 0, UINT64_MAX,
+				    &replay->clean_preference);
 	case KEY_DIR:
 		replay->dir = optarg;
 		return true;
