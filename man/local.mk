@@ -18,7 +18,7 @@ dist_man3_MANS = \
 	man/bp_unlink.3 \
 	man/bp_writer_open.3
 
-dist_man7_MANS = man/bufpool.7
+dist_man7_MANS = man/bufpool.7 man/bufpool-log.7
 
 exampledir = $(datadir)/doc/$(PACKAGE)
 dist_example_DATA = man/counter.c

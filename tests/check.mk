@@ -104,3 +104,10 @@ tests_test_fail_LDFLAGS = \
 # Or the victim would be stepped through the dynamic linker.
 tests_test_kill_LDFLAGS = -Wl,-z,now
 tests_test_stop_LDFLAGS = -Wl,-z,now -Wl,--wrap=clock_gettime
+
+# The log rule: bufbench runs under the recorder.
+check_PROGRAMS += tests/test_log_power
+CHECK_SUITES += tests/test_log_power
+tests_test_log_power_SOURCES = tests/power_cut.c tests/power_cut.h tests/test_log_power.c
+tests_test_log_power_LDADD = $(SUITE_LIBS)
+EXTRA_tests_test_log_power_DEPENDENCIES = tests/libpower.la

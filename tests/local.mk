@@ -6,6 +6,7 @@ BATS_SUITES = \
 	tests/bufctl.bats \
 	tests/bufsuper.bats \
 	tests/faults.bats \
+	tests/durable.bats \
 	tests/install.bats \
 	tests/manual.bats \
 	tests/models.bats

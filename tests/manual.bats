@@ -18,6 +18,17 @@ squeeze() {
 	[[ $(render "$SRCDIR/man/bufpool.7" | squeeze) == *"$example"* ]]
 }
 
+@test "bufpool-log(7) quotes the log's code as it is" {
+	code=$(squeeze <"$SRCDIR/bin/bufbench/wal.c")
+	# shellcheck disable=SC2016 # It is for awk.
+	run -0 awk '/^\.Ed/ { shown = 0; print "" } shown { printf "%s", $0 } /^\.Bd/ { shown = 1 }' \
+		"$SRCDIR/man/bufpool-log.7"
+	[ "${#lines[@]}" -gt 0 ]
+	for excerpt in "${lines[@]}"; do
+		[[ $code == *"$(squeeze <<<"$excerpt")"* ]] || { echo "$excerpt" && false; }
+	done
+}
+
 @test "every function's page shows the prototype in its header" {
 	headers=$(cat "$SRCDIR"/lib/bufpool{,-admin}.h | tr '\n' ' ')
 	run -0 declared_functions

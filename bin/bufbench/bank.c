@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "bin/common/cli.h"
+#include "durable.h"
 #include "pace.h"
 #include "scratch.h"
 
-/* The history follows the tables. */
+/* The history follows the tables, and a log may follow that. */
 #define FILE_COUNT (TABLE_COUNT + 1)
+#define LOG_INDEX FILE_COUNT
 
 /* A block of tellers or branches holds one branch's, since it is pages that are locked. */
 const struct bank_layout bank_layouts[TABLE_COUNT] = {
@@ -38,6 +40,8 @@ uint32_t bank_rows(const struct bank *bank, enum bank_table table)
 
 static int file_path(char path[PATH_MAX], const char *dir, int index)
 {
+	if (index == LOG_INDEX)
+		return path_join(path, dir, "log");
 	return path_join(path, dir, index < TABLE_COUNT ? bank_layouts[index].name : "history");
 }
 
@@ -85,6 +89,11 @@ bool bank_exists(const char *dir)
 
 int bank_create(bp_pool *pool, const char *dir, uint32_t scale)
 {
+	return bank_create_logged(pool, dir, scale, 0);
+}
+
+int bank_create_logged(bp_pool *pool, const char *dir, uint32_t scale, uint64_t log_bytes)
+{
 	struct bank bank = {.page_size = bp_page_size(pool), .scale = scale};
 	char path[PATH_MAX];
 	int made = 0;
@@ -98,9 +107,14 @@ int bank_create(bp_pool *pool, const char *dir, uint32_t scale)
 
 	for (int table = 0; table < TABLE_COUNT && !failed; table++)
 		failed = fill_table(&bank, table);
+	if (!failed && log_bytes) {
+		failed = file_path(path, dir, LOG_INDEX) ||
+			 durable_create(&bank, pool, path, log_bytes);
+		made += !failed;
+	}
 	/* The ledger comes last: with it, the bank is whole. */
 	if (!failed)
-		failed = path_join(path, dir, LEDGER_NAME) || ledger_create(path, scale);
+		failed = ledger_create(dir, scale, log_bytes != 0);
 	while (failed && made-- > 0)
 		if (!file_path(path, dir, made) && bp_unlink(pool, path) < 0)
 			pool_error();
@@ -109,6 +123,8 @@ int bank_create(bp_pool *pool, const char *dir, uint32_t scale)
 
 int bank_open(struct bank *bank, bp_pool *pool, const char *dir, uint32_t worker)
 {
+	char path[PATH_MAX];
+
 	*bank = (struct bank){.page_size = bp_page_size(pool)};
 	if (ledger_open(&bank->ledger, dir, worker))
 		return 1;
@@ -116,7 +132,8 @@ int bank_open(struct bank *bank, bp_pool *pool, const char *dir, uint32_t worker
 	for (int index = 0; index < FILE_COUNT; index++)
 		if (open_file(bank, pool, dir, index, 0))
 			return 1;
-	return 0;
+	return bank->ledger.file->durable &&
+	       (file_path(path, dir, LOG_INDEX) || durable_open(bank, pool, path));
 }
 
 static int close_file(bp_file *file)
@@ -130,6 +147,7 @@ int bank_close(struct bank *bank)
 
 	for (int table = 0; table < TABLE_COUNT; table++)
 		failed |= close_file(bank->tables[table]);
+	failed |= close_file(bank->wal.log);
 	ledger_close(&bank->ledger);
 	*bank = (struct bank){0};
 	return failed;

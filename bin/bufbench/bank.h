@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 #include "ledger.h"
+#include "wal.h"
 
 #define BLOCK_BYTES 4096
 #define ROW_BYTES 100
@@ -19,7 +20,8 @@ enum bank_table {
 	ACCOUNTS,
 	TELLERS,
 	BRANCHES,
-	TABLE_COUNT
+	TABLE_COUNT,
+	HISTORY = TABLE_COUNT /* Its number among the files. */
 };
 
 struct bank_layout {
@@ -47,6 +49,7 @@ struct bank {
 	bp_file *tables[TABLE_COUNT];
 	bp_file *history;
 	struct ledger ledger;
+	struct wal wal; /* Its log is NULL unless the bank is durable. */
 	size_t page_size;
 	uint32_t scale;
 };
@@ -54,7 +57,9 @@ struct bank {
 bool bank_exists(const char *dir);
 /* Replaces no file, and leaves none if it fails or stop_signal is set. */
 int bank_create(bp_pool *pool, const char *dir, uint32_t scale);
-/* For one worker, or for ALL_WORKERS. Follow it with bank_close(), whatever the result. */
+/* The same, and durable unless log_bytes is 0. */
+int bank_create_logged(bp_pool *pool, const char *dir, uint32_t scale, uint64_t log_bytes);
+/* For one worker, or for ALL_WORKERS; may recover. Whatever the result, bank_close() follows. */
 int bank_open(struct bank *bank, bp_pool *pool, const char *dir, uint32_t worker);
 int bank_close(struct bank *bank);
 uint32_t bank_rows(const struct bank *bank, enum bank_table table);

@@ -13,8 +13,39 @@
 
 static const char magic[16] = "bufbench bank 1";
 
-int ledger_create(const char *path, uint32_t scale)
+/* The bytes that are locked, after one for each worker. */
+enum {
+	TURN_BYTE = MAX_WORKERS,
+	ADMITTED_BYTE
+};
+
+/* Stores the ledger, its name and that of its folder. Returns an errno. */
+static int store(int fd, const char *dir)
 {
+	int folder = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (folder < 0)
+		return errno;
+
+	/* A parent that we cannot read is not one in which the folder is new. */
+	int parent = openat(folder, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int err = fsync(fd) < 0 || fsync(folder) < 0 || (parent >= 0 && fsync(parent) < 0) ? errno
+											   : 0;
+
+	if (parent >= 0)
+		close(parent);
+	close(folder);
+	return err;
+}
+
+int ledger_create(const char *dir, uint32_t scale, bool durable)
+{
+	uint32_t fields[] = {scale, durable};
+	char path[PATH_MAX];
+
+	if (path_join(path, dir, LEDGER_NAME))
+		return 1;
+
 	int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 
 	if (fd < 0)
@@ -23,9 +54,11 @@ int ledger_create(const char *path, uint32_t scale)
 	/* Allocated now, so that a full disk is never a SIGBUS; the magic goes last. */
 	int err = posix_fallocate(fd, 0, sizeof(struct ledger_file));
 
-	if (!err && (pwrite(fd, &scale, sizeof(scale), offsetof(struct ledger_file, scale)) < 0 ||
+	if (!err && (pwrite(fd, fields, sizeof(fields), offsetof(struct ledger_file, scale)) < 0 ||
 		     pwrite(fd, magic, sizeof(magic), 0) < 0))
 		err = errno;
+	if (!err && durable)
+		err = store(fd, dir);
 	close(fd);
 	if (!err)
 		return 0;
@@ -86,6 +119,38 @@ int ledger_open(struct ledger *ledger, const char *dir, uint32_t worker)
 		close(ledger->fd);
 		return 1;
 	}
+	return 0;
+}
+
+static int lock_byte(struct ledger *ledger, int command, short type, off_t byte)
+{
+	struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+	int result;
+
+	do
+		result = fcntl(ledger->fd, command, &lock);
+	while (result < 0 && errno == EINTR);
+	return result;
+}
+
+static int lock_error(void)
+{
+	return cli_error("cannot lock the bank's ledger: %s", strerror(errno));
+}
+
+int ledger_enter(struct ledger *ledger, bool *first)
+{
+	if (lock_byte(ledger, F_OFD_SETLKW, F_WRLCK, TURN_BYTE) < 0)
+		return lock_error();
+	*first = lock_byte(ledger, F_OFD_SETLK, F_WRLCK, ADMITTED_BYTE) == 0;
+	return *first || errno == EAGAIN || errno == EACCES ? 0 : lock_error();
+}
+
+int ledger_admit(struct ledger *ledger)
+{
+	if (lock_byte(ledger, F_OFD_SETLK, F_RDLCK, ADMITTED_BYTE) < 0 ||
+	    lock_byte(ledger, F_OFD_SETLK, F_UNLCK, TURN_BYTE) < 0)
+		return lock_error();
 	return 0;
 }
 

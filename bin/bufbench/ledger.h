@@ -8,6 +8,7 @@
 
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define LEDGER_NAME "ledger"
@@ -24,6 +25,7 @@ struct ledger_entry {
 struct ledger_file {
 	char magic[16];
 	uint32_t scale;
+	uint32_t durable; /* 1 if the bank has a log. */
 	struct ledger_entry entries[MAX_WORKERS];
 };
 
@@ -32,9 +34,13 @@ struct ledger {
 	int fd;
 };
 
-int ledger_create(const char *path, uint32_t scale);
+int ledger_create(const char *dir, uint32_t scale, bool durable);
 /* Claims one worker's entry, or ALL_WORKERS, for this process and those that it forks. */
 int ledger_open(struct ledger *ledger, const char *dir, uint32_t worker);
+/* Waits for its turn to start, and tells whether any live process has got past ledger_admit(). */
+int ledger_enter(struct ledger *ledger, bool *first);
+/* Ends that turn. */
+int ledger_admit(struct ledger *ledger);
 /* Harmless on a zeroed struct, and after a failed open. */
 void ledger_close(struct ledger *ledger);
 uint64_t ledger_total(const struct ledger *ledger);

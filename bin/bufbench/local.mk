@@ -5,6 +5,7 @@ bin_bufbench_bufbench_SOURCES = \
 	bin/bufbench/chaos.c bin/bufbench/chaos.h \
 	bin/bufbench/commands.h \
 	bin/bufbench/crew.c bin/bufbench/crew.h \
+	bin/bufbench/durable.c bin/bufbench/durable.h \
 	bin/bufbench/latency.c bin/bufbench/latency.h \
 	bin/bufbench/ledger.c bin/bufbench/ledger.h \
 	bin/bufbench/load.c bin/bufbench/load.h \
@@ -15,5 +16,6 @@ bin_bufbench_bufbench_SOURCES = \
 	bin/bufbench/scratch.c bin/bufbench/scratch.h \
 	bin/bufbench/tpcb.c \
 	bin/bufbench/trace.c bin/bufbench/trace.h \
+	bin/bufbench/wal.c bin/bufbench/wal.h \
 	bin/bufbench/worker.c bin/bufbench/worker.h
 bin_bufbench_bufbench_LDADD = bin/common/libcommon.la lib/libbufpool.la -lm

@@ -15,6 +15,7 @@
 
 #define DEFAULT_SIZE (UINT64_C(32) << 20)
 #define CHAOS_SIZE (UINT64_C(1) << 20) /* A tenth of a branch. */
+#define DEFAULT_LOG_SIZE (UINT64_C(4) << 20)
 #define DEFAULT_WORKERS 4
 #define DEFAULT_DURATION_NS (10 * NS_PER_S)
 #define MAX_DURATION_US (NEVER / 2 / NS_PER_US)
@@ -35,6 +36,8 @@ static const char help[] =
 	"  --kill-every TIME      kill a random worker this often\n"
 	"  --seed N               repeat the transactions of an earlier run\n"
 	"  --scale N              branches, of 100,000 accounts each (1)\n"
+	"  --durable              give the bank a log, and sync it for every commit\n"
+	"  --log-size SIZE        the size of that log (4M)\n"
 	"  --dir DIR              use the bank in DIR, or else put a temporary one there\n"
 	"  --size SIZE            use a private pool of this size (32M)\n"
 	"  --page-size SIZE       its page size (8K)\n"
@@ -71,10 +74,12 @@ enum key {
 	KEY_WORKER,
 	KEY_AUDIT,
 	KEY_DIR,
+	KEY_DURABLE,
 	KEY_DURATION,
 	KEY_JSON,
 	KEY_KILL_EVERY,
 	KEY_KILLS,
+	KEY_LOG_SIZE,
 	KEY_PAGE_SIZE,
 	KEY_POLICY,
 	KEY_PROGRESS,
@@ -109,7 +114,9 @@ static const struct option options[] = {
 	{"init", no_argument, NULL, KEY_INIT},
 	{"worker", no_argument, NULL, KEY_WORKER},
 	{"audit", no_argument, NULL, KEY_AUDIT},
+	{"durable", no_argument, NULL, KEY_DURABLE},
 	{"kill-every", required_argument, NULL, KEY_KILL_EVERY},
+	{"log-size", required_argument, NULL, KEY_LOG_SIZE},
 	{"progress", required_argument, NULL, KEY_PROGRESS},
 	{"rate", required_argument, NULL, KEY_RATE},
 	{"transactions", required_argument, NULL, KEY_TRANSACTIONS},
@@ -129,9 +136,24 @@ struct tpcb {
 	const char *dir;
 	uint64_t scale;
 	uint64_t worker;
+	uint64_t log_bytes; /* 0 without --durable. */
 	struct bp_config config;
 	struct load_plan plan;
 };
+
+static int open_bank(const struct tpcb *tpcb, struct bank *bank, bp_pool *pool, const char *dir,
+		     uint32_t worker)
+{
+	if (bank_open(bank, pool, dir, worker))
+		return EXIT_FAILURE;
+	if (tpcb->log_bytes && !bank->wal.log)
+		return cli_error("the bank in %s has no log; make one with --init --durable", dir);
+	if ((tpcb->given & BIT(KEY_LOG_SIZE)) &&
+	    (uint64_t)bp_size(bank->wal.log) != tpcb->log_bytes)
+		return cli_error("the bank in %s has a log of another size; leave out --log-size",
+				 dir);
+	return EXIT_SUCCESS;
+}
 
 static int audit_and_print(const struct tpcb *tpcb, bp_pool *pool, struct bank *bank,
 			   struct table *record)
@@ -147,6 +169,7 @@ static int audit_and_print(const struct tpcb *tpcb, bp_pool *pool, struct bank *
 	if (audit_run(&audit, bank))
 		return EXIT_FAILURE;
 	record_add_number(record, "scale", COLUMN_NUMBER, bank->scale);
+	record_add_number(record, "durable", COLUMN_BOOLEAN, bank->wal.log != NULL);
 	audit_describe(&audit, record);
 
 	int status = table_print(record) || unsound;
@@ -180,10 +203,11 @@ static int step_run(const struct tpcb *tpcb, bp_pool *pool)
 	int failed = 0;
 
 	if (tpcb->step == KEY_RUN && !(tpcb->dir && bank_exists(tpcb->dir)))
-		failed = scratch_dir_make(temporary, tpcb->dir) ||
-			 bank_create(pool, temporary, (uint32_t)tpcb->scale);
+		failed =
+			scratch_dir_make(temporary, tpcb->dir) ||
+			bank_create_logged(pool, temporary, (uint32_t)tpcb->scale, tpcb->log_bytes);
 	failed = failed ||
-		 bank_open(&bank, pool, temporary[0] ? temporary : tpcb->dir, ALL_WORKERS) ||
+		 open_bank(tpcb, &bank, pool, temporary[0] ? temporary : tpcb->dir, ALL_WORKERS) ||
 		 (tpcb->step == KEY_RUN && run_load(tpcb, pool, &bank, record)) ||
 		 audit_and_print(tpcb, pool, &bank, record);
 	/* Before the close, which would write the pages back. */
@@ -198,7 +222,7 @@ static int step_init(const struct tpcb *tpcb, bp_pool *pool)
 
 	if (!made && errno != EEXIST)
 		return cli_error("cannot make %s: %s", tpcb->dir, strerror(errno));
-	if (!bank_create(pool, tpcb->dir, (uint32_t)tpcb->scale))
+	if (!bank_create_logged(pool, tpcb->dir, (uint32_t)tpcb->scale, tpcb->log_bytes))
 		return EXIT_SUCCESS;
 	if (made)
 		rmdir(tpcb->dir);
@@ -209,7 +233,7 @@ static int step_worker(const struct tpcb *tpcb, bp_pool *pool)
 {
 	uint32_t number = (uint32_t)tpcb->worker;
 	struct bank bank;
-	int failed = bank_open(&bank, pool, tpcb->dir, number) ||
+	int failed = open_bank(tpcb, &bank, pool, tpcb->dir, number) ||
 		     load_run_one(&bank, number, &tpcb->plan);
 
 	return bank_close(&bank) || failed;
@@ -218,10 +242,10 @@ static int step_worker(const struct tpcb *tpcb, bp_pool *pool)
 static const struct {
 	int (*run)(const struct tpcb *tpcb, bp_pool *pool);
 	const char *option;
-	unsigned accepts; /* Beside its own option and --dir. */
+	unsigned accepts; /* Beside its own option, --dir and --durable. */
 } steps[] = {
 	[KEY_RUN] = {step_run, NULL, ~0U},
-	[KEY_INIT] = {step_init, "--init", PRIVATE_POOL_KEYS | BIT(KEY_SCALE)},
+	[KEY_INIT] = {step_init, "--init", PRIVATE_POOL_KEYS | BIT(KEY_SCALE) | BIT(KEY_LOG_SIZE)},
 	[KEY_WORKER] = {step_worker, "--worker",
 			BIT(KEY_DURATION) | BIT(KEY_RATE) | BIT(KEY_SEED) | BIT(KEY_TRANSACTIONS)},
 	[KEY_AUDIT] = {step_run, "--audit", PRIVATE_POOL_KEYS | BIT(KEY_JSON)},
@@ -242,6 +266,15 @@ static bool option_time(const char *option, bool zero_allowed, uint64_t *ns)
 	return true;
 }
 
+static bool option_log_size(uint64_t *bytes)
+{
+	if (!option_size("--log-size", optarg, bytes))
+		return false;
+	if (*bytes < WAL_MIN_BYTES)
+		cli_usage_error("invalid --log-size '%s': it must be at least 4K", optarg);
+	return *bytes >= WAL_MIN_BYTES;
+}
+
 static bool take_option(struct tpcb *tpcb, int key)
 {
 	struct load_plan *plan = &tpcb->plan;
@@ -259,12 +292,15 @@ static bool take_option(struct tpcb *tpcb, int key)
 		return *optarg;
 	case KEY_DURATION:
 		return option_time("--duration", false, &plan->duration_ns);
+	case KEY_DURABLE:
 	case KEY_JSON:
 		return true;
 	case KEY_KILL_EVERY:
 		return option_time("--kill-every", false, &plan->kill_every_ns);
 	case KEY_KILLS:
 		return option_count("--kills", optarg, 1, INT64_MAX, &plan->kills);
+	case KEY_LOG_SIZE:
+		return option_log_size(&tpcb->log_bytes);
 	case KEY_PAGE_SIZE:
 		return option_page_size(optarg, &tpcb->config.page_size);
 	case KEY_POLICY:
@@ -293,8 +329,8 @@ static bool take_option(struct tpcb *tpcb, int key)
 static int settle_options(struct tpcb *tpcb)
 {
 	const char *step = steps[tpcb->step].option;
-	unsigned stray =
-		tpcb->given & ~(steps[tpcb->step].accepts | BIT(tpcb->step) | BIT(KEY_DIR));
+	unsigned stray = tpcb->given & ~(steps[tpcb->step].accepts | BIT(tpcb->step) |
+					 BIT(KEY_DIR) | BIT(KEY_DURABLE));
 	const char *inherited = tpcb->chaos ? NULL : getenv("BUFPOOL_NAME");
 	const char *worker = getenv("BUFPOOL_WORKER");
 
@@ -303,6 +339,10 @@ static int settle_options(struct tpcb *tpcb)
 			return cli_usage_error("--%s does not go with %s", option->name, step);
 	if (step && !tpcb->dir)
 		return cli_usage_error("%s needs --dir", step);
+	if (tpcb->log_bytes && !(tpcb->given & BIT(KEY_DURABLE)))
+		return cli_usage_error("--log-size needs --durable");
+	if (!tpcb->log_bytes && (tpcb->given & BIT(KEY_DURABLE)))
+		tpcb->log_bytes = DEFAULT_LOG_SIZE;
 	if (tpcb->pool_name && (tpcb->given & PRIVATE_POOL_KEYS))
 		return cli_usage_error("--size, --page-size and --policy make a private pool, "
 				       "so they do not go with a pool's name");

@@ -23,6 +23,7 @@ struct worker {
 struct transaction {
 	bp_page pages[TABLE_COUNT + 1];
 	bp_page *held[TABLE_COUNT + 1];
+	struct wal_change changes[TABLE_COUNT + 1];
 	size_t count;
 };
 
@@ -52,6 +53,17 @@ static int extend_history(struct worker *worker)
 	return 0;
 }
 
+/* In a durable bank, the client hears of nothing that a power loss could take back. */
+static int acknowledge(struct worker *worker, uint64_t sequence)
+{
+	bp_file *log = worker->bank->wal.log;
+	int err = log ? bp_sync(log) : 0;
+
+	if (err == 0)
+		atomic_store_explicit(&worker->entry->acknowledged, sequence, memory_order_release);
+	return err;
+}
+
 /*
  * Finds where the predecessor left off. It may have died between a commit and its
  * acknowledgement; any other disagreement is left for the audit to find.
@@ -67,21 +79,30 @@ static int resume(struct worker *worker)
 			return (int)got;
 		if (record.sequence == 0)
 			break;
-		if (record.sequence == worker->entry->acknowledged + 1)
-			worker->entry->acknowledged = record.sequence;
+		if (record.sequence != worker->entry->acknowledged + 1)
+			continue;
+
+		int err = acknowledge(worker, record.sequence);
+
+		if (err < 0)
+			return err;
 	}
 	return 0;
 }
 
 /* Adds the page of these bytes to the transaction, and points at them. */
-static int edit(struct transaction *transaction, bp_file *file, size_t page_size, uint64_t offset,
-		size_t length, void **bytes)
+static int edit(struct transaction *transaction, struct bank *bank, uint32_t index, uint64_t offset,
+		uint32_t length, void **bytes)
 {
+	bp_file *file = index == HISTORY ? bank->history : bank->tables[index];
+	size_t page_size = bank->page_size;
 	bp_page *page = &transaction->pages[transaction->count];
 	int err = bp_get(file, offset / page_size, BP_EDIT, page);
 
 	if (err < 0)
 		return err;
+	transaction->changes[transaction->count] =
+		(struct wal_change){page, index, (uint32_t)(offset % page_size), length};
 	transaction->held[transaction->count++] = page;
 	*bytes = (char *)page->data + offset % page_size;
 	return bp_edit(page, offset % page_size, length);
@@ -92,8 +113,7 @@ static int apply(struct worker *worker, struct transaction *transaction,
 {
 	struct bank *bank = worker->bank;
 	void *bytes;
-	int err = edit(transaction, bank->history, bank->page_size, worker->history_next,
-		       sizeof(*record), &bytes);
+	int err = edit(transaction, bank, HISTORY, worker->history_next, sizeof(*record), &bytes);
 
 	if (err < 0)
 		return err;
@@ -102,8 +122,8 @@ static int apply(struct worker *worker, struct transaction *transaction,
 	for (int table = 0; table < TABLE_COUNT; table++) {
 		uint64_t balance; /* Unsigned, since a damaged one may overflow. */
 
-		err = edit(transaction, bank->tables[table], bank->page_size,
-			   row_offset(table, record->rows[table]), sizeof(balance), &bytes);
+		err = edit(transaction, bank, table, row_offset(table, record->rows[table]),
+			   sizeof(balance), &bytes);
 		if (err < 0)
 			return err;
 		memcpy(&balance, bytes, sizeof(balance));
@@ -116,20 +136,23 @@ static int apply(struct worker *worker, struct transaction *transaction,
 static int commit(struct worker *worker, const struct history_record *record)
 {
 	struct transaction transaction = {.count = 0};
-	int err = worker->history_next == worker->history_end ? extend_history(worker) : 0;
+	struct wal *wal = &worker->bank->wal;
+	int err = wal->checkpoint_due ? wal_checkpoint(wal) : 0;
 
+	if (err == 0 && worker->history_next == worker->history_end)
+		err = extend_history(worker);
 	if (err == 0)
 		err = apply(worker, &transaction, record);
 	if (err == 0)
-		err = bp_put_all(transaction.held, transaction.count);
+		err = wal->log ? wal_commit(wal, transaction.changes, transaction.count)
+			       : bp_put_all(transaction.held, transaction.count);
 	if (err < 0) {
 		while (transaction.count > 0)
 			bp_undo(transaction.held[--transaction.count]);
 		return err;
 	}
-	atomic_store_explicit(&worker->entry->acknowledged, record->sequence, memory_order_release);
 	worker->history_next += RECORD_BYTES;
-	return 0;
+	return acknowledge(worker, record->sequence);
 }
 
 static struct history_record choose(struct worker *worker, const struct worker_plan *plan)
