@@ -15,6 +15,7 @@ struct tally {
 static struct tally *tallies;
 static struct tally *current;
 static const char *tally_units;
+static const char *obstacle;
 
 bool long_mode(void)
 {
@@ -46,11 +47,23 @@ static void print_tallies(void)
 	printf("%-28s %5u of %5u %s\n", "in all", sum.tried, sum.total, tally_units);
 }
 
-void add_operation_tests(TCase *tests, const TTest *test, const char *units)
+START_TEST(skip)
+{
+	report_skip(obstacle);
+}
+END_TEST
+
+void add_operation_tests(TCase *tests, const TTest *test, const char *units, bool stepping)
 {
 	const char *only = getenv("BUFPOOL_TEST_OPERATION");
 	int added = 0;
 
+	obstacle = stepping && SANITIZED ? "a sanitized library has too many instructions to step"
+					 : tracee_obstacle();
+	if (obstacle) {
+		tcase_add_test(tests, skip);
+		return;
+	}
 	tallies = shared_memory((size_t)operation_count * sizeof(*tallies));
 	tally_units = units;
 	tcase_add_unchecked_fixture(tests, NULL, print_tallies);
@@ -76,21 +89,12 @@ static void stay_on_this_core(void)
 	(void)sched_setaffinity(0, sizeof(cores), &cores);
 }
 
-bool operation_begin(int index, bool stepping)
+void operation_begin(int index)
 {
-	const char *obstacle = stepping && SANITIZED
-				       ? "a sanitized library has too many instructions to step"
-				       : tracee_obstacle();
-
-	if (obstacle) {
-		report_skip(obstacle);
-		return false;
-	}
 	current = &tallies[index];
 	describe_trial("before any interruption");
 	stay_on_this_core();
 	trial_select(&operations[index]);
-	return true;
 }
 
 void operation_end(unsigned tried, unsigned total)

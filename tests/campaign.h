@@ -9,9 +9,8 @@
 #include "trial.h"
 
 /* The operation's index is Check's _i. `units` names what the table counts. */
-void add_operation_tests(TCase *tests, const TTest *test, const char *units);
-/* Starts such a test. False if it has to be skipped, which is then reported. */
-bool operation_begin(int index, bool stepping);
+void add_operation_tests(TCase *tests, const TTest *test, const char *units, bool stepping);
+void operation_begin(int index);
 void operation_end(unsigned tried, unsigned total);
 /* Where the table says that the test was, should it fail. */
 void describe_trial(const char *format, ...) __attribute__((format(printf, 1, 2)));

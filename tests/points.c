@@ -174,8 +174,8 @@ void interrupt_everywhere(int index, interruption *interrupt, unsigned variants)
 	uint64_t random = test_seed() + (uint64_t)index;
 	unsigned reached = 0;
 
-	if (!operation_begin(index, true))
-		return;
+	expect(variants > 0);
+	operation_begin(index);
 	find_points();
 
 	unsigned variant = (unsigned)random_below(&random, variants);

@@ -144,8 +144,7 @@ START_TEST(a_failed_call_costs_nothing)
 {
 	unsigned calls = 0;
 
-	if (!operation_begin(_i, false))
-		return;
+	operation_begin(_i);
 	while (try_fault(calls + 1, FAULT_ONCE)) {
 		calls++;
 		for (enum fault fault = FAULT_ONCE + 1; fault < FAULT_COUNT; fault++)
@@ -157,5 +156,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	add_operation_tests(tests, a_failed_call_costs_nothing, "calls failed");
+	add_operation_tests(tests, a_failed_call_costs_nothing, "calls failed", false);
 }

@@ -32,5 +32,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	add_operation_tests(tests, a_kill_costs_nothing, "kill points");
+	add_operation_tests(tests, a_kill_costs_nothing, "kill points", true);
 }

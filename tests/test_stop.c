@@ -41,5 +41,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	add_operation_tests(tests, a_stop_costs_only_time, "stop points");
+	add_operation_tests(tests, a_stop_costs_only_time, "stop points", true);
 }

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PATIENCE_MS 20000 /* Beyond this, a wait for the dead counts as a hang. */
+#define PATIENCE_MS 20000	    /* Beyond this, a wait for the dead counts as a hang. */
 #define OLD_MESSAGE "unknown flags" /* Tells that an error left none of its own. */
 
 bp_file *file_a;
@@ -319,6 +319,7 @@ void survivor_work(unsigned variant)
 		jobs[(variant + job) % SURVIVOR_JOBS]();
 	}
 	expect_ok(bp_set_timeout(test_pool, PATIENCE_MS));
+	expect(operation->meanwhile || stat_of("deaths") == 0);
 }
 
 void survivor_audit(void)
