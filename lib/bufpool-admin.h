@@ -24,6 +24,7 @@ struct bp_config {
 	uint32_t max_threads;	 /* 1024 */
 	uint32_t max_files;	 /* 4096 */
 	uint32_t mode;		 /* 0600; 0660 shares the pool with the creator's group. */
+	uint64_t compress_bytes; /* The compressed tier, beside size_bytes. None. */
 };
 
 #define BP_IF_MISSING 0x1U /* bp_create(): return 1 if a usable pool has that name already. */
@@ -107,6 +108,12 @@ int bp_clear_error(bp_pool *pool, const char *path);
  * Returns how many held unwritten changes. EBUSY while it is open; EEXIST if they can be written.
  */
 int64_t bp_discard(bp_pool *pool, const char *path);
+
+/*
+ * Gives the compressed tier another size, and empties it; 0 switches it off. Obeys
+ * bp_set_timeout().
+ */
+int bp_resize_tier(bp_pool *pool, uint64_t bytes);
 
 /* The background writer's work. A pool has at most one: a second is EBUSY. */
 typedef struct bp_writer bp_writer;

@@ -5,6 +5,7 @@
 #include "io.h"
 #include "shm/filetable.h"
 #include "shm/pagelock.h"
+#include "shm/tier.h"
 #include "shm/undo.h"
 #include "size.h"
 
@@ -238,6 +239,8 @@ static int store_through(struct session *session, bp_file *file, const struct st
 
 	if (result != 0)
 		return result;
+	for (uint32_t i = 0; tier_is_on(seg) && i < stretch->count; i++)
+		tier_forget(&session->actor, PEEK(seg->buffers[stretch->ids[i]].tag));
 	copy_in(session, stretch, true);
 	result = io_write(session, stretch->ids, stretch->count);
 	for (uint32_t i = 0; i < stretch->count && result == 0; i++) {

@@ -2,6 +2,7 @@
 
 #include "shm/dirty.h"
 #include "shm/filetable.h"
+#include "shm/tier.h"
 #include "shm/undo.h"
 #include "size.h"
 
@@ -38,6 +39,8 @@ int change_begin(struct session *session, uint32_t hold)
 	if (err < 0)
 		return err;
 	held->was_clean = !buffer_is_dirty(actor->seg, id);
+	if (tier_is_on(actor->seg) && held->was_clean)
+		tier_forget(actor, tag);
 	err = held->was_clean ? dirty_add(actor, id) : 0;
 	if (err < 0)
 		return fail_wait(session, err, "the dirty list of ", tag_file(tag));

@@ -1,4 +1,5 @@
 /* Making, removing and listing pools. */
+#include "compress.h"
 #include "inode.h"
 #include "object.h"
 #include "session.h"
@@ -22,6 +23,7 @@
 
 struct plan {
 	struct preamble preamble;
+	uint64_t tier_bytes;
 	uint32_t buffers;
 	uint32_t policy;
 	mode_t mode;
@@ -70,7 +72,8 @@ static int plan_sizes(const struct bp_config *config, struct plan *plan)
 	geometry->page_size = page;
 	geometry->max_buffers = (uint32_t)(max / page);
 	plan->buffers = (uint32_t)(size / page);
-	return 0;
+	plan->tier_bytes = config->compress_bytes;
+	return compress_check_size(geometry, &plan->tier_bytes);
 }
 
 static int plan_pool(const struct bp_config *config, struct plan *plan)
@@ -100,7 +103,8 @@ static int plan_pool(const struct bp_config *config, struct plan *plan)
 
 static int check_room(const struct object *object, const struct plan *plan, bool known_short)
 {
-	uint64_t needed = segment_footprint(&plan->preamble.geometry, plan->buffers);
+	uint64_t needed =
+		segment_footprint(&plan->preamble.geometry, plan->buffers) + plan->tier_bytes;
 	struct statvfs fs;
 
 	if (statvfs(OBJECT_DIRECTORY, &fs) < 0) {
@@ -141,6 +145,8 @@ static int build(const struct object *object, const struct plan *plan)
 		return err;
 	}
 	err = segment_format(&seg, &plan->preamble, plan->buffers, plan->policy);
+	if (err == 0)
+		err = tier_format(&seg, plan->tier_bytes);
 	(void)snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
 	if (err == 0 && linkat(AT_FDCWD, link, AT_FDCWD, object->path, AT_SYMLINK_FOLLOW) < 0)
 		err = last_error();

@@ -1,5 +1,6 @@
 #include "evict.h"
 
+#include "compress.h"
 #include "flush.h"
 #include "logrule.h"
 #include "shm/bell.h"
@@ -127,6 +128,8 @@ static int try_evict(struct session *session, uint32_t hold, struct dirty_page p
 
 	if (PEEK(buffer->tag) == page.tag && !(valid && buffer_is_dirty(seg, id)) &&
 	    page_try_empty(buffer)) {
+		if (tier_is_on(seg) && valid)
+			compress_store(session, id);
 		policy_evict(&seg->policy, id, page.tag);
 		err = untag(actor, id);
 		count(actor, COUNT_evictions, valid);
@@ -286,8 +289,8 @@ static int drop_page(struct actor *actor, uint32_t hold, uint32_t id, uint64_t t
 	}
 }
 
-int64_t evict_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
-		    enum drop which)
+static int64_t drop_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
+			  enum drop which)
 {
 	struct actor *actor = &session->actor;
 	struct segment *seg = actor->seg;
@@ -318,4 +321,17 @@ int64_t evict_range(struct session *session, uint32_t file, uint64_t first, uint
 	}
 	hold_free(actor, hold);
 	return dirty;
+}
+
+int64_t evict_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
+		    enum drop which)
+{
+	/* The tier has no page past the end. */
+	bool suspended = (which == DROP_CLEAN || which == DROP_ALL) &&
+			 tier_suspend_file(&session->actor, file);
+	int64_t result = drop_range(session, file, first, end, which);
+
+	if (suspended)
+		tier_resume_file(&session->actor.seg->files[file]);
+	return result;
 }

@@ -16,7 +16,10 @@ enum drop {
 	DROP_ALL,
 };
 
-/* Pages from `first` up to `end`. Returns how many of those dropped were dirty. */
+/*
+ * Pages from `first` up to `end`. Returns how many of those dropped were dirty. DROP_CLEAN and
+ * DROP_ALL also void all that the compressed tier has of the file.
+ */
 int64_t evict_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
 		    enum drop which);
 

@@ -1,4 +1,5 @@
 /* Statistics, listings and settings. Only bp_check() takes a slot or a lock. */
+#include "compress.h"
 #include "session.h"
 #include "shm/bell.h"
 #include "shm/check.h"
@@ -66,6 +67,11 @@ static int visit_state(bp_pool *pool, int (*visit)(const struct bp_stat_info *, 
 		      "Buffers that belong to a page"),
 		STATE("dirty", COUNT, dirty_total(seg), "Pages changed and not yet written"),
 		STATE("held", COUNT, census.held, "Pages held or pinned now"),
+		STATE("compress_bytes", BYTES, PEEK(seg->header->tier.bytes),
+		      "Size of the compressed tier; 0 if it is off"),
+		STATE("compress_pages", COUNT, tier_pages(seg), "Pages that take room in it"),
+		STATE("compress_ratio_percent", COUNT, compress_ratio_percent(seg),
+		      "Size of the pages stored there, as a percentage of their room"),
 		STATE("threads", COUNT, census.threads, "Threads that have a slot"),
 		STATE("max_threads", COUNT, geometry->max_slots, "Thread slots"),
 		STATE("files", COUNT, census.files, "Files that the pool knows, open or closed"),

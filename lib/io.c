@@ -1,6 +1,7 @@
 #include "io.h"
 
 #include "checksum.h"
+#include "compress.h"
 #include "descriptor.h"
 #include "shm/filetable.h"
 #include "shm/pagelock.h"
@@ -100,7 +101,7 @@ static int transfer(struct actor *actor, int fd, struct run *run, bool writing)
 	return 0;
 }
 
-int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages)
+static int read_run(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages)
 {
 	struct segment *seg = session->actor.seg;
 	size_t page_size = seg->geometry.page_size;
@@ -133,6 +134,13 @@ int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_
 			page_set_valid(&seg->buffers[ids[i]], true);
 	}
 	return err;
+}
+
+int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages)
+{
+	uint32_t done = tier_is_on(session->actor.seg) ? compress_load(session, ids, pages) : 0;
+
+	return done < pages ? read_run(session, file, ids + done, pages - done) : 0;
 }
 
 /* Others may be reading the buffers, so the checksums go into copies. */

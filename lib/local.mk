@@ -21,6 +21,7 @@ lib_libinternal_la_SOURCES = \
 	lib/page.h lib/pool.h lib/recover.c lib/ring.c lib/ring.h lib/scan.c lib/session.c \
 	lib/session.h lib/size.c lib/size.h lib/spread.c lib/spread.h lib/stamp.c lib/stamp.h \
 	lib/sync.c lib/sync.h lib/writer.c
+lib_libinternal_la_SOURCES += shm/tier.c shm/tier.h lib/compress.c lib/compress.h
 
 lib_LTLIBRARIES = lib/libbufpool.la
 lib_libbufpool_la_SOURCES =

@@ -8,6 +8,7 @@
 #include "shm/filetable.h"
 #include "shm/lock.h"
 #include "shm/repair.h"
+#include "shm/tier.h"
 #include "size.h"
 #include "stamp.h"
 
@@ -171,6 +172,7 @@ static int join_entry(struct session *session, bp_file *file, int path_fd)
 
 	if (others < 0)
 		return fail_file(seg, others, "cannot open", file->id);
+	tier_resume_file(file->entry);
 	if (!others)
 		err = revalidate(session, file, path_fd);
 	if (err == 0)

@@ -41,6 +41,7 @@ static void session_end(struct session *session)
 	*link = session->next;
 	slot_release(&session->actor);
 	free(session->bounce);
+	free(session->workbench);
 	PUBLISH(session->pool, NULL);
 }
 
@@ -90,6 +91,7 @@ static void after_fork_in_child(void)
 
 		all_sessions = session->next;
 		free(session->bounce);
+		free(session->workbench);
 		free(session);
 	}
 	current_session = &no_session;

@@ -11,6 +11,7 @@
 #define REFUSALS 8
 
 struct ring;
+struct workbench;
 
 /* What a bp_page stands for. */
 struct held {
@@ -32,6 +33,9 @@ struct session {
 	uint32_t read_ahead; /* The next so many gets find pages that this call has just read. */
 	uint32_t log_depth;  /* Log syncs under way, one within another. */
 	char *bounce;	     /* Room for a run of pages with their checksums. */
+
+	struct workbench *workbench; /* For the compressed tier. */
+	uint32_t tier_offers;	     /* Of pages whose files do not compress. */
 
 	/* Files that this thread lately failed to write, which its evictions pass over. */
 	struct {

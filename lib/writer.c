@@ -1,4 +1,5 @@
 /* The background writer's rounds. */
+#include "compress.h"
 #include "descriptor.h"
 #include "flush.h"
 #include "shm/bell.h"
@@ -94,13 +95,19 @@ void bp_writer_wake(bp_writer *writer)
 	errno = saved;
 }
 
+/* Whether a victim may need writing or compressing. */
+static bool victims_need_work(const struct segment *seg)
+{
+	return tier_is_on(seg) || dirty_total(seg);
+}
+
 /* Short enough that the workers take only a small part of the pool between two rounds. */
 static uint64_t pause_ns(const bp_writer *writer)
 {
 	const struct segment *seg = &writer->pool->seg;
 	uint64_t pause = setting(seg, SETTING_bgwriter_delay) * 1000;
 
-	if (writer->demand > IDLE_DEMAND && dirty_total(seg))
+	if (writer->demand > IDLE_DEMAND && victims_need_work(seg))
 		pause = least(pause, (uint64_t)(buffer_count(seg) / 16.0 / writer->demand * 1e9));
 	return pause > SHORTEST_PAUSE_NS ? pause : SHORTEST_PAUSE_NS;
 }
@@ -155,7 +162,8 @@ static int clean_ahead(bp_writer *writer, struct session *session, uint64_t rece
 	uint64_t misses = 2 * (expected > recent ? expected : recent);
 	uint32_t dirty = 0;
 
-	misses = misses > free_buffers && limit && dirty_total(seg) ? misses - free_buffers : 0;
+	misses = misses > free_buffers && limit && victims_need_work(seg) ? misses - free_buffers
+									  : 0;
 
 	uint32_t found = policy_upcoming(&seg->policy, (uint32_t)least(misses, buffer_count(seg)),
 					 writer->ids, LOOK_AHEAD);
@@ -177,6 +185,8 @@ static int clean_ahead(bp_writer *writer, struct session *session, uint64_t rece
 	int written = flush_mixed(session, writer->pages, dirty, COUNT_buffers_clean, false);
 
 	writer->keeping_up &= written > 0;
+	if (tier_is_on(seg))
+		compress_ahead(session, writer->ids, found, limit);
 	return written;
 }
 

@@ -11,6 +11,7 @@ dist_man3_MANS = \
 	man/bp_open.3 \
 	man/bp_pread.3 \
 	man/bp_put.3 \
+	man/bp_resize_tier.3 \
 	man/bp_settings.3 \
 	man/bp_stats.3 \
 	man/bp_sync.3 \

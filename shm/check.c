@@ -203,7 +203,8 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 	struct segment *seg = checker->seg;
 	const struct slot *slot = &seg->slots[id];
 	uint32_t live = atomic_load(&slot->undo_live);
-	bool busy = live || atomic_load(&slot->growing) || atomic_load(&slot->writing);
+	bool busy = live || atomic_load(&slot->growing) || atomic_load(&slot->writing) ||
+		    atomic_load(&slot->in_tier);
 
 	for (uint32_t i = 0; i < SLOT_HOLDS; i++) {
 		uint32_t hold = atomic_load(&slot->holds[i]);
@@ -224,14 +225,20 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 	return NULL;
 }
 
-/* The header's two locks, the partitions', then three for each file. */
+#define HEADER_LOCKS 3
+
+/* The header's locks, the partitions', then three for each file. */
 static struct lock *nth_lock(const struct segment *seg, uint32_t item)
 {
-	if (item <= 2)
-		return item == 1 ? &seg->header->free_lock : &seg->header->table_lock;
-	if (item <= 2 + PARTITIONS)
-		return &seg->header->partitions[item - 3].lock;
-	item -= 3 + PARTITIONS;
+	struct header *header = seg->header;
+	struct lock *own[HEADER_LOCKS] = {&header->free_lock, &header->table_lock,
+					  &header->tier.lock};
+
+	if (item <= HEADER_LOCKS)
+		return own[item - 1];
+	if (item <= HEADER_LOCKS + PARTITIONS)
+		return &header->partitions[item - HEADER_LOCKS - 1].lock;
+	item -= HEADER_LOCKS + 1 + PARTITIONS;
 	struct file_entry *entry = &seg->files[item / 3 + 1];
 	struct lock *locks[] = {&entry->lock, &entry->sync_lock, &entry->dirty_lock};
 
@@ -282,7 +289,7 @@ int check_segment(struct actor *actor, void (*report)(const char *problem, void 
 	if (err < 0)
 		return err;
 	/* Each stage trusts the one before: a lost lock would block it, a broken chain trap it. */
-	inspect_all(&checker, "lock", 2 + PARTITIONS + 3 * file_top(seg), inspect_lock);
+	inspect_all(&checker, "lock", HEADER_LOCKS + PARTITIONS + 3 * file_top(seg), inspect_lock);
 	if (checker.problems)
 		return checker.problems;
 	inspect_all(&checker, "partition", PARTITIONS, inspect_partition);

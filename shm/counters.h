@@ -34,6 +34,12 @@
 	X(ring_log_syncs, COUNT, "Syncs of a log that such recycling forced")                      \
 	X(ring_growths, COUNT, "Times that a ring grew, for followers or against log syncs")       \
 	X(scans_joined, COUNT, "Scans that started where another was")                             \
+	X(compress_hits, COUNT, "Pages taken from the compressed tier instead of a file")          \
+	X(compress_stores, COUNT, "Pages compressed into the tier")                                \
+	X(compress_ahead, COUNT, "Those of them that bgwriter compressed")                         \
+	X(compress_stored_bytes, BYTES, "Room that the stored pages took")                         \
+	X(compress_rejects, COUNT, "Pages that did not compress well enough")                      \
+	X(compress_skips, COUNT, "Pages not tried, since their file does not compress")            \
 	X(write_errors, COUNT, "Times that a page could not be written and stayed dirty")          \
 	X(pages_discarded, COUNT, "Dirty pages dropped because their file was changed or gone")    \
 	X(deadlocks, COUNT, "Waits that ended in EDEADLK")

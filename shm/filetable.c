@@ -181,6 +181,8 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 	entry->written_ns = 0;
 	entry->write_error = 0;
 	entry->sync_error = 0;
+	entry->tier_rejects = 0;
+	entry->tier_epoch += 2;
 	/* These only grow, so that a sync that began under the last generation cannot mislead. */
 	atomic_raise(&entry->synced, entry->changes);
 	atomic_raise(&entry->name_synced, entry->name_changes);

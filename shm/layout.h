@@ -154,6 +154,7 @@ struct slot {
 	_Atomic uint32_t growing;			      /* A file that it is extending. */
 	_Atomic uint32_t writing;			      /* A file that it is writing to. */
 	_Atomic uint32_t batching; /* Some of its holds are the library's, and will soon end. */
+	_Atomic uint32_t in_tier;  /* It may touch the compressed tier's memory. */
 	struct undo_record undos[SLOT_UNDOS];
 
 	alignas(64) _Atomic uint64_t state; /* Twice the deaths here, plus 1 while in use. */
@@ -229,12 +230,14 @@ struct file_entry {
 	_Atomic uint32_t doubt;
 	_Atomic uint32_t creation_noted; /* name_changes has counted the file's creation. */
 	_Atomic uint32_t path_index;	 /* Which of its two paths is current. */
+	_Atomic uint32_t tier_rejects;	 /* Pages in a row that did not compress; a hint. */
 
 	alignas(64) struct lock lock; /* Open, close and truncate. */
 	_Atomic uint32_t stamped;     /* enum stamp_state */
 	_Atomic uint64_t stamp_mtime_ns;
 	_Atomic uint64_t stamp_ctime_ns;
-	_Atomic uint64_t cut_from; /* The size before a pending cut. */
+	_Atomic uint64_t cut_from;   /* The size before a pending cut. */
+	_Atomic uint64_t tier_epoch; /* Only grows; see tier.c. */
 };
 
 struct partition {
@@ -291,6 +294,15 @@ struct scan_place {
 	_Atomic uint32_t seen_ms;
 };
 
+#define TIER_TALLIES 64
+struct tier_state {
+	alignas(64) _Atomic uint64_t bytes; /* 0 while it is off. With the next, under the lock. */
+	_Atomic uint64_t reserved;	    /* No memory lies beyond this. */
+	struct lock lock;		    /* For resizing only; taken with no other. */
+	alignas(64) _Atomic uint64_t head;  /* The log's next position. */
+	_Atomic uint64_t tallies[TIER_TALLIES]; /* Hints. */
+};
+
 struct header {
 	struct preamble preamble;
 
@@ -319,6 +331,7 @@ struct header {
 	_Atomic uint64_t stats_reset_s;
 
 	struct policy_state policy;
+	struct tier_state tier;
 	struct scan_place scans[SCAN_PLACES];
 	struct partition partitions[PARTITIONS];
 };

@@ -31,6 +31,7 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	undo_repair(seg, id);
 	page_repair(seg, id);
 	atomic_store(&slot->batching, 0);
+	atomic_store(&slot->in_tier, 0);
 	atomic_store(&slot->growing, 0);
 	atomic_store(&slot->writing, 0);
 	atomic_store(&slot->state, (deaths + death) * 2);

@@ -24,6 +24,7 @@ enum part {
 	PART_PATH_HEADS,
 	PART_PATH_TAILS,
 	PART_UNDO,
+	PART_TIER, /* As large as the pages may become. */
 	PART_FILLED,
 	PART_BUCKETS,
 	PART_GHOSTS,
@@ -73,7 +74,7 @@ static uint64_t part_bytes(const struct geometry *geometry, enum part part, uint
 
 static bool reserved_on_demand(enum part part)
 {
-	return part == PART_PATH_TAILS || part == PART_UNDO;
+	return part == PART_PATH_TAILS || part == PART_UNDO || part == PART_TIER;
 }
 
 static uint64_t part_offset(const struct geometry *geometry, enum part part)
@@ -164,6 +165,7 @@ int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
 	seg->path_heads = part_start(seg, PART_PATH_HEADS);
 	seg->path_tails = part_start(seg, PART_PATH_TAILS);
 	seg->undo = part_start(seg, PART_UNDO);
+	seg->tier = part_start(seg, PART_TIER);
 	seg->links = part_start(seg, PART_LINKS);
 	seg->buckets = part_start(seg, PART_BUCKETS);
 	seg->buffers = part_start(seg, PART_BUFFERS);

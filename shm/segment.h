@@ -32,6 +32,7 @@ struct segment {
 	_Atomic char *path_heads;
 	_Atomic char *path_tails;
 	char *undo;
+	char *tier;
 	struct geometry geometry;
 	uint32_t page_shift;
 	uint64_t pool_id;

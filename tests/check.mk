@@ -13,6 +13,7 @@ SUITE_LIBS = tests/libsupport.la lib/libinternal.la $(CHECK_LIBS)
 AM_CPPFLAGS += $(CHECK_CFLAGS)
 
 LIBRARY_SUITES = \
+	tests/test_compress \
 	tests/test_contention \
 	tests/test_file \
 	tests/test_flags \
@@ -35,6 +36,7 @@ LIBRARY_SUITES = \
 check_PROGRAMS += $(LIBRARY_SUITES)
 CHECK_SUITES += $(LIBRARY_SUITES)
 
+tests_test_compress_LDADD = $(SUITE_LIBS)
 tests_test_contention_LDADD = $(SUITE_LIBS)
 tests_test_file_LDADD = $(SUITE_LIBS)
 tests_test_flags_LDADD = $(SUITE_LIBS)

@@ -347,6 +347,30 @@ static int attach_and_detach(void)
 	return err < 0 ? err : detach();
 }
 
+/* The compressed tier */
+
+/* Pins as many other pages as there are buffers. */
+static void push_a_to_tier(void)
+{
+	bp_file *flood = open_file("flood", BP_RDONLY);
+	bp_page pages[TRIAL_BUFFERS];
+
+	load_a();
+	for (int i = 0; i < TRIAL_BUFFERS; i++)
+		expect_ok(bp_get(flood, i, BP_PIN, &pages[i]));
+	for (int i = 0; i < TRIAL_BUFFERS; i++)
+		expect_ok(bp_put(&pages[i]));
+	expect_ok(bp_close(flood));
+	expect_ok(bp_close(open_file("flood", BP_RDONLY | BP_CHECKSUM))); /* Frees its buffers. */
+}
+
+static int switch_tier_off_and_on(void)
+{
+	int err = bp_resize_tier(test_pool, 0);
+
+	return err < 0 ? err : bp_resize_tier(test_pool, TRIAL_TIER);
+}
+
 /* Repair: a third process has died, and the victim is the first to notice. */
 
 static void hold_pages(void *unused)
@@ -422,6 +446,7 @@ static void die_with_d_dirty(void)
 
 #define TIMES_16(text)                                                                             \
 	text text text text text text text text text text text text text text text text
+#define IN_TIER .tier = true, .prepare = push_a_to_tier, .shared = true
 #define THROUGH .flags = BP_WRITE_THROUGH
 
 /* clang-format off */
@@ -480,6 +505,16 @@ const struct operation operations[] = {
 	{"sync with checksums", sync_a, .stored = "a=0000", {"a=0022"}, .flags = BP_CHECKSUM, .stores = true},
 	{"checkpoint", checkpoint, .stored = "a=1111 b=11", {"a=1122 b=22"},
 	 .stores = true, .raises = "fsyncs"},
+
+	{"store in the tier", read_b, .stored = "a=" TIMES_16("11") " b=11",
+	 .tier = true, .prepare = load_a, .shared = true, .raises = "compress_stores"},
+	{"load from the tier", read_a, .stored = "a=1111", IN_TIER, .raises = "compress_hits"},
+	{"overwrite in the tier", overwrite_page, .stored = "a=1111", {"a=1111", "a=1103"}, IN_TIER},
+	{"write through the tier", write_within, .stored = "a=1111", {"a=1111", "a=1311", "a=1333"},
+	 THROUGH, IN_TIER, .stores = true},
+	{"truncate in the tier", shrink_and_grow, .stored = "a=111111", {"a=111111", "a=111", "a=111000"},
+	 IN_TIER},
+	{"resize the tier", switch_tier_off_and_on, .stored = "a=1111", IN_TIER},
 
 	{"repair pages", read_a, .stored = "a=1111111111", {"a=1111221111"},
 	 .meanwhile = die_holding_pages, .shared = true},

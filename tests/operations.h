@@ -18,6 +18,7 @@
 
 #define CELL (PAGE / 2)
 #define TRIAL_BUFFERS 16
+#define TRIAL_TIER (TRIAL_BUFFERS * PAGE)
 #define MAX_STATES 5
 
 struct operation {
@@ -34,6 +35,7 @@ struct operation {
 	const char *raises;	  /* A statistic which proves that `run` took the path meant. */
 	unsigned flags;		  /* For every open, beside BP_RDWR. */
 	uint32_t max_files;
+	bool tier;	 /* The pool has a compressed tier of TRIAL_TIER bytes. */
 	bool shared;	 /* The survivor has `a` and `b` open throughout, and uses those handles. */
 	bool lands_late; /* A change may show only once the death has been noticed. */
 	bool stores;	 /* When it has succeeded, the files themselves show the last state. */

@@ -27,7 +27,11 @@ static struct handle {
 static const struct variant {
 	uint32_t page_size;
 	unsigned flags;
-} variants[] = {{4096, 0}, {8192, 0}, {65536, 0}, {4096, BP_WRITE_THROUGH}};
+	uint64_t tier_pages;
+} variants[] = {
+	{4096, 0, 0},  {8192, 0, 0},   {65536, 0, 0},  {4096, BP_WRITE_THROUGH, 0},
+	{4096, 0, 16}, {8192, 0, 256}, {65536, 0, 16}, {4096, BP_WRITE_THROUGH, 64},
+};
 
 static struct variant variant;
 static bp_pool *pools[2];
@@ -263,6 +267,7 @@ START_TEST(files_behave_like_plain_ones)
 	random_state = test_seed() + ((uint64_t)_i << 32);
 	replace_pool((struct bp_config){.page_size = variant.page_size,
 					.size_bytes = 16ULL * variant.page_size,
+					.compress_bytes = variant.tier_pages * variant.page_size,
 					.max_files = 16});
 	pools[0] = test_pool;
 	pools[1] = attach_again();
@@ -273,6 +278,7 @@ START_TEST(files_behave_like_plain_ones)
 			do_close(&handles[i]);
 	compare_stored_files();
 	expect(stat_of("evictions") > 0);
+	expect_eq(stat_of("compress_hits") > 0, variant.tier_pages > 0);
 	expect_ok(bp_detach(pools[1]));
 }
 END_TEST

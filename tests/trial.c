@@ -351,6 +351,7 @@ pid_t trial_begin(void)
 	replace_pool((struct bp_config){
 		.size_bytes = TRIAL_BUFFERS * PAGE,
 		.max_size_bytes = TRIAL_BUFFERS * PAGE,
+		.compress_bytes = operation->tier ? TRIAL_TIER : 0,
 		.max_threads = 4,
 		.max_files = operation->max_files ? operation->max_files : 6,
 	});

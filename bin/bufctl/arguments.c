@@ -19,6 +19,7 @@ static const struct {
 	[OPT_MAX_SIZE] = {"--max-size", "SIZE", "limit on growth (default: the machine's memory)"},
 	[OPT_PAGE_SIZE] = {"--page-size", "SIZE", "a power of two from 4K to 64K"},
 	[OPT_POLICY] = {"--policy", "POLICY", "how pages are chosen for eviction"},
+	[OPT_COMPRESS] = {"--compress", "SIZE", "further memory, for compressed pages; 0: none"},
 	[OPT_MAX_THREADS] = {"--max-threads", "N", "threads attached at once (default: 1024)"},
 	[OPT_MAX_FILES] = {"--max-files", "N", "files open at once (default: 4096)"},
 	[OPT_MODE] = {"--mode", "MODE", "0600 (default), or 0660 to share with the group"},
@@ -158,9 +159,10 @@ bool request_size(const struct request *request, enum option_id id, uint64_t *by
 	if (!option_size(option_table[id].name, text, bytes))
 		return false;
 	/* The library would take zero for "the default". */
-	if (*bytes == 0)
-		cli_usage_error("invalid %s '%s': it cannot be zero", option_table[id].name, text);
-	return *bytes != 0;
+	if (*bytes != 0 || id == OPT_COMPRESS)
+		return true;
+	cli_usage_error("invalid %s '%s': it cannot be zero", option_table[id].name, text);
+	return false;
 }
 
 bool request_count(const struct request *request, enum option_id id, uint32_t *count)

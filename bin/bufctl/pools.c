@@ -54,6 +54,7 @@ static int run_create(const struct request *request)
 		return cli_usage_error("--size is missing");
 	if (!request_size(request, OPT_SIZE, &config.size_bytes) ||
 	    !request_size(request, OPT_MAX_SIZE, &config.max_size_bytes) ||
+	    !request_size(request, OPT_COMPRESS, &config.compress_bytes) ||
 	    !request_page_size(request, &config.page_size) ||
 	    !request_count(request, OPT_MAX_THREADS, &config.max_threads) ||
 	    !request_count(request, OPT_MAX_FILES, &config.max_files) ||
@@ -77,7 +78,7 @@ const struct command create_command = {
 		   "Pages are 8K by default.",
 	.options = TAKES(OPT_SIZE) | TAKES(OPT_MAX_SIZE) | TAKES(OPT_PAGE_SIZE) |
 		   TAKES(OPT_POLICY) | TAKES(OPT_MAX_THREADS) | TAKES(OPT_MAX_FILES) |
-		   TAKES(OPT_MODE) | TAKES(OPT_IF_MISSING),
+		   TAKES(OPT_MODE) | TAKES(OPT_IF_MISSING) | TAKES(OPT_COMPRESS),
 	.pool_use = POOL_NAMED,
 	.run = run_create,
 };
