@@ -11,11 +11,13 @@ dist_man3_MANS = \
 	man/bp_open.3 \
 	man/bp_pread.3 \
 	man/bp_put.3 \
+	man/bp_scan_open.3 \
 	man/bp_settings.3 \
 	man/bp_stats.3 \
 	man/bp_sync.3 \
 	man/bp_truncate.3 \
 	man/bp_unlink.3 \
+	man/bp_write_after.3 \
 	man/bp_writer_open.3
 
 dist_man7_MANS = man/bufpool.7 man/bufpool-log.7
