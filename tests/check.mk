@@ -99,11 +99,12 @@ CHECK_SUITES += $(TRIAL_SUITES)
 tests_test_fail_LDADD = tests/libtrial.la $(SUITE_LIBS)
 tests_test_kill_LDADD = tests/libtrial.la $(SUITE_LIBS)
 tests_test_stop_LDADD = tests/libtrial.la $(SUITE_LIBS)
-tests_test_fail_LDFLAGS = \
+# Without -z now, the victim would be stepped through the dynamic linker.
+TRIAL_LINK = -Wl,-z,now -Wl,--wrap=flock
+tests_test_fail_LDFLAGS = $(TRIAL_LINK) \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=vasprintf
-# Or the victim would be stepped through the dynamic linker.
-tests_test_kill_LDFLAGS = -Wl,-z,now
-tests_test_stop_LDFLAGS = -Wl,-z,now -Wl,--wrap=clock_gettime
+tests_test_kill_LDFLAGS = $(TRIAL_LINK)
+tests_test_stop_LDFLAGS = $(TRIAL_LINK) -Wl,--wrap=clock_gettime
 
 # The log rule: bufbench runs under the recorder.
 check_PROGRAMS += tests/test_log_power
