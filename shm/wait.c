@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define LONGEST_NAP_NS (12 * MILLISECOND_NS)
+#define NAPS_PER_SEARCH 16 /* A search costs as much as the chain of sleepers is long. */
 #define BRIEF_GRACE_NS (50 * MILLISECOND_NS)
 
 static uint64_t clock_ns(clockid_t clock)
@@ -69,26 +70,66 @@ static uint64_t patience_left(const struct actor *actor, const struct wait *wait
 	return limit > actor->waited_ns ? limit - actor->waited_ns : 0;
 }
 
-/* While the serial is odd, the thread takes and frees nothing; deadlock.c relies on that. */
-static int sleep_in_public(struct actor *actor, const struct wait *wait, uint64_t nap_ns)
+/* Returns 1 if the nap ran out and the blocker lives, 0 if something has changed, or an error. */
+static int nap(struct actor *actor, const struct wait *wait, uint32_t blocker)
+{
+	uint64_t start = monotonic_ns();
+	uint64_t left = patience_left(actor, wait);
+	uint64_t length = actor->waited_ns + MILLISECOND_NS;
+	int dead = 0;
+
+	if (length > LONGEST_NAP_NS)
+		length = LONGEST_NAP_NS;
+	bool woken =
+		futex_sleep(wait->futex, wait->expected, (int64_t)(length < left ? length : left));
+	uint64_t now = monotonic_ns();
+
+	actor->waited_ns += now - start + 1;
+	if (blocker && actor->waited_ns >= actor->probe_at_ns) {
+		actor->probe_at_ns = actor->waited_ns + length;
+		dead = probe_in_turn(actor->seg, blocker, now);
+	}
+	return dead < 0 ? dead : !dead && !woken;
+}
+
+/* Whether the caller would only come back with the same wait. */
+static bool still_blocked(const struct actor *actor, const struct wait *wait)
+{
+	if (wait->kind == WAIT_SLOT || patience_left(actor, wait) == 0)
+		return false;
+	return wait->kind == WAIT_LOCK ||
+	       atomic_load(&actor->seg->buffers[wait->target].tag) == wait->tag;
+}
+
+/*
+ * While the serial is odd, the thread takes and frees nothing; deadlock.c relies on that. A long
+ * wait keeps one serial over its naps, or a cycle of hundreds would never be seen standing still.
+ */
+static int sleep_in_public(struct actor *actor, const struct wait *wait, uint32_t blocker)
 {
 	struct slot *slot = actor->slot;
-	int err = 0;
+	bool stays = blocker && actor->waited_ns >= LONGEST_NAP_NS;
+	uint32_t naps = 0;
+	int result;
 
+	if (actor->waited_ns == 0)
+		actor->wait_since_ns = monotonic_ns();
 	PUBLISH(slot->wait_kind, wait->kind);
 	PUBLISH(slot->wait_target, wait->target);
 	PUBLISH(slot->wait_tag, wait->tag);
 	PUBLISH(slot->wait_blocker, wait->blocker);
 	PUBLISH(slot->wait_since_ns, actor->wait_since_ns);
 	atomic_fetch_add(&slot->wait_serial, 1);
-	if (deadlock_victim(actor)) {
-		count(actor, COUNT_deadlocks, 1);
-		err = -EDEADLK;
-	} else {
-		futex_sleep(wait->futex, wait->expected, (int64_t)nap_ns);
-	}
+	do {
+		if (naps++ % NAPS_PER_SEARCH == 0 && deadlock_victim(actor)) {
+			count(actor, COUNT_deadlocks, 1);
+			result = -EDEADLK;
+		} else {
+			result = nap(actor, wait, blocker);
+		}
+	} while (result > 0 && stays && still_blocked(actor, wait));
 	atomic_fetch_add(&slot->wait_serial, 1);
-	return err;
+	return result < 0 ? result : 0;
 }
 
 int wait_for(struct actor *actor, const struct wait *wait)
@@ -107,23 +148,7 @@ int wait_for(struct actor *actor, const struct wait *wait)
 			return dead < 0 ? dead : 0;
 		return actor->nowait ? -EAGAIN : -ETIMEDOUT;
 	}
-
-	uint64_t start = monotonic_ns();
-	uint64_t nap = actor->waited_ns + MILLISECOND_NS;
-
-	if (actor->waited_ns == 0)
-		actor->wait_since_ns = start;
-	if (nap > LONGEST_NAP_NS)
-		nap = LONGEST_NAP_NS;
-	int err = sleep_in_public(actor, wait, nap < left ? nap : left);
-	uint64_t now = monotonic_ns();
-
-	actor->waited_ns += now - start + 1;
-	if (err == 0 && blocker && actor->waited_ns >= actor->probe_at_ns) {
-		actor->probe_at_ns = actor->waited_ns + nap;
-		err = probe_in_turn(actor->seg, blocker, now);
-	}
-	return err < 0 ? err : 0;
+	return sleep_in_public(actor, wait, blocker);
 }
 
 int wait_for_note(struct actor *actor, uint32_t slot, _Atomic uint32_t *note, uint32_t value)

@@ -29,7 +29,7 @@ static inline void wait_begin(struct actor *actor, int64_t patience_ns, bool now
 }
 
 /*
- * Sleeps once, for some milliseconds at most: whoever should wake us may die first. Returns 0 if
+ * Sleeps in naps of some milliseconds, since whoever should wake us may die first. Returns 0 if
  * the caller should look again, or -EAGAIN, -ETIMEDOUT, -EDEADLK, or why repair was impossible.
  */
 int wait_for(struct actor *actor, const struct wait *wait);
