@@ -10,6 +10,8 @@
 #define CLOCK_SPEED 50
 #define SECOND 1000000000L
 
+static bool hurrying; /* Not while Check reads the same clock. */
+
 int __real_clock_gettime(clockid_t clock, struct timespec *now);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now);
 
@@ -17,7 +19,7 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 {
 	int result = __real_clock_gettime(clock, now);
 
-	if (result == 0 && clock == CLOCK_MONOTONIC) {
+	if (result == 0 && clock == CLOCK_MONOTONIC && hurrying) {
 		now->tv_sec = now->tv_sec * CLOCK_SPEED + now->tv_nsec * CLOCK_SPEED / SECOND;
 		now->tv_nsec = now->tv_nsec * CLOCK_SPEED % SECOND;
 	}
@@ -35,7 +37,9 @@ static void stop_victim(pid_t victim, unsigned variant)
 
 START_TEST(a_stop_costs_only_time)
 {
+	hurrying = true;
 	interrupt_everywhere(_i, stop_victim, SURVIVOR_JOBS);
+	hurrying = false;
 }
 END_TEST
 
