@@ -7,6 +7,7 @@ BATS_SUITES = \
 	tests/bufsuper.bats \
 	tests/faults.bats \
 	tests/durable.bats \
+	tests/experiments.bats \
 	tests/install.bats \
 	tests/manual.bats \
 	tests/models.bats

@@ -3,6 +3,7 @@
 #define BUFBENCH_COMMANDS_H
 
 int chaos_main(int argc, char **argv);
+int experiment_main(int argc, char **argv);
 int replay_main(int argc, char **argv);
 int tpcb_main(int argc, char **argv);
 

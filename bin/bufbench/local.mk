@@ -6,6 +6,15 @@ bin_bufbench_bufbench_SOURCES = \
 	bin/bufbench/commands.h \
 	bin/bufbench/crew.c bin/bufbench/crew.h \
 	bin/bufbench/durable.c bin/bufbench/durable.h \
+	bin/bufbench/experiment.c \
+	bin/bufbench/lab.c bin/bufbench/lab.h \
+	bin/bufbench/lab_bank.c \
+	bin/bufbench/lab_cliff.c \
+	bin/bufbench/lab_commit.c \
+	bin/bufbench/lab_indexes.c \
+	bin/bufbench/lab_length.c \
+	bin/bufbench/lab_ring.c bin/bufbench/lab_ring.h \
+	bin/bufbench/lab_ring_write.c \
 	bin/bufbench/latency.c bin/bufbench/latency.h \
 	bin/bufbench/ledger.c bin/bufbench/ledger.h \
 	bin/bufbench/load.c bin/bufbench/load.h \
@@ -13,6 +22,7 @@ bin_bufbench_bufbench_SOURCES = \
 	bin/bufbench/pace.c bin/bufbench/pace.h \
 	bin/bufbench/pagemap.c bin/bufbench/pagemap.h \
 	bin/bufbench/replay.c \
+	bin/bufbench/report.c bin/bufbench/report.h \
 	bin/bufbench/scratch.c bin/bufbench/scratch.h \
 	bin/bufbench/tpcb.c \
 	bin/bufbench/trace.c bin/bufbench/trace.h \

@@ -14,6 +14,7 @@ static const struct {
 	{"tpcb", tpcb_main, "run a bank in many processes, and audit it"},
 	{"chaos", chaos_main, "run the bank while killing and stopping its processes"},
 	{"replay", replay_main, "compare policies and pool sizes on a trace of page accesses"},
+	{"experiment", experiment_main, "rerun an experiment from PostgreSQL's history"},
 };
 
 static void print_help(void)
