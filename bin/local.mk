@@ -8,12 +8,14 @@ bin_common_libcommon_la_LIBADD = $(SMARTCOLS_LIBS)
 
 bin_PROGRAMS += bin/bufctl/bufctl
 bin_bufctl_bufctl_SOURCES = \
+	bin/bufctl/advise.c \
 	bin/bufctl/arguments.c \
 	bin/bufctl/bufctl.h \
 	bin/bufctl/inspect.c \
 	bin/bufctl/main.c \
 	bin/bufctl/maintain.c \
 	bin/bufctl/pools.c \
+	bin/bufctl/resize.c \
 	bin/bufctl/settings.c \
 	bin/bufctl/transfer.c
 bin_bufctl_bufctl_LDADD = bin/common/libcommon.la lib/libbufpool.la

@@ -37,6 +37,38 @@ int bp_remove(const char *name, unsigned flags);
 /* The names of this machine's pools, sorted, whether or not the caller can attach to them. */
 int bp_list(int (*visit)(const char *name, void *arg), void *arg);
 
+struct bp_resize_progress {
+	uint64_t done; /* Of `total` buffers to be added or emptied. */
+	uint64_t total;
+	const char *held_path; /* The file of a page that it is waiting for, or NULL. */
+	uint64_t held_page;
+	pid_t holder_pid;
+};
+
+#define BP_RELATIVE 0x4U /* bp_resize(): by that many bytes, up or down. */
+
+/*
+ * Resizes a live pool, and obeys bp_set_timeout() while a page is held. `progress`, unless NULL, is
+ * called often and must not use the pool; other than 0 from it is ECANCELED. After an error the
+ * size is as before.
+ */
+int bp_resize(bp_pool *pool, int64_t bytes, unsigned flags,
+	      int (*progress)(const struct bp_resize_progress *progress, void *arg), void *arg);
+
+/* What the recent traffic would have cost at one size. */
+struct bp_advice {
+	uint64_t size_bytes;
+	double miss_ratio;
+	double writes_per_get; /* Of dirty pages that are evicted. */
+	uint64_t gets;	       /* That the prediction rests on. */
+	int current;	       /* 1 for the present size. */
+	int recommended;       /* 1 for the smallest that is about as good as any. */
+	int warm; /* 0 while new pages keep coming, and it cannot tell whether less would do. */
+};
+
+/* Smallest size first. ESRCH without a background writer; ENODATA if it has seen too little. */
+int bp_advise(bp_pool *pool, int (*visit)(const struct bp_advice *advice, void *arg), void *arg);
+
 enum bp_unit {
 	BP_UNIT_COUNT,
 	BP_UNIT_BYTES,

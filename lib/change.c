@@ -2,6 +2,7 @@
 
 #include "shm/dirty.h"
 #include "shm/filetable.h"
+#include "shm/sample.h"
 #include "shm/tier.h"
 #include "shm/undo.h"
 #include "size.h"
@@ -46,6 +47,7 @@ int change_begin(struct session *session, uint32_t hold)
 		return fail_wait(session, err, "the dirty list of ", tag_file(tag));
 	undo_begin(actor, held->area, id);
 	held->changing = true;
+	sample_write(actor->seg, held->buffer);
 	return 0;
 }
 

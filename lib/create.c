@@ -2,6 +2,7 @@
 #include "compress.h"
 #include "inode.h"
 #include "object.h"
+#include "room.h"
 #include "session.h"
 #include "shm/life.h"
 #include "shm/policy.h"
@@ -13,10 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
-#define MIB (1024.0 * 1024.0)
 #define FIRST_CONFIG_SIZE (offsetof(struct bp_config, mode) + sizeof(uint32_t))
 #define TURN_WAIT_MS 2000
 #define FORCED_WAIT_MS 2000
@@ -101,28 +100,6 @@ static int plan_pool(const struct bp_config *config, struct plan *plan)
 	return plan_sizes(config, plan);
 }
 
-static int check_room(const struct object *object, const struct plan *plan, bool known_short)
-{
-	uint64_t needed =
-		segment_footprint(&plan->preamble.geometry, plan->buffers) + plan->tier_bytes;
-	struct statvfs fs;
-
-	if (statvfs(OBJECT_DIRECTORY, &fs) < 0) {
-		int err = last_error();
-
-		return fail_errno(err, "cannot use " OBJECT_DIRECTORY);
-	}
-	/* A tmpfs without a limit reports no blocks at all. */
-	if (!known_short && (fs.f_blocks == 0 || needed <= (uint64_t)fs.f_bavail * fs.f_frsize))
-		return 0;
-	return fail(-ENOSPC,
-		    "no room for pool %s of %.1f MiB: it needs %.1f MiB, and " OBJECT_DIRECTORY
-		    " has %.1f MiB free of %.1f MiB; ask for less, or enlarge " OBJECT_DIRECTORY,
-		    object->name, (double)plan->buffers * plan->preamble.geometry.page_size / MIB,
-		    (double)needed / MIB, (double)fs.f_bavail * (double)fs.f_frsize / MIB,
-		    (double)fs.f_blocks * (double)fs.f_frsize / MIB);
-}
-
 /* The object gets its name only when it is whole, so a death leaves nothing behind. */
 static int build(const struct object *object, const struct plan *plan)
 {
@@ -170,13 +147,15 @@ static int take_turn(void)
 static int create(const struct object *object, const struct plan *plan)
 {
 	struct stat st;
-	int err = lstat(object->path, &st) == 0 ? -EEXIST : check_room(object, plan, false);
+	uint64_t bytes = (uint64_t)plan->buffers * plan->preamble.geometry.page_size;
+	uint64_t needed = segment_footprint(&plan->preamble.geometry, plan->buffers);
+	int err = lstat(object->path, &st) == 0 ? -EEXIST : room_check(object->name, bytes, needed);
 
 	if (err < 0)
 		return err;
 	err = build(object, plan);
 	if (err == -ENOSPC)
-		return check_room(object, plan, true);
+		return room_fail_full(object->name, bytes, needed);
 	return err < 0 ? fail_errno(err, "cannot create pool %s", object->name) : 0;
 }
 

@@ -126,8 +126,8 @@ static int try_evict(struct session *session, uint32_t hold, struct dirty_page p
 	bool valid = page_is_valid(buffer);
 	int err = 0;
 
-	if (PEEK(buffer->tag) == page.tag && !(valid && buffer_is_dirty(seg, id)) &&
-	    page_try_empty(buffer)) {
+	if (id <= buffer_count(seg) && PEEK(buffer->tag) == page.tag &&
+	    !(valid && buffer_is_dirty(seg, id)) && page_try_empty(buffer)) {
 		if (tier_is_on(seg) && valid)
 			compress_store(session, id);
 		policy_evict(&seg->policy, id, page.tag);
@@ -301,19 +301,22 @@ static int64_t drop_range(struct session *session, uint32_t file, uint64_t first
 	if (first >= end)
 		return 0;
 
-	/* Look each page up, or look at each buffer: whichever is less work. */
-	bool probing = (end - first) * PROBE_COST <= buffer_count(seg);
-	uint64_t steps = probing ? end - first : buffer_count(seg);
+	/*
+	 * Look each page up, or look at each buffer: whichever is less work. A shrink moves pages
+	 * down, so a sweep goes that way too.
+	 */
+	bool probing = (end - first) * PROBE_COST <= buffer_top(seg);
+	uint64_t steps = probing ? end - first : buffer_top(seg);
 	uint32_t hold = hold_alloc(actor);
 	int64_t dirty = 0;
 
 	for (uint64_t step = 0; step < steps && dirty >= 0; step++) {
 		uint64_t tag = probing ? tag_make(file, first + step)
-				       : atomic_load(&seg->buffers[step + 1].tag);
+				       : atomic_load(&seg->buffers[steps - step].tag);
 
 		if (tag_file(tag) != file || tag_page(tag) < first || tag_page(tag) >= end)
 			continue;
-		int result = probing ? hash_lookup(actor, tag) : (int)step + 1;
+		int result = probing ? hash_lookup(actor, tag) : (int)(steps - step);
 
 		if (result > 0)
 			result = drop_page(actor, hold, (uint32_t)result, tag, which);

@@ -8,6 +8,7 @@
 #include "shm/hash.h"
 #include "shm/pagelock.h"
 #include "shm/policy.h"
+#include "shm/sample.h"
 #include "size.h"
 
 #include <inttypes.h>
@@ -29,10 +30,13 @@ static int obtain(struct session *session, uint32_t hold, bool *was_free)
 static void admit(struct session *session, uint32_t id, uint64_t tag, bool was_free)
 {
 	count(&session->actor, COUNT_buffers_alloc, 1);
-	if (session->ring)
+	if (session->ring) {
 		ring_add(session, id, tag);
-	else
+		POKE(session->actor.seg->buffers[id].sampled, NOT_SAMPLED);
+	} else {
 		policy_admit(&session->actor.seg->policy, id, tag, was_free);
+		sample_mark(session->actor.seg, id, tag);
+	}
 }
 
 static void record_get(struct session *session, uint32_t id, bool valid)
@@ -41,6 +45,7 @@ static void record_get(struct session *session, uint32_t id, bool valid)
 	const struct policy *policy = &actor->seg->policy;
 
 	count(actor, valid && !session->read_ahead ? COUNT_hits : COUNT_misses, 1);
+	sample_use(actor->seg, &actor->seg->buffers[id]);
 	if (session->read_ahead)
 		session->read_ahead--;
 	/* A scan that follows another leaves the pages in that one's ring. */
@@ -127,6 +132,7 @@ static int lock_new(struct session *session, bp_file *file, uint64_t tag, enum f
 	if (id <= 0)
 		return id < 0 ? id : lock_found(session, file, other, tag, how, hold);
 	count(&session->actor, COUNT_misses, 1);
+	sample_use(session->actor.seg, &session->actor.seg->buffers[id]);
 	session->read_ahead = 0;
 	return fill(session, file, (uint32_t)id, how, hold, 0);
 }

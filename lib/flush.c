@@ -203,6 +203,25 @@ int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_
 	return latest < 0 ? latest : written;
 }
 
+int flush_claimed(struct session *session, uint32_t id)
+{
+	struct segment *seg = session->actor.seg;
+	struct batch batch = {.ids = {id}, .count = 1};
+
+	if (!buffer_is_dirty(seg, id))
+		return 0;
+	if (!page_is_valid(&seg->buffers[id]))
+		return dirty_remove(&session->actor, &id, 1);
+	log_note_round(seg, id);
+
+	uint32_t log = log_owed(&seg->links[id], seg->files);
+	int err = log ? log_sync(session, log, false) : 0;
+
+	return err < 0 ? err
+		       : batch_write(session, &batch, tag_file(PEEK(seg->buffers[id].tag)),
+				     COUNT_buffers_sync);
+}
+
 int flush_file(struct session *session, uint32_t file, enum counter why)
 {
 	struct actor *actor = &session->actor;

@@ -15,6 +15,8 @@ int flush_pages(struct session *session, const struct dirty_page *pages, uint32_
 /* The same for several files. One's error does not stop the others. */
 int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_t count,
 		enum counter why, bool wait);
+/* For a buffer's writer. -EAGAIN if its log is busy. */
+int flush_claimed(struct session *session, uint32_t id);
 /* All that was put before the call. */
 int flush_file(struct session *session, uint32_t file, enum counter why);
 

@@ -1,4 +1,5 @@
 /* Statistics, listings and settings. Only bp_check() takes a slot or a lock. */
+#include "adviser.h"
 #include "compress.h"
 #include "session.h"
 #include "shm/bell.h"
@@ -131,6 +132,7 @@ int bp_stats_reset(bp_pool *pool)
 	for (enum counter which = 0; which < COUNTER_COUNT; which++)
 		POKE(header->baseline[which], counter_sum(&pool->seg, which));
 	POKE(header->baseline[COUNTER_COUNT], repair_deaths(&pool->seg));
+	advice_reset(&pool->seg);
 	POKE(header->stats_reset_s, realtime_ns() / SECOND_NS);
 	return 0;
 }
@@ -300,5 +302,6 @@ int bp_set_policy(bp_pool *pool, const char *policy)
 		return fail(-EINVAL, "unknown policy \"%s\": use " POLICY_NAMES, policy);
 	if ((uint32_t)kind != PEEK(pool->seg.header->policy.kind))
 		policy_select(&pool->seg.policy, (uint32_t)kind);
+	bell_ring(pool->seg.header);
 	return 0;
 }

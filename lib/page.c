@@ -8,6 +8,7 @@
 #include "shm/hash.h"
 #include "shm/pagelock.h"
 #include "shm/policy.h"
+#include "shm/sample.h"
 #include "shm/undo.h"
 #include "size.h"
 
@@ -191,6 +192,7 @@ int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 	count(actor, COUNT_hits, 1);
 	hand_out(session, hold, id, number, page);
 	policy_touch(&seg->policy, buffer);
+	sample_use(seg, buffer);
 	return 0;
 }
 

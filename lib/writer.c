@@ -1,4 +1,5 @@
 /* The background writer's rounds. */
+#include "adviser.h"
 #include "compress.h"
 #include "descriptor.h"
 #include "flush.h"
@@ -16,6 +17,7 @@
 #define PATIENCE_NS (200 * MILLISECOND_NS)
 #define SHORTEST_PAUSE_NS (MILLISECOND_NS / 4)
 #define SMOOTHING_NS (200 * MILLISECOND_NS)
+#define ADVICE_PAUSE_NS (100 * MILLISECOND_NS)
 #define IDLE_DEMAND 10.0 /* Buffers a second. */
 
 struct bp_writer {
@@ -31,6 +33,8 @@ struct bp_writer {
 	uint64_t aged_ns;     /* When a dirty page will be too old; 0 if it knows of none. */
 	uint64_t tidied_ns;
 	struct spread checkpoint;
+	struct adviser adviser;
+	bool advising; /* Samples are coming in. */
 	uint32_t ids[LOOK_AHEAD];
 	struct dirty_page pages[LOOK_AHEAD];
 };
@@ -70,6 +74,7 @@ int bp_writer_open(bp_pool *pool, bp_writer **result)
 	writer->pid = getpid();
 	writer->allocations = allocations(&pool->seg);
 	writer->round_ns = writer->checkpoint.started_ns = monotonic_ns();
+	adviser_round(&writer->adviser, &pool->seg);
 	*result = writer;
 	return 0;
 }
@@ -78,8 +83,11 @@ void bp_writer_close(bp_writer *writer)
 {
 	if (!writer)
 		return;
-	if (writer->pid == getpid())
+	if (writer->pid == getpid()) {
+		adviser_stop(&writer->pool->seg);
 		mark_drop(writer->mark);
+	}
+	adviser_free(&writer->adviser);
 	free(writer->checkpoint.pages);
 	free(writer);
 }
@@ -124,7 +132,12 @@ static void sleep_until_due(bp_writer *writer)
 	/* Listen first and look second, so that no news falls between. */
 	atomic_store(&seg->header->writer_listens,
 		     (idle ? NEWS_DEMAND : 0) | (awaits_dirt ? NEWS_DIRT : 0) |
-			     (writer->keeping_up ? NEWS_SHORTAGE : 0));
+			     (writer->keeping_up ? NEWS_SHORTAGE : 0) |
+			     (writer->advising ? 0 : NEWS_SAMPLE) | NEWS_BACKLOG);
+	if (writer->advising || writer->adviser.trend)
+		timeout = least(timeout, ADVICE_PAUSE_NS);
+	if (setting(seg, SETTING_autosize_max))
+		timeout = least(timeout, HOUSEKEEPING_NS);
 	if (!idle || allocations(seg) != writer->allocations || (awaits_dirt && dirty_total(seg)))
 		timeout = least(timeout, pause_ns(writer));
 	if (writer->aged_ns)
@@ -277,6 +290,8 @@ int bp_writer_step(bp_writer *writer)
 	wait_begin(&session->actor, patience < 0 ? (int64_t)PATIENCE_NS : patience, false);
 	result = clean_ahead(writer, session, recent);
 	result = add_result(result, clean_aged(writer, session));
+	writer->advising = adviser_round(&writer->adviser, &pool->seg);
+	result = add_result(result, adviser_autosize(&writer->adviser, session));
 	wait_begin(&session->actor, patience < 0 ? 25 * (int64_t)PATIENCE_NS : patience, false);
 	return add_result(result, spread_step(session, &writer->checkpoint));
 }

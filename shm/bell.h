@@ -8,6 +8,8 @@
 #define NEWS_DEMAND 1U	 /* A buffer was given to a page. */
 #define NEWS_DIRT 2U	 /* A page became dirty. */
 #define NEWS_SHORTAGE 4U /* A worker had to write a page itself. */
+#define NEWS_SAMPLE 8U	 /* There is traffic for advice. */
+#define NEWS_BACKLOG 16U /* A lot of it. */
 
 static inline void bell_ring(struct header *header)
 {

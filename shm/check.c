@@ -40,7 +40,7 @@ static bool locked(struct checker *checker, int result)
 static const char *walk_partition(const struct segment *seg, uint32_t partition)
 {
 	uint32_t mask = PEEK(seg->header->bucket_masks[partition]);
-	uint32_t buffers = buffer_count(seg);
+	uint32_t buffers = buffer_top(seg);
 
 	if (mask < PARTITIONS - 1 || mask & (mask + 1) || mask >= hash_buckets_for(buffers))
 		return "its bucket mask is impossible";
@@ -66,7 +66,7 @@ static const char *inspect_partition(struct checker *checker, uint32_t partition
 {
 	struct lock *lock = &checker->seg->header->partitions[partition - 1].lock;
 
-	if (!locked(checker, spin_acquire(checker->actor, lock)))
+	if (!locked(checker, hash_lock_partition(checker->actor, partition - 1)))
 		return NULL;
 	const char *problem = walk_partition(checker->seg, partition - 1);
 
@@ -81,7 +81,7 @@ static const char *walk_dirty_list(const struct segment *seg, uint32_t file)
 	uint32_t prev = 0;
 
 	for (uint32_t id = entry->dirty_head; id; prev = id, id = seg->links[id].dirty_next) {
-		if (id > buffer_count(seg) || seg->links[id].dirty_prev != prev)
+		if (id > buffer_top(seg) || seg->links[id].dirty_prev != prev)
 			return "its dirty list is broken";
 		if (PEEK(seg->links[id].dirty_file) != file ||
 		    tag_file(PEEK(seg->buffers[id].tag)) != file)
@@ -110,13 +110,13 @@ static const char *inspect_file(struct checker *checker, uint32_t file)
 static const char *inspect_freelist(struct checker *checker, uint32_t item)
 {
 	struct segment *seg = checker->seg;
-	uint32_t buffers = buffer_count(seg);
 	uint32_t length = 0;
 	uint32_t flagged = 0;
 
 	(void)item;
 	if (!locked(checker, freelist_lock(checker->actor)))
 		return NULL;
+	uint32_t buffers = buffer_top(seg);
 	uint32_t id = seg->header->free_head;
 
 	for (; id && id <= buffers && length <= buffers; id = PEEK(seg->links[id].free_next))
@@ -144,8 +144,8 @@ static const char *inspect_untagged(struct checker *checker, uint32_t id)
 
 	if (page_is_valid(&seg->buffers[id]) || buffer_is_dirty(seg, id))
 		return "is valid or dirty without a tag";
-	if (PEEK(seg->links[id].free_next) || noted_by_anybody(seg, id) ||
-	    atomic_load(&seg->header->free_stale))
+	if (PEEK(seg->links[id].free_next) || noted_by_anybody(seg, id) || id > buffer_count(seg) ||
+	    atomic_load(&seg->header->free_keeper) || atomic_load(&seg->header->free_stale))
 		return NULL;
 	return "is lost: untagged, but neither free nor held";
 }
@@ -161,7 +161,7 @@ static const char *inspect_dirty_link(struct checker *checker, uint32_t id, uint
 
 	if (!listed && links->dirty_prev == 0)
 		listed = seg->files[file].dirty_head == id;
-	else if (!listed && links->dirty_prev <= buffer_count(seg))
+	else if (!listed && links->dirty_prev <= buffer_top(seg))
 		listed = PEEK(seg->links[links->dirty_prev].dirty_file) == file &&
 			 seg->links[links->dirty_prev].dirty_next == id;
 	lock_release(checker->actor, &seg->files[file].dirty_lock);
@@ -182,6 +182,8 @@ static const char *inspect_buffer(struct checker *checker, uint32_t id)
 		return "is locked by a slot that has not noted it";
 	if (!tag)
 		return inspect_untagged(checker, id);
+	if (id > buffer_count(seg) && id > atomic_load(&seg->header->buffer_reach))
+		return "has a page, but its memory was given back";
 	if (dirty_file && dirty_file != file)
 		return "is dirty for another file than its own";
 	if (!file || file > file_top(seg))
@@ -210,7 +212,7 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 		uint32_t hold = atomic_load(&slot->holds[i]);
 
 		if (hold &&
-		    (hold_buffer(hold) > buffer_count(seg) || i >= atomic_load(&slot->hold_top)))
+		    (hold_buffer(hold) > buffer_top(seg) || i >= atomic_load(&slot->hold_top)))
 			return "has a hold that nobody would find";
 		busy |= hold != 0;
 	}
@@ -219,7 +221,7 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 	for (; live; live &= live - 1) {
 		uint32_t buffer = PEEK(slot->undos[__builtin_ctz(live)].buffer);
 
-		if (buffer > buffer_count(seg) || page_writer(&seg->buffers[buffer]) != id)
+		if (buffer > buffer_top(seg) || page_writer(&seg->buffers[buffer]) != id)
 			return "is changing a buffer that it has not locked";
 	}
 	return NULL;
@@ -298,6 +300,6 @@ int check_segment(struct actor *actor, void (*report)(const char *problem, void 
 	inspect_all(&checker, "freelist", 1, inspect_freelist);
 	inspect_all(&checker, "file", file_top(seg), inspect_file);
 	inspect_all(&checker, "slot", slot_top(seg), inspect_slot);
-	inspect_all(&checker, "buffer", buffer_count(seg), inspect_buffer);
+	inspect_all(&checker, "buffer", buffer_top(seg), inspect_buffer);
 	return checker.err < 0 ? checker.err : checker.problems;
 }

@@ -42,6 +42,7 @@
 	X(compress_skips, COUNT, "Pages not tried, since their file does not compress")            \
 	X(write_errors, COUNT, "Times that a page could not be written and stayed dirty")          \
 	X(pages_discarded, COUNT, "Dirty pages dropped because their file was changed or gone")    \
+	X(resizes, COUNT, "Resizes that were completed")                                           \
 	X(deadlocks, COUNT, "Waits that ended in EDEADLK")
 
 enum counter {
@@ -67,6 +68,15 @@ enum counter {
 	  "Longest pause between bgwriter's rounds while buffers are in demand")                   \
 	X(bgwriter_max_pages, COUNT, 1000, 0, 1 << 20,                                             \
 	  "Most pages that bgwriter cleans ahead of the workers in a round; 0: none")              \
+	X(advice, BOOLEAN, 1, 0, 1, "Whether bgwriter computes advice on the size")                \
+	X(advice_memory, MICROSECONDS, 300 * SECOND_US, 100 * MILLISECOND_US, 30 * DAY_US,         \
+	  "Time over which old traffic fades from the advice")                                     \
+	X(autosize_min, BYTES, 0, 0, UINT64_C(1) << 40,                                            \
+	  "Smallest size that bgwriter may give the pool")                                         \
+	X(autosize_max, BYTES, 0, 0, UINT64_C(1) << 40,                                            \
+	  "Largest size that bgwriter may give the pool; 0: it leaves the size alone")             \
+	X(autosize_delay, MICROSECONDS, 10 * SECOND_US, 0, 30 * DAY_US,                            \
+	  "Time for which the advice must point one way before bgwriter follows it")               \
 	X(clean_preference, COUNT, 50, 0, 100000,                                                  \
 	  "Percentage by which a dirty page counts as worth more than a clean one; 0: none")
 

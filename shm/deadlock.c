@@ -35,7 +35,7 @@ static uint32_t next_blocker(const struct segment *seg, uint32_t waiter, uint32_
 
 	if (kind == WAIT_LOCK) {
 		owner = lock_owner_at(seg, target);
-	} else if (kind == WAIT_SLOT || target > buffer_count(seg)) {
+	} else if (kind == WAIT_SLOT || target > buffer_top(seg)) {
 		return 0;
 	} else if (kind == WAIT_WRITER) {
 		owner = atomic_load(&seg->buffers[target].word) & WORD_WRITER;

@@ -19,7 +19,7 @@ static void append(struct segment *seg, struct file_entry *entry, uint32_t id)
 static void rebuild(struct segment *seg, uint32_t file)
 {
 	struct file_entry *entry = &seg->files[file];
-	uint32_t buffers = buffer_count(seg);
+	uint32_t buffers = buffer_top(seg);
 	uint32_t long_ago = coarse_ms() - INT32_MAX / 2;
 	uint32_t found = 0;
 

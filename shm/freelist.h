@@ -11,6 +11,10 @@ int freelist_take(struct actor *actor, uint32_t hold);
 /* Lists the untagged buffer whose writer is the caller, and ends the hold. */
 void freelist_give(struct actor *actor, uint32_t hold);
 
+/* For the resizer: these change the size, and hold the lock only for moments. */
+void freelist_grow(struct actor *actor, uint32_t buffers);
+void freelist_shrink(struct actor *actor, uint32_t buffers);
+
 /* Takes the list's lock, and mends the list if need be. */
 int freelist_lock(struct actor *actor);
 /* Under the lock. */

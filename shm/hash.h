@@ -39,6 +39,11 @@ static inline uint32_t hash_peek(const struct segment *seg, uint64_t tag)
 uint64_t hash_buckets_for(uint32_t buffers);
 void hash_format(struct segment *seg);
 
+/* Splits the chains, a partition at a time, until there are enough for so many buffers. */
+int hash_grow(struct actor *actor, uint32_t buffers);
+
+/* Finishes a split that a death interrupted. */
+int hash_lock_partition(struct actor *actor, uint32_t partition);
 int hash_lock(struct actor *actor, uint64_t tag);
 void hash_unlock(struct actor *actor, uint64_t tag);
 /* Under the lock. To insert, the caller is the writer of an untagged buffer. */
@@ -49,5 +54,7 @@ void hash_insert(struct segment *seg, uint64_t tag, uint32_t id);
 int hash_lookup(struct actor *actor, uint64_t tag);
 /* Untags a clean, empty buffer whose writer is the caller. A death may have unchained it. */
 int hash_remove(struct actor *actor, uint32_t id);
+/* Hands the tag of such a buffer, which is in its chain, to an untagged one of the caller's. */
+int hash_replace(struct actor *actor, uint32_t from, uint32_t to);
 
 #endif

@@ -15,11 +15,12 @@
  *     the chains at most once.
  *  2. A valid buffer's tag names a file entry in use, and a page below that entry's page_limit.
  *  3. A buffer is on the dirty list of its tag's file exactly if its dirty_file says so.
- *  4. An untagged buffer is on the freelist or noted in a slot.
+ *  4. An untagged buffer within the size is on the freelist or noted in a slot.
  *  5. A buffer's writer, and a lock's owner, is a slot in use that has noted it.
  *  6. A free slot notes nothing.
  *
- * Lock order: file table, file, pages, fsync, spinlock. Nothing is waited for under a spinlock.
+ * Lock order: resize, file table, file, pages, fsync, spinlock. Nothing is waited for under a
+ * spinlock.
  */
 #ifndef SHM_LAYOUT_H
 #define SHM_LAYOUT_H
@@ -95,6 +96,7 @@ struct buffer {
 	_Atomic uint64_t tag;		   /* Changed by the writer, under the partition's lock. */
 	_Atomic uint64_t history;	   /* The policy's; a hint. */
 	_Atomic uint32_t hash_next;	   /* Written under the partition's lock; read without. */
+	_Atomic uint32_t sampled;	   /* See sample.h; a hint. */
 };
 #define WORD_WRITER UINT64_C(0xffff)
 #define WORD_VALID (UINT64_C(1) << 16)	     /* The bytes are the tagged page's. */
@@ -242,6 +244,8 @@ struct file_entry {
 
 struct partition {
 	alignas(64) struct lock lock;
+	_Atomic uint32_t next_mask; /* While its chains are being split. */
+	_Atomic uint32_t moving;    /* The buffer that is changing chains. */
 };
 
 /* Fixed at creation. */
@@ -279,7 +283,8 @@ struct density_model {
 
 struct policy_state {
 	alignas(64) _Atomic uint32_t kind;
-	_Atomic uint32_t settled; /* A hit changes no history whose low half equals this. */
+	_Atomic uint32_t settled;      /* A hit changes no history whose low half equals this. */
+	_Atomic uint32_t sample_epoch; /* Here because a hit reads this line anyway. */
 	_Atomic uint32_t size;
 	_Atomic uint32_t scale; /* 2^32 / size */
 	alignas(64) _Atomic uint64_t hand;
@@ -303,11 +308,42 @@ struct tier_state {
 	_Atomic uint64_t tallies[TIER_TALLIES]; /* Hints. */
 };
 
+#define SAMPLE_QUEUE 32768
+struct sampling {
+	alignas(64) _Atomic uint32_t shift; /* One page in 2^shift is sampled. */
+	_Atomic uint32_t epoch_length;
+	alignas(64) _Atomic uint32_t head;
+	_Atomic uint32_t tail;
+	_Atomic uint64_t gets_at_stop;
+	alignas(64) _Atomic uint64_t queue[SAMPLE_QUEUE];
+};
+
+/* Published by the background writer. Hints. */
+#define ADVICE_POINTS 11
+struct advice {
+	alignas(64) _Atomic uint32_t buffers; /* The size that it is for; 0 if there is none. */
+	_Atomic uint32_t warm;
+	_Atomic uint32_t requests; /* Others raise this and `resets`. */
+	_Atomic uint32_t answered;
+	_Atomic uint32_t resets;
+	_Atomic double gets;
+	struct advice_point {
+		_Atomic uint32_t buffers; /* 0 if there would be too few. */
+		_Atomic double misses;
+		_Atomic double writes;
+	} points[ADVICE_POINTS];
+};
+
 struct header {
 	struct preamble preamble;
 
 	/* Seldom written. */
-	alignas(64) _Atomic uint32_t buffer_count;
+	alignas(64) _Atomic uint32_t
+		buffer_count;	       /* The size. With the next two, under resize_lock. */
+	_Atomic uint32_t buffer_reach; /* No page lies above both this and the size. */
+	_Atomic uint32_t
+		buffer_top; /* The largest size reached: descriptors have memory up to here. */
+	struct lock resize_lock;
 	_Atomic uint32_t slot_top; /* The highest ever used. */
 	_Atomic uint32_t file_top; /* Likewise; under table_lock. */
 	_Atomic uint64_t created_s;
@@ -317,7 +353,8 @@ struct header {
 	alignas(64) struct lock free_lock;
 	uint32_t free_head;
 	_Atomic uint32_t free_count;
-	_Atomic uint32_t free_stale; /* An untagged buffer may be missing from the list. */
+	_Atomic uint32_t free_stale;  /* An untagged buffer may be missing from the list. */
+	_Atomic uint32_t free_keeper; /* A resizer's slot, while it has yet to list some. */
 
 	alignas(64) struct lock table_lock;
 	uint32_t file_hand; /* Under table_lock. */
@@ -333,6 +370,8 @@ struct header {
 	struct policy_state policy;
 	struct tier_state tier;
 	struct scan_place scans[SCAN_PLACES];
+	struct advice advice;
+	struct sampling sampling;
 	struct partition partitions[PARTITIONS];
 };
 

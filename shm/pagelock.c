@@ -409,7 +409,7 @@ void page_repair(struct segment *seg, uint32_t id)
 
 		if (!noted)
 			continue;
-		if (noted <= buffer_count(seg)) {
+		if (noted <= buffer_top(seg)) {
 			struct buffer *buffer = &seg->buffers[noted];
 
 			if (page_writer(buffer) == id)

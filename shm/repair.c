@@ -26,6 +26,10 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	/* It may have lengthened the file and not yet the entry. */
 	if (grown && grown <= file_top(seg))
 		atomic_fetch_or(&seg->files[grown].size_word, SIZE_ADOPT);
+	if (atomic_load(&seg->header->free_keeper) == id) {
+		atomic_store(&seg->header->free_stale, 1);
+		atomic_store(&seg->header->free_keeper, 0);
+	}
 	lock_repair(seg, id);
 	/* The bytes first: the pages are others' as soon as they are unlocked. */
 	undo_repair(seg, id);

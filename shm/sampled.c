@@ -251,6 +251,8 @@ static uint32_t tick(struct view *view)
 	struct policy_state *state = view->policy->state;
 	uint32_t now = atomic_fetch_add(&state->now, 1) + 1;
 	uint32_t bucket = now % view->size;
+	uint32_t period = view->size / 8 > view->policy->learn_every ? view->size / 8
+								     : view->policy->learn_every;
 
 	if (now - view->now >= view->size / TICKS)
 		POKE(state->settled, view->now = now);
@@ -262,7 +264,7 @@ static uint32_t tick(struct view *view)
 				&view->model->exposure[history_cell(ghost, view->now, view->scale)],
 				1);
 	}
-	if (view->kind == POLICY_DENSITY && now % (view->size >= 256 ? view->size / 8 : 32) == 0)
+	if (view->kind == POLICY_DENSITY && now % period == 0)
 		density_learn(view->model);
 	return now;
 }

@@ -178,6 +178,7 @@ int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
 		.filled = part_start(seg, PART_FILLED),
 		.files = seg->files,
 		.preference = &seg->header->settings[SETTING_clean_preference],
+		.learn_every = 32,
 	};
 	return 0;
 }
@@ -211,33 +212,65 @@ void segment_give_back(void *start, uint64_t bytes)
 	madvise(start, bytes, MADV_REMOVE);
 }
 
-static int reserve_part(struct segment *seg, enum part part, uint32_t buffers)
+/* Reserves a part from `from` bytes up to `to`. */
+static int reserve_part(struct segment *seg, enum part part, uint64_t from, uint64_t to)
 {
-	uint64_t bytes = part_bytes(&seg->geometry, part, buffers);
 	char *start = part_start(seg, part);
-	int err = segment_reserve(seg, start, bytes);
+	int err = segment_reserve(seg, start + from, to - from);
 
 	/* Huge pages spare each hit a page-table walk. Without them all works the same. */
 	if (err == 0 && part >= PART_BUCKETS)
-		for (uint64_t at = 0; at + HUGE_PAGE <= bytes; at += HUGE_PAGE)
+		for (uint64_t at = from - from % HUGE_PAGE; at + HUGE_PAGE <= to; at += HUGE_PAGE)
 			if (madvise(start + at, HUGE_PAGE, MADV_COLLAPSE) < 0 && errno != EAGAIN)
 				break;
 	return err;
+}
+
+int segment_reserve_pages(struct segment *seg, uint32_t from, uint32_t to)
+{
+	return reserve_part(seg, PART_PAGES, (uint64_t)from << seg->page_shift,
+			    (uint64_t)to << seg->page_shift);
+}
+
+int segment_reserve_tables(struct segment *seg, uint32_t buffers)
+{
+	int err = 0;
+
+	for (enum part part = 0; part < PART_COUNT && err == 0; part++)
+		if (part != PART_PAGES && !reserved_on_demand(part))
+			err = reserve_part(seg, part, 0, part_bytes(&seg->geometry, part, buffers));
+	return err;
+}
+
+void segment_give_back_pages(struct segment *seg, uint32_t keep)
+{
+	uint64_t at = (uint64_t)keep << seg->page_shift;
+	uint64_t used = (uint64_t)buffer_top(seg) << seg->page_shift;
+	uint64_t end = round_up((uint64_t)seg->geometry.max_buffers << seg->page_shift, HUGE_PAGE);
+
+	/* In steps where workers have it mapped, since each call stalls their page faults. */
+	while (at < end) {
+		uint64_t next = at < used ? round_up(at + 1, HUGE_PAGE) : end;
+
+		segment_give_back((char *)part_start(seg, PART_PAGES) + at, next - at);
+		at = next;
+	}
 }
 
 int segment_format(struct segment *seg, const struct preamble *preamble, uint32_t buffers,
 		   uint32_t policy)
 {
 	struct header *header = seg->header;
+	int err = segment_reserve_tables(seg, buffers);
 
-	for (enum part part = 0; part < PART_COUNT; part++) {
-		int err = reserved_on_demand(part) ? 0 : reserve_part(seg, part, buffers);
-
-		if (err < 0)
-			return err;
-	}
+	if (err == 0)
+		err = segment_reserve_pages(seg, 0, buffers);
+	if (err < 0)
+		return err;
 	header->preamble = *preamble;
 	header->buffer_count = buffers;
+	header->buffer_reach = buffers;
+	header->buffer_top = buffers;
 	header->created_s = (uint64_t)time(NULL);
 	header->stats_reset_s = header->created_s;
 #define X(name, unit, initial, min, max, help) header->settings[SETTING_##name] = (initial);

@@ -17,6 +17,7 @@ struct policy {
 	_Atomic uint32_t *filled; /* The buffers of the latest misses. */
 	const struct file_entry *files;
 	const _Atomic uint64_t *preference;
+	uint32_t learn_every; /* The fewest misses between two lessons of the model. */
 };
 
 /* Private, and computed from a geometry that was validated once. */
@@ -60,15 +61,26 @@ int segment_format(struct segment *seg, const struct preamble *preamble, uint32_
 /* Memory is reserved before it is touched, since touching a hole may raise SIGBUS. */
 int segment_reserve(struct segment *seg, const void *start, uint64_t bytes);
 void segment_give_back(void *start, uint64_t bytes);
+/* The data of the buffers above `from`, up to `to`. */
+int segment_reserve_pages(struct segment *seg, uint32_t from, uint32_t to);
+/* All else that so many buffers need. It is never given back: a stopped reader may look at it. */
+int segment_reserve_tables(struct segment *seg, uint32_t buffers);
+void segment_give_back_pages(struct segment *seg, uint32_t keep);
 
 static inline char *buffer_data(const struct segment *seg, uint32_t buffer)
 {
 	return seg->pages + ((size_t)buffer << seg->page_shift);
 }
 
+/* Where sweeps and bounds end: a shrink may have left pages above the size. */
+static inline uint32_t buffer_top(const struct segment *seg)
+{
+	return atomic_load(&seg->header->buffer_top);
+}
+
 static inline uint32_t buffer_count(const struct segment *seg)
 {
-	return atomic_load_explicit(&seg->header->buffer_count, memory_order_acquire);
+	return atomic_load(&seg->header->buffer_count);
 }
 
 static inline uint64_t pages_in(const struct segment *seg, uint64_t bytes)

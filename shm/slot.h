@@ -21,6 +21,7 @@ struct actor {
 	/* The waits of the present call. */
 	int64_t patience_ns; /* Negative: no limit. */
 	bool nowait;
+	bool gives_way;	  /* Its waits are short and may fail, so they make no deadlock. */
 	uint32_t blocker; /* Whom it last waited for. */
 	uint64_t waited_ns;
 	uint64_t probe_at_ns; /* In waited_ns. */

@@ -112,7 +112,7 @@ void undo_repair(struct segment *seg, uint32_t slot)
 	struct slot *owner = &seg->slots[slot];
 
 	for (uint32_t area = 0; area < SLOT_UNDOS; area++) {
-		if (PEEK(owner->undos[area].buffer) > buffer_count(seg))
+		if (PEEK(owner->undos[area].buffer) > buffer_top(seg))
 			continue;
 		if (atomic_load(&owner->undo_live) & 1U << area)
 			undo_rollback(seg, slot, area);

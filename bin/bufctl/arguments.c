@@ -145,8 +145,18 @@ static bool parse_operands(const struct command *command, int count, char **word
 
 bool parse_arguments(const struct command *command, int argc, char **argv, struct request *request)
 {
+	char *negative = NULL;
+
+	/* Hidden from getopt, which would take it for options. */
+	for (int i = 1; i < argc && command->signed_operand && !negative; i++)
+		if (argv[i][0] == '-' && argv[i][1] && strchr("0123456789.", argv[i][1]))
+			negative = argv[i];
+	if (negative)
+		*negative = '+';
 	if (!parse_options(command, argc, argv, request))
 		return false;
+	if (negative)
+		*negative = '-';
 	return request->help || parse_operands(command, argc - optind, argv + optind, request);
 }
 

@@ -62,6 +62,8 @@ struct command {
 	const struct column *columns; /* These two make it a listing. */
 	const char *json_name;
 	int (*run)(const struct request *request); /* Returns an exit status. */
+	void (*print_footer)(void);		   /* Under a listing that is for people. */
+	bool signed_operand;			   /* -1G is an operand, not an option. */
 };
 
 /* arguments.c. argv[0] is the command's name. False after a usage error. */
@@ -82,6 +84,8 @@ extern const struct command get_command, set_command;
 /* maintain.c */
 extern const struct command checkpoint_command, check_command, verify_command;
 extern const struct command clear_error_command, discard_command;
+/* resize.c, advise.c */
+extern const struct command resize_command, advise_command;
 /* transfer.c */
 extern const struct command cat_command, copy_command;
 

@@ -4,10 +4,11 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-	&create_command, &remove_command,      &list_command,	    &stat_command,
-	&files_command,	 &who_command,	       &get_command,	    &set_command,
-	&cat_command,	 &copy_command,	       &checkpoint_command, &check_command,
-	&verify_command, &clear_error_command, &discard_command,
+	&create_command,     &remove_command, &list_command,   &stat_command,
+	&files_command,	     &who_command,    &get_command,    &set_command,
+	&advise_command,     &resize_command, &cat_command,    &copy_command,
+	&checkpoint_command, &check_command,  &verify_command, &clear_error_command,
+	&discard_command,
 };
 
 static void print_help(void)
@@ -70,6 +71,9 @@ static int run_listing(const struct command *command, struct request *request)
 
 	if (status == EXIT_SUCCESS)
 		status = table_print(request->table);
+	if (status == EXIT_SUCCESS && command->print_footer && !options.json && !options.output &&
+	    !options.no_headings)
+		command->print_footer();
 	table_free(request->table);
 	return status;
 }

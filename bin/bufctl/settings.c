@@ -150,12 +150,38 @@ static int set_policy(bp_pool *pool, const char *policy)
 	return err == -EINVAL ? cli_usage_error("%s", bp_errmsg()) : cli_status(err);
 }
 
+/* MIN..MAX or "off", for the two settings that bound it. */
+static int set_autosize(bp_pool *pool, const char *text)
+{
+	const char *dots = strstr(text, "..");
+	uint64_t min = 0;
+	uint64_t max = 0;
+
+	if (dots) {
+		char *first = cli_allocated(strndup(text, (size_t)(dots - text)));
+		bool valid = option_size("MIN", first, &min) && option_size("MAX", dots + 2, &max);
+
+		free(first);
+		if (!valid)
+			return EXIT_USAGE;
+	}
+	if (dots ? max == 0 || min > max : strcmp(text, "off") != 0 && strcmp(text, "default") != 0)
+		return cli_usage_error(
+			"invalid autosize '%s': use MIN..MAX, such as 64M..2G, or off", text);
+
+	int err = bp_set(pool, "autosize_max", max);
+
+	return cli_status(err < 0 ? err : bp_set(pool, "autosize_min", min));
+}
+
 static int run_set(const struct request *request)
 {
 	struct assignment assignment = {.name = request->operands[0], .text = request->operands[1]};
 
 	if (strcmp(assignment.name, POLICY) == 0)
 		return set_policy(request->pool, assignment.text);
+	if (strcmp(assignment.name, "autosize") == 0)
+		return set_autosize(request->pool, assignment.text);
 
 	int result = bp_settings(request->pool, parse_setting, &assignment);
 
@@ -170,7 +196,8 @@ const struct command set_command = {
 	.name = "set",
 	.summary = "change a setting of a live pool",
 	.details = "Change a setting at once, for everybody; `bufctl get` lists them.\n"
-		   "VALUE is a number, a duration such as 250ms or 5min, a policy, or 'default'.",
+		   "VALUE is a number, a duration such as 250ms or 5min, a policy, or 'default'.\n"
+		   "`autosize MIN..MAX` sets both bounds within which bgwriter follows the advice.",
 	.operands = {"SETTING", "VALUE"},
 	.run = run_set,
 };
