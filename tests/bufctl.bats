@@ -79,6 +79,12 @@ no_temporary_file() {
 		and .max_size_bytes == 4194304 and .policy == "clock"'
 }
 
+@test "create makes a compressed tier" {
+	refuses 2 "compressed tier" bufctl create --size 1M --compress 1K
+	new_pool --compress 2M
+	stat_is '.compress_bytes == 2097152 and .compress_pages == 0'
+}
+
 @test "stat is one flat object that follows the work" {
 	new_pool
 	stat_is 'all(.[]; type != "object" and type != "array") and .used == 0 and

@@ -136,6 +136,21 @@ rows() {
 	rows 6 'size_bytes >= 1474 * 8192' 'misses == 0'
 }
 
+@test "compress: the tier holds what the same memory in buffers cannot" {
+	yes "a line that compresses well" | head -c 3M >text
+	measure compress text
+	rows 3 'compress_bytes == 0' 'compress_hits == 0 && hits + reads == 1000'
+	rows 1 'compress_bytes == 0 && memory_percent == 50' 'reads > 300'
+	rows 3 'compress_bytes > 0' 'reads < 50 && compress_ratio > 10'
+	rows 2 'memory_percent == 50' 'size_bytes + compress_bytes == 1.5 * 2^20'
+	run -2 bufbench experiment compress
+	run -1 bufbench experiment compress missing
+	[[ $output == *"cannot open missing"* ]]
+	run -1 bufbench experiment compress /dev/null
+	[[ $output == *"too short"* ]]
+	[ -z "$(ls -A tmp)" ]
+}
+
 @test "people get a table and a progress line, and on a terminal bars" {
 	run -0 --separate-stderr bufbench experiment ring --part hot --quick
 	[ "$stderr" = "progress: ring hot" ]

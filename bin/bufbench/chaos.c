@@ -17,6 +17,7 @@
 #define LONG_STOP_NS (30 * NS_PER_MS) /* By then, waiters' naps are at their longest. */
 #define LONG_STOP_ODDS 32
 #define CHECKPOINT_ODDS 100 /* Of the writer's rounds. */
+#define TIER_OFF_ODDS 400   /* Likewise. */
 #define WRITER_DELAY_US 1000
 
 /* The workers share this with the parent. */
@@ -34,6 +35,7 @@ struct chaos {
 	struct shared *shared;
 	struct crew crew;
 	uint64_t random;
+	uint64_t tier_bytes;
 	uint64_t kills;
 	uint64_t writer_kills;
 	uint64_t stops;
@@ -71,8 +73,17 @@ static void note_commit(uint32_t worker, uint64_t now, void *arg)
 	end_stall(shared, now);
 }
 
-static int write_in_background(bp_pool *pool)
+/* Also brings back a tier that the last writer was killed in resizing. */
+static int shake_tier(const struct chaos *chaos, uint64_t *random)
 {
+	int err = random_below(random, TIER_OFF_ODDS) ? 0 : bp_resize_tier(chaos->pool, 0);
+
+	return err < 0 ? err : bp_resize_tier(chaos->pool, chaos->tier_bytes);
+}
+
+static int write_in_background(const struct chaos *chaos)
+{
+	bp_pool *pool = chaos->pool;
 	uint64_t random = random_seed();
 	bp_writer *writer;
 	int result = bp_writer_open(pool, &writer);
@@ -80,7 +91,7 @@ static int write_in_background(bp_pool *pool)
 	if (result < 0)
 		return pool_error();
 	/* It lives too briefly for a timed checkpoint. */
-	while (result >= 0 && !stop_signal)
+	while (result >= 0 && !stop_signal && (result = shake_tier(chaos, &random)) == 0)
 		result = random_below(&random, CHECKPOINT_ODDS) ? bp_writer_step(writer)
 								: bp_checkpoint(pool);
 	bp_writer_close(writer);
@@ -92,7 +103,7 @@ static int work(uint32_t member, void *arg)
 	struct chaos *chaos = arg;
 
 	if (member == chaos->plan->workers)
-		return write_in_background(chaos->pool);
+		return write_in_background(chaos);
 	return worker_run(chaos->bank, &(struct worker_plan){
 					       .number = member,
 					       .seed = chaos->plan->seed,
@@ -261,21 +272,25 @@ static int run_and_describe(struct chaos *chaos, struct table *record)
 	uint64_t acknowledged = ledger_total(&chaos->bank->ledger);
 	uint64_t evicted_before;
 	uint64_t evicted;
+	uint64_t tier_hits;
 	uint64_t elapsed_ns;
 
 	/* The interval bounds the writer's sleep, should it miss the signal to end. */
 	if (bp_set(chaos->pool, "bgwriter_delay", WRITER_DELAY_US) < 0 ||
 	    bp_set(chaos->pool, "checkpoint_interval", NS_PER_S / NS_PER_US) < 0 ||
+	    bp_stat(chaos->pool, "compress_bytes", &chaos->tier_bytes) < 0 ||
 	    bp_stat(chaos->pool, "evictions", &evicted_before) < 0)
 		return pool_error();
 	if (run_crew(chaos, &elapsed_ns))
 		return 1;
-	if (bp_stat(chaos->pool, "evictions", &evicted) < 0)
+	if (bp_stat(chaos->pool, "evictions", &evicted) < 0 ||
+	    bp_stat(chaos->pool, "compress_hits", &tier_hits) < 0)
 		return pool_error();
 	record_add_real(record, "seconds", (double)elapsed_ns / (double)NS_PER_S, 3);
 	record_add_number(record, "transactions", COLUMN_NUMBER,
 			  ledger_total(&chaos->bank->ledger) - acknowledged);
 	record_add_number(record, "evictions", COLUMN_NUMBER, evicted - evicted_before);
+	record_add_number(record, "compress_hits", COLUMN_NUMBER, tier_hits);
 	describe(chaos, record);
 	return 0;
 }

@@ -24,6 +24,7 @@ static const struct experiment {
 	{"challenge", challenge_parts, "the bank in a small and in a large pool"},
 	{"writer", writer_parts, "the share of the writes that is left to the workers"},
 	{"cliff", cliff_parts, "many repeated scans as the pool gets too small"},
+	{"compress", compress_parts, "the compressed tier, on the data of FILE"},
 };
 
 enum key {
@@ -60,6 +61,7 @@ struct shared {
 static void print_help(void)
 {
 	puts("Usage: bufbench experiment NAME [OPTION...]\n"
+	     "       bufbench experiment compress FILE [OPTION...]\n"
 	     "\n"
 	     "Reruns an experiment from PostgreSQL's history, in private pools.\n"
 	     "\n"
@@ -251,12 +253,18 @@ int experiment_main(int argc, char **argv)
 	}
 	if (optind == argc)
 		return cli_usage_error("the name of an experiment is missing");
-	if (argc - optind > 1)
-		return cli_usage_error("unexpected operand '%s'", argv[optind + 1]);
 	for (size_t i = 0; i < ARRAY_COUNT(experiments); i++)
 		if (strcmp(argv[optind], experiments[i].name) == 0)
 			run.experiment = &experiments[i];
 	if (!run.experiment)
 		return cli_usage_error("unknown experiment '%s'", argv[optind]);
+
+	int operands = run.experiment->parts == compress_parts ? 2 : 1;
+
+	if (argc - optind < operands)
+		return cli_usage_error("FILE is missing: give real data, such as a tar archive");
+	if (argc - optind > operands)
+		return cli_usage_error("unexpected operand '%s'", argv[optind + operands]);
+	run.lab.input = argv[optind + 1];
 	return run_experiment(&run);
 }

@@ -42,6 +42,7 @@ struct lab {
 	bool quick;
 	int io_kinds;		   /* 2, or 1 where the file system refuses BP_DIRECT. */
 	const char *parent;	   /* Of the folders, or NULL. */
+	const char *input;	   /* The user's file, for an experiment that takes one. */
 	char dir[PATH_MAX];	   /* Lasts for the experiment. */
 	struct rig rigs[MAX_RIGS]; /* They last for a part, at most. */
 	struct trial *trials;
@@ -62,6 +63,7 @@ extern const struct part *const challenge_parts[],
 							     *const length_parts[],
 								     *const ring_parts[],
 									     *const writer_parts[];
+extern const struct part *const compress_parts[];
 
 struct trial *trial_add(struct lab *lab, bool direct);
 /* BP_DIRECT or 0. */

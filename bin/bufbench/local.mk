@@ -11,6 +11,7 @@ bin_bufbench_bufbench_SOURCES = \
 	bin/bufbench/lab_bank.c \
 	bin/bufbench/lab_cliff.c \
 	bin/bufbench/lab_commit.c \
+	bin/bufbench/lab_compress.c \
 	bin/bufbench/lab_indexes.c \
 	bin/bufbench/lab_length.c \
 	bin/bufbench/lab_ring.c bin/bufbench/lab_ring.h \

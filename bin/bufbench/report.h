@@ -20,6 +20,7 @@
 	X(ring_log_syncs, NUMBER, 0)                                                               \
 	X(ring_growths, NUMBER, 0)                                                                 \
 	X(scans_joined, NUMBER, 0)                                                                 \
+	X(compress_hits, NUMBER, 0)                                                                \
 	X(checkpoints_timed, NUMBER, 0)                                                            \
 	X(checkpoints_req, NUMBER, 0)                                                              \
 	X(buffers_checkpoint, NUMBER, 0)                                                           \
@@ -41,6 +42,9 @@
 	X(pin, BOOLEAN, 0)                                                                         \
 	X(bgwriter, BOOLEAN, 0)                                                                    \
 	X(size_bytes, BYTES, 0)                                                                    \
+	X(compress_bytes, BYTES, 0)                                                                \
+	X(compress_ratio, NUMBER, 2)                                                               \
+	X(memory_percent, NUMBER, 0)                                                               \
 	X(buffers, NUMBER, 0)                                                                      \
 	X(processes, NUMBER, 0)                                                                    \
 	X(clean_preference, NUMBER, 0)                                                             \

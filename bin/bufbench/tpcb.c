@@ -15,6 +15,7 @@
 
 #define DEFAULT_SIZE (UINT64_C(32) << 20)
 #define CHAOS_SIZE (UINT64_C(1) << 20) /* A tenth of a branch. */
+#define CHAOS_TIER (UINT64_C(1) << 20)
 #define DEFAULT_LOG_SIZE (UINT64_C(4) << 20)
 #define DEFAULT_WORKERS 4
 #define DEFAULT_DURATION_NS (10 * NS_PER_S)
@@ -63,6 +64,7 @@ static const char chaos_help[] =
 	"  --scale N              branches, of 100,000 accounts each (1)\n"
 	"  --dir DIR              use the bank in DIR, or else put a temporary one there\n"
 	"  --size SIZE            the pool's size (1M)\n"
+	"  --compress SIZE        its compressed tier; 0 for none (1M)\n"
 	"  --page-size SIZE       its page size (8K)\n"
 	"  --policy POLICY        its replacement policy\n"
 	"  --json                 print the result as JSON\n";
@@ -73,6 +75,7 @@ enum key {
 	KEY_INIT,
 	KEY_WORKER,
 	KEY_AUDIT,
+	KEY_COMPRESS,
 	KEY_DIR,
 	KEY_DURABLE,
 	KEY_DURATION,
@@ -124,6 +127,7 @@ static const struct option options[] = {
 };
 
 static const struct option chaos_options[] = {
+	{"compress", required_argument, NULL, KEY_COMPRESS},
 	{"kills", required_argument, NULL, KEY_KILLS},
 	BANK_OPTIONS,
 };
@@ -285,6 +289,8 @@ static bool take_option(struct tpcb *tpcb, int key)
 	case KEY_AUDIT:
 		tpcb->step = key;
 		return true;
+	case KEY_COMPRESS:
+		return option_size("--compress", optarg, &tpcb->config.compress_bytes);
 	case KEY_DIR:
 		tpcb->dir = optarg;
 		if (!*optarg)
@@ -373,7 +379,8 @@ static int run_command(int argc, char **argv, bool chaos)
 		.chaos = chaos,
 		.scale = 1,
 		.config = {.struct_size = sizeof(struct bp_config),
-			   .size_bytes = chaos ? CHAOS_SIZE : DEFAULT_SIZE},
+			   .size_bytes = chaos ? CHAOS_SIZE : DEFAULT_SIZE,
+			   .compress_bytes = chaos ? CHAOS_TIER : 0},
 		/* A seed of 32 bits is easy to type, and exact in any reader of JSON. */
 		.plan = {.workers = DEFAULT_WORKERS, .seed = (uint32_t)random_seed()},
 	};
