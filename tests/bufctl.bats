@@ -80,7 +80,7 @@ no_temporary_file() {
 }
 
 @test "create makes a compressed tier" {
-	refuses 2 "compressed tier" bufctl create --size 1M --compress 1K
+	refuses 2 "compressed tier" bufctl create "$POOL" --size 1M --compress 1K
 	new_pool --compress 2M
 	stat_is '.compress_bytes == 2097152 and .compress_pages == 0'
 }
