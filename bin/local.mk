@@ -15,7 +15,8 @@ bin_bufctl_bufctl_SOURCES = \
 	bin/bufctl/maintain.c \
 	bin/bufctl/pools.c \
 	bin/bufctl/settings.c \
-	bin/bufctl/transfer.c
+	bin/bufctl/transfer.c \
+	bin/bufctl/warm.c
 bin_bufctl_bufctl_LDADD = bin/common/libcommon.la lib/libbufpool.la
 
 bin_PROGRAMS += bin/bgwriter/bgwriter

@@ -115,6 +115,19 @@ int64_t bp_discard(bp_pool *pool, const char *path);
  */
 int bp_resize_tier(bp_pool *pool, uint64_t bytes);
 
+/* Lists the cached pages, most valuable first, in a file replaced atomically. Returns how many. */
+int64_t bp_save(bp_pool *pool, const char *path);
+/*
+ * Reads the most valuable pages of a saved list, as many as fit, and returns how many it read. Each
+ * file passed over goes to `skipped`, unless that is NULL, with an errno; bp_errmsg() tells more.
+ */
+int64_t bp_load(bp_pool *pool, const char *path,
+		void (*skipped)(const char *path, int error, void *arg), void *arg);
+/* The same for one data file, from its start. `flags`: BP_DIRECT, BP_CHECKSUM, as its users'. */
+int64_t bp_prewarm(bp_pool *pool, const char *path, unsigned flags);
+/* Writes and drops a file's pages, and returns how many. *held, unless NULL, counts those left. */
+int64_t bp_evict(bp_pool *pool, const char *path, uint64_t *held);
+
 /* The background writer's work. A pool has at most one: a second is EBUSY. */
 typedef struct bp_writer bp_writer;
 

@@ -48,6 +48,16 @@ int entry_check_type(const char *path, const struct inode_state *state)
 					    : "device");
 }
 
+int entry_look(bp_pool *pool, const char *path, struct inode_state *state)
+{
+	int fd = inode_look(pool, path, 0, state);
+	int err = fd < 0 ? fail_errno(fd, "cannot open %s", path) : entry_check_type(path, state);
+
+	if (err < 0 && fd >= 0)
+		close(fd);
+	return err < 0 ? err : fd;
+}
+
 /* Under the file's lock. An entry stays until all that it was told is on stable storage. */
 static int empty_entry(struct session *session, uint32_t file)
 {

@@ -17,5 +17,7 @@ int entry_for(struct session *session, int fd, const struct inode_state *state, 
 
 /* Describes why something that is not a regular file cannot be used. 0 for a regular file. */
 int entry_check_type(const char *path, const struct inode_state *state);
+/* As inode_look(), for a regular file only, and with a message. Needs no lock. */
+int entry_look(bp_pool *pool, const char *path, struct inode_state *state);
 
 #endif

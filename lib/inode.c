@@ -90,6 +90,19 @@ int inode_reopen(bp_pool *pool, int fd, int flags)
 	return result;
 }
 
+int inode_link(bp_pool *pool, int fd, const char *path)
+{
+	char link[48];
+	struct rights own;
+	int result = rights_lend(pool, &own);
+
+	(void)snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
+	if (result == 0)
+		result = errno_or(linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW));
+	rights_restore(&own);
+	return result;
+}
+
 int inode_unlink(bp_pool *pool, const char *path)
 {
 	struct rights own;

@@ -16,6 +16,7 @@ struct inode_state {
 /* These return a descriptor, 0, or a negative errno, and leave the message to the caller. */
 int inode_open(bp_pool *pool, const char *path, int flags);
 int inode_reopen(bp_pool *pool, int fd, int flags);
+int inode_link(bp_pool *pool, int fd, const char *path);
 int inode_unlink(bp_pool *pool, const char *path);
 int inode_rename(bp_pool *pool, const char *from, const char *to);
 

@@ -22,6 +22,9 @@ lib_libinternal_la_SOURCES = \
 	lib/session.h lib/size.c lib/size.h lib/spread.c lib/spread.h lib/stamp.c lib/stamp.h \
 	lib/sync.c lib/sync.h lib/writer.c
 lib_libinternal_la_SOURCES += shm/tier.c shm/tier.h lib/compress.c lib/compress.h
+# Warm restart.
+lib_libinternal_la_SOURCES += \
+	lib/cached.c lib/cached.h lib/load.c lib/pagelist.c lib/pagelist.h lib/save.c
 
 lib_LTLIBRARIES = lib/libbufpool.la
 lib_libbufpool_la_SOURCES =

@@ -18,6 +18,7 @@
 
 #define AGREED_FLAGS (BP_CHECKSUM | BP_WRITE_THROUGH)
 #define OPEN_FLAGS (BP_RDONLY | BP_RDWR | BP_CREATE | BP_EXCL | BP_DIRECT | AGREED_FLAGS)
+#define GUEST 0x80000000U /* Beside the open flags; see open_as_guest(). */
 #define ENTRY_BUSY 1
 
 static int check_flags(unsigned flags)
@@ -34,7 +35,18 @@ static int check_flags(unsigned flags)
 /* Whether the handle needs the entry's AGREED_FLAGS to stay as they are. */
 static bool depends_on_flags(const bp_file *file)
 {
-	return file->flags & (BP_RDWR | AGREED_FLAGS);
+	return file->flags & (BP_RDWR | AGREED_FLAGS) && !(file->flags & GUEST);
+}
+
+/* Under the file's lock. A guest's flags count only while nobody has the file open. */
+static int follow_hosts(struct segment *seg, bp_file *file)
+{
+	int others = mark_test(seg, file_mark(file->id));
+
+	if (others < 0)
+		return fail_file(seg, others, "cannot open", file->id);
+	file->flags = (others ? BP_RDONLY | GUEST : file->flags) | atomic_load(&file->entry->flags);
+	return 0;
 }
 
 /* Nobody had the file open, so anybody may have changed it. A death here has this done again. */
@@ -164,8 +176,10 @@ static int join_entry(struct session *session, bp_file *file, int path_fd)
 {
 	struct segment *seg = session->actor.seg;
 	struct inode_state state;
-	int err = attach_descriptors(file, path_fd);
+	int err = file->flags & GUEST ? follow_hosts(seg, file) : 0;
 
+	if (err == 0)
+		err = attach_descriptors(file, path_fd);
 	if (err < 0)
 		return err;
 	int others = mark_test(seg, file_mark(file->id));
@@ -260,19 +274,12 @@ static int open_locked(struct session *session, const char *path, bp_file *file,
 	return err;
 }
 
-int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
+static int open_handle(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
 {
 	struct session *session;
 	bool created = false;
+	int err = table_enter(pool, path, &session);
 
-	if (!file)
-		return fail_null();
-	*file = NULL;
-
-	int err = check_flags(flags);
-
-	if (err == 0)
-		err = table_enter(pool, path, &session);
 	if (err < 0)
 		return err;
 	bp_file *handle = calloc(1, sizeof(*handle));
@@ -305,6 +312,22 @@ int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
 	process_unlock();
 	*file = handle;
 	return 0;
+}
+
+int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
+{
+	if (!file)
+		return fail_null();
+	*file = NULL;
+
+	int err = check_flags(flags);
+
+	return err < 0 ? err : open_handle(pool, path, flags, file);
+}
+
+int open_as_guest(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
+{
+	return open_handle(pool, path, flags | BP_RDONLY | GUEST, file);
 }
 
 /* Under the file's lock, with no other handle left anywhere. */

@@ -44,5 +44,10 @@ struct bp_file {
 int pool_attach(const char *name, bool alone, bp_pool **result);
 /* Whether the segment still has its name. */
 bool pool_is_named(bp_pool *pool);
+/*
+ * Opens a file to read it for its real users. `flags`, of BP_DIRECT, BP_CHECKSUM and
+ * BP_WRITE_THROUGH, are a guess at theirs: it neither is refused for them nor has anybody refused.
+ */
+int open_as_guest(bp_pool *pool, const char *path, unsigned flags, bp_file **file);
 
 #endif

@@ -12,6 +12,7 @@ dist_man3_MANS = \
 	man/bp_pread.3 \
 	man/bp_put.3 \
 	man/bp_resize_tier.3 \
+	man/bp_save.3 \
 	man/bp_scan_open.3 \
 	man/bp_settings.3 \
 	man/bp_stats.3 \
@@ -20,6 +21,8 @@ dist_man3_MANS = \
 	man/bp_unlink.3 \
 	man/bp_write_after.3 \
 	man/bp_writer_open.3
+
+dist_man5_MANS = man/bufpool-formats.5
 
 dist_man7_MANS = man/bufpool.7 man/bufpool-log.7
 

@@ -18,6 +18,7 @@ LIBRARY_SUITES = \
 	tests/test_file \
 	tests/test_flags \
 	tests/test_hit \
+	tests/test_list \
 	tests/test_model \
 	tests/test_names \
 	tests/test_page \
@@ -32,6 +33,7 @@ LIBRARY_SUITES = \
 	tests/test_stress \
 	tests/test_sync \
 	tests/test_threads \
+	tests/test_warm \
 	tests/test_writer
 check_PROGRAMS += $(LIBRARY_SUITES)
 CHECK_SUITES += $(LIBRARY_SUITES)
@@ -41,6 +43,9 @@ tests_test_contention_LDADD = $(SUITE_LIBS)
 tests_test_file_LDADD = $(SUITE_LIBS)
 tests_test_flags_LDADD = $(SUITE_LIBS)
 tests_test_hit_LDADD = $(SUITE_LIBS)
+tests_test_list_SOURCES = tests/fuzz_list.c tests/fuzz_list.h tests/test_list.c
+tests_test_list_CPPFLAGS = $(AM_CPPFLAGS) $(LZ4_CFLAGS)
+tests_test_list_LDADD = $(SUITE_LIBS)
 tests_test_model_LDADD = $(SUITE_LIBS)
 tests_test_names_LDADD = $(SUITE_LIBS)
 tests_test_page_LDADD = $(SUITE_LIBS)
@@ -55,6 +60,7 @@ tests_test_stats_LDADD = $(SUITE_LIBS)
 tests_test_stress_LDADD = $(SUITE_LIBS)
 tests_test_sync_LDADD = $(SUITE_LIBS)
 tests_test_threads_LDADD = $(SUITE_LIBS)
+tests_test_warm_LDADD = $(SUITE_LIBS)
 tests_test_writer_LDADD = $(SUITE_LIBS)
 
 # Faults. These suites run over a shim that fails system calls on request.

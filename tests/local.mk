@@ -10,7 +10,8 @@ BATS_SUITES = \
 	tests/experiments.bats \
 	tests/install.bats \
 	tests/manual.bats \
-	tests/models.bats
+	tests/models.bats \
+	tests/warm.bats
 CHECK_SUITES =
 
 EXTRA_DIST += tests/run tests/helper.bash tests/stripe.c $(BATS_SUITES)

@@ -2,12 +2,15 @@
 
 #undef fail /* Check has one, and so has the library. */
 #include "lib/io.h"
+#include "lib/pagelist.h"
 #include "lib/size.h"
 #include "shm/dirty.h"
 #include "shm/freelist.h"
 #include "shm/hash.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #define WRONG_BYTES (-EILSEQ)
 
@@ -292,6 +295,60 @@ static int checkpoint(void)
 	return bp_checkpoint(test_pool);
 }
 
+/* Warm restart */
+
+#define OLD_LIST_BYTES 10
+
+static int unless_failed(int64_t count)
+{
+	return count < 0 ? (int)count : 0;
+}
+
+static int save_list(void)
+{
+	return unless_failed(bp_save(test_pool, "list"));
+}
+
+static void make_old_list(void)
+{
+	make_file("list", OLD_LIST_BYTES, ORIGINAL);
+}
+
+static void check_list(bool done)
+{
+	if (!done && stored_size("list") == OLD_LIST_BYTES)
+		return;
+	int fd = open("list", O_RDONLY | O_CLOEXEC);
+
+	expect_ok(list_read(fd, "list", NULL));
+	close(fd);
+}
+
+static int evict_a(void)
+{
+	return unless_failed(bp_evict(test_pool, "a", NULL));
+}
+
+static void save_and_evict_a(void)
+{
+	load_a();
+	expect_ok(save_list());
+	expect_ok(evict_a());
+}
+
+/* Leaves no free buffer, so that the load has to make room. */
+static void save_a_and_fill_pool(void)
+{
+	save_and_evict_a();
+	expect_ok(close_a());
+	expect_ok(unless_failed(bp_prewarm(test_pool, "flood", 0)));
+}
+
+static int load_list(void)
+{
+	return unless_failed(bp_load(test_pool, "list", NULL, NULL));
+}
+
 /* Pools */
 
 static int create_pool(void)
@@ -515,6 +572,14 @@ const struct operation operations[] = {
 	{"truncate in the tier", shrink_and_grow, .stored = "a=111111", {"a=111111", "a=111", "a=111000"},
 	 IN_TIER},
 	{"resize the tier", switch_tier_off_and_on, .stored = "a=1111", IN_TIER},
+
+	{"save", save_list, .stored = "a=1111", {"a=1122"},
+	 .meanwhile = make_old_list, .check = check_list, .syncs_list = true},
+	{"load", load_list, .stored = "a=1111", .prepare = save_and_evict_a, .shared = true, .raises = "reads"},
+	{"load into a full pool", load_list, .stored = "a=1111", .prepare = save_a_and_fill_pool,
+	 .raises = "evictions"},
+	{"evict", evict_a, .stored = "a=1111", {"a=1122"}, .prepare = load_a, .shared = true,
+	 .raises = "evictions"},
 
 	{"repair pages", read_a, .stored = "a=1111111111", {"a=1111221111"},
 	 .meanwhile = die_holding_pages, .shared = true},

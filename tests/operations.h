@@ -39,6 +39,7 @@ struct operation {
 	bool shared;	 /* The survivor has `a` and `b` open throughout, and uses those handles. */
 	bool lands_late; /* A change may show only once the death has been noticed. */
 	bool stores;	 /* When it has succeeded, the files themselves show the last state. */
+	bool syncs_list; /* Its fsyncs are not of data files, so a failure is not remembered. */
 };
 
 extern const struct operation operations[];

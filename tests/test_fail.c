@@ -42,6 +42,8 @@ struct damage {
 	bool madvise;
 };
 
+static bool syncs_list;
+
 /* 0 for the calls that cannot fail. */
 static int likely_errno(const struct system_call *call)
 {
@@ -123,7 +125,9 @@ static bool try_fault(unsigned nth, enum fault fault)
 	bool failed = victim_result() < 0;
 
 	expect(damage.any || !failed);
-	if (damage.fsync)
+	if (damage.fsync && syncs_list)
+		expect(failed);
+	else if (damage.fsync)
 		clear_failed_fsyncs();
 	if (fault != FAULT_UNSEEN) {
 		survivor_look();
@@ -145,6 +149,7 @@ START_TEST(a_failed_call_costs_nothing)
 	unsigned calls = 0;
 
 	operation_begin(_i);
+	syncs_list = operations[_i].syncs_list;
 	while (try_fault(calls + 1, FAULT_ONCE)) {
 		calls++;
 		for (enum fault fault = FAULT_ONCE + 1; fault < FAULT_COUNT; fault++)

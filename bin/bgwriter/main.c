@@ -6,20 +6,29 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/time.h>
 #include <time.h>
 
 enum {
 	OPT_CHECKPOINT_INTERVAL = 256,
+	OPT_SAVE,
+	OPT_SAVE_INTERVAL,
 	OPT_TIMEOUT,
 	CARRY_ON = -1,
 	QUIET_SECONDS = 60,
 	ERRNO_LIMIT = 256
 };
 
+#define MICROSECONDS UINT64_C(1000000)
+#define DEFAULT_SAVE_INTERVAL (300 * MICROSECONDS)
+
 struct settings {
 	const char *name;
 	uint64_t interval_microseconds;
 	bool has_interval;
+	const char *save_path;
+	uint64_t save_microseconds;
+	bool has_save_interval;
 	int timeout_milliseconds;
 };
 
@@ -31,6 +40,7 @@ struct error_log {
 
 static bp_writer *writer;
 static volatile sig_atomic_t stopping;
+static volatile sig_atomic_t save_due;
 
 static void print_help(void)
 {
@@ -39,6 +49,8 @@ static void print_help(void)
 	     "and at SIGTERM or SIGINT. A pool has at most one bgwriter.\n"
 	     "\nOptions:\n"
 	     "  --checkpoint-interval DURATION  such as 30s or 5min; 0 for never\n"
+	     "  --save LIST                     save the list of cached pages, also at exit\n"
+	     "  --save-interval DURATION        between saves (default: 5min); 0 for at exit only\n"
 	     "  --timeout DURATION              limit on waits for a worker's page\n"
 	     "  -h, --help                      show this help\n"
 	     "  -V, --version                   show the version\n"
@@ -50,6 +62,8 @@ static int parse_arguments(int argc, char **argv, struct settings *settings)
 {
 	static const struct option options[] = {
 		{"checkpoint-interval", required_argument, NULL, OPT_CHECKPOINT_INTERVAL},
+		{"save", required_argument, NULL, OPT_SAVE},
+		{"save-interval", required_argument, NULL, OPT_SAVE_INTERVAL},
 		{"timeout", required_argument, NULL, OPT_TIMEOUT},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'V'},
@@ -62,6 +76,17 @@ static int parse_arguments(int argc, char **argv, struct settings *settings)
 			settings->has_interval = true;
 			if (!option_duration("--checkpoint-interval", optarg,
 					     &settings->interval_microseconds))
+				return EXIT_USAGE;
+			break;
+		case OPT_SAVE:
+			settings->save_path = optarg;
+			if (!*optarg)
+				return cli_usage_error("invalid --save '': the path is empty");
+			break;
+		case OPT_SAVE_INTERVAL:
+			settings->has_save_interval = true;
+			if (!option_duration("--save-interval", optarg,
+					     &settings->save_microseconds))
 				return EXIT_USAGE;
 			break;
 		case OPT_TIMEOUT:
@@ -78,6 +103,8 @@ static int parse_arguments(int argc, char **argv, struct settings *settings)
 			return EXIT_USAGE;
 		}
 	}
+	if (settings->has_save_interval && !settings->save_path)
+		return cli_usage_error("--save-interval needs --save");
 	if (argc - optind > 1)
 		return cli_usage_error("unexpected argument '%s'", argv[optind + 1]);
 	settings->name = optind < argc ? argv[optind] : cli_default_pool();
@@ -88,8 +115,10 @@ static void on_signal(int number)
 {
 	int saved_errno = errno;
 
-	(void)number;
-	stopping = 1;
+	if (number == SIGALRM)
+		save_due = 1;
+	else
+		stopping = 1;
 	bp_writer_wake(writer); /* NOLINT(bugprone-signal-handler,cert-sig30-c): made for this. */
 	errno = saved_errno;
 }
@@ -100,6 +129,7 @@ static void mask_signals(int how)
 	sigset_t signals;
 
 	sigemptyset(&signals);
+	sigaddset(&signals, SIGALRM);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigprocmask(how, &signals, NULL);
@@ -123,15 +153,40 @@ static void log_error(struct error_log *log, int err)
 	log->quiet_until[kind] = now.tv_sec + QUIET_SECONDS;
 }
 
-static void write_until_stopped(bp_pool *pool, const char *name)
+/* An idle step sleeps until a signal comes. Once only, so that slow saves do not crowd out rounds.
+ */
+static void schedule_save(const struct settings *settings)
+{
+	uint64_t delay = settings->save_path ? settings->save_microseconds : 0;
+	struct itimerval timer = {.it_value = {.tv_sec = (time_t)(delay / MICROSECONDS),
+					       .tv_usec = (suseconds_t)(delay % MICROSECONDS)}};
+
+	save_due = 0;
+	setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+static void save_if_due(bp_pool *pool, const struct settings *settings, struct error_log *log)
+{
+	if (!save_due || !settings->save_path)
+		return;
+	int64_t result = bp_save(pool, settings->save_path);
+
+	if (result < 0)
+		log_error(log, (int)result);
+	schedule_save(settings);
+}
+
+static void write_until_stopped(bp_pool *pool, const struct settings *settings)
 {
 	struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
 	struct error_log log = {0};
 
+	sigaction(SIGALRM, &action, NULL);
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	mask_signals(SIG_UNBLOCK);
-	cli_warn("serving pool '%s'", name);
+	schedule_save(settings);
+	cli_warn("serving pool '%s'", settings->name);
 	while (!stopping) {
 		int result = bp_writer_step(writer);
 
@@ -142,6 +197,7 @@ static void write_until_stopped(bp_pool *pool, const char *name)
 		}
 		if (result < 0)
 			log_error(&log, result);
+		save_if_due(pool, settings, &log);
 	}
 	mask_signals(SIG_BLOCK);
 }
@@ -158,9 +214,11 @@ static int serve(bp_pool *pool, const struct settings *settings)
 	    bp_set(pool, "checkpoint_interval", settings->interval_microseconds) < 0) {
 		status = cli_usage_error("invalid --checkpoint-interval: %s", bp_errmsg());
 	} else {
-		write_until_stopped(pool, settings->name);
+		write_until_stopped(pool, settings);
 		if (bp_checkpoint(pool) < 0)
 			status = cli_error("the last checkpoint failed: %s", bp_errmsg());
+		if (settings->save_path && bp_save(pool, settings->save_path) < 0)
+			status = cli_error("the last save failed: %s", bp_errmsg());
 	}
 	bp_writer_close(writer);
 	return status;
@@ -168,7 +226,8 @@ static int serve(bp_pool *pool, const struct settings *settings)
 
 int main(int argc, char **argv)
 {
-	struct settings settings = {.timeout_milliseconds = -1};
+	struct settings settings = {.save_microseconds = DEFAULT_SAVE_INTERVAL,
+				    .timeout_milliseconds = -1};
 	bp_pool *pool;
 
 	cli_init("bgwriter");

@@ -21,6 +21,7 @@ enum option_id {
 	OPT_FORCE,
 	OPT_MATCH,
 	OPT_CHECKSUM,
+	OPT_DIRECT,
 	OPT_RESET,
 	OPT_TIMEOUT,
 	OPT_JSON,
@@ -72,6 +73,10 @@ bool request_size(const struct request *request, enum option_id id, uint64_t *by
 bool request_count(const struct request *request, enum option_id id, uint32_t *count);
 bool request_page_size(const struct request *request, uint32_t *bytes);
 
+/* maintain.c. Starts a line on stdout about a pool or a file. */
+void begin_report(const char *subject);
+const char *plural(int64_t count);
+
 /* pools.c */
 extern const struct command create_command, remove_command, list_command;
 /* inspect.c */
@@ -84,5 +89,7 @@ extern const struct command checkpoint_command, check_command, verify_command;
 extern const struct command clear_error_command, discard_command;
 /* transfer.c */
 extern const struct command cat_command, copy_command;
+/* warm.c */
+extern const struct command save_command, load_command, prewarm_command, evict_command;
 
 #endif

@@ -7,7 +7,8 @@ static const struct command *const commands[] = {
 	&create_command, &remove_command,      &list_command,	    &stat_command,
 	&files_command,	 &who_command,	       &get_command,	    &set_command,
 	&cat_command,	 &copy_command,	       &checkpoint_command, &check_command,
-	&verify_command, &clear_error_command, &discard_command,
+	&verify_command, &clear_error_command, &discard_command,    &save_command,
+	&load_command,	 &prewarm_command,     &evict_command,
 };
 
 static void print_help(void)

@@ -4,13 +4,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const char *plural(int64_t count)
+const char *plural(int64_t count)
 {
 	return count == 1 ? "" : "s";
 }
 
-/* A line on stdout about a pool or a file. */
-static void begin_report(const char *subject)
+void begin_report(const char *subject)
 {
 	cli_print_text(stdout, subject);
 	fputs(": ", stdout);

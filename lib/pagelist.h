@@ -1,0 +1,47 @@
+/* The stored list of cached pages, which bufpool-formats(5) specifies. Errors come with a message.
+ */
+#ifndef LIB_PAGELIST_H
+#define LIB_PAGELIST_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* These are the format's, and stay as they are whatever becomes of the pool's own limits. */
+#define LIST_MAX_FILES ((UINT32_C(1) << 20) - 1)
+#define LIST_MAX_PAGES (UINT64_C(1) << 28)
+#define LIST_MAX_PATH 4095U
+#define LIST_MAX_PATH_BYTES (UINT64_C(1) << 28) /* Of all paths together. */
+
+struct list_header {
+	uint32_t page_size;
+	uint32_t files;
+	uint64_t pages;
+};
+
+struct list_file {
+	char *path;
+	unsigned flags; /* BP_DIRECT, BP_CHECKSUM, BP_WRITE_THROUGH */
+};
+
+struct list_page {
+	uint64_t number;
+	uint32_t file; /* An index of the list's files. */
+	float value;   /* For sorting; not stored. */
+};
+
+/* Makes the stored form, to be freed, and returns its length; or -ENOMEM, without a message. */
+int64_t list_encode(const struct list_header *header, const struct list_file *files,
+		    const struct list_page *pages, char **stored);
+
+/* Called in the list's order. A negative result ends the reading. */
+struct list_visitor {
+	int (*header)(const struct list_header *header, void *arg);
+	int (*file)(uint32_t index, const struct list_file *file, void *arg);
+	int (*page)(const struct list_page *page, void *arg);
+	void *arg;
+};
+
+/* Reads in constant memory. The visitor, if any, hears nothing of a list that is not sound. */
+int list_read(int fd, const char *name, const struct list_visitor *visitor);
+
+#endif
