@@ -9,6 +9,8 @@
 #include "shm/pagelock.h"
 #include "shm/policy.h"
 #include "shm/repair.h"
+#include "shm/tier.h"
+#include "size.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -103,13 +105,31 @@ static uint32_t collect_file(const struct segment *seg, uint32_t file, struct di
 	return found;
 }
 
-static int64_t evict_file(struct session *session, uint32_t file, uint64_t *held)
+/* Under the file's lock. Its pages leave the compressed tier too, rather than crowd it. */
+static int drop_pages(struct session *session, uint32_t file, const struct dirty_page *pages,
+		      uint32_t count, uint64_t *held)
+{
+	struct segment *seg = session->actor.seg;
+	bool suspended = tier_suspend_file(&session->actor, file);
+	int dropped = 0;
+	int result = 0;
+
+	for (uint32_t i = 0; i < count && result >= 0; i++) {
+		result = cached_drop(session, pages[i].tag);
+		dropped += result > 0;
+		*held += result == 0 && cached_has(seg, pages[i].tag);
+	}
+	if (suspended)
+		tier_resume_file(&seg->files[file]);
+	return result < 0 ? result : dropped;
+}
+
+static int evict_file(struct session *session, uint32_t file, uint64_t *held)
 {
 	struct segment *seg = session->actor.seg;
 	uint64_t generation = atomic_load(&seg->files[file].generation);
 	uint32_t buffers = buffer_count(seg);
 	struct dirty_page *pages = malloc(buffers * sizeof(*pages));
-	int64_t dropped = 0;
 
 	if (!pages)
 		return fail_file(seg, -ENOMEM, "cannot evict", file);
@@ -119,15 +139,16 @@ static int64_t evict_file(struct session *session, uint32_t file, uint64_t *held
 
 	result = result < 0 ? fail_errno(result, "cannot look for dead holders")
 			    : flush_pages(session, pages, found, COUNT_buffers_sync, false);
-	for (uint32_t i = 0; i < found && result >= 0; i++) {
-		if (atomic_load(&seg->files[file].generation) != generation)
-			break;
-		result = cached_drop(session, pages[i].tag);
-		dropped += result > 0;
-		*held += result == 0 && cached_has(seg, pages[i].tag);
+	if (result >= 0)
+		result = file_lock(session, file);
+	if (result >= 0) {
+		/* The lock keeps the entry, unless it has gone to another file already. */
+		if (atomic_load(&seg->files[file].generation) == generation)
+			result = drop_pages(session, file, pages, found, held);
+		file_unlock(session, file);
 	}
 	free(pages);
-	return result < 0 ? result : dropped;
+	return result;
 }
 
 int64_t bp_evict(bp_pool *pool, const char *path, uint64_t *held)

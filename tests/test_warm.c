@@ -333,6 +333,25 @@ START_TEST(evict_writes_first_and_passes_over_the_held)
 }
 END_TEST
 
+START_TEST(evicted_pages_leave_the_tier_too)
+{
+	expect_ok(bp_resize_tier(test_pool, BUFFERS * PAGE));
+	make_file("a", 2 * BUFFERS * PAGE, ZEROS);
+
+	bp_file *file = open_file("a", BP_RDONLY);
+
+	expect_pages(file, 0, 2 * BUFFERS, ZEROS);
+
+	uint64_t stores = stat_of("compress_stores");
+
+	expect(stores > 0);
+	expect_eq(bp_evict(test_pool, "a", NULL), BUFFERS);
+	expect_eq(stat_of("compress_stores"), stores);
+	expect_eq(bp_prewarm(test_pool, "a", 0), BUFFERS);
+	expect_eq(stat_of("compress_hits"), 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, pages_come_back_in_large_reads);
@@ -347,6 +366,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_bad_list_changes_nothing);
 	tcase_add_test(tests, saving_replaces_only_what_it_should);
 	tcase_add_test(tests, root_has_only_the_owners_rights);
+	tcase_add_test(tests, evicted_pages_leave_the_tier_too);
 	tcase_add_test(tests, prewarm_reads_as_much_as_fits);
 	tcase_add_test(tests, evict_writes_first_and_passes_over_the_held);
 }
