@@ -195,7 +195,7 @@ int inode_look(bp_pool *pool, const char *path, int flags, struct inode_state *s
 
 static int find(bp_pool *pool, const char *path, int flags, const struct file_identity *identity)
 {
-	struct inode_state state;
+	struct inode_state state = {0};
 	int fd = inode_look(pool, path, flags, &state);
 
 	if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP)
