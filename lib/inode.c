@@ -90,6 +90,19 @@ int inode_reopen(bp_pool *pool, int fd, int flags)
 	return result;
 }
 
+int inode_link(bp_pool *pool, int fd, const char *path)
+{
+	char link[48];
+	struct rights own;
+	int result = rights_lend(pool, &own);
+
+	(void)snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
+	if (result == 0)
+		result = errno_or(linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW));
+	rights_restore(&own);
+	return result;
+}
+
 int inode_unlink(bp_pool *pool, const char *path)
 {
 	struct rights own;
@@ -182,7 +195,7 @@ int inode_look(bp_pool *pool, const char *path, int flags, struct inode_state *s
 
 static int find(bp_pool *pool, const char *path, int flags, const struct file_identity *identity)
 {
-	struct inode_state state;
+	struct inode_state state = {0};
 	int fd = inode_look(pool, path, flags, &state);
 
 	if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP)

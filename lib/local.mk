@@ -14,14 +14,15 @@ lib_libinternal_la_SOURCES = \
 	shm/policy.c shm/policy.h shm/repair.c shm/repair.h shm/sample.c shm/sample.h \
 	shm/sampled.c shm/scanplace.c shm/scanplace.h shm/segment.c shm/segment.h shm/slot.c \
 	shm/slot.h shm/tier.c shm/tier.h shm/undo.c shm/undo.h shm/wait.c shm/wait.h \
-	lib/advice.c lib/adviser.c lib/adviser.h lib/attach.c lib/bytes.c lib/change.c \
-	lib/change.h lib/checksum.c lib/checksum.h lib/compress.c lib/compress.h lib/create.c \
-	lib/descriptor.c lib/descriptor.h lib/entry.c lib/entry.h lib/error.c lib/error.h \
-	lib/evict.c lib/evict.h lib/fetch.c lib/fetch.h lib/flush.c lib/flush.h lib/inode.c \
-	lib/inode.h lib/inspect.c lib/io.c lib/io.h lib/logrule.c lib/logrule.h lib/miniature.c \
-	lib/miniature.h lib/names.c lib/names.h lib/object.c lib/object.h lib/open.c lib/page.c \
-	lib/page.h lib/pool.h lib/recover.c lib/resize.c lib/resize.h lib/ring.c lib/ring.h \
-	lib/room.c lib/room.h lib/scan.c lib/session.c lib/session.h lib/size.c lib/size.h \
+	lib/advice.c lib/adviser.c lib/adviser.h lib/attach.c lib/bytes.c lib/cached.c \
+	lib/cached.h lib/change.c lib/change.h lib/checksum.c lib/checksum.h lib/compress.c \
+	lib/compress.h lib/create.c lib/descriptor.c lib/descriptor.h lib/entry.c lib/entry.h \
+	lib/error.c lib/error.h lib/evict.c lib/evict.h lib/fetch.c lib/fetch.h lib/flush.c \
+	lib/flush.h lib/inode.c lib/inode.h lib/inspect.c lib/io.c lib/io.h lib/load.c \
+	lib/logrule.c lib/logrule.h lib/miniature.c lib/miniature.h lib/names.c lib/names.h \
+	lib/object.c lib/object.h lib/open.c lib/page.c lib/page.h lib/pagelist.c lib/pagelist.h \
+	lib/pool.h lib/recover.c lib/resize.c lib/resize.h lib/ring.c lib/ring.h lib/room.c \
+	lib/room.h lib/save.c lib/scan.c lib/session.c lib/session.h lib/size.c lib/size.h \
 	lib/spread.c lib/spread.h lib/stamp.c lib/stamp.h lib/sync.c lib/sync.h lib/vacate.c \
 	lib/writer.c
 

@@ -8,7 +8,8 @@ static const struct command *const commands[] = {
 	&files_command,	     &who_command,    &get_command,    &set_command,
 	&advise_command,     &resize_command, &cat_command,    &copy_command,
 	&checkpoint_command, &check_command,  &verify_command, &clear_error_command,
-	&discard_command,
+	&discard_command,    &save_command,   &load_command,   &prewarm_command,
+	&evict_command,
 };
 
 static void print_help(void)
