@@ -15,6 +15,7 @@
 #define PATIENCE_NS (200 * MILLISECOND_NS)
 #define SHORTEST_PAUSE_NS (MILLISECOND_NS / 4)
 #define SMOOTHING_NS (200 * MILLISECOND_NS)
+#define RETRY_MS 50	 /* However low the age limit, pages that stay dirty cause no spin. */
 #define IDLE_DEMAND 10.0 /* Buffers a second. */
 
 struct bp_writer {
@@ -23,11 +24,12 @@ struct bp_writer {
 	pid_t pid; /* A forked child does not have the mark. */
 	_Atomic bool woken;
 	bool told_unnamed;
-	bool keeping_up;      /* The last round cleaned something, and all that it wanted to. */
-	uint64_t allocations; /* The pool's count at the last round. */
-	uint64_t round_ns;    /* When that was. */
-	double demand;	      /* Buffers a second, smoothed. */
-	uint64_t aged_ns;     /* When a dirty page will be too old; 0 if it knows of none. */
+	bool keeping_up;       /* The last round cleaned something, and all that it wanted to. */
+	uint64_t allocations;  /* The pool's count at the last round. */
+	uint64_t round_ns;     /* When that was. */
+	double demand;	       /* Buffers a second, smoothed. */
+	uint64_t aged_ns;      /* When a dirty page will be too old; 0 if it knows of none. */
+	uint64_t age_limit_us; /* The setting that this was worked out for. */
 	uint64_t tidied_ns;
 	struct spread checkpoint;
 	uint32_t ids[LOOK_AHEAD];
@@ -116,12 +118,15 @@ static void sleep_until_due(bp_writer *writer)
 
 	/* Listen first and look second, so that no news falls between. */
 	atomic_store(&seg->header->writer_listens,
-		     (idle ? NEWS_DEMAND : 0) | (awaits_dirt ? NEWS_DIRT : 0) |
+		     bell << NEWS_BITS | (idle ? NEWS_DEMAND : 0) | (awaits_dirt ? NEWS_DIRT : 0) |
 			     (writer->keeping_up ? NEWS_SHORTAGE : 0));
 	if (!idle || allocations(seg) != writer->allocations || (awaits_dirt && dirty_total(seg)))
 		timeout = least(timeout, pause_ns(writer));
 	if (writer->aged_ns)
 		timeout = least(timeout, writer->aged_ns > now ? writer->aged_ns - now : 0);
+	/* The bell for a change of setting may have rung during the last round. */
+	if (writer->aged_ns && writer->age_limit_us != setting(seg, SETTING_max_dirty_age))
+		timeout = 0;
 	if (!atomic_exchange(&writer->woken, false) && timeout > 0)
 		futex_sleep(&seg->header->writer_bell, bell,
 			    timeout == UINT64_MAX ? -1 : (int64_t)timeout);
@@ -204,7 +209,7 @@ static int clean_aged_file(bp_writer *writer, struct session *session, uint32_t 
 static int clean_aged(bp_writer *writer, struct session *session)
 {
 	struct segment *seg = &writer->pool->seg;
-	uint64_t limit_us = setting(seg, SETTING_max_dirty_age);
+	uint64_t limit_us = writer->age_limit_us;
 	uint32_t age_ms = (uint32_t)(limit_us / 1000 * 3 / 4);
 	uint32_t next_ms = UINT32_MAX;
 	int written = 0;
@@ -220,8 +225,10 @@ static int clean_aged(bp_writer *writer, struct session *session)
 		written = add_result(written, result);
 	}
 	/* Pages that have yet to be seen, or that failed, are looked at again in time. */
+	uint64_t again_ms = written < 0 ? least(age_ms, 1000) : age_ms;
+
 	if (limit_us && dirty_total(seg))
-		next_ms = (uint32_t)least(next_ms, written < 0 ? least(age_ms, 1000) : age_ms);
+		next_ms = (uint32_t)least(next_ms, again_ms > RETRY_MS ? again_ms : RETRY_MS);
 	writer->aged_ns = next_ms == UINT32_MAX
 				  ? 0
 				  : monotonic_ns() + (next_ms + 1) * MILLISECOND_NS +
@@ -241,6 +248,7 @@ int bp_writer_step(bp_writer *writer)
 
 	uint64_t recent = measure_demand(writer);
 
+	writer->age_limit_us = setting(&pool->seg, SETTING_max_dirty_age);
 	if (!writer->told_unnamed && !pool_is_named(pool)) {
 		writer->told_unnamed = true;
 		return fail(

@@ -8,6 +8,7 @@
 #define NEWS_DEMAND 1U	 /* A buffer was given to a page. */
 #define NEWS_DIRT 2U	 /* A page became dirty. */
 #define NEWS_SHORTAGE 4U /* A worker had to write a page itself. */
+#define NEWS_BITS 3	 /* Above them it puts the bell's value, to tell one sleep from the next. */
 
 static inline void bell_ring(struct header *header)
 {
@@ -15,12 +16,15 @@ static inline void bell_ring(struct header *header)
 	futex_wake_all(&header->writer_bell);
 }
 
-/* Rings once if the writer has asked for it. After a death in between, its timer wakes it. */
+/* Rings if the writer has asked for it. The request goes last, so that a death leaves it. */
 static inline void bell_tell(struct header *header, uint32_t news)
 {
-	if (atomic_load(&header->writer_listens) & news &&
-	    atomic_exchange(&header->writer_listens, 0))
+	uint32_t request = atomic_load(&header->writer_listens);
+
+	if (request & news) {
 		bell_ring(header);
+		atomic_compare_exchange_strong(&header->writer_listens, &request, 0);
+	}
 }
 
 #endif

@@ -1,5 +1,6 @@
 #include "repair.h"
 
+#include "bell.h"
 #include "filetable.h"
 #include "life.h"
 #include "lock.h"
@@ -30,6 +31,8 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	/* The bytes first: the pages are others' as soon as they are unlocked. */
 	undo_repair(seg, id);
 	page_repair(seg, id);
+	/* It may have listed a page as dirty and not told. */
+	bell_tell(seg->header, death ? NEWS_DIRT : 0);
 	atomic_store(&slot->batching, 0);
 	atomic_store(&slot->growing, 0);
 	atomic_store(&slot->writing, 0);
