@@ -146,6 +146,7 @@ int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t
 	uint32_t holds[RUN_PAGES];
 	uint32_t ids[RUN_PAGES];
 	uint32_t count = 0;
+	int err = 0;
 
 	POKE(actor->slot->batching, 1);
 	for (; count < wanted && count < limit && first + count < end; count++) {
@@ -160,13 +161,13 @@ int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t
 
 		if (id <= 0) {
 			hold_free(actor, holds[count]);
+			err = id == -ENOBUFS ? 0 : id;
 			break;
 		}
 		ids[count] = (uint32_t)id;
 	}
-
-	int err = count ? io_read(session, file, ids, count) : 0;
-
+	if (count)
+		err = io_read(session, file, ids, count);
 	for (uint32_t i = 0; i < count; i++) {
 		page_unlock_write(actor, holds[i], 0);
 		hold_free(actor, holds[i]);

@@ -17,9 +17,9 @@ lib_libinternal_la_SOURCES = \
 	lib/error.c lib/error.h lib/evict.c lib/evict.h lib/fetch.c lib/fetch.h lib/flush.c \
 	lib/flush.h lib/inode.c lib/inode.h lib/inspect.c lib/io.c lib/io.h lib/logrule.c \
 	lib/logrule.h lib/names.c lib/names.h lib/object.c lib/object.h lib/open.c lib/page.c \
-	lib/page.h lib/pool.h lib/recover.c lib/ring.c lib/ring.h lib/scan.c lib/session.c \
-	lib/session.h lib/size.c lib/size.h lib/spread.c lib/spread.h lib/stamp.c lib/stamp.h \
-	lib/sync.c lib/sync.h lib/writer.c
+	lib/page.h lib/pool.h lib/recover.c lib/ring.c lib/ring.h lib/scan.c lib/scan.h \
+	lib/session.c lib/session.h lib/size.c lib/size.h lib/spread.c lib/spread.h lib/stamp.c \
+	lib/stamp.h lib/sync.c lib/sync.h lib/writer.c
 
 lib_LTLIBRARIES = lib/libbufpool.la
 lib_libbufpool_la_SOURCES =

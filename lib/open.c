@@ -5,6 +5,7 @@
 #include "flush.h"
 #include "io.h"
 #include "names.h"
+#include "scan.h"
 #include "shm/filetable.h"
 #include "shm/lock.h"
 #include "shm/repair.h"
@@ -379,6 +380,7 @@ int bp_close(bp_file *file)
 	if (err == 0)
 		err = leave_entry(session, file);
 	process_lock();
+	scans_orphan(file);
 	*file->prev = file->next;
 	if (file->next)
 		file->next->prev = file->prev;

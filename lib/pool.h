@@ -36,7 +36,8 @@ struct bp_file {
 	struct descriptor *plain;
 	struct descriptor *direct; /* With BP_DIRECT. */
 	void *mark;
-	bp_file *next; /* With prev, guarded by process_lock(). */
+	bp_scan *scans;
+	bp_file *next; /* With prev and scans, guarded by process_lock(). */
 	bp_file **prev;
 };
 

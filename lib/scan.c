@@ -1,4 +1,6 @@
 /* Scans and prefetching. */
+#include "scan.h"
+
 #include "fetch.h"
 #include "page.h"
 #include "ring.h"
@@ -17,7 +19,8 @@
 #define LARGEST_RING 65536U
 
 struct bp_scan {
-	bp_file *file;
+	bp_file *file;	  /* NULL once that is closed. */
+	bp_scan *sibling; /* The file's next scan. Guarded by process_lock(). */
 	unsigned mode;
 	uint64_t first;
 	uint64_t end;
@@ -84,6 +87,36 @@ static void join_others(struct session *session, bp_scan *scan)
 	}
 }
 
+static void enlist(bp_scan *scan)
+{
+	process_lock();
+	scan->sibling = scan->file->scans;
+	scan->file->scans = scan;
+	process_unlock();
+}
+
+static void delist(const bp_scan *scan)
+{
+	bp_scan **link = &scan->file->scans;
+
+	process_lock();
+	while (*link != scan)
+		link = &(*link)->sibling;
+	*link = scan->sibling;
+	process_unlock();
+}
+
+void scans_orphan(bp_file *file)
+{
+	for (bp_scan *scan = file->scans; scan; scan = scan->sibling)
+		scan->file = NULL;
+}
+
+static int fail_orphaned(void)
+{
+	return fail(-EBADF, "the scan's file has been closed; close a scan before its file");
+}
+
 int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, int ring,
 		 bp_scan **scan)
 {
@@ -131,6 +164,7 @@ int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, i
 		join_others(session, opened);
 	if (mode != BP_OVERWRITE && first < end)
 		opened->place = scan_place_take(&file->pool->seg, tag_make(file->id, opened->next));
+	enlist(opened);
 	*scan = opened;
 	return 0;
 }
@@ -229,6 +263,8 @@ int bp_scan_next(bp_scan *scan, bp_page *page)
 
 	if (!scan || !page)
 		return fail_null();
+	if (!scan->file)
+		return fail_orphaned();
 	int err = session_enter(scan->file->pool, &session);
 
 	while (err == 0 && scan->next < scan->stop) {
@@ -248,13 +284,10 @@ int bp_scan_next(bp_scan *scan, bp_page *page)
 	return err;
 }
 
-int bp_scan_close(bp_scan *scan)
+static int finish(bp_scan *scan)
 {
 	struct session *session;
 	int err = 0;
-
-	if (!scan)
-		return fail_null();
 	struct segment *seg = &scan->file->pool->seg;
 	uint64_t loaded = scan->next > scan->first ? scan->next << seg->page_shift : 0;
 
@@ -270,6 +303,16 @@ int bp_scan_close(bp_scan *scan)
 					     loaded > scan->size_before ? loaded
 									: scan->size_before);
 	}
+	delist(scan);
+	return err;
+}
+
+int bp_scan_close(bp_scan *scan)
+{
+	if (!scan)
+		return fail_null();
+	int err = scan->file ? finish(scan) : fail_orphaned();
+
 	free(scan->ring.pages);
 	free(scan);
 	return err;
