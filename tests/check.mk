@@ -20,8 +20,10 @@ LIBRARY_SUITES = \
 	tests/test_model \
 	tests/test_names \
 	tests/test_page \
+	tests/test_policy \
 	tests/test_pool \
 	tests/test_regress \
+	tests/test_scan \
 	tests/test_shm_check \
 	tests/test_shm_files \
 	tests/test_shm_lists \
@@ -42,8 +44,10 @@ tests_test_hit_LDADD = $(SUITE_LIBS)
 tests_test_model_LDADD = $(SUITE_LIBS)
 tests_test_names_LDADD = $(SUITE_LIBS)
 tests_test_page_LDADD = $(SUITE_LIBS)
+tests_test_policy_LDADD = $(SUITE_LIBS)
 tests_test_pool_LDADD = $(SUITE_LIBS)
 tests_test_regress_LDADD = $(SUITE_LIBS)
+tests_test_scan_LDADD = $(SUITE_LIBS)
 tests_test_shm_check_LDADD = $(SUITE_LIBS)
 tests_test_shm_files_LDADD = $(SUITE_LIBS)
 tests_test_shm_lists_LDADD = $(SUITE_LIBS)
@@ -63,7 +67,8 @@ FAULT_SUITES = \
 	tests/test_deadlock \
 	tests/test_fault_file \
 	tests/test_fault_process \
-	tests/test_fault_segment
+	tests/test_fault_segment \
+	tests/test_log_rule
 check_PROGRAMS += $(FAULT_SUITES)
 CHECK_SUITES += $(FAULT_SUITES)
 
@@ -72,6 +77,7 @@ tests_test_deadlock_LDADD = tests/libfault.la $(SUITE_LIBS)
 tests_test_fault_file_LDADD = tests/libfault.la $(SUITE_LIBS)
 tests_test_fault_process_LDADD = tests/libfault.la $(SUITE_LIBS)
 tests_test_fault_segment_LDADD = tests/libfault.la $(SUITE_LIBS)
+tests_test_log_rule_LDADD = tests/libfault.la $(SUITE_LIBS)
 
 # Power cuts. The -rpath makes the recorder a shared object, to preload into any program.
 check_LTLIBRARIES += tests/libpower.la
