@@ -47,13 +47,13 @@ static void print_tallies(void)
 {
 	struct tally sum = {0};
 
-	for (int i = 0; i < operation_count; i++) {
+	for (int i = 0; i < operation_count(); i++) {
 		const struct tally *tally = &tallies[i];
 
 		if (tally->trial[0])
-			printf("%-28s FAILED %s\n", operations[i].name, tally->trial);
+			printf("%-28s FAILED %s\n", operation_at(i)->name, tally->trial);
 		else if (tally->total)
-			printf("%-28s %5u of %5u\n", operations[i].name, tally->tried,
+			printf("%-28s %5u of %5u\n", operation_at(i)->name, tally->tried,
 			       tally->total);
 		sum.tried += tally->tried;
 		sum.total += tally->total;
@@ -78,11 +78,11 @@ void add_operation_tests(TCase *tests, const TTest *test, const char *units, boo
 		tcase_add_test(tests, skip);
 		return;
 	}
-	tallies = shared_memory((size_t)operation_count * sizeof(*tallies));
+	tallies = shared_memory((size_t)operation_count() * sizeof(*tallies));
 	tally_units = units;
 	tcase_add_unchecked_fixture(tests, NULL, print_tallies);
-	for (int i = 0; i < operation_count; i++)
-		if (!only || !*only || strcmp(only, operations[i].name) == 0) {
+	for (int i = 0; i < operation_count(); i++)
+		if (!only || !*only || strcmp(only, operation_at(i)->name) == 0) {
 			tcase_add_loop_test(tests, test, i, i + 1);
 			added++;
 		}
@@ -108,7 +108,7 @@ void operation_begin(int index)
 	current = &tallies[index];
 	describe_trial("before any interruption");
 	stay_on_this_core();
-	trial_select(&operations[index]);
+	trial_select(operation_at(index));
 }
 
 void operation_end(unsigned tried, unsigned total)

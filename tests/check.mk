@@ -95,7 +95,8 @@ EXTRA_tests_test_power_DEPENDENCIES = tests/libpower.la
 # The suites that interrupt each operation of tests/operations.c at every point.
 check_LTLIBRARIES += tests/libtrial.la
 tests_libtrial_la_SOURCES = \
-	tests/campaign.c tests/campaign.h tests/operations.c tests/operations.h tests/picture.c \
+	tests/campaign.c tests/campaign.h tests/operations.c tests/operations.h \
+	tests/operations_bulk.c tests/picture.c \
 	tests/picture.h tests/points.c tests/points.h tests/tracee.c tests/tracee.h tests/trial.c \
 	tests/trial.h
 TRIAL_SUITES = tests/test_fail tests/test_kill tests/test_stop

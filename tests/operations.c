@@ -425,7 +425,7 @@ static void die_with_d_dirty(void)
 #define THROUGH .flags = BP_WRITE_THROUGH
 
 /* clang-format off */
-const struct operation operations[] = {
+static const struct operation operations[] = {
 	{"create pool", create_pool, .stored = "a=11", .check = check_new_pool},
 	{"attach", attach, .stored = "a=11", .prepare = leave_pool},
 	{"detach", attach_and_detach, .stored = "a=1111", {"a=1122"}, .stores = true},
@@ -490,4 +490,13 @@ const struct operation operations[] = {
 };
 /* clang-format on */
 
-const int operation_count = COUNT_OF(operations);
+int operation_count(void)
+{
+	return COUNT_OF(operations) + bulk_operation_count;
+}
+
+const struct operation *operation_at(int index)
+{
+	return index < COUNT_OF(operations) ? &operations[index]
+					    : &bulk_operations[index - COUNT_OF(operations)];
+}

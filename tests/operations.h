@@ -1,6 +1,6 @@
 /*
  * The operations that test_kill, test_stop and test_fail interrupt. To add one, write a function
- * and a row in operations.c.
+ * and a row in operations.c or operations_bulk.c.
  *
  * A picture describes the files: "a=1122 b=10" is a file `a` of two pages and a file `b` of one.
  * Each digit is a cell, half a page of that version's pattern; 0 is zeros. The names are a to d.
@@ -18,6 +18,7 @@
 
 #define CELL (PAGE / 2)
 #define TRIAL_BUFFERS 16
+#define MOST_BUFFERS 24 /* The fewest with which bp_pwrite() takes pages together. */
 #define MAX_STATES 5
 
 struct operation {
@@ -34,13 +35,18 @@ struct operation {
 	const char *raises;	  /* A statistic which proves that `run` took the path meant. */
 	unsigned flags;		  /* For every open, beside BP_RDWR. */
 	uint32_t max_files;
+	uint32_t buffers; /* TRIAL_BUFFERS if 0. */
 	bool shared;	 /* The survivor has `a` and `b` open throughout, and uses those handles. */
 	bool lands_late; /* A change may show only once the death has been noticed. */
 	bool stores;	 /* When it has succeeded, the files themselves show the last state. */
 };
 
-extern const struct operation operations[];
-extern const int operation_count;
+extern const struct operation bulk_operations[];
+extern const int bulk_operation_count;
+
+/* Of both tables. */
+int operation_count(void);
+const struct operation *operation_at(int index);
 
 /* What operations have to work with. */
 

@@ -44,6 +44,11 @@ static const char *state(int index)
 	return operation->states[0] ? operation->states[index] : operation->stored;
 }
 
+static int buffers(void)
+{
+	return operation->buffers ? (int)operation->buffers : TRIAL_BUFFERS;
+}
+
 static int last_state(void)
 {
 	int index = 0;
@@ -58,7 +63,7 @@ void trial_select(const struct operation *selected)
 	operation = selected;
 	progress = shared_memory(sizeof(*progress));
 	picture_set_up();
-	make_file("flood", TRIAL_BUFFERS * PAGE, ZEROS);
+	make_file("flood", MOST_BUFFERS * PAGE, ZEROS);
 	detach_test_pool();
 	expect_ok(bp_remove(test_pool_name, 0));
 }
@@ -287,14 +292,14 @@ void survivor_write(void)
 /* Holds every buffer at once, but for those of a live victim. */
 static void flood(void)
 {
-	bp_page pages[TRIAL_BUFFERS];
+	bp_page pages[MOST_BUFFERS];
 	bp_file *file;
 	int held = 0;
 	int err = bp_open(test_pool, "flood", BP_RDONLY, &file);
 
 	if (!went_through(err))
 		return;
-	while (held < TRIAL_BUFFERS && (err = bp_get(file, held, BP_PIN, &pages[held])) == 0)
+	while (held < buffers() && (err = bp_get(file, held, BP_PIN, &pages[held])) == 0)
 		held++;
 	if (err != -ENOBUFS || !survivor.has_victim)
 		went_through(err);
@@ -349,8 +354,8 @@ pid_t trial_begin(void)
 {
 	picture_store(operation->stored);
 	replace_pool((struct bp_config){
-		.size_bytes = TRIAL_BUFFERS * PAGE,
-		.max_size_bytes = TRIAL_BUFFERS * PAGE,
+		.size_bytes = buffers() * PAGE,
+		.max_size_bytes = buffers() * PAGE,
 		.max_threads = 4,
 		.max_files = operation->max_files ? operation->max_files : 6,
 	});
