@@ -22,9 +22,9 @@ lib_libinternal_la_SOURCES = \
 	lib/logrule.c lib/logrule.h lib/miniature.c lib/miniature.h lib/names.c lib/names.h \
 	lib/object.c lib/object.h lib/open.c lib/page.c lib/page.h lib/pagelist.c lib/pagelist.h \
 	lib/pool.h lib/recover.c lib/resize.c lib/resize.h lib/ring.c lib/ring.h lib/room.c \
-	lib/room.h lib/save.c lib/scan.c lib/session.c lib/session.h lib/size.c lib/size.h \
-	lib/spread.c lib/spread.h lib/stamp.c lib/stamp.h lib/sync.c lib/sync.h lib/vacate.c \
-	lib/writer.c
+	lib/room.h lib/save.c lib/scan.c lib/scan.h lib/session.c lib/session.h lib/size.c \
+	lib/size.h lib/spread.c lib/spread.h lib/stamp.c lib/stamp.h lib/sync.c lib/sync.h \
+	lib/vacate.c lib/writer.c
 
 lib_LTLIBRARIES = lib/libbufpool.la
 lib_libbufpool_la_SOURCES =

@@ -1,6 +1,6 @@
 /*
  * The operations that test_kill, test_stop and test_fail interrupt. To add one, write a function
- * and a row in operations.c.
+ * and a row in operations.c or operations_bulk.c.
  *
  * A picture describes the files: "a=1122 b=10" is a file `a` of two pages and a file `b` of one.
  * Each digit is a cell, half a page of that version's pattern; 0 is zeros. The names are a to d.
@@ -19,6 +19,7 @@
 #define CELL (PAGE / 2)
 #define TRIAL_BUFFERS 16
 #define TRIAL_TIER (TRIAL_BUFFERS * PAGE)
+#define MOST_BUFFERS 24 /* The fewest with which bp_pwrite() takes pages together. */
 #define MAX_STATES 5
 
 struct operation {
@@ -35,15 +36,20 @@ struct operation {
 	const char *raises;	  /* A statistic which proves that `run` took the path meant. */
 	unsigned flags;		  /* For every open, beside BP_RDWR. */
 	uint32_t max_files;
-	bool tier;	 /* The pool has a compressed tier of TRIAL_TIER bytes. */
+	bool tier;	  /* The pool has a compressed tier of TRIAL_TIER bytes. */
+	uint32_t buffers; /* TRIAL_BUFFERS if 0. */
 	bool shared;	 /* The survivor has `a` and `b` open throughout, and uses those handles. */
 	bool lands_late; /* A change may show only once the death has been noticed. */
 	bool stores;	 /* When it has succeeded, the files themselves show the last state. */
 	bool syncs_list; /* Its fsyncs are not of data files, so a failure is not remembered. */
 };
 
-extern const struct operation operations[];
-extern const int operation_count;
+extern const struct operation bulk_operations[];
+extern const int bulk_operation_count;
+
+/* Of both tables. */
+int operation_count(void);
+const struct operation *operation_at(int index);
 
 /* What operations have to work with. */
 
