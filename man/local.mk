@@ -1,6 +1,7 @@
 dist_man1_MANS = man/bgwriter.1 man/bufbench.1 man/bufctl.1 man/bufsuper.1
 
 dist_man3_MANS = \
+	man/bp_advise.3 \
 	man/bp_attach.3 \
 	man/bp_check.3 \
 	man/bp_clear_error.3 \
@@ -11,6 +12,7 @@ dist_man3_MANS = \
 	man/bp_open.3 \
 	man/bp_pread.3 \
 	man/bp_put.3 \
+	man/bp_resize.3 \
 	man/bp_resize_tier.3 \
 	man/bp_save.3 \
 	man/bp_scan_open.3 \
