@@ -1,4 +1,5 @@
 /* Saving, loading, prewarming and evicting. */
+#include "lib/pool.h"
 #include "support.h"
 
 #include <fcntl.h>
@@ -210,6 +211,18 @@ START_TEST(an_open_file_keeps_its_flags)
 }
 END_TEST
 
+START_TEST(a_load_in_progress_has_no_worker_refused)
+{
+	bp_file *guest;
+
+	make_file("a", PAGE, ZEROS);
+	expect_ok(open_as_guest(test_pool, "a", BP_CHECKSUM, &guest));
+	expect_eq(info_of("a").flags, BP_CHECKSUM);
+	open_file("a", BP_RDWR);
+	expect_eq(info_of("a").flags, 0);
+}
+END_TEST
+
 START_TEST(a_bad_list_changes_nothing)
 {
 	cache_file("a", BUFFERS);
@@ -363,6 +376,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, checksums_are_verified_and_stay_in_force);
 	tcase_add_test(tests, direct_is_remembered);
 	tcase_add_test(tests, an_open_file_keeps_its_flags);
+	tcase_add_test(tests, a_load_in_progress_has_no_worker_refused);
 	tcase_add_test(tests, a_bad_list_changes_nothing);
 	tcase_add_test(tests, saving_replaces_only_what_it_should);
 	tcase_add_test(tests, root_has_only_the_owners_rights);
