@@ -1,6 +1,7 @@
 #include "compress.h"
 
 #include "checksum.h"
+#include "room.h"
 #include "shm/dirty.h"
 #include "shm/filetable.h"
 #include "shm/lock.h"
@@ -227,8 +228,19 @@ uint64_t compress_ratio_percent(const struct segment *seg)
 static int resize_locked(struct session *session, uint64_t bytes)
 {
 	bp_pool *pool = PEEK(session->pool);
-	int err = tier_resize(&session->actor, bytes);
+	uint64_t old = atomic_load(&pool->seg.header->tier.bytes);
+	uint64_t more = bytes > old ? bytes - old : 0;
+	uint64_t total = ((uint64_t)buffer_count(&pool->seg) << pool->seg.page_shift) + bytes;
+	/* What a killed resize has left must not count against the room. */
+	int err = tier_resize(&session->actor, old);
+	int room = err == 0 && more ? room_check(pool->name, total, more) : 0;
 
+	if (room < 0)
+		return room;
+	if (err == 0 && bytes != old)
+		err = tier_resize(&session->actor, bytes);
+	if (err == -ENOSPC)
+		return room_fail_full(pool->name, total, more);
 	if (err == -ETIMEDOUT || err == -EDEADLK)
 		return fail_wait(session, err, "the compressed tier", 0);
 	return err < 0 ? fail_errno(err, "cannot resize the compressed tier of pool %s", pool->name)

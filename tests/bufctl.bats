@@ -79,10 +79,14 @@ no_temporary_file() {
 		and .max_size_bytes == 4194304 and .policy == "clock"'
 }
 
-@test "create makes a compressed tier" {
+@test "create makes a compressed tier, and resize changes it" {
 	refuses 2 "compressed tier" bufctl create "$POOL" --size 1M --compress 1K
 	new_pool --compress 2M
 	stat_is '.compress_bytes == 2097152 and .compress_pages == 0'
+	bufctl resize "$POOL" --compress 4M
+	stat_is '.compress_bytes == 4194304'
+	bufctl resize "$POOL" --compress 0
+	stat_is '.compress_bytes == 0'
 }
 
 @test "stat is one flat object that follows the work" {

@@ -323,6 +323,26 @@ START_TEST(bad_sizes_are_refused)
 }
 END_TEST
 
+START_TEST(too_little_room_leaves_the_tier_as_it_is)
+{
+	const uint64_t tebibyte = UINT64_C(1) << 40;
+
+	if ((uint64_t)sysconf(_SC_PHYS_PAGES) >= tebibyte / (uint64_t)sysconf(_SC_PAGESIZE)) {
+		report_skip("this machine has room for the largest tier");
+		return;
+	}
+	replace_pool((struct bp_config){
+		.size_bytes = FEW * PAGE, .max_size_bytes = tebibyte, .compress_bytes = TIER});
+	push_to_tier(open_pages("data", PAGES));
+
+	int err = bp_resize_tier(test_pool, tebibyte);
+
+	expect(err == -ENOSPC || err == -ENOMEM);
+	expect_message("no room");
+	expect_eq(stat_of("compress_pages"), PAGES);
+}
+END_TEST
+
 static void stay_in_tier(void *arg)
 {
 	struct tier tier;
@@ -418,6 +438,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, the_writer_compresses_ahead);
 	tcase_add_test(tests, a_change_while_it_is_off_is_not_missed);
 	tcase_add_test(tests, bad_sizes_are_refused);
+	tcase_add_test(tests, too_little_room_leaves_the_tier_as_it_is);
 	tcase_add_test(tests, a_resize_waits_for_a_visitor_but_not_for_a_dead_one);
 	tcase_add_test(tests, it_is_resized_under_load);
 }
