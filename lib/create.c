@@ -148,7 +148,8 @@ static int create(const struct object *object, const struct plan *plan)
 {
 	struct stat st;
 	uint64_t bytes = (uint64_t)plan->buffers * plan->preamble.geometry.page_size;
-	uint64_t needed = segment_footprint(&plan->preamble.geometry, plan->buffers);
+	uint64_t needed =
+		segment_footprint(&plan->preamble.geometry, plan->buffers) + plan->tier_bytes;
 	int err = lstat(object->path, &st) == 0 ? -EEXIST : room_check(object->name, bytes, needed);
 
 	if (err < 0)
