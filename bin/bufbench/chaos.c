@@ -19,6 +19,8 @@
 #define CHECKPOINT_ODDS 100 /* Of the writer's rounds. */
 #define TIER_OFF_ODDS 400   /* Likewise. */
 #define WRITER_DELAY_US 1000
+#define RESIZE_GAP_NS (2 * NS_PER_MS) /* At most. */
+#define BUFFERS_A_MEMBER 8	      /* No shrink leaves fewer, so that workers find a buffer. */
 
 /* The workers share this with the parent. */
 struct shared {
@@ -27,7 +29,7 @@ struct shared {
 	_Atomic uint64_t resumed_ns[MAX_WORKERS]; /* The first commit since the parent zeroed it. */
 };
 
-/* The crew's last member is the background writer. */
+/* After the workers, the crew has the background writer and the resizer. */
 struct chaos {
 	const struct load_plan *plan;
 	bp_pool *pool;
@@ -36,12 +38,15 @@ struct chaos {
 	struct crew crew;
 	uint64_t random;
 	uint64_t tier_bytes;
+	uint64_t fewest_buffers;
+	uint64_t most_buffers;
 	uint64_t kills;
 	uint64_t writer_kills;
+	uint64_t resizer_kills;
 	uint64_t stops;
 	uint64_t longest_stop_ns;
 	struct latency resumes;
-	pid_t doomed[MAX_WORKERS + 1]; /* Killed, but perhaps not yet gone. */
+	pid_t doomed[MAX_WORKERS + 2]; /* Killed, but perhaps not yet gone. */
 	pid_t victim;
 	bool waiting[MAX_WORKERS]; /* For the victim. */
 };
@@ -98,12 +103,60 @@ static int write_in_background(const struct chaos *chaos)
 	return result < 0 ? pool_error() : 0;
 }
 
+static int cancel_on_signal(const struct bp_resize_progress *progress, void *arg)
+{
+	(void)progress;
+	(void)arg;
+	return stop_signal;
+}
+
+static int resize_at_random(const struct chaos *chaos)
+{
+	uint64_t random = random_seed();
+
+	while (!stop_signal) {
+		uint64_t buffers =
+			chaos->fewest_buffers +
+			random_below(&random, chaos->most_buffers - chaos->fewest_buffers + 1);
+		int err = bp_resize(chaos->pool, (int64_t)(buffers * bp_page_size(chaos->pool)), 0,
+				    cancel_on_signal, NULL);
+
+		/* It is busy while somebody is still repairing the last resizer. */
+		if (err < 0 && err != -EBUSY && err != -ECANCELED && err != -ENOSPC &&
+		    err != -ENOMEM)
+			return pool_error();
+		sleep_until(now_ns() + random_below(&random, RESIZE_GAP_NS));
+	}
+	return 0;
+}
+
+/* From a quarter of the size to twice it. */
+static int choose_sizes(struct chaos *chaos)
+{
+	uint64_t needed = BUFFERS_A_MEMBER * (chaos->plan->workers + 2);
+	uint64_t buffers;
+	uint64_t max_bytes;
+
+	if (bp_stat(chaos->pool, "buffers", &buffers) < 0 ||
+	    bp_stat(chaos->pool, "max_size_bytes", &max_bytes) < 0)
+		return pool_error();
+
+	uint64_t max = max_bytes / bp_page_size(chaos->pool);
+
+	needed = needed < buffers ? needed : buffers;
+	chaos->fewest_buffers = buffers / 4 > needed ? buffers / 4 : needed;
+	chaos->most_buffers = 2 * buffers < max ? 2 * buffers : max;
+	return 0;
+}
+
 static int work(uint32_t member, void *arg)
 {
 	struct chaos *chaos = arg;
 
 	if (member == chaos->plan->workers)
 		return write_in_background(chaos);
+	if (member > chaos->plan->workers)
+		return resize_at_random(chaos);
 	return worker_run(chaos->bank, &(struct worker_plan){
 					       .number = member,
 					       .seed = chaos->plan->seed,
@@ -141,6 +194,7 @@ static void kill_member(struct chaos *chaos, uint32_t member)
 	chaos->doomed[member] = chaos->crew.pids[member];
 	chaos->kills++;
 	chaos->writer_kills += member == chaos->plan->workers;
+	chaos->resizer_kills += member > chaos->plan->workers;
 	crew_signal(&chaos->crew, member, SIGKILL);
 }
 
@@ -229,7 +283,7 @@ static int run_crew(struct chaos *chaos, uint64_t *elapsed_ns)
 {
 	const struct load_plan *plan = chaos->plan;
 
-	chaos->crew = (struct crew){.job = work, .arg = chaos, .size = (uint32_t)plan->workers + 1};
+	chaos->crew = (struct crew){.job = work, .arg = chaos, .size = (uint32_t)plan->workers + 2};
 
 	int failed = crew_start(&chaos->crew);
 	uint64_t start = now_ns();
@@ -257,6 +311,7 @@ static void describe(const struct chaos *chaos, struct table *record)
 	latency_collect(&resumes, &chaos->resumes, 1);
 	record_add_number(record, "kills", COLUMN_NUMBER, chaos->kills);
 	record_add_number(record, "writer_kills", COLUMN_NUMBER, chaos->writer_kills);
+	record_add_number(record, "resizer_kills", COLUMN_NUMBER, chaos->resizer_kills);
 	record_add_number(record, "stops", COLUMN_NUMBER, chaos->stops);
 	add_time(record, "longest_stop_us", chaos->longest_stop_ns, chaos->stops);
 	add_time(record, "longest_stall_us", chaos->shared->longest_stall_ns, true);
@@ -273,6 +328,7 @@ static int run_and_describe(struct chaos *chaos, struct table *record)
 	uint64_t evicted_before;
 	uint64_t evicted;
 	uint64_t tier_hits;
+	uint64_t resizes;
 	uint64_t elapsed_ns;
 
 	/* The interval bounds the writer's sleep, should it miss the signal to end. */
@@ -281,16 +337,18 @@ static int run_and_describe(struct chaos *chaos, struct table *record)
 	    bp_stat(chaos->pool, "compress_bytes", &chaos->tier_bytes) < 0 ||
 	    bp_stat(chaos->pool, "evictions", &evicted_before) < 0)
 		return pool_error();
-	if (run_crew(chaos, &elapsed_ns))
+	if (choose_sizes(chaos) || run_crew(chaos, &elapsed_ns))
 		return 1;
 	if (bp_stat(chaos->pool, "evictions", &evicted) < 0 ||
-	    bp_stat(chaos->pool, "compress_hits", &tier_hits) < 0)
+	    bp_stat(chaos->pool, "compress_hits", &tier_hits) < 0 ||
+	    bp_stat(chaos->pool, "resizes", &resizes) < 0)
 		return pool_error();
 	record_add_real(record, "seconds", (double)elapsed_ns / (double)NS_PER_S, 3);
 	record_add_number(record, "transactions", COLUMN_NUMBER,
 			  ledger_total(&chaos->bank->ledger) - acknowledged);
 	record_add_number(record, "evictions", COLUMN_NUMBER, evicted - evicted_before);
 	record_add_number(record, "compress_hits", COLUMN_NUMBER, tier_hits);
+	record_add_number(record, "resizes", COLUMN_NUMBER, resizes);
 	describe(chaos, record);
 	return 0;
 }

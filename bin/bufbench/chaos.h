@@ -1,4 +1,4 @@
-/* The bank's workers and a background writer, killed and stopped at random. */
+/* The bank's workers, a background writer and a resizer, killed and stopped at random. */
 #ifndef BUFBENCH_CHAOS_H
 #define BUFBENCH_CHAOS_H
 

@@ -25,6 +25,8 @@ static const struct experiment {
 	{"writer", writer_parts, "the share of the writes that is left to the workers"},
 	{"cliff", cliff_parts, "many repeated scans as the pool gets too small"},
 	{"compress", compress_parts, "the compressed tier, on the data of FILE"},
+	{"resize", resize_parts, "what workers notice of a resize; a grown pool's speed"},
+	{"advice", advice_parts, "the cost of advice on the size, and its errors"},
 };
 
 enum key {

@@ -32,12 +32,22 @@ unsigned trial_io(const struct trial *trial)
 	return FIGURE(trial, direct) > 0 ? BP_DIRECT : 0;
 }
 
-uint64_t cpu_ns(void)
+static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec used;
 
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+	clock_gettime(clock, &used);
 	return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
+}
+
+uint64_t cpu_ns(void)
+{
+	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+uint64_t thread_cpu_ns(void)
+{
+	return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 int trial_begin(struct trial *trial, bp_pool *pool)
@@ -122,6 +132,14 @@ int page_visit(bp_file *file, uint64_t number)
 
 	bp_put(&page);
 	return failed;
+}
+
+int pages_visit(bp_file *file, uint64_t pages, uint64_t gets, uint64_t *random)
+{
+	for (; gets > 0; gets--)
+		if (page_visit(file, random_below(random, pages)))
+			return 1;
+	return 0;
 }
 
 int page_change(bp_page *page)

@@ -64,6 +64,8 @@ extern const struct part *const challenge_parts[],
 								     *const ring_parts[],
 									     *const writer_parts[];
 extern const struct part *const compress_parts[];
+extern const struct part *const resize_parts[];
+extern const struct part *const advice_parts[];
 
 struct trial *trial_add(struct lab *lab, bool direct);
 /* BP_DIRECT or 0. */
@@ -84,6 +86,8 @@ void page_stamp(void *data, uint64_t number);
 int page_verify(const void *data, uint64_t number);
 /* Gets, verifies and puts a page of such a file. */
 int page_visit(bp_file *file, uint64_t number);
+/* The same so many times, at random among its first `pages`. */
+int pages_visit(bp_file *file, uint64_t pages, uint64_t gets, uint64_t *random);
 /* Adds 1 to a word of a page that is held as BP_EDIT, and leaves it held. */
 int page_change(bp_page *page);
 
@@ -92,6 +96,8 @@ int lab_crew(struct rig *rig, struct trial *trial, uint32_t size,
 	     int (*job)(uint32_t member, void *arg), void *arg);
 /* For a semaphore in shared memory. */
 int lab_wait(sem_t *semaphore);
+/* The CPU time of this process, and of this thread. */
 uint64_t cpu_ns(void);
+uint64_t thread_cpu_ns(void);
 
 #endif

@@ -1,65 +1,11 @@
 /* The experiments on the bank: who writes its pages, and how often? */
-#include <pthread.h>
-#include <stdatomic.h>
-#include <string.h>
-
+#include "cleaner.h"
 #include "lab.h"
 #include "load.h"
 
 #define CLIENTS 4
 #define CHALLENGE_SCALE 20
 #define WRITER_SCALE 8
-
-/* What bgwriter does, in a thread with an attachment of its own. */
-struct cleaner {
-	bp_pool *pool;
-	bp_writer *writer;
-	pthread_t thread;
-	bool started;
-	_Atomic bool stopping;
-	int failed;
-};
-
-static void *clean(void *arg)
-{
-	struct cleaner *cleaner = arg;
-
-	while (!cleaner->stopping && !cleaner->failed)
-		cleaner->failed = cli_status(bp_writer_step(cleaner->writer));
-	return NULL;
-}
-
-/* Follow it with cleaner_stop(), whatever the result. */
-static int cleaner_start(struct cleaner *cleaner, const struct rig *rig)
-{
-	sigset_t all;
-	sigset_t old;
-
-	if (bp_attach(rig->scratch.name, &cleaner->pool) < 0 ||
-	    bp_set(cleaner->pool, "checkpoint_interval", 0) < 0 ||
-	    bp_writer_open(cleaner->pool, &cleaner->writer) < 0)
-		return pool_error();
-	/* Signals are for the thread that tends the workers. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &old);
-
-	int err = pthread_create(&cleaner->thread, NULL, clean, cleaner);
-
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	cleaner->started = err == 0;
-	return err ? cli_error("cannot start the background writer: %s", strerror(err)) : 0;
-}
-
-static int cleaner_stop(struct cleaner *cleaner)
-{
-	cleaner->stopping = true;
-	if (cleaner->started) {
-		bp_writer_wake(cleaner->writer);
-		pthread_join(cleaner->thread, NULL);
-	}
-	bp_writer_close(cleaner->writer);
-	return (cleaner->pool && cli_status(bp_detach(cleaner->pool))) || cleaner->failed;
-}
 
 static int make_bank(struct lab *lab, uint32_t scale)
 {
@@ -122,7 +68,7 @@ static int run(struct lab *lab, struct trial *trial)
 		rig_open(lab, lab->rigs, (uint64_t)FIGURE(trial, size_bytes) / LAB_PAGE, NULL) ||
 		bank_open(&bank, lab->rigs->pool, lab->dir, ALL_WORKERS) ||
 		warm_accounts(lab, trial, &bank) ||
-		(FIGURE(trial, bgwriter) > 0 && cleaner_start(&cleaner, lab->rigs)) ||
+		(FIGURE(trial, bgwriter) > 0 && cleaner_start(&cleaner, &lab->rigs->scratch)) ||
 		measure(lab, trial, &bank, plan);
 
 	failed |= cleaner_stop(&cleaner);

@@ -3,17 +3,20 @@ bin_bufbench_bufbench_SOURCES = \
 	bin/bufbench/audit.c bin/bufbench/audit.h \
 	bin/bufbench/bank.c bin/bufbench/bank.h \
 	bin/bufbench/chaos.c bin/bufbench/chaos.h \
+	bin/bufbench/cleaner.c bin/bufbench/cleaner.h \
 	bin/bufbench/commands.h \
 	bin/bufbench/crew.c bin/bufbench/crew.h \
 	bin/bufbench/durable.c bin/bufbench/durable.h \
 	bin/bufbench/experiment.c \
 	bin/bufbench/lab.c bin/bufbench/lab.h \
+	bin/bufbench/lab_advice.c \
 	bin/bufbench/lab_bank.c \
 	bin/bufbench/lab_cliff.c \
 	bin/bufbench/lab_commit.c \
 	bin/bufbench/lab_compress.c \
 	bin/bufbench/lab_indexes.c \
 	bin/bufbench/lab_length.c \
+	bin/bufbench/lab_resize.c \
 	bin/bufbench/lab_ring.c bin/bufbench/lab_ring.h \
 	bin/bufbench/lab_ring_write.c \
 	bin/bufbench/latency.c bin/bufbench/latency.h \

@@ -7,6 +7,7 @@
 
 #include "bin/common/cli.h"
 #include "bin/common/table.h"
+#include "cleaner.h"
 #include "commands.h"
 #include "pace.h"
 #include "pagemap.h"
@@ -29,6 +30,7 @@ static const char help[] =
 	"  --clean-preference N   the pools' setting clean_preference (0)\n"
 	"  --page-size SIZE       the size of a page (8K)\n"
 	"  --read-only            take every access as a read\n"
+	"  --advise               set beside each pool what the others predicted for its size\n"
 	"  --dir DIR              where the temporary data files go ($TMPDIR)\n"
 	"  --output COLUMN,...    the columns to show; a leading + adds to the usual ones\n"
 	"  --no-headings          leave out the line of headings\n"
@@ -44,7 +46,11 @@ enum {
 	COL_HITS,
 	COL_MISSES,
 	COL_EVICTIONS,
-	COL_MISS_RATIO
+	COL_MISS_RATIO,
+	COL_ADVISER,
+	COL_WATCHED,
+	COL_PREDICTED,
+	COL_ERROR
 };
 
 static const struct column columns[] = {
@@ -58,11 +64,18 @@ static const struct column columns[] = {
 	[COL_MISSES] = {"misses", COLUMN_NUMBER, false, "accesses that did not"},
 	[COL_EVICTIONS] = {"evictions", COLUMN_NUMBER, true, "pages that had to give way"},
 	[COL_MISS_RATIO] = {"miss_ratio", COLUMN_NUMBER, false, "misses per access"},
+	[COL_ADVISER] = {"adviser_buffers", COLUMN_NUMBER, true, "size of the pool that predicted"},
+	[COL_WATCHED] = {"watched_gets", COLUMN_NUMBER, true, "accesses that it went by"},
+	[COL_PREDICTED] = {"predicted_miss_ratio", COLUMN_NUMBER, true, "its prediction"},
+	[COL_ERROR] = {"error_points", COLUMN_NUMBER, true, "predicted less measured, times 100"},
 	{0},
 };
 
+#define ADVICE_OUTPUT "policy,buffers,miss_ratio,adviser_buffers,predicted_miss_ratio,error_points"
+
 enum key {
-	KEY_BUFFERS = 256,
+	KEY_ADVISE = 256,
+	KEY_BUFFERS,
 	KEY_CLEAN_PREFERENCE,
 	KEY_DIR,
 	KEY_JSON,
@@ -75,6 +88,7 @@ enum key {
 };
 
 static const struct option options[] = {
+	{"advise", no_argument, NULL, KEY_ADVISE},
 	{"buffers", required_argument, NULL, KEY_BUFFERS},
 	{"clean-preference", required_argument, NULL, KEY_CLEAN_PREFERENCE},
 	{"dir", required_argument, NULL, KEY_DIR},
@@ -94,6 +108,8 @@ struct trial {
 	struct scratch_pool scratch;
 	char dir[PATH_MAX];
 	bp_file *chunks[MAX_CHUNKS];
+	struct cleaner cleaner;
+	struct forecast forecast;
 };
 
 struct replay {
@@ -108,6 +124,7 @@ struct replay {
 	uint32_t page_size;
 	const char *dir;
 	bool read_only;
+	bool advise;
 	struct table_options format;
 
 	struct trial *trials;
@@ -192,10 +209,15 @@ static int set_clean_preference(bp_pool *pool, uint64_t percent)
 	return cli_status(err);
 }
 
+static size_t count_policies(const struct replay *replay)
+{
+	return replay->policy_count ? replay->policy_count : 1;
+}
+
 /* The policies of one size stand together, to be compared. */
 static int open_trials(struct replay *replay)
 {
-	size_t policies = replay->policy_count ? replay->policy_count : 1;
+	size_t policies = count_policies(replay);
 	size_t count = replay->size_count * policies;
 	int status = EXIT_SUCCESS;
 
@@ -215,6 +237,8 @@ static int open_trials(struct replay *replay)
 				set_clean_preference(trial->scratch.pool, replay->clean_preference);
 		if (status == EXIT_SUCCESS)
 			status = scratch_dir_make(trial->dir, replay->dir);
+		if (status == EXIT_SUCCESS && replay->advise)
+			status = cleaner_start(&trial->cleaner, &trial->scratch);
 	}
 	return status;
 }
@@ -226,6 +250,7 @@ static int close_trials(struct replay *replay)
 	for (size_t i = 0; i < replay->trial_count; i++) {
 		struct trial *trial = &replay->trials[i];
 
+		failed |= cleaner_stop(&trial->cleaner);
 		failed |= scratch_dir_remove(trial->dir, trial->scratch.pool);
 		failed |= scratch_pool_close(&trial->scratch);
 	}
@@ -247,21 +272,76 @@ static int show_statistic(const struct bp_stat_info *stat, void *table)
 	return 0;
 }
 
+static int take_forecasts(struct replay *replay)
+{
+	for (size_t i = 0; i < replay->trial_count && replay->advise; i++) {
+		struct trial *trial = &replay->trials[i];
+
+		if (forecast_take(&trial->forecast, trial->scratch.pool))
+			return 1;
+	}
+	return 0;
+}
+
+/* `advice` is what `adviser` predicted for the trial, or NULL. */
+static int add_row(const struct replay *replay, struct table *table, const struct trial *trial,
+		   const struct trial *adviser, const struct bp_advice *advice)
+{
+	bp_pool *pool = trial->scratch.pool;
+	uint64_t misses;
+	uint64_t buffers;
+
+	table_add_row(table);
+	if (bp_stats(pool, show_statistic, table) < 0 || bp_stat(pool, "misses", &misses) < 0)
+		return pool_error();
+
+	double miss_ratio = (double)misses / (double)replay->accesses;
+
+	table_set_number(table, COL_ACCESSES, replay->accesses);
+	table_set_number(table, COL_WRITES, replay->writes);
+	table_set_number(table, COL_PAGES, replay->map.count);
+	table_set_real(table, COL_MISS_RATIO, miss_ratio, 6);
+	if (!advice)
+		return 0;
+	if (bp_stat(adviser->scratch.pool, "buffers", &buffers) < 0)
+		return pool_error();
+	table_set_number(table, COL_ADVISER, buffers);
+	table_set_number(table, COL_WATCHED, advice->gets);
+	table_set_real(table, COL_PREDICTED, advice->miss_ratio, 6);
+	table_set_real(table, COL_ERROR, 100 * (advice->miss_ratio - miss_ratio), 2);
+	return 0;
+}
+
+/* A row for each other pool of its policy that made a prediction for its size, or else one. */
+static int add_rows(const struct replay *replay, struct table *table, size_t index)
+{
+	const struct trial *trial = &replay->trials[index];
+	size_t policies = count_policies(replay);
+	bool predicted = false;
+	uint64_t bytes;
+
+	if (bp_stat(trial->scratch.pool, "size_bytes", &bytes) < 0)
+		return pool_error();
+	for (size_t i = index % policies; i < replay->trial_count; i += policies) {
+		const struct bp_advice *advice = forecast_for(&replay->trials[i].forecast, bytes);
+
+		if (i == index || !advice)
+			continue;
+		if (add_row(replay, table, trial, &replay->trials[i], advice))
+			return 1;
+		predicted = true;
+	}
+	if (replay->advise && !predicted)
+		cli_warn("no prediction for %s: add half or twice that size, or use a longer trace",
+			 format_size((char[FORMAT_MAX]){0}, bytes));
+	return predicted ? 0 : add_row(replay, table, trial, NULL, NULL);
+}
+
 static int print_results(const struct replay *replay, struct table *table)
 {
-	for (size_t i = 0; i < replay->trial_count; i++) {
-		bp_pool *pool = replay->trials[i].scratch.pool;
-		uint64_t misses;
-
-		table_add_row(table);
-		if (bp_stats(pool, show_statistic, table) < 0 ||
-		    bp_stat(pool, "misses", &misses) < 0)
-			return pool_error();
-		table_set_number(table, COL_ACCESSES, replay->accesses);
-		table_set_number(table, COL_WRITES, replay->writes);
-		table_set_number(table, COL_PAGES, replay->map.count);
-		table_set_real(table, COL_MISS_RATIO, (double)misses / (double)replay->accesses, 6);
-	}
+	for (size_t i = 0; i < replay->trial_count; i++)
+		if (add_rows(replay, table, i))
+			return 1;
 	return table_print(table);
 }
 
@@ -293,6 +373,9 @@ static bool take_choice(struct replay *replay, int key, const char *text)
 static bool take_option(struct replay *replay, int key)
 {
 	switch (key) {
+	case KEY_ADVISE:
+		replay->advise = true;
+		return true;
 	case KEY_BUFFERS:
 	case KEY_POLICY:
 	case KEY_SIZE:
@@ -335,7 +418,8 @@ static int run(struct replay *replay, const char *path, struct table *table)
 	int status = open_trials(replay);
 
 	if (status == EXIT_SUCCESS)
-		status = play(replay, &trace) || print_results(replay, table);
+		status = play(replay, &trace) || take_forecasts(replay) ||
+			 print_results(replay, table);
 	if (close_trials(replay))
 		status = EXIT_FAILURE;
 	pagemap_free(&replay->map);
@@ -362,6 +446,8 @@ int replay_main(int argc, char **argv)
 		return cli_usage_error("give the pool's size with --size or --buffers");
 	if (optind == argc && isatty(STDIN_FILENO))
 		return cli_usage_error("name a trace, or pipe one in");
+	if (replay.advise && !replay.format.output && !replay.format.json)
+		replay.format.output = ADVICE_OUTPUT;
 
 	struct table *table = table_new("replay", columns, &replay.format);
 

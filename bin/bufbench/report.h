@@ -67,6 +67,20 @@
 	X(writes_per_transaction, NUMBER, 3)                                                       \
 	X(hit_percent, NUMBER, 1)                                                                  \
 	X(backend_percent, NUMBER, 1)                                                              \
+	X(from_bytes, BYTES, 0)                                                                    \
+	X(adviser_bytes, BYTES, 0)                                                                 \
+	X(longest_pause_us, MICROSECONDS, 0)                                                       \
+	X(quiet_pause_us, MICROSECONDS, 0)                                                         \
+	X(gets_per_second, NUMBER, 0)                                                              \
+	X(rate_percent, NUMBER, 1)                                                                 \
+	X(watched_gets, NUMBER, 0)                                                                 \
+	X(off_ns, NUMBER, 2)                                                                       \
+	X(on_ns, NUMBER, 2)                                                                        \
+	X(cost_percent, NUMBER, 1)                                                                 \
+	X(bgwriter_cpu_seconds, NUMBER, 3)                                                         \
+	X(predicted_miss_ratio, NUMBER, 4)                                                         \
+	X(miss_ratio, NUMBER, 4)                                                                   \
+	X(error_points, NUMBER, 2)                                                                 \
 	X(relative, NUMBER, 2)
 
 enum figure {
