@@ -83,14 +83,15 @@ static void restart(struct adviser *adviser, struct segment *seg)
 	resume(adviser, seg);
 }
 
+/* Only what is in the queue now, since later events belong to gets that are not yet counted. */
 static uint32_t simulate(struct adviser *adviser, struct segment *seg)
 {
 	uint64_t events[BATCH];
+	uint32_t backlog = (uint32_t)least(sample_backlog(seg), SAMPLE_QUEUE + BATCH);
 	uint32_t total = 0;
 
-	for (uint32_t count = BATCH; count == BATCH && total < SAMPLE_QUEUE + BATCH;
-	     total += count) {
-		count = sample_drain(seg, events, BATCH);
+	for (uint32_t count = BATCH; count == BATCH; total += count) {
+		count = sample_drain(seg, events, (uint32_t)least(BATCH, backlog - total));
 		for (uint32_t i = 0; i < ADVICE_POINTS; i++)
 			if (adviser->minis[i].size)
 				miniature_run(&adviser->minis[i], events, count);
@@ -158,15 +159,16 @@ static bool take_in(struct adviser *adviser, struct segment *seg)
 	if (!adviser->paused) {
 		if (adviser->budget < 0)
 			sample_stop(seg);
+
+		/* Only the gets that were watched count. */
+		uint64_t gets = sample_gets(seg);
+
 		adviser->paused = !atomic_load(&header->policy.sample_epoch);
+		if (adviser->paused)
+			gets = PEEK(header->sampling.gets_at_stop);
 		events = simulate(adviser, seg);
 		adviser->budget -= events;
-		/* Only the gets that were watched count. */
-		publish(adviser, seg,
-			adviser->paused || !atomic_load(&header->policy.sample_epoch)
-				? PEEK(header->sampling.gets_at_stop)
-				: sample_gets(seg),
-			seconds);
+		publish(adviser, seg, gets, seconds);
 	}
 	if (adviser->paused && adviser->budget >= FULL_BUDGET / 4)
 		resume(adviser, seg);
@@ -177,6 +179,7 @@ bool adviser_round(struct adviser *adviser, struct segment *seg)
 {
 	struct header *header = seg->header;
 	uint32_t requests = atomic_load(&header->advice.requests);
+	uint32_t resets = atomic_load(&header->advice.resets);
 	bool busy = false;
 
 	if (!setting(seg, SETTING_advice)) {
@@ -189,8 +192,8 @@ bool adviser_round(struct adviser *adviser, struct segment *seg)
 	}
 	if (adviser->buffers)
 		busy = take_in(adviser, seg);
-	if (adviser->resets != PEEK(header->advice.resets)) {
-		adviser->resets = PEEK(header->advice.resets);
+	if (adviser->resets != resets) {
+		adviser->resets = resets;
 		clear_counts(&header->advice);
 	}
 	if (atomic_exchange(&header->advice.answered, requests) != requests)

@@ -26,17 +26,22 @@ void sample_report(struct segment *seg, struct buffer *buffer, bool write)
 	struct header *header = seg->header;
 	struct sampling *sampling = &header->sampling;
 	uint32_t epoch = PEEK(header->policy.sample_epoch);
+	uint64_t tag = PEEK(buffer->tag);
 
 	if (epoch == 0)
 		return;
+	/* It was marked at another rate. */
+	if (!sample_wanted(sampling, tag)) {
+		POKE(buffer->sampled, NOT_SAMPLED);
+		return;
+	}
 	if (PEEK(sampling->head) - PEEK(sampling->tail) >= SAMPLE_QUEUE) {
 		sample_stop(seg);
 		return;
 	}
 	uint32_t head = atomic_fetch_add(&sampling->head, 1);
 
-	POKE(sampling->queue[head % SAMPLE_QUEUE],
-	     sample_hash(PEEK(buffer->tag)) | (write ? SAMPLE_WRITE : 0));
+	POKE(sampling->queue[head % SAMPLE_QUEUE], sample_hash(tag) | (write ? SAMPLE_WRITE : 0));
 	POKE(buffer->sampled, epoch + write);
 	if (epoch_at(sampling, head + 1) > epoch)
 		atomic_compare_exchange_strong(&header->policy.sample_epoch, &epoch,
@@ -67,6 +72,13 @@ void sample_start(struct segment *seg, uint32_t shift, uint32_t epoch_length)
 	sample_resume(seg);
 }
 
+uint32_t sample_backlog(const struct segment *seg)
+{
+	const struct sampling *sampling = &seg->header->sampling;
+
+	return PEEK(sampling->head) - PEEK(sampling->tail);
+}
+
 uint32_t sample_drain(struct segment *seg, uint64_t *events, uint32_t room)
 {
 	struct sampling *sampling = &seg->header->sampling;
@@ -80,7 +92,7 @@ uint32_t sample_drain(struct segment *seg, uint64_t *events, uint32_t room)
 	for (; tail != head && count < room; tail++) {
 		events[count] = PEEK(sampling->queue[tail % SAMPLE_QUEUE]);
 		POKE(sampling->queue[tail % SAMPLE_QUEUE], 0);
-		count += events[count] && sample_wanted(sampling, events[count]);
+		count += events[count] != 0;
 	}
 	PUBLISH(sampling->tail, tail);
 	return count;

@@ -21,16 +21,22 @@ static inline uint64_t sample_hash(uint64_t tag)
 	return ((hash ^ hash >> 29) | 2) & ~SAMPLE_WRITE;
 }
 
-static inline bool sample_wanted(const struct sampling *sampling, uint64_t hash)
+/*
+ * One page, chosen by hash, of each 2^shift neighbours. Independent choices would be a few percent
+ * too many or too few, and every prediction with them.
+ */
+static inline bool sample_wanted(const struct sampling *sampling, uint64_t tag)
 {
-	return (hash >> 32) >> (32 - PEEK(sampling->shift) % 32) == 0;
+	uint32_t shift = PEEK(sampling->shift) % 32;
+
+	return ((tag ^ sample_hash(tag >> shift) >> 32) & ((UINT64_C(1) << shift) - 1)) == 0;
 }
 
 /* The buffer was just given to a page, or the rate has changed. */
 static inline void sample_mark(struct segment *seg, uint32_t id, uint64_t tag)
 {
 	POKE(seg->buffers[id].sampled,
-	     sample_wanted(&seg->header->sampling, sample_hash(tag)) ? 0 : NOT_SAMPLED);
+	     sample_wanted(&seg->header->sampling, tag) ? 0 : NOT_SAMPLED);
 }
 
 void sample_report(struct segment *seg, struct buffer *buffer, bool write);
@@ -53,6 +59,8 @@ void sample_start(struct segment *seg, uint32_t shift, uint32_t epoch_length);
 void sample_resume(struct segment *seg);
 /* Also done by a worker that finds the queue full. */
 void sample_stop(struct segment *seg);
+/* How many events are in the queue. */
+uint32_t sample_backlog(const struct segment *seg);
 /* Takes up to `room` events off the queue. */
 uint32_t sample_drain(struct segment *seg, uint64_t *events, uint32_t room);
 /* All the gets there have been. */
