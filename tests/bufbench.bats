@@ -228,11 +228,11 @@ has_files() {
 	fails 1 'ledger is damaged' tpcb --dir bank --audit
 }
 
-@test "chaos kills and stops workers and the writer, and loses nothing" {
+@test "chaos kills and stops workers, the writer and the resizer, and loses nothing" {
 	BUFPOOL_NAME=$POOL run -0 --separate-stderr bufbench chaos --kills 1000 --seed 7 --json
 	audit_passed
 	[ "$(value kills) $(value seed) $(value check_problems)" = "1000 7 0" ]
-	for key in writer_kills stops transactions evictions compress_hits resumes; do
+	for key in writer_kills resizer_kills resizes stops transactions evictions compress_hits resumes; do
 		[ "$(value $key)" -gt 0 ]
 	done
 	jq -e '0 < .resume_p50_us and .resume_p50_us <= .resume_max_us and .longest_stall_us > 0' <<<"$output"
@@ -259,6 +259,17 @@ has_files() {
 	[ "$(value misses)/$(value hits)" = '300 100/0 200' ]
 	run -0 bufbench replay loop --buffers 128,256 --output buffers,miss_ratio
 	[ "$(xargs <<<"$output")" = 'BUFFERS MISS_RATIO 128 0.333333 256 0.333333' ]
+	[ -z "$(ls -A tmp)" ]
+}
+
+@test "replay --advise sets the other pools' predictions beside each pool" {
+	awk 'BEGIN { for (i = 0; i < 20000; i++) { x = (x * 75 + 74) % 65537; print x % 1000 } }' >trace
+	run -0 bufbench replay trace --advise --buffers 256,512 --policy density,clock --json
+	[ "$(value buffers)/$(value adviser_buffers)" = '256 256 512 512/512 512 256 256' ]
+	jq -e 'all(.replay[]; .miss_ratio > 0.4 and (.predicted_miss_ratio - .miss_ratio | fabs) < 0.03)' <<<"$output"
+	run -0 --separate-stderr bufbench replay trace --advise --buffers 256,300
+	[[ ${lines[0]} == *PREDICTED_MISS_RATIO* && ${#lines[@]} == 3 ]]
+	[[ $stderr == *"no prediction for 2 MiB"* ]]
 	[ -z "$(ls -A tmp)" ]
 }
 

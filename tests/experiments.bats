@@ -151,6 +151,24 @@ rows() {
 	[ -z "$(ls -A tmp)" ]
 }
 
+@test "resize: a worker's pages stay, and a grown pool holds as much as a new one" {
+	measure resize
+	rows 1 'method == "grow"' 'size_bytes > 8 * from_bytes && misses == 0'
+	# Of its 102 pages, some may be missed while they move.
+	rows 1 'method == "shrink"' 'from_bytes > 8 * size_bytes && misses < 100'
+	rows 2 'part == "live"' 'gets_per_second > 0 && rate_percent >= 0 && longest_pause_us >= 0'
+	rows 1 'method == "grown"' 'size_bytes == 100 * from_bytes'
+	rows 2 'part == "grown"' 'hits == 50000 && misses == 0 && relative > 0'
+}
+
+@test "advice: it watches the hits that it is timed on, and its predictions come true" {
+	measure advice
+	rows 3 'part == "cost"' 'calls == 50000 && watched_gets > 10000 && off_ns > 0 && on_ns > 0'
+	rows 3 'part == "challenge"' 'error_points > -3 && error_points < 3'
+	rows 7 'part == "cliff"' 'error_points > -3 && error_points < 3'
+	rows 5 'part == "cliff" && size_bytes < 4000 * 8192' 'miss_ratio > 0.2'
+}
+
 @test "people get a table and a progress line, and on a terminal bars" {
 	run -0 --separate-stderr bufbench experiment ring --part hot --quick
 	[ "$stderr" = "progress: ring hot" ]

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bin/common/cli.h"
+#include "pace.h"
 
 #define LONG_MEMORY_US (UINT64_C(1000000) * 86400 * 30)
 
@@ -12,8 +13,10 @@ static void *clean(void *arg)
 {
 	struct cleaner *cleaner = arg;
 
-	while (!cleaner->stopping && !cleaner->failed)
+	while (!cleaner->stopping && !cleaner->failed) {
 		cleaner->failed = cli_status(bp_writer_step(cleaner->writer));
+		cleaner->rounds++;
+	}
 	return NULL;
 }
 
@@ -57,11 +60,18 @@ static int keep_advice(const struct bp_advice *advice, void *arg)
 	return forecast->count == MAX_PREDICTIONS;
 }
 
-int forecast_take(struct forecast *forecast, bp_pool *pool)
+int forecast_take(struct forecast *forecast, struct cleaner *cleaner)
 {
 	forecast->count = 0;
+	/* The first round may have begun already. */
+	for (uint64_t enough = cleaner->rounds + 2; cleaner->rounds < enough;) {
+		if (cleaner->failed || stop_signal)
+			return 1;
+		bp_writer_wake(cleaner->writer);
+		sleep_until(now_ns() + NS_PER_MS);
+	}
 
-	int result = bp_advise(pool, keep_advice, forecast);
+	int result = bp_advise(cleaner->pool, keep_advice, forecast);
 
 	return result == -ENODATA ? 0 : cli_status(result);
 }

@@ -16,7 +16,8 @@ struct cleaner {
 	pthread_t thread;
 	bool started;
 	_Atomic bool stopping;
-	int failed;
+	_Atomic int failed;
+	_Atomic uint64_t rounds;
 };
 
 /* A pool's advice. It is empty if the pool has seen too little. */
@@ -32,7 +33,8 @@ struct forecast {
 int cleaner_start(struct cleaner *cleaner, const struct scratch_pool *scratch);
 int cleaner_stop(struct cleaner *cleaner);
 
-int forecast_take(struct forecast *forecast, bp_pool *pool);
+/* It covers all that happened before the call, however long the writer takes. */
+int forecast_take(struct forecast *forecast, struct cleaner *cleaner);
 /* NULL if it says nothing of that size. */
 const struct bp_advice *forecast_for(const struct forecast *forecast, uint64_t size_bytes);
 

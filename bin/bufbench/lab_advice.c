@@ -6,7 +6,7 @@
 #include "load.h"
 
 #define SLICE_GETS 50000
-#define COST_NS (500 * NS_PER_MS)
+#define COST_NS (400 * NS_PER_MS)
 #define CLIENTS 4
 #define CHALLENGE_SCALE 20
 #define CLIFF_PASSES 3
@@ -54,7 +54,7 @@ static int take_turns(struct lab *lab, struct trial *trial, struct side sides[2]
 		}
 		gets += SLICE_GETS;
 	} while (!lab->quick && now_ns() - start < COST_NS);
-	if (forecast_take(&forecast, lab->rigs[1].pool))
+	if (forecast_take(&forecast, &sides[1].cleaner))
 		return 1;
 	FIGURE(trial, calls) = (double)gets;
 	FIGURE(trial, watched_gets) = forecast.count ? (double)forecast.sizes->gets : 0;
@@ -102,7 +102,7 @@ typedef int workload(struct lab *lab);
 
 static int run_bank(struct lab *lab)
 {
-	struct load_plan plan = {.workers = CLIENTS, .transactions = lab->quick ? 1000 : 10000};
+	struct load_plan plan = {.workers = CLIENTS, .transactions = lab->quick ? 1000 : 6000};
 	struct load_result result;
 	struct bank bank = {0};
 	uint64_t *runs = lab->shared;
@@ -137,8 +137,8 @@ static int observe(struct lab *lab, struct trial *trial, workload *work, struct 
 	struct cleaner cleaner = {0};
 	int failed = rig_open(lab, rig, (uint64_t)FIGURE(trial, size_bytes) / LAB_PAGE, NULL) ||
 		     cleaner_start(&cleaner, &rig->scratch) || work(lab) ||
-		     trial_begin(trial, rig->pool) || forecast_take(forecast, rig->pool) ||
-		     work(lab) || trial_end(trial, rig->pool) || forecast_take(forecast, rig->pool);
+		     trial_begin(trial, rig->pool) || forecast_take(forecast, &cleaner) ||
+		     work(lab) || trial_end(trial, rig->pool) || forecast_take(forecast, &cleaner);
 
 	return cleaner_stop(&cleaner) || failed;
 }

@@ -5,12 +5,12 @@
 #include "lab.h"
 
 #define SMALL_BUFFERS 4096
-#define LARGE_BUFFERS 65536
+#define LARGE_BUFFERS 32768
 #define HOT_PAGES 2048
 #define GROWN_BUFFERS 32000
 #define GROWTH 100
 #define QUICK_SHARE 20
-#define RESIZES 4
+#define RESIZES 3
 #define BATCH 32 /* Gets between two looks at the clock. */
 #define WARM_GETS 500000
 #define TIMED_GETS 1000000
@@ -241,7 +241,7 @@ static const struct part live = {
 static const struct part grown = {
 	{"grown", "random hits in a full pool, created at its size or grown 100 times",
 	 "method,from_bytes,size_bytes,hits,misses,gets_per_second,relative", FIG_gets_per_second},
-	5,
+	3,
 	plan_grown,
 	run_grown,
 };

@@ -277,7 +277,7 @@ static int take_forecasts(struct replay *replay)
 	for (size_t i = 0; i < replay->trial_count && replay->advise; i++) {
 		struct trial *trial = &replay->trials[i];
 
-		if (forecast_take(&trial->forecast, trial->scratch.pool))
+		if (forecast_take(&trial->forecast, &trial->cleaner))
 			return 1;
 	}
 	return 0;
