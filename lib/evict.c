@@ -266,13 +266,22 @@ int evict_for_buffer(struct session *session, uint32_t hold, bool *was_free)
 static int drop_page(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag, enum drop which)
 {
 	struct segment *seg = actor->seg;
-	struct buffer *buffer = &seg->buffers[id];
 
 	for (;;) {
+		struct buffer *buffer = &seg->buffers[id];
 		int err = page_claim(actor, hold, id, tag);
 
-		if (err != 0)
-			return err < 0 ? err : 0;
+		/* A shrink may have put it into another buffer. */
+		if (err == PAGE_MOVED) {
+			int found = hash_lookup(actor, tag);
+
+			if (found <= 0)
+				return found;
+			id = (uint32_t)found;
+			continue;
+		}
+		if (err < 0)
+			return err;
 		bool dirty = page_is_valid(buffer) && buffer_is_dirty(seg, id);
 		bool keep = which == DROP_NONE || (which == DROP_CLEAN && dirty) ||
 			    (which == DROP_PAST_END && file_bytes_in_page(seg, tag));

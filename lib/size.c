@@ -88,7 +88,7 @@ static int visit_last_page(struct session *session, uint32_t file, uint64_t size
 	int result = id;
 
 	/* Whoever loads it from now on sees the new size. */
-	if (id > 0) {
+	while (id > 0) {
 		uint32_t hold = hold_alloc(actor);
 
 		result = page_lock_write(actor, hold, (uint32_t)id, tag);
@@ -96,6 +96,10 @@ static int visit_last_page(struct session *session, uint32_t file, uint64_t size
 			file_trim_page(actor->seg, (uint32_t)id);
 		page_unlock(actor, hold);
 		hold_free(actor, hold);
+		if (result != PAGE_MOVED)
+			break;
+		/* A shrink may have put it into another buffer, with its old bytes. */
+		result = id = hash_lookup(actor, tag);
 	}
 	return result < 0 ? fail_page(session, result, tag) : 0;
 }
