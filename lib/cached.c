@@ -4,7 +4,6 @@
 #include "evict.h"
 #include "flush.h"
 #include "shm/filetable.h"
-#include "shm/freelist.h"
 #include "shm/hash.h"
 #include "shm/pagelock.h"
 #include "shm/policy.h"
@@ -30,7 +29,7 @@ static int by_value(const void *a, const void *b)
 
 int64_t cached_pages(const struct segment *seg, struct list_page **result)
 {
-	uint32_t buffers = buffer_count(seg);
+	uint32_t buffers = buffer_top(seg);
 	struct list_page *pages = malloc(buffers * sizeof(*pages));
 	uint32_t found = 0;
 
@@ -75,18 +74,9 @@ bool cached_has(const struct segment *seg, uint64_t tag)
 
 int cached_drop(struct session *session, uint64_t tag)
 {
-	struct actor *actor = &session->actor;
-	uint32_t id = hash_peek(actor->seg, tag);
+	uint32_t id = hash_peek(session->actor.seg, tag);
 
-	if (!id)
-		return 0;
-	uint32_t hold = hold_alloc(actor);
-	int result = evict_page(session, hold, id, tag);
-
-	if (result > 0)
-		freelist_give(actor, hold);
-	hold_free(actor, hold);
-	return result;
+	return id ? evict_and_free(session, id, tag) : 0;
 }
 
 /* Of one file, in its order. */
@@ -95,7 +85,7 @@ static uint32_t collect_file(const struct segment *seg, uint32_t file, struct di
 {
 	uint32_t found = 0;
 
-	for (uint32_t id = 1; id <= buffers; id++) {
+	for (uint32_t id = buffers; id > 0; id--) {
 		uint64_t tag = atomic_load(&seg->buffers[id].tag);
 
 		if (tag_file(tag) == file && page_is_valid(&seg->buffers[id]))
@@ -128,7 +118,7 @@ static int evict_file(struct session *session, uint32_t file, uint64_t *held)
 {
 	struct segment *seg = session->actor.seg;
 	uint64_t generation = atomic_load(&seg->files[file].generation);
-	uint32_t buffers = buffer_count(seg);
+	uint32_t buffers = buffer_top(seg);
 	struct dirty_page *pages = malloc(buffers * sizeof(*pages));
 
 	if (!pages)

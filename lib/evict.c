@@ -20,6 +20,7 @@
 enum attempt {
 	ATTEMPT_BUSY,
 	ATTEMPT_UNWRITABLE,
+	ATTEMPT_FREED, /* The page has gone, but its buffer lies above the size. */
 	ATTEMPT_TAKEN,
 };
 
@@ -126,15 +127,20 @@ static int try_evict(struct session *session, uint32_t hold, struct dirty_page p
 	bool valid = page_is_valid(buffer);
 	int err = 0;
 
-	if (id <= buffer_count(seg) && PEEK(buffer->tag) == page.tag &&
-	    !(valid && buffer_is_dirty(seg, id)) && page_try_empty(buffer)) {
+	if (PEEK(buffer->tag) == page.tag && !(valid && buffer_is_dirty(seg, id)) &&
+	    page_try_empty(buffer)) {
 		if (tier_is_on(seg) && valid)
 			compress_store(session, id);
 		policy_evict(&seg->policy, id, page.tag);
 		err = untag(actor, id);
 		count(actor, COUNT_evictions, valid);
-		if (err == 0)
+		/* After the claim: a shrink lowers the size, then claims each buffer above it. */
+		if (err == 0 && id <= buffer_count(seg))
 			return ATTEMPT_TAKEN;
+		if (err == 0) {
+			freelist_give(actor, hold);
+			return ATTEMPT_FREED;
+		}
 	}
 	page_unlock_write(actor, hold, 0);
 	return err < 0 ? fail_page(session, err, page.tag) : ATTEMPT_BUSY;
@@ -150,6 +156,17 @@ int evict_page(struct session *session, uint32_t hold, uint32_t id, uint64_t tag
 	int result = try_evict(session, hold, (struct dirty_page){.tag = tag, .buffer = id}, 0);
 
 	return result < 0 ? result : result == ATTEMPT_TAKEN;
+}
+
+int evict_and_free(struct session *session, uint32_t id, uint64_t tag)
+{
+	uint32_t hold = hold_alloc(&session->actor);
+	int result = try_evict(session, hold, (struct dirty_page){.tag = tag, .buffer = id}, 0);
+
+	if (result == ATTEMPT_TAKEN)
+		freelist_give(&session->actor, hold);
+	hold_free(&session->actor, hold);
+	return result < 0 ? result : result == ATTEMPT_TAKEN || result == ATTEMPT_FREED;
 }
 
 static int take_free(struct session *session, uint32_t hold)

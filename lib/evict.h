@@ -8,6 +8,8 @@
 int evict_for_buffer(struct session *session, uint32_t hold, bool *was_free);
 /* The same for one page's buffer. 1 if it could be had without waiting. */
 int evict_page(struct session *session, uint32_t hold, uint32_t id, uint64_t tag);
+/* Likewise, and lets go of the buffer. */
+int evict_and_free(struct session *session, uint32_t id, uint64_t tag);
 
 enum drop {
 	DROP_NONE, /* Only wait until each has been free of holders for a moment. */
