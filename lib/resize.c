@@ -84,7 +84,8 @@ static int shrink(const struct resize *resize)
 	struct session *session = resize->session;
 	uint32_t old = buffer_count(session->actor.seg);
 
-	freelist_shrink(&session->actor, resize->buffers);
+	if (resize->buffers < old)
+		freelist_shrink(&session->actor, resize->buffers);
 
 	int err = resize_vacate(resize);
 
@@ -112,10 +113,11 @@ static int resize_locked(const struct resize *resize)
 	give_back_unused(seg);
 	if (buffer_count(seg) > atomic_load(&header->buffer_reach))
 		atomic_store(&header->buffer_reach, buffer_count(seg));
-	if (resize->buffers > buffer_count(seg))
-		err = grow(resize);
-	if (err == 0 && resize->buffers < atomic_load(&header->buffer_reach))
+	/* After a killed shrink both may be due. The growth comes last, as it cannot be undone. */
+	if (resize->buffers < atomic_load(&header->buffer_reach))
 		err = shrink(resize);
+	if (err == 0 && resize->buffers > buffer_count(seg))
+		err = grow(resize);
 	if (err == 0)
 		atomic_store(&header->buffer_reach, resize->buffers);
 	give_back_unused(seg);

@@ -205,7 +205,9 @@ static int outwait_holders(struct vacate *vacate, uint8_t *done, int64_t patienc
 		actor->blocker = vacate->holder;
 		if (monotonic_ns() - start >= (uint64_t)patience_ns + 4 * TRY_NS &&
 		    patience_ns >= 0)
-			return fail_page(vacate->session, -ETIMEDOUT, vacate->held_tag);
+			return vacate->held_tag
+				       ? fail_page(vacate->session, -ETIMEDOUT, vacate->held_tag)
+				       : fail_wait(vacate->session, -ETIMEDOUT, "a buffer", 0);
 		err = resize_report(vacate->resize, total - vacate->left, total, vacate->held_tag);
 		if (err < 0)
 			return err;

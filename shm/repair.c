@@ -5,6 +5,7 @@
 #include "life.h"
 #include "lock.h"
 #include "pagelock.h"
+#include "policy.h"
 #include "undo.h"
 
 #include <errno.h>
@@ -28,6 +29,8 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	if (grown && grown <= file_top(seg))
 		atomic_fetch_or(&seg->files[grown].size_word, SIZE_ADOPT);
 	if (atomic_load(&seg->header->free_keeper) == id) {
+		/* It was changing the size, and still has the lock for that. */
+		policy_set_size(&seg->policy, buffer_count(seg));
 		atomic_store(&seg->header->free_stale, 1);
 		atomic_store(&seg->header->free_keeper, 0);
 	}

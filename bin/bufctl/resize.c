@@ -114,6 +114,8 @@ static int resize_buffers(const struct request *request)
 
 	int err = bp_resize(request->pool, bytes, flags, show_progress, &display);
 
+	signal(SIGINT, SIG_DFL);
+	signal(SIGTERM, SIG_DFL);
 	clear_bar(&display);
 	if (cli_status(err) || cli_status(bp_stat(request->pool, "size_bytes", &after)))
 		return EXIT_FAILURE;
