@@ -13,6 +13,7 @@ SUITE_LIBS = tests/libsupport.la lib/libinternal.la $(CHECK_LIBS)
 AM_CPPFLAGS += $(CHECK_CFLAGS)
 
 LIBRARY_SUITES = \
+	tests/test_advice \
 	tests/test_compress \
 	tests/test_contention \
 	tests/test_file \
@@ -40,6 +41,7 @@ LIBRARY_SUITES = \
 check_PROGRAMS += $(LIBRARY_SUITES)
 CHECK_SUITES += $(LIBRARY_SUITES)
 
+tests_test_advice_LDADD = $(SUITE_LIBS)
 tests_test_compress_LDADD = $(SUITE_LIBS)
 tests_test_contention_LDADD = $(SUITE_LIBS)
 tests_test_file_LDADD = $(SUITE_LIBS)
@@ -76,6 +78,7 @@ FAULT_SUITES = \
 	tests/test_fault_file \
 	tests/test_fault_process \
 	tests/test_fault_segment \
+	tests/test_resize \
 	tests/test_log_rule
 check_PROGRAMS += $(FAULT_SUITES)
 CHECK_SUITES += $(FAULT_SUITES)
@@ -85,6 +88,7 @@ tests_test_deadlock_LDADD = tests/libfault.la $(SUITE_LIBS)
 tests_test_fault_file_LDADD = tests/libfault.la $(SUITE_LIBS)
 tests_test_fault_process_LDADD = tests/libfault.la $(SUITE_LIBS)
 tests_test_fault_segment_LDADD = tests/libfault.la $(SUITE_LIBS)
+tests_test_resize_LDADD = tests/libfault.la $(SUITE_LIBS)
 tests_test_log_rule_LDADD = tests/libfault.la $(SUITE_LIBS)
 
 # Power cuts. The -rpath makes the recorder a shared object, to preload into any program.

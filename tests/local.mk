@@ -11,6 +11,7 @@ BATS_SUITES = \
 	tests/install.bats \
 	tests/manual.bats \
 	tests/models.bats \
+	tests/size.bats \
 	tests/warm.bats
 CHECK_SUITES =
 
