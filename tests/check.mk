@@ -68,7 +68,8 @@ FAULT_SUITES = \
 	tests/test_fault_file \
 	tests/test_fault_process \
 	tests/test_fault_segment \
-	tests/test_log_rule
+	tests/test_log_rule \
+	tests/test_scan_stress
 check_PROGRAMS += $(FAULT_SUITES)
 CHECK_SUITES += $(FAULT_SUITES)
 
@@ -78,6 +79,7 @@ tests_test_fault_file_LDADD = tests/libfault.la $(SUITE_LIBS)
 tests_test_fault_process_LDADD = tests/libfault.la $(SUITE_LIBS)
 tests_test_fault_segment_LDADD = tests/libfault.la $(SUITE_LIBS)
 tests_test_log_rule_LDADD = tests/libfault.la $(SUITE_LIBS)
+tests_test_scan_stress_LDADD = tests/libfault.la $(SUITE_LIBS)
 
 # Power cuts. The -rpath makes the recorder a shared object, to preload into any program.
 check_LTLIBRARIES += tests/libpower.la
