@@ -130,7 +130,7 @@ int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, i
 
 	int err = page_check_mode(file, mode);
 
-	if (err == 0)
+	if (err >= 0)
 		err = session_enter(file->pool, &session);
 	if (err < 0)
 		return err;

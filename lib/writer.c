@@ -53,25 +53,25 @@ static uint64_t allocations(const struct segment *seg)
 	return all > recycled ? all - recycled : 0;
 }
 
-int bp_writer_open(bp_pool *pool, bp_writer **result)
+int bp_writer_open(bp_pool *pool, bp_writer **writer)
 {
-	if (!pool || !result)
+	if (!pool || !writer)
 		return fail_null();
-	bp_writer *writer = calloc(1, sizeof(*writer));
-	int err = writer ? mark_take(&pool->seg, MARK_WRITER, 1, MARK_EXCLUSIVE, &writer->mark)
+	bp_writer *opened = calloc(1, sizeof(*opened));
+	int err = opened ? mark_take(&pool->seg, MARK_WRITER, 1, MARK_EXCLUSIVE, &opened->mark)
 			 : -ENOMEM;
 
 	if (err < 0) {
-		free(writer);
+		free(opened);
 		if (err == -EAGAIN)
 			return fail(-EBUSY, "pool %s has a background writer already", pool->name);
 		return fail_errno(err, "cannot become the writer of pool %s", pool->name);
 	}
-	writer->pool = pool;
-	writer->pid = getpid();
-	writer->allocations = allocations(&pool->seg);
-	writer->round_ns = writer->checkpoint.started_ns = monotonic_ns();
-	*result = writer;
+	opened->pool = pool;
+	opened->pid = getpid();
+	opened->allocations = allocations(&pool->seg);
+	opened->round_ns = opened->checkpoint.started_ns = monotonic_ns();
+	*writer = opened;
 	return 0;
 }
 

@@ -138,7 +138,7 @@ static int commit(void)
 	if (err < 0)
 		return err;
 	err = bp_write_after(&page, file_b);
-	if (err == 0)
+	if (err >= 0)
 		err = bp_get(file_b, 0, BP_WRITE, &record);
 	if (err < 0)
 		return first_error(bp_undo(&page), err);
