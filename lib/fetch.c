@@ -59,7 +59,9 @@ static int fill(struct session *session, bp_file *file, uint32_t id, enum fetch 
 	if (err < 0)
 		page_unlock_write(actor, hold, otherwise);
 	else if (how == FETCH_READ || how == FETCH_PIN)
-		page_unlock_write(actor, hold, kind_of(how));
+		page_unlock_filled(actor, hold, kind_of(how));
+	else if (!valid && how == FETCH_WRITE)
+		page_set_valid(&actor->seg->buffers[id], true);
 	return err < 0 ? err : (int)id;
 }
 
@@ -70,6 +72,11 @@ static int lock_found(struct session *session, bp_file *file, uint32_t id, uint6
 	struct actor *actor = &session->actor;
 	struct buffer *buffer = &actor->seg->buffers[id];
 	bool writing = how == FETCH_WRITE || how == FETCH_BLANK;
+
+	/* A change will look at the dirt, so let that cache miss overlap the lock's. */
+	if (writing)
+		__builtin_prefetch(&actor->seg->links[id]);
+
 	int result = writing ? page_lock_write(actor, hold, id, tag)
 			     : page_lock_read(actor, hold, id, tag, kind_of(how));
 
@@ -169,7 +176,10 @@ int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t
 	if (count)
 		err = io_read(session, file, ids, count);
 	for (uint32_t i = 0; i < count; i++) {
-		page_unlock_write(actor, holds[i], 0);
+		if (err == 0)
+			page_unlock_filled(actor, holds[i], 0);
+		else
+			page_unlock_write(actor, holds[i], 0);
 		hold_free(actor, holds[i]);
 	}
 	POKE(actor->slot->batching, 0);

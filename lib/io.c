@@ -123,14 +123,15 @@ int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_
 
 		if (filled < page_size)
 			memset(data + filled, 0, page_size - filled);
-		if (atomic_load(&file->entry->flags) & BP_CHECKSUM &&
-		    !checksum_is_valid(data, page_size, run.page + i))
+		if (!(atomic_load(&file->entry->flags) & BP_CHECKSUM))
+			continue;
+		if (checksum_is_valid(data, page_size, run.page + i))
+			page_set_valid(&seg->buffers[ids[i]], true);
+		else
 			err = fail(-EBADMSG,
 				   "page %" PRIu64 " of %s has a bad checksum; restore it, or "
 				   "replace it with BP_OVERWRITE",
 				   run.page + i, path_of(seg, file->id).text);
-		else
-			page_set_valid(&seg->buffers[ids[i]], true);
 	}
 	return err;
 }

@@ -5,8 +5,8 @@
 #include "session.h"
 
 /*
- * Fills the empty buffers of consecutive pages, whose writer is the caller, and makes them valid.
- * A page with a bad checksum stays empty, and the others are still filled.
+ * Fills the empty buffers of consecutive pages, whose writer is the caller, who after a success
+ * makes them valid. Beside a page with a bad checksum, the good ones are valid already.
  */
 int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages);
 /* Writes consecutive pages that the caller reads or writes, as far as they lie in the file. */

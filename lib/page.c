@@ -152,8 +152,12 @@ __attribute__((noinline)) static int withdraw(bp_file *file, uint64_t number, un
 	return page_get(file, number, mode, page);
 }
 
-/* A read that hits: no lock, no system call, and no store outside the thread's own lines. */
-int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
+/*
+ * A read that hits: no lock, no system call, and no store outside the thread's own lines. With
+ * `ahead`, the page is one that the call has just read: that is its miss, and not another use.
+ */
+__attribute__((always_inline)) static inline int
+get_quickly(bp_file *file, uint64_t number, unsigned mode, bp_page *page, bool ahead)
 {
 	struct session *session = current_session;
 	struct actor *actor = &session->actor;
@@ -188,10 +192,23 @@ int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 	held->buffer = buffer;
 	POKE(held->file, file);
 	held->mode = BP_READ;
-	count(actor, COUNT_hits, 1);
+	count(actor, ahead ? COUNT_misses : COUNT_hits, 1);
 	hand_out(session, hold, id, number, page);
-	policy_touch(&seg->policy, buffer);
+	if (ahead)
+		session->read_ahead--;
+	else
+		policy_touch(&seg->policy, buffer);
 	return 0;
+}
+
+int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
+{
+	return get_quickly(file, number, mode, page, false);
+}
+
+int page_get_ahead(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
+{
+	return get_quickly(file, number, mode, page, true);
 }
 
 int bp_append(bp_file *file, bp_page *page)

@@ -10,18 +10,23 @@
 #include "size.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <stdlib.h>
 
 #define KIB UINT64_C(1024)
 #define READ_AHEAD_BYTES (128 * KIB) /* Twice that without the kernel's own. */
 #define GROWTH_BYTES (4096 * KIB)
+#define FOLLOWER_NAP_NS 50000
+#define FIRST_WAITS_NS (10 * MILLISECOND_NS)
+#define WAITING_SHARE 2
 #define LARGEST_RING 65536U
 
 struct bp_scan {
 	bp_file *file;	  /* NULL once that is closed. */
 	bp_scan *sibling; /* The file's next scan. Guarded by process_lock(). */
 	unsigned mode;
+	bool any_order;
+	uint64_t opened_ns;
+	uint64_t waited_ns; /* For followers. */
 	uint64_t first;
 	uint64_t end;
 	uint64_t next;
@@ -151,6 +156,8 @@ int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, i
 	if (opened)
 		*opened = (bp_scan){.file = file,
 				    .mode = mode,
+				    .any_order = any_order,
+				    .opened_ns = monotonic_ns(),
 				    .first = first,
 				    .end = end,
 				    .next = first,
@@ -177,16 +184,26 @@ static bool is_followed(const bp_scan *scan, uint64_t tag)
 				  pages_in(seg, file_size(scan->file->entry)));
 }
 
-/* Keeps the pages that another scan is about to need, or failing that lets it catch up. */
+/*
+ * Keeps the pages that another scan is about to need. Once the ring may grow no more it waits for
+ * that scan, but in all for no more than a share of its own time, so a slow one is left behind.
+ */
 static void mind_followers(struct session *session, bp_scan *scan)
 {
 	uint64_t due = ring_due(&scan->ring, scan->piece);
 	uint64_t own = tag_make(scan->file->id, scan->next);
+	uint64_t last = least(due + scan->piece - 1, due < own ? own - 1 : UINT64_MAX);
 
-	if (due &&
-	    is_followed(scan, least(due + scan->piece - 1, due < own ? own - 1 : UINT64_MAX)) &&
-	    !ring_grow(&session->actor, &scan->ring, scan->piece))
-		sched_yield();
+	while (due && is_followed(scan, last) &&
+	       !ring_grow(&session->actor, &scan->ring, scan->piece)) {
+		uint64_t now = monotonic_ns();
+		uint64_t worked = now - scan->opened_ns - scan->waited_ns;
+
+		if (!scan->any_order || scan->waited_ns > FIRST_WAITS_NS + WAITING_SHARE * worked)
+			break;
+		futex_sleep(&scan->piece, scan->piece, FOLLOWER_NAP_NS);
+		scan->waited_ns += monotonic_ns() - now;
+	}
 }
 
 /* An error here is left for the get of the page to report. */
@@ -250,7 +267,8 @@ static int get_next(struct session *session, bp_scan *scan, bp_page *page)
 		read_ahead(session, scan);
 	session->read_ahead = scan->read_ahead;
 	if (err == 0)
-		err = page_get(scan->file, scan->next, scan->mode, page);
+		err = (scan->read_ahead ? page_get_ahead : page_get)(scan->file, scan->next,
+								     scan->mode, page);
 	scan->read_ahead = session->read_ahead;
 	session->read_ahead = 0;
 	session->ring = NULL;

@@ -172,6 +172,42 @@ static int check_still_there(bp_file *file)
 	return err < 0 ? fail_io(&file->pool->seg, err, "cannot sync", file->id) : 0;
 }
 
+static int sync_round(struct session *session, bp_file *file)
+{
+	uint64_t round = atomic_fetch_add(&file->entry->rounds_begun, 1) + 1;
+	int err = write_back(session, file->id, COUNT_buffers_sync);
+
+	if (err >= 0)
+		err = sync_stored(session, file->id, true);
+	if (err == 0)
+		atomic_raise(&file->entry->rounds_done, round);
+	return err;
+}
+
+/* Whoever comes during a round waits for the next, which one of them runs for all. */
+static int sync_together(struct session *session, bp_file *file)
+{
+	struct actor *actor = &session->actor;
+	struct file_entry *entry = file->entry;
+	uint64_t needed = atomic_load(&entry->rounds_begun) + 1;
+	uint64_t name_changes = atomic_load(&entry->name_changes);
+
+	while (atomic_load(&entry->rounds_done) < needed || atomic_load(&entry->sync_error) ||
+	       atomic_load(&entry->name_synced) < name_changes) {
+		if (lock_try(actor, &entry->round_lock) >= 0) {
+			int err = sync_round(session, file);
+
+			lock_release(actor, &entry->round_lock);
+			return err;
+		}
+		int err = lock_wait(actor, &entry->round_lock, false);
+
+		if (err < 0)
+			return fail_wait(session, err, "the sync of ", file->id);
+	}
+	return 0;
+}
+
 int bp_sync(bp_file *file)
 {
 	struct session *session;
@@ -184,15 +220,10 @@ int bp_sync(bp_file *file)
 		err = check_not_changing(session, file->id);
 	if (err < 0)
 		return err;
-	uint64_t round = atomic_fetch_add(&file->entry->rounds_begun, 1) + 1;
-
-	err = write_back(session, file->id, COUNT_buffers_sync);
-	if (err >= 0)
-		err = sync_stored(session, file->id, true);
-	if (err < 0)
-		return err;
-	atomic_raise(&file->entry->rounds_done, round);
-	return check_still_there(file);
+	/* A thread that holds pages must not wait for a round that may be waiting for them. */
+	err = session->actor.holds_used[0] ? sync_round(session, file)
+					   : sync_together(session, file);
+	return err < 0 ? err : check_still_there(file);
 }
 
 int sync_all_stored(struct session *session)

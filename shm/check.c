@@ -224,7 +224,7 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 	return NULL;
 }
 
-/* The header's two locks, the partitions', then three for each file. */
+/* The header's two locks, the partitions', then four for each file. */
 static struct lock *nth_lock(const struct segment *seg, uint32_t item)
 {
 	if (item <= 2)
@@ -232,10 +232,11 @@ static struct lock *nth_lock(const struct segment *seg, uint32_t item)
 	if (item <= 2 + PARTITIONS)
 		return &seg->header->partitions[item - 3].lock;
 	item -= 3 + PARTITIONS;
-	struct file_entry *entry = &seg->files[item / 3 + 1];
-	struct lock *locks[] = {&entry->lock, &entry->sync_lock, &entry->dirty_lock};
+	struct file_entry *entry = &seg->files[item / 4 + 1];
+	struct lock *locks[] = {&entry->lock, &entry->sync_lock, &entry->dirty_lock,
+				&entry->round_lock};
 
-	return locks[item % 3];
+	return locks[item % 4];
 }
 
 static const char *inspect_lock(struct checker *checker, uint32_t item)
@@ -282,7 +283,7 @@ int check_segment(struct actor *actor, void (*report)(const char *problem, void 
 	if (err < 0)
 		return err;
 	/* Each stage trusts the one before: a lost lock would block it, a broken chain trap it. */
-	inspect_all(&checker, "lock", 2 + PARTITIONS + 3 * file_top(seg), inspect_lock);
+	inspect_all(&checker, "lock", 2 + PARTITIONS + 4 * file_top(seg), inspect_lock);
 	if (checker.problems)
 		return checker.problems;
 	inspect_all(&checker, "partition", PARTITIONS, inspect_partition);

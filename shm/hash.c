@@ -31,7 +31,7 @@ int hash_lock(struct actor *actor, uint64_t tag)
 
 void hash_unlock(struct actor *actor, uint64_t tag)
 {
-	lock_release(actor, lock_of(actor, tag));
+	lock_release_lightly(actor, lock_of(actor, tag));
 }
 
 uint32_t hash_find(const struct segment *seg, uint64_t tag)

@@ -19,7 +19,8 @@
  *  5. A buffer's writer, and a lock's owner, is a slot in use that has noted it.
  *  6. A free slot notes nothing.
  *
- * Lock order: file table, file, pages, fsync, spinlock. Nothing is waited for under a spinlock.
+ * Lock order: round, file table, file, pages, fsync, spinlock. Nothing is waited for under a
+ * spinlock.
  */
 #ifndef SHM_LAYOUT_H
 #define SHM_LAYOUT_H
@@ -217,6 +218,7 @@ struct file_entry {
 	_Atomic uint64_t changes;      /* Raised after each change to the file itself. */
 	_Atomic uint64_t written_ns;   /* The wall clock after the last of them. */
 	_Atomic int32_t write_error;   /* A hint. */
+	struct lock round_lock;	       /* Only so that syncs share their writes; see bp_sync(). */
 	_Atomic uint64_t rounds_begun; /* Syncs of the whole file, numbered for the log rule. */
 	_Atomic uint64_t rounds_done;
 

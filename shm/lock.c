@@ -81,6 +81,16 @@ void lock_release(struct actor *actor, struct lock *lock)
 	set_free(lock, 0);
 }
 
+void lock_release_lightly(struct actor *actor, struct lock *lock)
+{
+	if (PEEK(lock->word) & LOCK_SLEEPERS) {
+		lock_release(actor, lock);
+	} else {
+		actor->lock_depth--;
+		PUBLISH(lock->word, 0);
+	}
+}
+
 void lock_repair(struct segment *seg, uint32_t id)
 {
 	/* Notes are not cleared on release, so each counts only if the lock names this slot. */

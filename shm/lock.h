@@ -15,6 +15,8 @@ int lock_try(struct actor *actor, struct lock *lock);
 /* Sleeps once for the owner, without taking the lock. */
 int lock_wait(struct actor *actor, struct lock *lock, bool brief);
 void lock_release(struct actor *actor, struct lock *lock);
+/* Without a fence. Whoever falls asleep at that very moment wakes when the nap ends. */
+void lock_release_lightly(struct actor *actor, struct lock *lock);
 
 /* Frees the locks of a dead slot. */
 void lock_repair(struct segment *seg, uint32_t id);

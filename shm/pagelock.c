@@ -29,7 +29,7 @@ static const void *word_futex(const struct buffer *buffer)
 }
 
 /* Swaps in `next`, and wakes the sleepers if that ends a turn or a write. */
-static bool word_swap(struct buffer *buffer, uint64_t *word, uint64_t next)
+static inline bool word_swap(struct buffer *buffer, uint64_t *word, uint64_t next)
 {
 	uint64_t seen = *word;
 	bool wake = seen & WORD_SLEEPERS && !(next & WORD_WRITER) &&
@@ -377,17 +377,26 @@ bool page_try_empty(struct buffer *buffer)
 	return false;
 }
 
-void page_unlock_write(struct actor *actor, uint32_t hold, enum hold_kind then)
+static void unlock_write(struct actor *actor, uint32_t hold, enum hold_kind then, uint64_t add)
 {
 	uint32_t id = held_buffer(actor, hold);
 
 	/* The hold names the buffer until the word is free, for repair's sake. */
 	if (then)
 		POKE(actor->slot->holds[hold], hold_make(then, id));
-	release_word(&actor->seg->buffers[id], actor->quiet_groups[hold],
-		     then >= HOLD_PIN ? actor->group_bit : 0);
+	release_word(&actor->seg->buffers[id], actor->quiet_groups[hold], add);
 	if (!then)
 		PUBLISH(actor->slot->holds[hold], 0);
+}
+
+void page_unlock_write(struct actor *actor, uint32_t hold, enum hold_kind then)
+{
+	unlock_write(actor, hold, then, then >= HOLD_PIN ? actor->group_bit : 0);
+}
+
+void page_unlock_filled(struct actor *actor, uint32_t hold, enum hold_kind then)
+{
+	unlock_write(actor, hold, then, WORD_VALID | actor->group_bit);
 }
 
 void page_unlock(struct actor *actor, uint32_t hold)

@@ -61,6 +61,8 @@ void page_set_valid(struct buffer *buffer, bool valid);
 bool page_try_empty(struct buffer *buffer);
 /* Stops being the writer, and keeps a hold of that kind, or with 0 none. */
 void page_unlock_write(struct actor *actor, uint32_t hold, enum hold_kind then);
+/* The same after filling the buffer: one swap makes it valid, and marks our group as readers. */
+void page_unlock_filled(struct actor *actor, uint32_t hold, enum hold_kind then);
 /* Ends a read, a pin, or a write whose hold is a note. */
 void page_unlock(struct actor *actor, uint32_t hold);
 
