@@ -154,17 +154,36 @@ static uint32_t on_trial(const struct view *view, uint32_t ahead)
 	return id <= view->size ? id : 0;
 }
 
+/*
+ * The buffers of the sample at the hand, from a start that varies. Were equals always taken from
+ * the same place, a ring's buffers would lie 16 apart and share the same sets of the CPU's cache.
+ */
+static void list_sample(const struct view *view, uint64_t hand, uint32_t *ids)
+{
+	uint32_t turn = hand / SAMPLE % SAMPLE;
+	uint32_t id = hand % view->size;
+
+	for (uint32_t i = 0; i < SAMPLE; i++) {
+		id = id < view->size ? id + 1 : 1;
+		ids[(i - turn) % SAMPLE] = id;
+	}
+}
+
 static uint32_t sampled_victim(const struct policy *policy, bool again)
 {
 	struct view view = view_of(policy);
 	uint32_t trial = again || view.kind == POLICY_LRU ? 0 : on_trial(&view, 0);
-	uint32_t id = atomic_fetch_add(&policy->state->hand, SAMPLE) % view.size;
-	struct choice best = {id + 1, FLT_MAX, 1 + (float)PEEK(*policy->preference) / 100};
+	uint32_t ids[SAMPLE];
+
+	list_sample(&view, atomic_fetch_add(&policy->state->hand, SAMPLE), ids);
+
+	struct choice best = {ids[0], FLT_MAX, 1 + (float)PEEK(*policy->preference) / 100};
 
 	if (trial)
 		consider(&view, trial, &best);
 	for (uint32_t i = 0; i < SAMPLE; i++) {
-		id = id < view.size ? id + 1 : 1;
+		uint32_t id = ids[i];
+
 		if (studies(&view, id) && PEEK(policy->buffers[id].tag))
 			study(&view, id, PEEK(policy->buffers[id].history));
 		consider(&view, id, &best);
@@ -284,14 +303,16 @@ static uint64_t sampled_ring_history(const struct policy *policy, bool done)
 }
 
 /* The `count` buffers of least value in a sample, least first. Returns the least value. */
-static float pick_least(const struct view *view, uint32_t start, uint32_t *ids, uint32_t count)
+static float pick_least(const struct view *view, uint64_t hand, uint32_t *ids, uint32_t count)
 {
+	uint32_t sample[SAMPLE];
 	float values[MOST_PICKED + 1];
 	uint32_t picked[MOST_PICKED + 1];
 	uint32_t have = 0;
 
+	list_sample(view, hand, sample);
 	for (uint32_t i = 0; i < SAMPLE; i++) {
-		uint32_t id = (start + i) % view->size + 1;
+		uint32_t id = sample[i];
 		float value = value_of(view, PEEK(view->policy->buffers[id].history));
 		uint32_t at = have;
 
@@ -320,8 +341,7 @@ static uint32_t sampled_upcoming(const struct policy *policy, uint32_t misses, u
 
 	picks = picks < MOST_PICKED ? picks : MOST_PICKED;
 	for (uint32_t i = 0; i < misses && i < samples && found + picks < room; i++) {
-		uint32_t start = (hand + (uint64_t)i * SAMPLE) % view.size;
-		float lowest = pick_least(&view, start, &ids[found], picks);
+		float lowest = pick_least(&view, hand + (uint64_t)i * SAMPLE, &ids[found], picks);
 		uint32_t trial =
 			view.kind != POLICY_LRU && i < view.window ? on_trial(&view, i) : 0;
 		struct view then = view;
