@@ -49,6 +49,11 @@ static void clock_evict(const struct policy *policy, uint32_t id, uint64_t tag)
 	(void)tag;
 }
 
+static float clock_value(const struct policy *policy, uint32_t id)
+{
+	return (float)usage_of(PEEK(policy->buffers[id].history));
+}
+
 static uint32_t next_unused(const struct policy *policy)
 {
 	uint32_t size = policy_size(policy);
@@ -113,6 +118,7 @@ const struct policy_methods clock_methods = {
 	.admit = clock_admit,
 	.ring_history = clock_ring_history,
 	.evict = clock_evict,
+	.value = clock_value,
 	.victim = clock_victim,
 	.upcoming = clock_upcoming,
 };

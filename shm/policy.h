@@ -27,6 +27,7 @@ struct policy_methods {
 	void (*admit)(const struct policy *policy, uint32_t id, uint64_t tag, bool was_free);
 	uint64_t (*ring_history)(const struct policy *policy, bool done);
 	void (*evict)(const struct policy *policy, uint32_t id, uint64_t tag);
+	float (*value)(const struct policy *policy, uint32_t id);
 	uint32_t (*victim)(const struct policy *policy, bool again);
 	uint32_t (*upcoming)(const struct policy *policy, uint32_t misses, uint32_t *ids,
 			     uint32_t room);
@@ -84,6 +85,12 @@ static inline bool policy_is_unused(const struct policy *policy, uint32_t id)
 static inline void policy_evict(const struct policy *policy, uint32_t id, uint64_t tag)
 {
 	policy_methods(policy)->evict(policy, id, tag);
+}
+
+/* What keeping the page is worth, in comparison with others. Not negative. */
+static inline float policy_value(const struct policy *policy, uint32_t id)
+{
+	return policy_methods(policy)->value(policy, id);
 }
 
 /* `again`: the last proposal was no good. */

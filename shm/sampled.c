@@ -97,6 +97,15 @@ static inline float value_of(const struct view *view, uint64_t history)
 		    unlog_time(history_gap(history) % (MAX_LOG_TIME + 1)) * (float)view->size);
 }
 
+/* A ring's page is spared only for its scan's sake. */
+static float sampled_value(const struct policy *policy, uint32_t id)
+{
+	struct view view = view_of(policy);
+	uint64_t history = PEEK(policy->buffers[id].history);
+
+	return history & HISTORY_UNUSED ? 0 : value_of(&view, history);
+}
+
 /* Counts the reuse, if any, of a buffer since it was last looked at. */
 static void observe(const struct view *view, uint32_t id, uint64_t history)
 {
@@ -360,6 +369,7 @@ const struct policy_methods sampled_methods = {
 	.admit = sampled_admit,
 	.ring_history = sampled_ring_history,
 	.evict = sampled_evict,
+	.value = sampled_value,
 	.victim = sampled_victim,
 	.upcoming = sampled_upcoming,
 };
