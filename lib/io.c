@@ -72,11 +72,25 @@ static ssize_t transfer_once(int fd, const struct iovec *parts, uint32_t count, 
 		       : preadv(fd, parts, (int)count, offset);
 }
 
+/* Joins the parts that lie together in memory, and returns how many are left. */
+static uint32_t join_parts(struct run *run)
+{
+	struct iovec *last = run->parts;
+
+	for (uint32_t i = 1; i < run->count; i++) {
+		if ((char *)last->iov_base + last->iov_len == run->parts[i].iov_base)
+			last->iov_len += run->parts[i].iov_len;
+		else
+			*++last = run->parts[i];
+	}
+	return (uint32_t)(last - run->parts) + 1;
+}
+
 /* Uses up the run's parts. */
 static int transfer(struct actor *actor, int fd, struct run *run, bool writing)
 {
 	struct iovec *part = run->parts;
-	uint32_t left = run->count;
+	uint32_t left = join_parts(run);
 
 	for (uint64_t done = 0; done < run->bytes;) {
 		uint64_t start = monotonic_ns();

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define LOG_SYNCS_BORNE 2
+#define NEARLY 1.5F
 
 int ring_init(struct ring *ring, uint32_t size, uint32_t room)
 {
@@ -78,13 +79,35 @@ static struct dirty_page ring_pop(struct ring *ring)
 	return page;
 }
 
+/*
+ * The kernel copies faster into buffers that lie together, so a ring that is filling takes the one
+ * after its last if that is worth about as little as the policy's victim.
+ */
+static int take_adjacent(struct session *session, uint32_t hold)
+{
+	struct segment *seg = session->actor.seg;
+	const struct ring *ring = session->ring;
+	uint32_t id = ring->count ? ring_at(ring, ring->count - 1)->buffer + 1 : 0;
+
+	if (!id || id > buffer_count(seg) || PEEK(seg->header->free_count))
+		return 0;
+	uint32_t victim = policy_victim(&seg->policy, true);
+
+	if (buffer_is_dirty(seg, id) ||
+	    !(policy_value(&seg->policy, id) <= NEARLY * policy_value(&seg->policy, victim)))
+		id = victim;
+	int taken = evict_page(session, hold, id, PEEK(seg->buffers[id].tag));
+
+	return taken > 0 ? (int)id : taken;
+}
+
 int ring_recycle(struct session *session, uint32_t hold)
 {
 	struct segment *seg = session->actor.seg;
 	struct ring *ring = session->ring;
 
 	if (ring->count < ring->size)
-		return 0;
+		return take_adjacent(session, hold);
 	if (buffer_is_dirty(seg, ring_at(ring, 0)->buffer) && still_ours(seg, ring_at(ring, 0)))
 		write_behind(session);
 
