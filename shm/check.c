@@ -227,24 +227,25 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 	return NULL;
 }
 
-#define HEADER_LOCKS 3
+#define HEADER_LOCKS 4
 
-/* The header's locks, the partitions', then three for each file. */
+/* The header's locks, the partitions', then four for each file. */
 static struct lock *nth_lock(const struct segment *seg, uint32_t item)
 {
 	struct header *header = seg->header;
 	struct lock *own[HEADER_LOCKS] = {&header->free_lock, &header->table_lock,
-					  &header->tier.lock};
+					  &header->tier.lock, &header->resize_lock};
 
 	if (item <= HEADER_LOCKS)
 		return own[item - 1];
 	if (item <= HEADER_LOCKS + PARTITIONS)
 		return &header->partitions[item - HEADER_LOCKS - 1].lock;
 	item -= HEADER_LOCKS + 1 + PARTITIONS;
-	struct file_entry *entry = &seg->files[item / 3 + 1];
-	struct lock *locks[] = {&entry->lock, &entry->sync_lock, &entry->dirty_lock};
+	struct file_entry *entry = &seg->files[item / 4 + 1];
+	struct lock *locks[] = {&entry->lock, &entry->sync_lock, &entry->dirty_lock,
+				&entry->round_lock};
 
-	return locks[item % 3];
+	return locks[item % 4];
 }
 
 static const char *inspect_lock(struct checker *checker, uint32_t item)
@@ -291,7 +292,7 @@ int check_segment(struct actor *actor, void (*report)(const char *problem, void 
 	if (err < 0)
 		return err;
 	/* Each stage trusts the one before: a lost lock would block it, a broken chain trap it. */
-	inspect_all(&checker, "lock", HEADER_LOCKS + PARTITIONS + 3 * file_top(seg), inspect_lock);
+	inspect_all(&checker, "lock", HEADER_LOCKS + PARTITIONS + 4 * file_top(seg), inspect_lock);
 	if (checker.problems)
 		return checker.problems;
 	inspect_all(&checker, "partition", PARTITIONS, inspect_partition);
