@@ -149,7 +149,7 @@ START_TEST(a_failed_call_costs_nothing)
 	unsigned calls = 0;
 
 	operation_begin(_i);
-	syncs_list = operations[_i].syncs_list;
+	syncs_list = operation_at(_i)->syncs_list;
 	while (try_fault(calls + 1, FAULT_ONCE)) {
 		calls++;
 		for (enum fault fault = FAULT_ONCE + 1; fault < FAULT_COUNT; fault++)
