@@ -37,30 +37,44 @@ static uint16_t rank_of(float value)
 	return value > 0 ? (uint16_t)(bits >> 16 | 1) : 1;
 }
 
+static uint32_t count_above(const uint16_t *ranks, uint32_t reach, uint32_t bar)
+{
+	uint32_t count = 0;
+
+	for (uint32_t id = 1; id <= reach; id++)
+		count += ranks[id] > bar;
+	return count;
+}
+
 /* Marks as many pages as will fit. Among equals, those that need not move come first. */
 static int choose(struct vacate *vacate)
 {
 	struct segment *seg = vacate->seg;
 	uint16_t *ranks = calloc(vacate->reach + 1, sizeof(*ranks));
-	uint32_t *counts = calloc(RANKS, sizeof(*counts));
 	uint32_t room = vacate->resize->buffers;
-	uint32_t bar = RANKS - 1;
+	uint32_t bar = 0;
 
-	vacate->keep = ranks && counts ? calloc(vacate->reach + 1, 1) : NULL;
-	for (uint32_t id = 1; vacate->keep && id <= vacate->reach; id++)
+	vacate->keep = ranks ? calloc(vacate->reach + 1, 1) : NULL;
+	if (!vacate->keep) {
+		free(ranks);
+		return fail_errno(-ENOMEM, "cannot plan the resize");
+	}
+	for (uint32_t id = 1; id <= vacate->reach; id++)
 		if (page_is_valid(&seg->buffers[id]))
-			counts[ranks[id] = rank_of(policy_value(&seg->policy, id))]++;
-	for (; vacate->keep && bar > 1 && counts[bar] <= room; bar--)
-		room -= counts[bar];
-	for (uint32_t id = 1; vacate->keep && id <= vacate->reach; id++) {
-		bool tie = ranks[id] == bar && room > 0;
+			ranks[id] = rank_of(policy_value(&seg->policy, id));
+	/* The lowest rank above which all pages fit. */
+	for (uint32_t step = RANKS / 2; step > 0; step /= 2)
+		if (count_above(ranks, vacate->reach, bar + step - 1) > room)
+			bar += step;
+	room -= count_above(ranks, vacate->reach, bar);
+	for (uint32_t id = 1; id <= vacate->reach; id++) {
+		bool tie = bar > 0 && ranks[id] == bar && room > 0;
 
 		vacate->keep[id] = ranks[id] > bar || tie;
 		room -= tie;
 	}
 	free(ranks);
-	free(counts);
-	return vacate->keep ? 0 : fail_errno(-ENOMEM, "cannot plan the resize");
+	return 0;
 }
 
 /* Makes the caller the writer of an untagged low buffer. 0 if none can be spared. */
