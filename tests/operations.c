@@ -428,6 +428,64 @@ static int switch_tier_off_and_on(void)
 	return err < 0 ? err : bp_resize_tier(test_pool, TRIAL_TIER);
 }
 
+/* Resizing */
+
+#define GROWN (PARTITIONS / 2 + 1) /* The fewest buffers for which the chains are split. */
+#define UNSHRUNK (TRIAL_BUFFERS + 4)
+
+static int grow_pool(void)
+{
+	return bp_resize(test_pool, GROWN * PAGE, 0, NULL, NULL);
+}
+
+/* Splits the partitions that have no page, as a killed growth may have, to spare their points. */
+static void split_empty_partitions(void)
+{
+	struct segment *seg = &test_pool->seg;
+	bool moves = false;
+
+	if (repeating)
+		return;
+	make_file("sparse", 0, ZEROS);
+	expect_ok(truncate("sparse", 128 * PAGE));
+
+	bp_file *sparse = open_file("sparse", BP_RDONLY);
+
+	load_a();
+	for (uint64_t number = 0; number < 128; number += 16)
+		expect_pages(sparse, number, 1, ZEROS);
+	expect_ok(segment_reserve_tables(seg, GROWN));
+	seg->header->buffer_top = GROWN;
+	for (uint32_t index = 0; index < PARTITIONS; index++) {
+		uint32_t id = seg->buckets[index];
+
+		if (id)
+			moves |= (hash_of(seg->buffers[id].tag) & PARTITIONS) != 0;
+		else
+			seg->header->bucket_masks[index] = 2 * PARTITIONS - 1;
+	}
+	expect(moves);
+}
+
+static int shrink_pool(void)
+{
+	return bp_resize(test_pool, TRIAL_BUFFERS * PAGE, 0, NULL, NULL);
+}
+
+/* Above the new size lie a page to be dropped, and those of `a`, one dirty, to be moved. */
+static void put_a_on_top(void)
+{
+	bp_file *flood = open_file("flood", BP_RDONLY);
+
+	expect_ok(bp_set_policy(test_pool, "lru"));
+	expect_ok(evict_a());
+	expect_pages(flood, 0, TRIAL_BUFFERS + 1, ZEROS);
+	load_a();
+	expect_pages(flood, 3, TRIAL_BUFFERS - 3, ZEROS);
+	load_a();
+	expect_eq(bp_pwrite(file_a, cell_bytes(2, 2), PAGE, PAGE), PAGE);
+}
+
 /* Repair: a third process has died, and the victim is the first to notice. */
 
 static void hold_pages(void *unused)
@@ -580,6 +638,11 @@ static const struct operation operations[] = {
 	 .raises = "evictions"},
 	{"evict", evict_a, .stored = "a=1111", {"a=1122"}, .prepare = load_a, .shared = true,
 	 .raises = "evictions"},
+
+	{"grow", grow_pool, .stored = "a=1111", .prepare = split_empty_partitions,
+	 .shared = true, .buffers = GROWN - 1, .resized = GROWN},
+	{"shrink", shrink_pool, .stored = "a=111111", {"a=112211"}, .prepare = put_a_on_top,
+	 .shared = true, .buffers = UNSHRUNK, .resized = TRIAL_BUFFERS, .raises = "evictions"},
 
 	{"repair pages", read_a, .stored = "a=1111111111", {"a=1111221111"},
 	 .meanwhile = die_holding_pages, .shared = true},

@@ -38,6 +38,7 @@ struct operation {
 	uint32_t max_files;
 	bool tier;	  /* The pool has a compressed tier of TRIAL_TIER bytes. */
 	uint32_t buffers; /* TRIAL_BUFFERS if 0. */
+	uint32_t resized; /* The buffers that `run` gives the pool. */
 	bool shared;	 /* The survivor has `a` and `b` open throughout, and uses those handles. */
 	bool lands_late; /* A change may show only once the death has been noticed. */
 	bool stores;	 /* When it has succeeded, the files themselves show the last state. */

@@ -2,6 +2,7 @@
 
 #include "lib/pool.h"
 #include "picture.h"
+#include "shm/policy.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -47,6 +48,11 @@ static const char *state(int index)
 static int buffers(void)
 {
 	return operation->buffers ? (int)operation->buffers : TRIAL_BUFFERS;
+}
+
+static uint32_t most_buffers(void)
+{
+	return (int)operation->resized > buffers() ? operation->resized : (uint32_t)buffers();
 }
 
 static int last_state(void)
@@ -295,11 +301,12 @@ static void flood(void)
 	bp_page pages[MOST_BUFFERS];
 	bp_file *file;
 	int held = 0;
+	int wanted = (int)least(stat_of("buffers"), MOST_BUFFERS);
 	int err = bp_open(test_pool, "flood", BP_RDONLY, &file);
 
 	if (!went_through(err))
 		return;
-	while (held < buffers() && (err = bp_get(file, held, BP_PIN, &pages[held])) == 0)
+	while (held < wanted && (err = bp_get(file, held, BP_PIN, &pages[held])) == 0)
 		held++;
 	if (err != -ENOBUFS || !survivor.has_victim)
 		went_through(err);
@@ -335,6 +342,7 @@ void survivor_audit(void)
 		survivor_look();
 	expect_eq(stat_of("threads"), 1);
 	expect_eq(stat_of("held"), 0);
+	expect_eq(policy_size(&test_pool->seg.policy), stat_of("buffers"));
 	survivor_checkpoint();
 	expect_eq(stat_of("dirty"), 0);
 	expect_allowed("the storage", picture_of_stored(), survivor.has_written);
@@ -356,7 +364,7 @@ pid_t trial_begin(void)
 	replace_pool((struct bp_config){
 		.compress_bytes = operation->tier ? TRIAL_TIER : 0,
 		.size_bytes = buffers() * PAGE,
-		.max_size_bytes = buffers() * PAGE,
+		.max_size_bytes = most_buffers() * PAGE,
 		.max_threads = 4,
 		.max_files = operation->max_files ? operation->max_files : 6,
 	});
@@ -378,6 +386,20 @@ pid_t trial_begin(void)
 	return victim;
 }
 
+/* All comes back but the tables of the largest size. */
+static void undo_resize(void)
+{
+	const struct geometry *geometry = &test_pool->seg.geometry;
+	uint64_t tables = segment_footprint(geometry, most_buffers()) -
+			  segment_footprint(geometry, buffers()) -
+			  (most_buffers() - buffers()) * PAGE;
+
+	expect_eq(stat_of("buffers"), operation->resized);
+	expect_ok(bp_resize(test_pool, (int64_t)(buffers() * PAGE), 0, NULL, NULL));
+	expect_sound(test_pool);
+	survivor.segment_blocks += (blkcnt_t)(tables / 512);
+}
+
 void trial_end(bool tidy)
 {
 	char segment[sizeof(test_pool->seg.path)];
@@ -385,6 +407,8 @@ void trial_end(bool tidy)
 
 	survivor_look();
 	survivor_audit();
+	if (operation->resized)
+		undo_resize();
 	memcpy(segment, test_pool->seg.path, sizeof(segment));
 	expect_ok(bp_detach(test_pool));
 	test_pool = NULL;
