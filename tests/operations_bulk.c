@@ -188,13 +188,21 @@ static int miss(void)
 
 /* Administration */
 
+/* Setting up the miniatures is private work, and takes too many steps. */
+static void stop_advice(void)
+{
+	expect_ok(bp_set(test_pool, "advice", 0));
+}
+
 static void make_pages_old(void)
 {
+	stop_advice();
 	expect_ok(bp_set(test_pool, "max_dirty_age", 1));
 }
 
 static void make_checkpoint_due(void)
 {
+	stop_advice();
 	expect_ok(bp_set(test_pool, "checkpoint_interval", 1));
 	expect_ok(bp_set(test_pool, "checkpoint_spread", 0));
 }

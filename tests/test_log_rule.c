@@ -242,7 +242,16 @@ static void change_and_sync(void *number)
 	expect_ok(bp_sync(data));
 }
 
-/* The test stands in for an fsync that is under way. */
+static void change_and_sync_with_a_pin(void *number)
+{
+	bp_page page;
+
+	expect_ok(bp_get(wal, 0, BP_PIN, &page));
+	change_and_sync(number);
+	expect_ok(bp_put(&page));
+}
+
+/* The test stands in for a sync under way. Holders of pages share only its fsync, not its round. */
 START_TEST(concurrent_syncs_share_one_fsync)
 {
 	struct child syncers[4];
@@ -250,12 +259,16 @@ START_TEST(concurrent_syncs_share_one_fsync)
 	open_both();
 	expect_ok(bp_sync(data));
 	expect_ok(bp_stats_reset(test_pool));
-	expect(lock_try(&current_session->actor, &data->entry->sync_lock) >= 0);
+
+	struct lock *lock = _i ? &data->entry->sync_lock : &data->entry->round_lock;
+
+	expect(lock_try(&current_session->actor, lock) >= 0);
 	for (uint64_t number = 0; number < 4; number++) {
-		syncers[number] = child_start(change_and_sync, &number);
+		syncers[number] =
+			child_start(_i ? change_and_sync_with_a_pin : change_and_sync, &number);
 		await_blocked(syncers[number].pid, 1);
 	}
-	lock_release(&current_session->actor, &data->entry->sync_lock);
+	lock_release(&current_session->actor, lock);
 	for (int i = 0; i < COUNT_OF(syncers); i++)
 		child_join(&syncers[i]);
 	expect_eq(stat_of("fsyncs"), 1);
@@ -275,5 +288,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, circle_of_logs_is_an_error);
 	tcase_add_test(tests, hot_page_does_not_starve_a_sync);
 	tcase_add_test(tests, write_after_refuses_bad_input);
-	tcase_add_test(tests, concurrent_syncs_share_one_fsync);
+	tcase_add_loop_test(tests, concurrent_syncs_share_one_fsync, 0, 2);
 }

@@ -148,6 +148,15 @@ START_TEST(idle_writer_sleeps_until_there_is_news)
 
 	expect_pages(file, 0, 1, ORIGINAL);
 	bp_writer *writer = open_untimed_writer(DAY_US);
+
+	/* A page's first use is news for the advice: one round takes it in, the next finds no more.
+	 */
+	expect_pages(file, 0, 1, ORIGINAL);
+	for (int i = 0; i < 2; i++) {
+		bp_writer_wake(writer);
+		expect_eq(bp_writer_step(writer), 0);
+	}
+
 	pthread_t thread = start_step(writer, NEWS_DEMAND);
 	uint32_t rings = test_pool->seg.header->writer_bell;
 
