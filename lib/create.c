@@ -187,9 +187,9 @@ int bp_create(const char *name, const struct bp_config *config, unsigned flags)
 		return fail(-EINVAL, "bp_create: unknown flags %#x", flags);
 	int err = object_locate(name, &object);
 
-	if (err == 0)
+	if (err >= 0)
 		err = read_config(config, &known);
-	if (err == 0)
+	if (err >= 0)
 		err = plan_pool(&known, &plan);
 	if (err < 0)
 		return err;

@@ -195,6 +195,7 @@ static struct descriptor *find_cached(bp_pool *pool, uint32_t file, int access)
 	process_lock();
 	struct descriptor *descriptor = pool->descriptors[file];
 
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): one that was freed is not listed. */
 	while (descriptor && !serves(descriptor, generation, access))
 		descriptor = descriptor->next;
 	if (descriptor)

@@ -59,6 +59,7 @@ static void run_describe(const struct segment *seg, const uint32_t *ids, uint32_
 	if (run->bytes > whole)
 		run->bytes = whole;
 	run->count = (uint32_t)pages_in(seg, run->bytes);
+	run->parts[0] = (struct iovec){0};
 	for (uint32_t i = 0; i < run->count; i++)
 		run->parts[i] = (struct iovec){buffer_data(seg, ids[i]), seg->geometry.page_size};
 }

@@ -285,7 +285,7 @@ static int rename_locked(struct session *session, const char *from, const char *
 	struct operand source;
 	int err = examine(session, from, 0, &source);
 
-	if (err == 0)
+	if (err >= 0)
 		err = examine(session, to, source.file, target);
 	if (err < 0 || (source.file && source.file == target->file))
 		return err;

@@ -69,7 +69,7 @@ static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session 
 {
 	int err = page_check_mode(file, mode);
 
-	if (err == 0)
+	if (err >= 0)
 		err = session_enter(file->pool, result);
 	if (err < 0)
 		return err;
@@ -262,8 +262,9 @@ static inline bool is_held_in(const struct session *session, const bp_page *page
 
 static inline struct session *holder_of(const bp_page *page)
 {
-	return likely(page && is_held_in(current_session, page)) ? current_session
-								 : session_of_page(page);
+	if (!page)
+		return NULL;
+	return likely(is_held_in(current_session, page)) ? current_session : session_of_page(page);
 }
 
 static int fail_not_held(void)

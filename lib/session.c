@@ -138,7 +138,7 @@ static struct session *session_if_any(const bp_pool *pool)
 
 struct session *session_of_page(const bp_page *page)
 {
-	for (struct session **link = &current_session; page && *link != &no_session;
+	for (struct session **link = &current_session; *link != &no_session;
 	     link = &(*link)->next_of_thread) {
 		const struct held *held = &(*link)->held[page->reserved[1] % SLOT_HOLDS];
 
