@@ -307,7 +307,7 @@ int bp_write_after(bp_page *page, bp_file *log)
 
 	if (!session)
 		return fail_not_held();
-	const struct held *held = &session->held[hold_of(page)];
+	struct held *held = &session->held[hold_of(page)];
 
 	if (!changes(held->mode))
 		return fail(-EINVAL, "bp_write_after: the page is not held to be changed");
@@ -316,8 +316,16 @@ int bp_write_after(bp_page *page, bp_file *log)
 			    "bp_write_after: the log must be open in the page's attachment");
 	if (log->id == tag_file(PEEK(held->buffer->tag)))
 		return fail(-EINVAL, "bp_write_after: a file cannot be its own log");
+	if (held->log && held->log != log->id)
+		return fail(-EINVAL,
+			    "bp_write_after: one change to a page can wait for one log only");
 	session_begin(session, false);
-	return log_bind(session, held_buffer(&session->actor, hold_of(page)), log->id);
+
+	int err = log_bind(session, held_buffer(&session->actor, hold_of(page)), log->id);
+
+	if (err == 0)
+		held->log = log->id;
+	return err;
 }
 
 /* Leaves a mode that changes, whose work is committed, for BP_READ or BP_PIN. */
@@ -380,6 +388,7 @@ int bp_relock(bp_page *page, unsigned mode)
 	if (err < 0 || (mode == before && !changes(mode)))
 		return err;
 	change_commit(session, &hold, 1);
+	held->log = 0;
 	if (changes(before) && changes(mode))
 		held->mode = mode;
 	else if (changes(before))

@@ -18,6 +18,7 @@ struct held {
 	uint64_t ticket;
 	struct buffer *buffer;
 	bp_file *_Atomic file; /* NULL when let go. A thread that closes a file looks here. */
+	uint32_t log;	       /* The one that the present change has named, or 0. */
 	uint8_t mode;	       /* 0 if the caller holds nothing here. */
 	uint8_t area;	       /* The undo area, in a mode that changes. */
 	bool changing;	       /* The area is live. */
@@ -76,6 +77,7 @@ static inline void held_begin(struct held *held, bp_file *file, unsigned mode, i
 	POKE(held->file, file);
 	held->mode = (uint8_t)mode;
 	held->area = (uint8_t)area;
+	held->log = 0;
 }
 
 static inline void held_end(struct held *held)

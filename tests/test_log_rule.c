@@ -229,6 +229,9 @@ START_TEST(write_after_refuses_bad_input)
 	expect_error(bp_write_after(&page, NULL), EINVAL);
 	expect_error(bp_write_after(&page, data), EINVAL);
 	expect_error(bp_write_after(&page, foreign), EINVAL);
+	expect_ok(bp_write_after(&page, wal));
+	expect_ok(bp_write_after(&page, wal));
+	expect_error(bp_write_after(&page, open_pages("second", 1)), EINVAL);
 	expect_ok(bp_put(&page));
 	expect_error(bp_write_after(&page, wal), EINVAL);
 	expect_error(bp_write_after(NULL, wal), EINVAL);
