@@ -31,6 +31,7 @@ enum key {
 	KEY_DIR = 256,
 	KEY_JSON,
 	KEY_PART,
+	KEY_PUBLISHED,
 	KEY_QUICK
 };
 
@@ -39,6 +40,7 @@ static const struct option options[] = {
 	{"json", no_argument, NULL, KEY_JSON},
 	{"part", required_argument, NULL, KEY_PART},
 	{"quick", no_argument, NULL, KEY_QUICK},
+	{"published", no_argument, NULL, KEY_PUBLISHED},
 	{"help", no_argument, NULL, 'h'},
 	{0},
 };
@@ -67,6 +69,7 @@ static void print_help(void)
 	     "\n"
 	     "  --part PART            run only this part\n"
 	     "  --quick                a small scale: good for counts, not for times\n"
+	     "  --published            the published sizes, where they take minutes\n"
 	     "  --dir DIR              where to put the temporary files\n"
 	     "  --json                 print the result as JSON\n"
 	     "\n"
@@ -147,7 +150,7 @@ static int run_rounds(struct run *run, const struct part *part, unsigned rounds)
 static int run_part(struct run *run, const struct part *part)
 {
 	struct lab *lab = &run->lab;
-	unsigned rounds = lab->quick ? 1 : part->rounds;
+	unsigned rounds = lab->quick || lab->published ? 1 : part->rounds;
 
 	if (rounds > MAX_ROUNDS)
 		abort();
@@ -243,6 +246,11 @@ int experiment_main(int argc, char **argv)
 			break;
 		case KEY_QUICK:
 			run.lab.quick = true;
+			run.lab.published = false;
+			break;
+		case KEY_PUBLISHED:
+			run.lab.published = true;
+			run.lab.quick = false;
 			break;
 		case 'h':
 			print_help();

@@ -40,6 +40,7 @@ struct trial {
 
 struct lab {
 	bool quick;
+	bool published;		   /* Never both. */
 	int io_kinds;		   /* 2, or 1 where the file system refuses BP_DIRECT. */
 	const char *parent;	   /* Of the folders, or NULL. */
 	const char *input;	   /* The user's file, for an experiment that takes one. */
@@ -52,7 +53,7 @@ struct lab {
 
 struct part {
 	struct section section;
-	unsigned rounds; /* Each figure is the median of so many runs; with --quick, of one. */
+	unsigned rounds; /* Each figure is the median of so many runs; at another scale, of one. */
 	int (*plan)(struct lab *lab);
 	int (*run)(struct lab *lab, struct trial *trial);
 };

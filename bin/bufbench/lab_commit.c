@@ -101,7 +101,9 @@ static int plan_size(struct lab *lab)
 	for (int kind = 0; kind <= lab->io_kinds; kind++) {
 		for (int each = 0; each < 2; each++) {
 			/* A round does a share of the rows where each waits for the disk. */
-			int rows = !(each && kind) ? TABLE_ROWS : lab->quick ? 16 : 64;
+			int rows = !(each && kind) || lab->published ? TABLE_ROWS
+				   : lab->quick			     ? 16
+								     : 64;
 
 			for (int rig = 0; rig < MAX_RIGS; rig++) {
 				struct trial *trial = trial_add(lab, kind == 2);

@@ -123,7 +123,7 @@ static int plan(struct lab *lab, enum workload workload, bool direct, int rows)
 
 static int plan_update(struct lab *lab)
 {
-	return plan(lab, UPDATE, false, 200);
+	return plan(lab, UPDATE, false, lab->published ? 100000 : 200);
 }
 
 static int plan_mixed(struct lab *lab)
@@ -140,13 +140,14 @@ static int run(struct lab *lab, struct trial *trial)
 {
 	bp_pool *pool = lab->rigs->pool;
 	uint64_t rows = (uint64_t)FIGURE(trial, rows);
+	uint64_t warm_up = rows < 1000 ? rows : 1000;
 
-	/* As many rows go first, unmeasured, to wash out what the last trial left. */
+	/* Some rows go first, unmeasured, to wash out what the last trial left. */
 	return cli_status(bp_set_policy(pool, LABEL(trial, policy))) ||
 	       cli_status(bp_set(pool, "clean_preference",
 				 (uint64_t)FIGURE(trial, clean_preference))) ||
-	       update_rows(trial->choice, 0, rows) || trial_begin(trial, pool) ||
-	       update_rows(trial->choice, rows, rows) || trial_end(trial, pool);
+	       update_rows(trial->choice, 0, warm_up) || trial_begin(trial, pool) ||
+	       update_rows(trial->choice, warm_up, rows) || trial_end(trial, pool);
 }
 
 #define COLUMNS "policy,clean_preference,direct,rows,reads,writes,cpu_seconds,seconds"

@@ -16,6 +16,8 @@
 
 uint64_t ring_pool_buffers(const struct lab *lab)
 {
+	if (lab->published)
+		return 400 * MIB / LAB_PAGE;
 	return lab->quick ? 512 : 2048;
 }
 
