@@ -9,6 +9,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #define MIB (INT64_C(1) << 20)
 #define SMALLEST 16
@@ -225,29 +226,56 @@ START_TEST(killed_shrink_leaves_a_working_pool)
 }
 END_TEST
 
-static const size_t cuts[] = {3 * PAGE, 3 * PAGE + PAGE / 2};
+#define CUT (PAGE + PAGE / 2)
 
-static void cut_file(void *bytes)
+static void cut_file(void *unused)
 {
-	expect_ok(bp_truncate(open_file("data", BP_RDWR), *(const size_t *)bytes));
+	(void)unused;
+	expect_ok(bp_truncate(open_file("data", BP_RDWR), CUT));
 }
 
+static int waits_for_page(const struct bp_thread_info *thread, void *number)
+{
+	return thread->wait_path && thread->wait_page == *(uint64_t *)number;
+}
+
+static void await_waiter_for(uint64_t number)
+{
+	while (bp_threads(test_pool, waits_for_page, &number) == 0)
+		expect_ok(usleep(500));
+}
+
+/* One to be trimmed, and one to be dropped. */
+static const uint64_t moved_pages[] = {1, 2};
+
+/* A truncation visits pages 2, 3 and 1 twice: to wait for their holders, and then to cut. */
 START_TEST(truncation_follows_a_moved_page)
 {
 	bp_file *file = open_on_top(4);
-	size_t cut = cuts[_i];
-	struct child holder = start_holder(file, 3, BP_WRITE);
-	struct child cutter = child_start(cut_file, &cut);
+	uint64_t moved = moved_pages[_i];
+	bp_page pages[4];
 
-	await_blocked(cutter.pid, 1);
+	expect_ok(bp_get(file, 1, BP_PIN, &pages[1]));
+	expect_ok(bp_get(file, 3, BP_WRITE, &pages[3]));
+
+	struct child cutter = child_start(cut_file, NULL);
+
+	await_waiter_for(3);
+	expect_ok(bp_get(file, 2, BP_WRITE, &pages[2]));
+	expect_ok(bp_undo(&pages[3]));
+	await_waiter_for(2);
+	if (moved == 1)
+		expect_ok(bp_relock(&pages[1], BP_WRITE));
+	expect_ok(bp_undo(&pages[3 - moved]));
+	await_waiter_for(moved);
 	child_stop(&cutter);
-	child_kill(&holder);
+	expect_ok(bp_undo(&pages[moved]));
 	expect_ok(resize_to(SMALLEST));
 	expect_ok(kill(cutter.pid, SIGCONT));
 	child_join(&cutter);
 	expect_ok(bp_truncate(file, 4 * PAGE));
-	expect_read(file, 0, cut, ORIGINAL);
-	expect_read(file, cut, 4 * PAGE - cut, ZEROS);
+	expect_read(file, 0, CUT, ORIGINAL);
+	expect_read(file, CUT, 4 * PAGE - CUT, ZEROS);
 }
 END_TEST
 
@@ -482,7 +510,7 @@ void add_tests(TCase *tests)
 	add_table_test(tests, held_page_delays_only_the_resize, hold_modes);
 	add_table_test(tests, own_page_is_no_hang_and_a_dead_holder_no_obstacle, hold_modes);
 	tcase_add_test(tests, killed_shrink_leaves_a_working_pool);
-	add_table_test(tests, truncation_follows_a_moved_page, cuts);
+	add_table_test(tests, truncation_follows_a_moved_page, moved_pages);
 	add_table_test(tests, nothing_is_lost_under_load, tier_sizes);
 	tcase_add_test(tests, dev_shm_is_too_small);
 	tcase_add_test(tests, dev_shm_fills_during_a_growth);
