@@ -148,11 +148,8 @@ struct session *session_of_page(const bp_page *page)
 	return NULL;
 }
 
-int session_find(bp_pool *pool, struct session **result)
+static int session_start(bp_pool *pool, struct session **result)
 {
-	*result = session_if_any(pool);
-	if (*result)
-		return 0;
 	free_ended_sessions();
 	if (!thread_key)
 		thread_key = random_word();
@@ -181,6 +178,22 @@ int session_find(bp_pool *pool, struct session **result)
 	process_unlock();
 	*result = session;
 	return 0;
+}
+
+int session_find(bp_pool *pool, struct session **result)
+{
+	int state;
+
+	*result = session_if_any(pool);
+	if (*result)
+		return 0;
+	/* A thread cancelled between the claim and the listing would keep its slot. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+
+	int err = session_start(pool, result);
+
+	pthread_setcancelstate(state, &state);
+	return err;
 }
 
 uint32_t sessions_held(const bp_pool *pool)
