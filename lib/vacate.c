@@ -13,6 +13,8 @@
 
 #define RANKS 32768
 #define CHUNK 256
+#define WATCH_NS (2 * MILLISECOND_NS)
+#define MOST_WATCHES 50
 #define TRY_NS (2 * MILLISECOND_NS) /* The longest that it keeps readers from a held page. */
 #define LONGEST_REST_NS (50 * MILLISECOND_NS) /* Between two rounds of such tries. */
 
@@ -229,6 +231,24 @@ static int outwait_holders(struct vacate *vacate, uint8_t *done, int64_t patienc
 	}
 }
 
+/* A pool that is too large seldom misses, so its policy may not know what is in use now. */
+static void watch_traffic(struct segment *seg, uint32_t buffers)
+{
+	uint64_t first = counter_sum(seg, COUNT_hits);
+	uint64_t hits = first;
+	const uint32_t never_changes = 0;
+
+	futex_sleep(&never_changes, 0, WATCH_NS);
+	if (counter_sum(seg, COUNT_hits) == first)
+		return;
+	policy_pass_time(&seg->policy);
+	first = counter_sum(seg, COUNT_hits);
+	for (int i = 0; i < MOST_WATCHES && hits < first + 4 * (uint64_t)buffers; i++) {
+		futex_sleep(&never_changes, 0, WATCH_NS);
+		hits = counter_sum(seg, COUNT_hits);
+	}
+}
+
 int resize_vacate(const struct resize *resize)
 {
 	struct actor *actor = &resize->session->actor;
@@ -242,6 +262,9 @@ int resize_vacate(const struct resize *resize)
 	};
 	uint32_t total = vacate.left = vacate.reach - resize->buffers;
 	uint8_t *done = calloc(total + 1, 1);
+
+	watch_traffic(actor->seg, resize->buffers);
+
 	int err = done ? choose(&vacate) : fail_errno(-ENOMEM, "cannot plan the resize");
 
 	actor->gives_way = true;

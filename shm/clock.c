@@ -119,6 +119,7 @@ const struct policy_methods clock_methods = {
 	.ring_history = clock_ring_history,
 	.evict = clock_evict,
 	.value = clock_value,
+	.pass_time = clock_select, /* Its hits count without time. */
 	.victim = clock_victim,
 	.upcoming = clock_upcoming,
 };

@@ -4,7 +4,7 @@
  *   bits 0-31   the time of its last use
  *   bits 32-39  the gap between its uses, on a log scale
  *   bits 40-47  how many gaps were seen
- *   bits 48-63  in a buffer, HISTORY_UNUSED; in the ghost table, the page's fingerprint
+ *   bits 48-63  in a buffer, flags; in the ghost table, the page's fingerprint
  */
 #ifndef SHM_HISTORY_H
 #define SHM_HISTORY_H
@@ -17,6 +17,24 @@
 static inline uint64_t history_make(uint32_t last, uint32_t gap, uint32_t uses)
 {
 	return last | (uint64_t)gap << 32 | (uint64_t)uses << 40;
+}
+
+/* Not hit since it was loaded. Its time is stored as one less, so that the first hit clears this.
+ */
+#define HISTORY_UNHIT (UINT64_C(1) << 50)
+
+static inline uint64_t history_unhit(uint64_t history)
+{
+	return (history >> 32 << 32) | (uint32_t)(history - 1) | HISTORY_UNHIT;
+}
+
+static inline uint64_t history_of(const struct buffer *buffer)
+{
+	uint64_t history = PEEK(buffer->history);
+
+	if (!(history & HISTORY_UNHIT))
+		return history;
+	return ((history ^ HISTORY_UNHIT) >> 32 << 32) | (uint32_t)(history + 1);
 }
 
 static inline uint32_t history_gap(uint64_t history)

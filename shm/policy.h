@@ -28,6 +28,7 @@ struct policy_methods {
 	uint64_t (*ring_history)(const struct policy *policy, bool done);
 	void (*evict)(const struct policy *policy, uint32_t id, uint64_t tag);
 	float (*value)(const struct policy *policy, uint32_t id);
+	void (*pass_time)(const struct policy *policy);
 	uint32_t (*victim)(const struct policy *policy, bool again);
 	uint32_t (*upcoming)(const struct policy *policy, uint32_t misses, uint32_t *ids,
 			     uint32_t room);
@@ -91,6 +92,12 @@ static inline void policy_evict(const struct policy *policy, uint32_t id, uint64
 static inline float policy_value(const struct policy *policy, uint32_t id)
 {
 	return policy_methods(policy)->value(policy, id);
+}
+
+/* Has the next hit of each page count as a new use, even though nothing has missed. */
+static inline void policy_pass_time(const struct policy *policy)
+{
+	policy_methods(policy)->pass_time(policy);
 }
 
 /* `again`: the last proposal was no good. */

@@ -13,6 +13,8 @@
 #define TICKS 256     /* Hits see the time move this often per pool of misses. */
 #define STUDIED 2048  /* The model learns from at least this many buffers and ghost buckets. */
 #define MOST_PICKED 8 /* From one sample, when looking ahead. */
+#define BURST_SHARE 32
+#define ONCE_SHARE 0.25F
 #define RING_VALUE 1e6F
 
 /* The state that one call works with, read once. */
@@ -55,14 +57,14 @@ static void sampled_select(const struct policy *policy)
 	density_forget(&policy->state->model);
 }
 
-/* Uses close together count as one. */
+/* Except for lru2, uses close together count as one. */
 static uint64_t used_again(const struct view *view, uint64_t history)
 {
 	uint32_t age = history_age(history, view->now);
 	uint32_t gap = history_gap(history);
 	uint32_t uses = history_uses(history);
 
-	if (age >= 2 && age >= view->size / 32) {
+	if (view->kind == POLICY_LRU2 || (age >= 2 && age >= view->size / BURST_SHARE)) {
 		uint32_t latest = log_time(age, view->scale);
 
 		gap = uses && view->kind == POLICY_DENSITY ? (gap + latest) / 2 : latest;
@@ -74,7 +76,7 @@ static uint64_t used_again(const struct view *view, uint64_t history)
 static void sampled_use(const struct policy *policy, struct buffer *buffer)
 {
 	struct view view = view_of(policy);
-	uint64_t history = PEEK(buffer->history);
+	uint64_t history = history_of(buffer);
 
 	POKE(buffer->history,
 	     history & HISTORY_UNUSED ? history_make(view.now, 0, 0) : used_again(&view, history));
@@ -97,13 +99,17 @@ static inline float value_of(const struct view *view, uint64_t history)
 		    unlog_time(history_gap(history) % (MAX_LOG_TIME + 1)) * (float)view->size);
 }
 
-/* A ring's page is spared only for its scan's sake. */
+/*
+ * A ring's page is spared only for its scan's sake. While nothing misses, time stands still, and
+ * whether a page was ever hit is all that tells the latest ones apart.
+ */
 static float sampled_value(const struct policy *policy, uint32_t id)
 {
 	struct view view = view_of(policy);
-	uint64_t history = PEEK(policy->buffers[id].history);
+	uint64_t history = history_of(&policy->buffers[id]);
+	bool once = PEEK(policy->buffers[id].history) & HISTORY_UNHIT && !history_uses(history);
 
-	return history & HISTORY_UNUSED ? 0 : value_of(&view, history);
+	return history & HISTORY_UNUSED ? 0 : value_of(&view, history) * (once ? ONCE_SHARE : 1);
 }
 
 /* Counts the reuse, if any, of a buffer since it was last looked at. */
@@ -141,7 +147,7 @@ struct choice {
 static inline void consider(const struct view *view, uint32_t id, struct choice *best)
 {
 	const struct buffer *buffer = &view->policy->buffers[id];
-	float value = value_of(view, PEEK(buffer->history));
+	float value = value_of(view, history_of(buffer));
 
 	if (!(value < best->value) || PEEK(buffer->word) & WORD_WRITER || !PEEK(buffer->tag))
 		return;
@@ -194,7 +200,7 @@ static uint32_t sampled_victim(const struct policy *policy, bool again)
 		uint32_t id = ids[i];
 
 		if (studies(&view, id) && PEEK(policy->buffers[id].tag))
-			study(&view, id, PEEK(policy->buffers[id].history));
+			study(&view, id, history_of(&policy->buffers[id]));
 		consider(&view, id, &best);
 	}
 	return best.id;
@@ -219,7 +225,7 @@ static _Atomic uint64_t *ghosts_in(const struct view *view, uint32_t bucket)
 static void sampled_evict(const struct policy *policy, uint32_t id, uint64_t tag)
 {
 	struct view view = view_of(policy);
-	uint64_t history = PEEK(policy->buffers[id].history);
+	uint64_t history = history_of(&policy->buffers[id]);
 	uint64_t print;
 
 	if (history & HISTORY_UNUSED || view.kind == POLICY_LRU)
@@ -300,9 +306,16 @@ static void sampled_admit(const struct policy *policy, uint32_t id, uint64_t tag
 	uint32_t now = tick(&view);
 	uint64_t history = revive(&view, tag);
 
-	POKE(policy->buffers[id].history, history);
+	POKE(policy->buffers[id].history, history_unhit(history));
 	POKE(policy->links[id].history_seen, history);
 	POKE(policy->filled[now % view.window], id);
+}
+
+static void sampled_pass_time(const struct policy *policy)
+{
+	uint32_t step = policy_size(policy) / BURST_SHARE + 2;
+
+	POKE(policy->state->settled, atomic_fetch_add(&policy->state->now, step) + step);
 }
 
 /* Never the present time, so that a hit stores to it. */
@@ -324,7 +337,7 @@ static float pick_least(const struct view *view, uint64_t hand, uint32_t *ids, u
 	list_sample(view, hand, sample);
 	for (uint32_t i = 0; i < SAMPLE; i++) {
 		uint32_t id = sample[i];
-		float value = value_of(view, PEEK(view->policy->buffers[id].history));
+		float value = value_of(view, history_of(&view->policy->buffers[id]));
 		uint32_t at = have;
 
 		for (; at > 0 && values[at - 1] > value; at--) {
@@ -359,7 +372,7 @@ static uint32_t sampled_upcoming(const struct policy *policy, uint32_t misses, u
 
 		found += picks;
 		then.now += i;
-		if (trial && value_of(&then, PEEK(policy->buffers[trial].history)) <= lowest)
+		if (trial && value_of(&then, history_of(&policy->buffers[trial])) <= lowest)
 			ids[found++] = trial;
 	}
 	return found;
@@ -372,6 +385,7 @@ const struct policy_methods sampled_methods = {
 	.ring_history = sampled_ring_history,
 	.evict = sampled_evict,
 	.value = sampled_value,
+	.pass_time = sampled_pass_time,
 	.victim = sampled_victim,
 	.upcoming = sampled_upcoming,
 };

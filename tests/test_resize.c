@@ -71,6 +71,27 @@ END_TEST
 
 static const char *const policies[] = {"density", "clock", "lru", "lru2"};
 
+/* No miss follows their hits, so no time passes for the policy. */
+START_TEST(shrink_keeps_hot_pages_that_came_last)
+{
+	enum {
+		POOL = 2048,
+		HOT = 48
+	};
+
+	replace_pool((struct bp_config){.size_bytes = POOL * PAGE, .policy = policies[_i]});
+	bp_file *file = open_pages("data", POOL);
+
+	expect_pages(file, 0, POOL, ORIGINAL);
+	for (int round = 0; round < 3; round++)
+		expect_pages(file, POOL - HOT, HOT, ORIGINAL);
+	expect_ok(resize_to(2 * HOT));
+	expect_ok(bp_stats_reset(test_pool));
+	expect_pages(file, POOL - HOT, HOT, ORIGINAL);
+	expect_eq(stat_of("misses"), 0);
+}
+END_TEST
+
 START_TEST(shrink_keeps_the_valuable_and_returns_memory)
 {
 	enum {
@@ -505,6 +526,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, sizes_are_checked);
+	add_table_test(tests, shrink_keeps_hot_pages_that_came_last, policies);
 	add_table_test(tests, shrink_keeps_the_valuable_and_returns_memory, policies);
 	tcase_add_test(tests, chains_stay_short_after_growing_100_times);
 	add_table_test(tests, held_page_delays_only_the_resize, hold_modes);

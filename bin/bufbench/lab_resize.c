@@ -127,21 +127,19 @@ static int load(struct lab *lab, const char *name, uint64_t pages, bp_file **fil
 	       cli_status(bp_prefetch(*file, 0, pages));
 }
 
-/* The worker's pages come in halfway, so they lie in the buffers that a shrink takes away. */
+/* The worker's pages come in last, so they lie in the buffers that a shrink takes away. */
 static int resize_once(struct lab *lab, struct trial *trial)
 {
 	uint64_t buffers = (uint64_t)FIGURE(trial, from_bytes) / LAB_PAGE;
 	uint64_t hot_pages = scaled(lab, HOT_PAGES);
-	uint64_t half = (buffers - hot_pages) / 2;
 	struct cast cast = {.lab = lab, .trial = trial};
 	struct scene *scene = lab->shared;
 	bp_file *cold;
 
 	scene->resized = false;
-	return rig_open(lab, lab->rigs, buffers, NULL) || load(lab, "cold", half, &cold) ||
-	       load(lab, "hot", hot_pages, &cast.hot) ||
-	       cli_status(bp_prefetch(cold, half, half)) ||
-	       lab_crew(lab->rigs, NULL, 2, act, &cast);
+	return rig_open(lab, lab->rigs, buffers, NULL) ||
+	       load(lab, "cold", buffers - hot_pages, &cold) ||
+	       load(lab, "hot", hot_pages, &cast.hot) || lab_crew(lab->rigs, NULL, 2, act, &cast);
 }
 
 static double rate_of(const struct window *window)
