@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define AHEAD_ROUNDS 4 /* A round may come late, when the workers have the processors. */
 #define LOOK_AHEAD 8192
 #define HOUSEKEEPING_NS SECOND_NS
 #define PATIENCE_NS (200 * MILLISECOND_NS)
@@ -170,14 +171,14 @@ static uint64_t measure_demand(bp_writer *writer)
 	return recent;
 }
 
-/* Cleans the likely victims of twice the misses that are expected before the next round. */
+/* Cleans the likely victims of the misses that are expected in the next few rounds. */
 static int clean_ahead(bp_writer *writer, struct session *session, uint64_t recent)
 {
 	struct segment *seg = &writer->pool->seg;
 	uint64_t limit = setting(seg, SETTING_bgwriter_max_pages);
 	uint64_t free_buffers = PEEK(seg->header->free_count);
 	uint64_t expected = (uint64_t)(writer->demand * (double)pause_ns(writer) / 1e9);
-	uint64_t misses = 2 * (expected > recent ? expected : recent);
+	uint64_t misses = AHEAD_ROUNDS * (expected > recent ? expected : recent);
 	uint32_t dirty = 0;
 
 	misses = misses > free_buffers && limit && victims_need_work(seg) ? misses - free_buffers

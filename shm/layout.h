@@ -99,13 +99,14 @@ struct buffer {
 	_Atomic uint32_t sampled;	   /* See sample.h; a hint. */
 };
 #define WORD_WRITER UINT64_C(0xffff)
-#define WORD_VALID (UINT64_C(1) << 16)	     /* The bytes are the tagged page's. */
-#define WORD_SLEEPERS (UINT64_C(1) << 17)    /* Somebody sleeps on this word. */
-#define WORD_DRAINING (UINT64_C(1) << 18)    /* The writer sleeps on a reader's hold. */
-#define WORD_REPINNED (UINT64_C(1) << 19)    /* Pinned since the writer came. */
-#define WORD_READER_TURN (UINT64_C(1) << 20) /* A reader has waited long; a hint. */
-#define WORD_WRITER_TURN (UINT64_C(1) << 21) /* Likewise a writer. */
-#define WORD_GROUP_SHIFT 32		     /* Groups of slots that may read or pin it. */
+#define WORD_VALID (UINT64_C(1) << 16)	       /* The bytes are the tagged page's. */
+#define WORD_SLEEPERS (UINT64_C(1) << 17)      /* Somebody sleeps on this word. */
+#define WORD_DRAINING (UINT64_C(1) << 18)      /* The writer sleeps on a reader's hold. */
+#define WORD_REPINNED (UINT64_C(1) << 19)      /* Pinned since the writer came. */
+#define WORD_READER_TURN (UINT64_C(1) << 20)   /* A reader has waited long; a hint. */
+#define WORD_WRITER_TURN (UINT64_C(1) << 21)   /* Likewise a writer. */
+#define WORD_READERS_SLEEP (UINT64_C(1) << 22) /* Some of the sleepers want to read. */
+#define WORD_GROUP_SHIFT 32		       /* Groups of slots that may read or pin it. */
 
 /* The rest of a descriptor. */
 struct buffer_links {

@@ -28,18 +28,34 @@ static const void *word_futex(const struct buffer *buffer)
 	return (const char *)&buffer->word + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0);
 }
 
-/* Swaps in `next`, and wakes the sleepers if that ends a turn or a write. */
+/* Of writers only one can go on, and hundreds woken for nothing would take all the time. */
+static void wake_one_writer(struct buffer *buffer)
+{
+	if (futex_wake_one(word_futex(buffer)))
+		return;
+	atomic_fetch_and(&buffer->word, ~WORD_SLEEPERS);
+	futex_wake_all(word_futex(buffer));
+}
+
+/*
+ * Swaps in `next`, and wakes sleepers if that ends a turn or a write. Writers that stay asleep are
+ * woken by the next release or, should the one that was woken not come, by the end of their naps.
+ */
 static inline bool word_swap(struct buffer *buffer, uint64_t *word, uint64_t next)
 {
 	uint64_t seen = *word;
 	bool wake = seen & WORD_SLEEPERS && !(next & WORD_WRITER) &&
 		    seen & ~next & (WORD_WRITER | WORD_TURNS);
+	bool all = seen & WORD_READERS_SLEEP;
 
-	if (!atomic_compare_exchange_strong(&buffer->word, word,
-					    wake ? next & ~WORD_SLEEPERS : next))
-		return false;
 	if (wake)
+		next = all ? next & ~(WORD_SLEEPERS | WORD_READERS_SLEEP) : next | WORD_SLEEPERS;
+	if (!atomic_compare_exchange_strong(&buffer->word, word, next))
+		return false;
+	if (wake && all)
 		futex_wake_all(word_futex(buffer));
+	else if (wake)
+		wake_one_writer(buffer);
 	return true;
 }
 
@@ -58,7 +74,8 @@ static int await_word(struct actor *actor, uint32_t id, uint64_t tag, uint64_t w
 			return 0;
 		cpu_relax();
 	}
-	uint64_t next = word | WORD_SLEEPERS | (starving(actor) ? turn : 0);
+	uint64_t next = word | WORD_SLEEPERS | (starving(actor) ? turn : 0) |
+			(turn == WORD_READER_TURN ? WORD_READERS_SLEEP : 0);
 
 	if (!atomic_compare_exchange_strong(&buffer->word, &word, next))
 		return 0;

@@ -46,6 +46,11 @@ bool futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns)
 	       errno != ETIMEDOUT;
 }
 
+bool futex_wake_one(const void *futex)
+{
+	return syscall(SYS_futex, futex, FUTEX_WAKE, 1) > 0;
+}
+
 void futex_wake_all(const void *futex)
 {
 	syscall(SYS_futex, futex, FUTEX_WAKE, INT_MAX);

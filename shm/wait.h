@@ -39,6 +39,8 @@ int wait_for_note(struct actor *actor, uint32_t slot, _Atomic uint32_t *note, ui
 /* A negative timeout is none. Returns false if the time ran out. */
 bool futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns);
 void futex_wake_all(const void *futex);
+/* False if nobody was asleep. */
+bool futex_wake_one(const void *futex);
 uint64_t monotonic_ns(void);
 uint64_t realtime_ns(void);
 /* Cheap, good to some milliseconds, and wraps: compare two by their difference. */

@@ -20,6 +20,7 @@
 #define READER_TURN 16
 #define WRITER_TURN 32
 #define TURNS 48
+#define READERS_SLEEP 64
 
 /* Futexes; 1 to THREADS are the slots' holds. */
 #define WORD 4
@@ -47,16 +48,34 @@ inline futex_wake_all(futex)
 	}
 }
 
-/* With word_swap(). */
+/* The part of word_swap() that is in its swap: `seen` becomes the flags of those to be woken. */
+inline swap_in(next)
+{
+	seen = ((word & SLEEPERS) -> (word & (SLEEPERS | READERS_SLEEP)) : 0);
+	word = next;
+	word = ((seen & READERS_SLEEP) -> (word & ~(SLEEPERS | READERS_SLEEP)) : (word | seen))
+}
+
+/* The rest of it, with wake_one_writer(). */
+inline wake_sleepers()
+{
+	if
+	:: atomic { seen & READERS_SLEEP -> futex_wake_all(WORD); seen = 0 }
+	:: atomic { seen == SLEEPERS && asleep[1] == WORD -> asleep[1] = 0; seen = 0 }
+	:: atomic { seen == SLEEPERS && asleep[2] == WORD -> asleep[2] = 0; seen = 0 }
+	:: atomic { seen == SLEEPERS && asleep[3] == WORD -> asleep[3] = 0; seen = 0 }
+	:: atomic { seen == SLEEPERS && asleep[1] != WORD && asleep[2] != WORD && asleep[3] != WORD ->
+		    seen = 0 }
+	   word = word & ~SLEEPERS;
+	   futex_wake_all(WORD)
+	:: !seen
+	fi
+}
+
 inline release_word()
 {
-	d_step { seen = word & SLEEPERS; word = word & TURNS }
-	atomic {
-		if
-		:: seen -> futex_wake_all(WORD); seen = 0
-		:: else
-		fi
-	}
+	d_step { swap_in(word & (TURNS | READERS_SLEEP)) }
+	wake_sleepers()
 }
 
 inline set_free()
@@ -118,7 +137,7 @@ inline await(futex, flags)
 
 inline await_word(turn)
 {
-	await(WORD, (SLEEPERS | (starving -> turn : 0)))
+	await(WORD, (SLEEPERS | (starving -> turn : 0) | (turn == READER_TURN -> READERS_SLEEP : 0)))
 }
 
 inline withdraw()
@@ -137,8 +156,10 @@ inline read_page()
 	   atomic {
 		if
 		:: !(word & OWNER) ->
-			seen = (word & SLEEPERS) && (word & READER_TURN);
-			word = word & ~(READER_TURN | (seen -> SLEEPERS : 0));
+			if
+			:: word & READER_TURN -> swap_in(word & ~READER_TURN)
+			:: else -> seen = 0
+			fi;
 			break
 		:: else
 		fi
@@ -154,12 +175,7 @@ inline read_page()
 	   :: else
 	   fi
 	od;
-	atomic {
-		if
-		:: seen -> futex_wake_all(WORD); seen = 0
-		:: else
-		fi
-	}
+	wake_sleepers();
 	withdraw()
 }
 
