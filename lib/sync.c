@@ -189,11 +189,13 @@ static int sync_together(struct session *session, bp_file *file)
 {
 	struct actor *actor = &session->actor;
 	struct file_entry *entry = file->entry;
+	/* A round for the log rule does not finish a dead thread's rename or cut, as ours will. */
+	bool unfinished = atomic_load(&entry->doubt) || atomic_load(&entry->size_word) & SIZE_CUT;
 	uint64_t needed = atomic_load(&entry->rounds_begun) + 1;
 	uint64_t name_changes = atomic_load(&entry->name_changes);
 
 	while (atomic_load(&entry->rounds_done) < needed || atomic_load(&entry->sync_error) ||
-	       atomic_load(&entry->name_synced) < name_changes) {
+	       atomic_load(&entry->name_synced) < name_changes || unfinished) {
 		if (lock_try(actor, &entry->round_lock) >= 0) {
 			int err = sync_round(session, file);
 

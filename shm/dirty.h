@@ -28,9 +28,12 @@ static inline void log_note_round(struct segment *seg, uint32_t id)
 {
 	struct buffer_links *links = &seg->links[id];
 	uint32_t log = PEEK(links->log_file);
+	uint64_t unknown = ROUND_UNKNOWN;
 
-	if (log && PEEK(links->log_round) == ROUND_UNKNOWN)
-		PUBLISH(links->log_round, atomic_load(&seg->files[log].rounds_begun) + 1);
+	/* Two readers may be at it, and the round must not move once one of them relies on it. */
+	if (log && PEEK(links->log_round) == unknown)
+		atomic_compare_exchange_strong(&links->log_round, &unknown,
+					       atomic_load(&seg->files[log].rounds_begun) + 1);
 }
 
 /* The caller is the buffer's writer. */
