@@ -17,6 +17,7 @@
 #define GROWTH_BYTES (4096 * KIB)
 #define FOLLOWER_NAP_NS 50000
 #define FIRST_WAITS_NS (10 * MILLISECOND_NS)
+#define LONGEST_WAIT_NS (10 * MILLISECOND_NS) /* In one call. */
 #define WAITING_SHARE 2
 #define LARGEST_RING 65536U
 
@@ -71,7 +72,8 @@ static int plan_buffers(bp_scan *scan, int ring)
 
 	scan->piece = (uint32_t)least(ahead >> seg->page_shift, RUN_PAGES);
 
-	uint32_t size = ring == BP_RING_AUTO ? choose_ring(scan)
+	/* The pool may have grown since `largest` was taken. */
+	uint32_t size = ring == BP_RING_AUTO ? (uint32_t)least(choose_ring(scan), largest)
 					     : (uint32_t)least((uint32_t)ring, buffer_count(seg));
 
 	/* Half the ring, so that the caller may still hold what came before. */
@@ -179,9 +181,11 @@ int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, i
 static bool is_followed(const bp_scan *scan, uint64_t tag)
 {
 	const struct segment *seg = &scan->file->pool->seg;
+	uint64_t pages = pages_in(seg, file_size(scan->file->entry));
 
-	return scan_place_follows(seg, scan->place, tag, buffer_count(seg) / 2,
-				  pages_in(seg, file_size(scan->file->entry)));
+	/* Further behind than half the file is ahead. */
+	return scan_place_follows(seg, scan->place, tag, least(buffer_count(seg), pages) / 2,
+				  pages);
 }
 
 /*
@@ -193,13 +197,16 @@ static void mind_followers(struct session *session, bp_scan *scan)
 	uint64_t due = ring_due(&scan->ring, scan->piece);
 	uint64_t own = tag_make(scan->file->id, scan->next);
 	uint64_t last = least(due + scan->piece - 1, due < own ? own - 1 : UINT64_MAX);
+	uint64_t call_ends_ns =
+		scan->waited_ns + least(LONGEST_WAIT_NS, (uint64_t)session->actor.patience_ns);
 
 	while (due && is_followed(scan, last) &&
 	       !ring_grow(&session->actor, &scan->ring, scan->piece)) {
 		uint64_t now = monotonic_ns();
 		uint64_t worked = now - scan->opened_ns - scan->waited_ns;
 
-		if (!scan->any_order || scan->waited_ns > FIRST_WAITS_NS + WAITING_SHARE * worked)
+		if (!scan->any_order || scan->waited_ns >= call_ends_ns ||
+		    scan->waited_ns > FIRST_WAITS_NS + WAITING_SHARE * worked)
 			break;
 		futex_sleep(&scan->piece, scan->piece, FOLLOWER_NAP_NS);
 		scan->waited_ns += monotonic_ns() - now;
