@@ -135,6 +135,8 @@ has_files() {
 	ulimit -c 0
 	bufbench tpcb --workers 1 --rate 100 --duration 1h 2>err 3>&- &
 	local pid=$! status=0
+	# Until libtool's wrapper has become the program, a child may be one of the wrapper's own.
+	wait_until grep -q libbufpool /proc/$pid/maps
 	wait_until has_children $pid 1
 	kill -ABRT "$(children $pid)"
 	wait $pid || status=$?
