@@ -4,7 +4,7 @@ AM_MAKEFLAGS = --no-print-directory
 
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith $(WERROR)
-AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir) -I$(top_srcdir)/lib
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir) -I$(top_srcdir)/lib/include
 AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
 
 bin_PROGRAMS =

@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([bufpool], [1.0.0])
-AC_CONFIG_SRCDIR([lib/bufpool.h])
+AC_CONFIG_SRCDIR([lib/include/bufpool.h])
 AC_CONFIG_AUX_DIR([.aux])
 AC_CONFIG_MACRO_DIRS([.aux])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects -Wall -Wno-portability])

@@ -1,0 +1,304 @@
+/* Making, removing and listing pools. */
+#include "lib/store/compress.h"
+#include "lib/os/inode.h"
+#include "lib/os/shm_object.h"
+#include "lib/os/memory_limit.h"
+#include "lib/base/session.h"
+#include "shm/base/liveness.h"
+#include "shm/policy/policy.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+/* The struct as release 1.0 has it. */
+#define FIRST_CONFIG_SIZE (offsetof(struct bp_config, compress_bytes) + sizeof(uint64_t))
+#define TURN_WAIT_MS 2000
+#define FORCED_WAIT_MS 2000
+
+struct plan {
+	struct preamble preamble;
+	uint64_t tier_bytes;
+	uint32_t buffers;
+	uint32_t policy;
+	mode_t mode;
+};
+
+/* A newer caller's larger struct is fine as long as it asks for nothing new. */
+static int read_config(const struct bp_config *given, struct bp_config *config)
+{
+	const char *bytes = (const char *)given;
+
+	if (given->struct_size < FIRST_CONFIG_SIZE || given->struct_size > MIN_PAGE_SIZE)
+		return fail(-EINVAL, "set bp_config's struct_size to sizeof(struct bp_config)");
+	for (size_t at = sizeof(*config); at < given->struct_size; at++)
+		if (bytes[at])
+			return fail(-EINVAL, "bp_config has a field that this release lacks");
+	memset(config, 0, sizeof(*config));
+	memcpy(config, given,
+	       given->struct_size < sizeof(*config) ? given->struct_size : sizeof(*config));
+	return 0;
+}
+
+static int plan_sizes(const struct bp_config *config, struct plan *plan)
+{
+	struct geometry *geometry = &plan->preamble.geometry;
+	uint32_t page = config->page_size ? config->page_size : 8192;
+	uint64_t size = config->size_bytes;
+	uint64_t max = config->max_size_bytes;
+
+	if (page < MIN_PAGE_SIZE || page > MAX_PAGE_SIZE || page & (page - 1))
+		return fail(-EINVAL, "bad page size %u: use a power of two from 4 to 64 KiB", page);
+	if (size / page < MIN_BUFFERS || size > MAX_POOL_BYTES)
+		return fail(-EINVAL,
+			    "bad pool size of %" PRIu64
+			    " bytes: use from %d buffers (%u KiB) to 1 TiB",
+			    size, MIN_BUFFERS, MIN_BUFFERS * page / 1024);
+	if (max == 0) {
+		max = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+		max = max > MAX_POOL_BYTES ? MAX_POOL_BYTES : max;
+		max = max < size ? size : max;
+	}
+	if (max < size || max > MAX_POOL_BYTES)
+		return fail(-EINVAL,
+			    "bad maximum size of %" PRIu64
+			    " bytes: use from the pool's size, %" PRIu64 ", to 1 TiB",
+			    max, size);
+	geometry->page_size = page;
+	geometry->max_buffers = (uint32_t)(max / page);
+	plan->buffers = (uint32_t)(size / page);
+	plan->tier_bytes = config->compress_bytes;
+	return compress_check_size(geometry, &plan->tier_bytes);
+}
+
+static int plan_pool(const struct bp_config *config, struct plan *plan)
+{
+	struct geometry *geometry = &plan->preamble.geometry;
+	int policy = policy_by_name(config->policy);
+
+	*plan = (struct plan){
+		.preamble = {.magic = SEGMENT_MAGIC, .format = SEGMENT_FORMAT},
+		.policy = (uint32_t)policy,
+		.mode = config->mode ? config->mode : 0600,
+	};
+	plan->preamble.pool_id = random_word();
+	geometry->max_slots = config->max_threads ? config->max_threads : 1024;
+	geometry->max_files = config->max_files ? config->max_files : 4096;
+	if (policy < 0)
+		return fail(-EINVAL, "unknown policy \"%s\": use " POLICY_NAMES, config->policy);
+	if (geometry->max_slots > MAX_SLOTS)
+		return fail(-EINVAL, "a pool has at most %d threads", MAX_SLOTS);
+	if (geometry->max_files > MAX_FILES)
+		return fail(-EINVAL, "a pool has at most %d files", MAX_FILES);
+	if (plan->mode != 0600 && plan->mode != 0660)
+		return fail(-EINVAL, "bad mode %04o: use 0600, or 0660 to share with the group",
+			    plan->mode);
+	return plan_sizes(config, plan);
+}
+
+/* Makes a pool of an empty object. The descriptor goes to `seg`, or is closed. */
+static int format(struct segment *seg, int fd, const struct plan *plan)
+{
+	off_t length = (off_t)segment_length(&plan->preamble.geometry);
+	int err = fchmod(fd, plan->mode) < 0 || ftruncate(fd, length) < 0
+			  ? last_error()
+			  : segment_map(seg, fd, &plan->preamble);
+
+	if (err < 0) {
+		close(fd);
+		return err;
+	}
+	err = segment_format(seg, &plan->preamble, plan->buffers, plan->policy);
+	if (err == 0)
+		err = tier_format(seg, plan->tier_bytes);
+	if (err < 0)
+		segment_unmap(seg);
+	return err;
+}
+
+/* A death leaves the object behind, so it has a name that an operator can list and remove. */
+static int build_by_renaming(const struct object *object, const struct plan *plan)
+{
+	struct segment seg = {0};
+	char path[sizeof(object->path)];
+
+	(void)snprintf(path, sizeof(path),
+		       OBJECT_DIRECTORY "/" OBJECT_PREFIX "unfinished-%016" PRIx64,
+		       plan->preamble.pool_id);
+
+	int fd = open(path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return last_error();
+	int err = format(&seg, fd, plan);
+
+	if (err == 0) {
+		if (renameat2(AT_FDCWD, path, AT_FDCWD, object->path, RENAME_NOREPLACE) < 0)
+			err = last_error();
+		segment_unmap(&seg);
+	}
+	if (err < 0)
+		unlink(path);
+	return err;
+}
+
+/* The object gets its name only when it is whole, so a death leaves nothing behind. */
+static int build(const struct object *object, const struct plan *plan)
+{
+	struct segment seg = {0};
+
+	if (segment_length(&plan->preamble.geometry) > file_size_limit())
+		return -EFBIG;
+	int fd = open(OBJECT_DIRECTORY, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	int err = fd < 0 ? last_error() : format(&seg, fd, plan);
+
+	if (fd < 0 && lacks_tmpfile(err))
+		return build_by_renaming(object, plan);
+	if (err < 0)
+		return err;
+	err = fd_link(fd, object->path);
+	segment_unmap(&seg);
+	return err;
+}
+
+/* Creators take turns, or they might fill the memory together and all fail. A courtesy only. */
+static int take_turn(void)
+{
+	int fd = open(OBJECT_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	for (int waited = 0; fd >= 0 && waited < TURN_WAIT_MS; waited++) {
+		if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+			break;
+		sleep_ns(MILLISECOND_NS);
+	}
+	return fd;
+}
+
+static int create(const struct object *object, const struct plan *plan)
+{
+	struct stat st;
+	uint64_t bytes = (uint64_t)plan->buffers * plan->preamble.geometry.page_size;
+	uint64_t needed =
+		segment_footprint(&plan->preamble.geometry, plan->buffers) + plan->tier_bytes;
+	int err = lstat(object->path, &st) == 0 ? -EEXIST : room_check(object->name, bytes, needed);
+
+	if (err < 0)
+		return err;
+	err = build(object, plan);
+	if (err == -ENOSPC)
+		return room_fail_full(object->name, bytes, needed);
+	return err < 0 ? fail_errno(err, "cannot create pool %s", object->name) : 0;
+}
+
+static int adopt(const struct object *object)
+{
+	struct preamble preamble;
+	struct stat st;
+	int fd = object_open(object, &st, &preamble);
+
+	if (fd < 0)
+		return fd;
+	close(fd);
+	if (geteuid() == 0 && st.st_uid != 0)
+		return fail(-EPERM, "refusing to adopt pool %s: it belongs to user %u",
+			    object->name, st.st_uid);
+	return 1;
+}
+
+int bp_create(const char *name, const struct bp_config *config, unsigned flags)
+{
+	struct object object;
+	struct bp_config known;
+	struct plan plan;
+
+	if (!config)
+		return fail_null();
+	if (flags & ~BP_IF_MISSING)
+		return fail(-EINVAL, "bp_create: unknown flags %#x", flags);
+	int err = object_locate(name, &object);
+
+	if (err >= 0)
+		err = read_config(config, &known);
+	if (err >= 0)
+		err = plan_pool(&known, &plan);
+	if (err < 0)
+		return err;
+
+	int turn = take_turn();
+
+	err = create(&object, &plan);
+	if (turn >= 0) {
+		flock(turn, LOCK_UN);
+		close(turn);
+	}
+	if (err != -EEXIST)
+		return err;
+	return flags & BP_IF_MISSING ? adopt(&object)
+				     : fail(err, "pool %s exists already", object.name);
+}
+
+int bp_remove(const char *name, unsigned flags)
+{
+	struct object object;
+	bp_pool *pool = NULL;
+	bool force = flags & BP_FORCE;
+
+	if (flags & ~BP_FORCE)
+		return fail(-EINVAL, "bp_remove: unknown flags %#x", flags);
+	int err = object_locate(name, &object);
+
+	if (err < 0)
+		return err;
+	err = pool_attach(name, !force, &pool);
+	if (err == 0) {
+		bp_set_timeout(pool, force ? FORCED_WAIT_MS : -1);
+		err = bp_checkpoint(pool);
+	}
+	if (force || err == 0) {
+		int unlink_err = unlink(object.path) < 0 ? last_error() : 0;
+
+		if (unlink_err == 0)
+			err = err < 0;
+		else if (err != -ENOENT)
+			err = fail_errno(unlink_err, "cannot remove pool %s", object.name);
+	}
+	if (pool)
+		bp_detach(pool);
+	return err;
+}
+
+static int is_pool(const struct dirent *item)
+{
+	size_t lead = strlen(OBJECT_PREFIX);
+
+	return strncmp(item->d_name, OBJECT_PREFIX, lead) == 0 &&
+	       object_name_is_valid(item->d_name + lead);
+}
+
+int bp_list(int (*visit)(const char *name, void *arg), void *arg)
+{
+	struct dirent **items;
+	int result = 0;
+
+	if (!visit)
+		return fail_null();
+	int total = scandir(OBJECT_DIRECTORY, &items, is_pool, versionsort);
+
+	if (total < 0) {
+		int err = last_error();
+
+		return fail_errno(err, "cannot list " OBJECT_DIRECTORY);
+	}
+	for (int i = 0; i < total; i++) {
+		if (result == 0)
+			result = visit(items[i]->d_name + strlen(OBJECT_PREFIX), arg);
+		free(items[i]);
+	}
+	free(items);
+	return result;
+}

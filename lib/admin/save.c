@@ -1,0 +1,185 @@
+/* Saving the list of cached pages. */
+#include "lib/admin/cached.h"
+#include "lib/file/entry.h"
+#include "shm/lock/filetable.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LEFT_OUT UINT32_MAX
+
+struct draft {
+	struct list_header header;
+	struct list_file *files;
+	struct list_page *pages;
+	uint64_t path_bytes;
+	uint32_t top; /* The last entry of the pool's table. */
+	struct {
+		uint64_t generation; /* Before the pages were looked at. */
+		uint32_t place;	     /* 0 until it is met; then its index plus 1, or LEFT_OUT. */
+	} * entries;
+};
+
+static int draft_file(struct draft *draft, const struct segment *seg, uint32_t file)
+{
+	const struct file_entry *entry = &seg->files[file];
+	struct path path = path_of(seg, file);
+	struct list_file *listed = &draft->files[draft->header.files];
+
+	listed->flags = atomic_load(&entry->flags);
+	draft->entries[file].place = LEFT_OUT;
+	/* If the entry has changed hands meanwhile, the pages may be another file's. */
+	if (atomic_load(&entry->name) != NAME_LINKED || path.text[0] != '/' ||
+	    atomic_load(&entry->generation) != draft->entries[file].generation ||
+	    draft->path_bytes + strlen(path.text) > LIST_MAX_PATH_BYTES)
+		return 0;
+	listed->path = strdup(path.text);
+	if (!listed->path)
+		return -ENOMEM;
+	draft->path_bytes += strlen(path.text);
+	draft->entries[file].place = ++draft->header.files;
+	return 0;
+}
+
+static int draft_pool(struct draft *draft, const struct segment *seg)
+{
+	draft->header.page_size = seg->geometry.page_size;
+	draft->top = file_top(seg);
+	draft->entries = calloc(draft->top + 1, sizeof(*draft->entries));
+	draft->files = calloc(draft->top + 1, sizeof(*draft->files));
+	if (!draft->entries || !draft->files)
+		return -ENOMEM;
+	for (uint32_t file = 1; file <= draft->top; file++)
+		draft->entries[file].generation = atomic_load(&seg->files[file].generation);
+
+	int64_t found = cached_pages(seg, &draft->pages);
+
+	for (int64_t i = 0; i < found; i++) {
+		struct list_page page = draft->pages[i];
+
+		if (page.file > draft->top)
+			continue;
+		if (!draft->entries[page.file].place && draft_file(draft, seg, page.file) < 0)
+			return -ENOMEM;
+		if (draft->entries[page.file].place == LEFT_OUT)
+			continue;
+		page.file = draft->entries[page.file].place - 1;
+		draft->pages[draft->header.pages++] = page;
+	}
+	return found < 0 ? (int)found : 0;
+}
+
+static void draft_free(struct draft *draft)
+{
+	for (uint32_t i = 0; i < draft->header.files; i++)
+		free(draft->files[i].path);
+	free(draft->files);
+	free(draft->pages);
+	free(draft->entries);
+}
+
+struct target {
+	char path[PATH_MAX]; /* Absolute, and past any symbolic link. */
+	mode_t mode;
+};
+
+static int find_target(bp_pool *pool, const char *path, struct target *target)
+{
+	struct inode_state state;
+	int fd = entry_look(pool, path, &state);
+	int err;
+
+	if (fd < 0 && fd != -ENOENT)
+		return fd;
+	if (fd < 0) {
+		target->mode = 0600;
+		err = *path ? inode_resolve_parent(pool, path, target->path) : fd;
+	} else {
+		target->mode = state.mode & 0666;
+		err = inode_path(fd, target->path);
+		close(fd);
+		/* The operand of prewarm and evict is a data file, so this slip is an easy one. */
+		if (file_find(&pool->seg, &state.identity))
+			return fail(-EEXIST, "%s is a data file of pool %s, not a page list", path,
+				    pool->name);
+	}
+	return err < 0 ? fail_errno(err, "cannot save to %s", path) : 0;
+}
+
+static int write_durably(int fd, mode_t mode, const char *bytes, size_t length)
+{
+	if (length > file_size_limit())
+		return -EFBIG;
+	/* Some file systems have no modes. */
+	if (fchmod(fd, mode) < 0 && errno != EPERM && errno != EOPNOTSUPP)
+		return last_error();
+	for (size_t done = 0; done < length;) {
+		ssize_t written = pwrite(fd, bytes + done, length - done, (off_t)done);
+
+		if (written < 0 && errno != EINTR)
+			return last_error();
+		done += written < 0 ? 0 : (size_t)written;
+	}
+	return fsync(fd) < 0 ? last_error() : 0;
+}
+
+/* Where it can, the new file gets a name only when it is whole, so that a kill leaves no litter. */
+static int replace_file(bp_pool *pool, const struct target *target, const char *bytes,
+			size_t length)
+{
+	int folder_length = (int)(strrchr(target->path, '/') - target->path) + 1;
+	char temporary[PATH_MAX + 32];
+
+	(void)snprintf(temporary, sizeof(temporary), "%.*s", folder_length, target->path);
+
+	int fd = inode_open(pool, temporary, O_WRONLY | O_TMPFILE);
+	bool named = lacks_tmpfile(fd);
+
+	(void)snprintf(temporary + folder_length, 32, ".bufpool-%016" PRIx64, random_word());
+	if (named)
+		fd = inode_open(pool, temporary, O_WRONLY | O_CREAT | O_EXCL);
+	if (fd < 0)
+		return fd;
+	int err = write_durably(fd, target->mode, bytes, length);
+
+	if (err == 0 && !named) {
+		err = inode_link(pool, fd, temporary);
+		named = err == 0;
+	}
+	close(fd);
+	if (err == 0)
+		err = inode_rename(pool, temporary, target->path);
+	if (err < 0 && named)
+		(void)inode_unlink(pool, temporary);
+	if (err == 0)
+		err = inode_sync_parent(pool, target->path);
+	return err > 0 ? -err : err;
+}
+
+int64_t bp_save(bp_pool *pool, const char *path)
+{
+	struct draft draft = {0};
+	struct target target;
+	char *stored = NULL;
+
+	if (!pool || !path)
+		return fail_null();
+	int64_t result = find_target(pool, path, &target);
+
+	if (result < 0)
+		return result;
+	result = draft_pool(&draft, &pool->seg);
+	if (result == 0)
+		result = list_encode(&draft.header, draft.files, draft.pages, &stored);
+	draft_free(&draft);
+	if (result >= 0)
+		result = replace_file(pool, &target, stored, (size_t)result);
+	free(stored);
+	return result < 0 ? fail_errno((int)result, "cannot save to %s", path)
+			  : (int64_t)draft.header.pages;
+}

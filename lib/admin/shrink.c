@@ -1,0 +1,278 @@
+/* Emptying the buffers that a shrink gives up. Only clean pages move, so a death loses nothing. */
+#include "lib/store/evict.h"
+#include "lib/store/flush.h"
+#include "lib/admin/resize.h"
+#include "shm/table/freelist.h"
+#include "shm/table/hash.h"
+#include "shm/lock/pagelock.h"
+#include "shm/policy/policy.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define RANKS 32768
+#define CHUNK 256
+#define WATCH_NS (2 * MILLISECOND_NS)
+#define MOST_WATCHES 50
+#define TRY_NS (2 * MILLISECOND_NS) /* The longest that it keeps readers from a held page. */
+#define LONGEST_REST_NS (50 * MILLISECOND_NS) /* Between two rounds of such tries. */
+
+struct vacate {
+	const struct resize *resize;
+	struct session *session;
+	struct segment *seg;
+	uint32_t reach;
+	uint8_t *keep;	   /* For each buffer: its page is among the most valuable. */
+	uint32_t cursor;   /* Low buffers up to here have been offered as new homes. */
+	uint32_t left;	   /* High buffers that are not known to be empty. */
+	uint64_t held_tag; /* One that is in the way, and whose. */
+	uint32_t holder;
+};
+
+/* The bits of a positive float grow with it. */
+static uint16_t rank_of(float value)
+{
+	uint32_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	return value > 0 ? (uint16_t)(bits >> 16 | 1) : 1;
+}
+
+static uint32_t count_above(const uint16_t *ranks, uint32_t reach, uint32_t bar)
+{
+	uint32_t count = 0;
+
+	for (uint32_t id = 1; id <= reach; id++)
+		count += ranks[id] > bar;
+	return count;
+}
+
+/* Marks as many pages as will fit. Among equals, those that need not move come first. */
+static int choose(struct vacate *vacate)
+{
+	struct segment *seg = vacate->seg;
+	uint16_t *ranks = calloc(vacate->reach + 1, sizeof(*ranks));
+	uint32_t room = vacate->resize->buffers;
+	uint32_t bar = 0;
+
+	vacate->keep = ranks ? calloc(vacate->reach + 1, 1) : NULL;
+	if (!vacate->keep) {
+		free(ranks);
+		return fail_errno(-ENOMEM, "cannot plan the resize");
+	}
+	for (uint32_t id = 1; id <= vacate->reach; id++)
+		if (page_is_valid(&seg->buffers[id]))
+			ranks[id] = rank_of(policy_value(&seg->policy, id));
+	/* The lowest rank above which all pages fit. */
+	for (uint32_t step = RANKS / 2; step > 0; step /= 2)
+		if (count_above(ranks, vacate->reach, bar + step - 1) > room)
+			bar += step;
+	room -= count_above(ranks, vacate->reach, bar);
+	for (uint32_t id = 1; id <= vacate->reach; id++) {
+		bool tie = bar > 0 && ranks[id] == bar && room > 0;
+
+		vacate->keep[id] = ranks[id] > bar || tie;
+		room -= tie;
+	}
+	free(ranks);
+	return 0;
+}
+
+/* Makes the caller the writer of an untagged low buffer. 0 if none can be spared. */
+static int find_home(struct vacate *vacate, uint32_t hold)
+{
+	int id = freelist_take(&vacate->session->actor, hold);
+
+	while (id == 0 && vacate->cursor < vacate->resize->buffers) {
+		uint32_t next = ++vacate->cursor;
+		uint64_t tag = PEEK(vacate->seg->buffers[next].tag);
+
+		if (!vacate->keep[next] && evict_page(vacate->session, hold, next, tag) > 0)
+			id = (int)next;
+	}
+	if (id > 0)
+		vacate->keep[id] = true;
+	return id > 0 ? id : 0;
+}
+
+/* The caller has claimed a clean buffer. Moves its page to `home`, or with 0 drops it. */
+static int move_out(struct actor *actor, uint32_t id, uint32_t home)
+{
+	struct segment *seg = actor->seg;
+	bool valid = page_is_valid(&seg->buffers[id]);
+
+	if (!page_try_empty(&seg->buffers[id]))
+		return -EAGAIN;
+	if (!home || !valid) {
+		policy_evict(&seg->policy, id, PEEK(seg->buffers[id].tag));
+		return hash_remove(actor, id);
+	}
+	memcpy(buffer_data(seg, home), buffer_data(seg, id), seg->geometry.page_size);
+	POKE(seg->buffers[home].history, PEEK(seg->buffers[id].history));
+	POKE(seg->buffers[home].sampled, PEEK(seg->buffers[id].sampled));
+	POKE(seg->links[home].history_seen, PEEK(seg->links[id].history_seen));
+	POKE(seg->links[home].heat, PEEK(seg->links[id].heat));
+
+	int err = hash_replace(actor, id, home);
+
+	if (err == 0)
+		page_set_valid(&seg->buffers[home], true);
+	return err;
+}
+
+static bool is_wait_error(int err)
+{
+	return err == -EAGAIN || err == -ETIMEDOUT;
+}
+
+/* 1 once the buffer is empty, 0 if it is held, or an error. */
+static int vacate_one(struct vacate *vacate, uint32_t id, bool insist)
+{
+	struct actor *actor = &vacate->session->actor;
+	struct buffer *buffer = &vacate->seg->buffers[id];
+	uint64_t tag = atomic_load(&buffer->tag);
+	uint32_t hold = hold_alloc(actor);
+	uint32_t home_hold = hold_alloc(actor);
+
+	wait_begin(actor, TRY_NS, false);
+
+	/* Before the claim, since finding a home may take a write. */
+	uint32_t home = tag && vacate->keep[id] ? (uint32_t)find_home(vacate, home_hold) : 0;
+	int result = page_try_claim(actor, hold, id) ? 0
+		     : insist			     ? page_claim(actor, hold, id, tag)
+						     : -EAGAIN;
+
+	if (result == 0) {
+		if (atomic_load(&buffer->tag))
+			result = flush_claimed(vacate->session, id);
+		if (result == 0 && atomic_load(&buffer->tag))
+			result = move_out(actor, id, home);
+		page_unlock_write(actor, hold, 0);
+	} else if (result < 0 && !is_wait_error(result)) {
+		error_set_page(vacate->session, result, tag);
+	}
+	if (is_wait_error(result) && tag) {
+		vacate->held_tag = tag;
+		vacate->holder = actor->blocker;
+	}
+	if (home && PEEK(vacate->seg->buffers[home].tag))
+		page_unlock_write(actor, home_hold, 0);
+	else if (home)
+		freelist_give(actor, home_hold);
+	hold_free(actor, home_hold);
+	hold_free(actor, hold);
+	return result > 0 || is_wait_error(result) ? 0 : result < 0 ? result : 1;
+}
+
+/* Sorted writes for the bulk of a chunk's dirt. What is left shows when each buffer is claimed. */
+static void write_chunk(struct vacate *vacate, uint32_t first, uint32_t last)
+{
+	struct dirty_page pages[CHUNK];
+	uint32_t count = 0;
+
+	for (uint32_t id = first; id <= last; id++) {
+		uint64_t tag = PEEK(vacate->seg->buffers[id].tag);
+
+		if (tag && buffer_is_dirty(vacate->seg, id))
+			pages[count++] = (struct dirty_page){.tag = tag, .buffer = id};
+	}
+	flush_sort(pages, count);
+	wait_begin(&vacate->session->actor, TRY_NS, false);
+	(void)flush_mixed(vacate->session, pages, count, COUNT_buffers_sync, false);
+}
+
+/* One round over the high buffers. `done` has a byte for each. */
+static int vacate_round(struct vacate *vacate, uint8_t *done, bool insist)
+{
+	uint32_t low = vacate->resize->buffers;
+	uint32_t total = vacate->reach - low;
+	int result = 0;
+
+	for (uint32_t id = low + 1; id <= vacate->reach && result >= 0; id++) {
+		if (!insist && (id - low) % CHUNK == 1) {
+			result = resize_report(vacate->resize, total - vacate->left, total, 0);
+			if (result < 0)
+				break;
+			write_chunk(vacate, id, (uint32_t)least(id + CHUNK - 1, vacate->reach));
+		}
+		if (done[id - low])
+			continue;
+		result = vacate_one(vacate, id, insist);
+		done[id - low] = result > 0;
+		vacate->left -= result > 0;
+	}
+	return result < 0 ? result : 0;
+}
+
+static int outwait_holders(struct vacate *vacate, uint8_t *done, int64_t patience_ns)
+{
+	struct actor *actor = &vacate->session->actor;
+	uint32_t total = vacate->reach - vacate->resize->buffers;
+	uint64_t start = monotonic_ns();
+
+	for (uint64_t rest = MILLISECOND_NS / 8;; rest = least(2 * rest, LONGEST_REST_NS)) {
+		vacate->held_tag = 0;
+
+		int err = vacate_round(vacate, done, true);
+
+		if (err < 0 || vacate->left == 0)
+			return err;
+		actor->blocker = vacate->holder;
+		if (monotonic_ns() - start >= (uint64_t)patience_ns + 4 * TRY_NS &&
+		    patience_ns >= 0)
+			return vacate->held_tag
+				       ? fail_page(vacate->session, -ETIMEDOUT, vacate->held_tag)
+				       : fail_wait(vacate->session, -ETIMEDOUT, "a buffer", 0);
+		err = resize_report(vacate->resize, total - vacate->left, total, vacate->held_tag);
+		if (err < 0)
+			return err;
+		sleep_ns(rest);
+	}
+}
+
+/* A pool that is too large seldom misses, so its policy may not know what is in use now. */
+static void watch_traffic(struct segment *seg, uint32_t buffers)
+{
+	uint64_t first = counter_sum(seg, COUNT_hits);
+	uint64_t hits = first;
+
+	sleep_ns(WATCH_NS);
+	if (counter_sum(seg, COUNT_hits) == first)
+		return;
+	policy_pass_time(&seg->policy);
+	first = counter_sum(seg, COUNT_hits);
+	for (int i = 0; i < MOST_WATCHES && hits < first + 4 * (uint64_t)buffers; i++) {
+		sleep_ns(WATCH_NS);
+		hits = counter_sum(seg, COUNT_hits);
+	}
+}
+
+int resize_vacate(const struct resize *resize)
+{
+	struct actor *actor = &resize->session->actor;
+	int64_t patience_ns = actor->patience_ns;
+	struct vacate vacate = {
+		.resize = resize,
+		.session = resize->session,
+		.seg = actor->seg,
+		.reach = (uint32_t)least(atomic_load(&actor->seg->header->buffer_reach),
+					 buffer_top(actor->seg)),
+	};
+	uint32_t total = vacate.left = vacate.reach - resize->buffers;
+	uint8_t *done = calloc(total + 1, 1);
+
+	watch_traffic(actor->seg, resize->buffers);
+
+	int err = done ? choose(&vacate) : fail_errno(-ENOMEM, "cannot plan the resize");
+
+	actor->gives_way = true;
+	if (err == 0)
+		err = vacate_round(&vacate, done, false);
+	if (err == 0 && vacate.left)
+		err = outwait_holders(&vacate, done, patience_ns);
+	actor->gives_way = false;
+	wait_begin(actor, patience_ns, false);
+	free(vacate.keep);
+	free(done);
+	return err < 0 ? err : resize_report(resize, total, total, 0);
+}

@@ -1,0 +1,65 @@
+#include "lib/base/error.h"
+
+#include "bufpool.h"
+#include "lib/base/session.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* On the heap: all our thread-local storage is static, and dlopen() has little of that to give. */
+static _Thread_local char *message;
+static _Thread_local bool failed;
+
+static void replace(char *text)
+{
+	free(message);
+	message = text;
+	failed = true;
+	session_watch_exit();
+}
+
+void error_set(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	replace(text);
+}
+
+void error_set_errno(int err, const char *format, ...)
+{
+	va_list args;
+	char cause[128];
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	error_set("%s: %s", text ? text : "failed", strerror_r(-err, cause, sizeof(cause)));
+	free(text);
+}
+
+void error_forget(void)
+{
+	free(message);
+	message = NULL;
+}
+
+const char *bp_errmsg(void)
+{
+	if (message)
+		return message;
+	return failed ? "failed, and had no memory to say why" : "no error";
+}
+
+const char *bp_version(void)
+{
+	return PACKAGE_VERSION;
+}

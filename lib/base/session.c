@@ -1,0 +1,292 @@
+#include "lib/base/session.h"
+
+#include "shm/lock/filetable.h"
+#include "shm/base/liveness.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Ends each thread's list. It has no pool and holds nothing, which spares the hit path a test. */
+static struct session no_session;
+
+_Thread_local struct session *current_session = &no_session;
+static _Thread_local uint64_t thread_key;
+
+static struct guard process_guard = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+static struct session *all_sessions;
+static pthread_key_t exit_key;
+static int setup_error;
+static uint64_t generation;
+static _Atomic uint64_t forks;
+
+uint64_t process_generation(void)
+{
+	return generation;
+}
+
+uint64_t process_forks(void)
+{
+	return forks;
+}
+
+void process_lock(void)
+{
+	guard_lock(&process_guard);
+}
+
+void process_unlock(void)
+{
+	guard_unlock(&process_guard);
+}
+
+/* Under the process lock. Only its own thread frees the memory, as it may still look at it. */
+static void session_end(struct session *session)
+{
+	struct session **link = &all_sessions;
+
+	if (!PEEK(session->pool))
+		return;
+	while (*link != session)
+		link = &(*link)->next;
+	*link = session->next;
+	slot_release(&session->actor);
+	free(session->bounce);
+	free(session->workbench);
+	PUBLISH(session->pool, NULL);
+}
+
+static void free_ended_sessions(void)
+{
+	for (struct session **link = &current_session; *link != &no_session;) {
+		struct session *session = *link;
+
+		if (atomic_load(&session->pool)) {
+			link = &session->next_of_thread;
+		} else {
+			*link = session->next_of_thread;
+			free(session);
+		}
+	}
+}
+
+static void at_thread_exit(void *unused)
+{
+	(void)unused;
+	process_lock();
+	for (struct session *s = current_session; s != &no_session; s = s->next_of_thread)
+		session_end(s);
+	process_unlock();
+	free_ended_sessions();
+	error_forget();
+}
+
+static void before_fork(void)
+{
+	process_lock();
+	life_lock();
+}
+
+static void after_fork(void)
+{
+	forks++;
+	life_unlock();
+	process_unlock();
+}
+
+/* The slots stay the parent's: the child has none of their marks. */
+static void after_fork_in_child(void)
+{
+	free_ended_sessions();
+	while (all_sessions) {
+		struct session *session = all_sessions;
+
+		all_sessions = session->next;
+		free(session->bounce);
+		free(session->workbench);
+		free(session);
+	}
+	current_session = &no_session;
+	thread_key = 0;
+	generation++;
+	after_fork();
+}
+
+__attribute__((constructor)) static void set_up(void)
+{
+	setup_error = -pthread_key_create(&exit_key, at_thread_exit);
+	if (setup_error == 0)
+		setup_error = -pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+static int watch_exit(void)
+{
+	return setup_error ? setup_error : -pthread_setspecific(exit_key, &no_session);
+}
+
+void session_watch_exit(void)
+{
+	(void)watch_exit();
+}
+
+/* Makes the session that *link points to the thread's current one. */
+static struct session *move_to_front(struct session **link)
+{
+	struct session *session = *link;
+
+	*link = session->next_of_thread;
+	session->next_of_thread = current_session;
+	current_session = session;
+	return session;
+}
+
+static struct session *session_if_any(const bp_pool *pool)
+{
+	for (struct session **link = &current_session; *link != &no_session;
+	     link = &(*link)->next_of_thread)
+		if (PEEK((*link)->pool) == pool)
+			return move_to_front(link);
+	return NULL;
+}
+
+struct session *session_of_page(const bp_page *page)
+{
+	for (struct session **link = &current_session; *link != &no_session;
+	     link = &(*link)->next_of_thread)
+		if (session_holds(*link, page) && PEEK((*link)->pool))
+			return move_to_front(link);
+	return NULL;
+}
+
+static int session_start(bp_pool *pool, struct session **result)
+{
+	free_ended_sessions();
+	if (!thread_key)
+		thread_key = random_word();
+
+	struct session *session = calloc(1, sizeof(*session));
+	int err = session ? watch_exit() : -ENOMEM;
+
+	if (err == 0)
+		err = slot_claim(&pool->seg, thread_key, &session->actor);
+	if (err < 0) {
+		free(session);
+		if (err == -EUSERS)
+			return fail(err,
+				    "all %u thread slots of pool %s are taken; create it with a "
+				    "larger --max-threads",
+				    pool->seg.geometry.max_slots, pool->name);
+		return fail_errno(err, "cannot claim a thread slot in pool %s", pool->name);
+	}
+	session->pool = pool;
+	session->tickets = random_word();
+	session->tally_below = UINT64_MAX;
+	process_lock();
+	session->next = all_sessions;
+	all_sessions = session;
+	session->next_of_thread = current_session;
+	current_session = session;
+	process_unlock();
+	*result = session;
+	return 0;
+}
+
+int session_find(bp_pool *pool, struct session **result)
+{
+	int state;
+
+	*result = session_if_any(pool);
+	if (*result)
+		return 0;
+	/* A thread cancelled between the claim and the listing would keep its slot. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+
+	int err = session_start(pool, result);
+
+	pthread_setcancelstate(state, &state);
+	return err;
+}
+
+uint32_t sessions_held(const bp_pool *pool)
+{
+	uint32_t held = 0;
+
+	process_lock();
+	for (const struct session *session = all_sessions; session; session = session->next)
+		if (PEEK(session->pool) == pool)
+			held += slot_held(session->actor.slot);
+	process_unlock();
+	return held;
+}
+
+bool sessions_use(const bp_file *file)
+{
+	bool used = false;
+
+	process_lock();
+	for (const struct session *session = all_sessions; session; session = session->next)
+		for (uint32_t hold = 0; hold < CALLER_HOLDS; hold++)
+			used |= PEEK(session->held[hold].file) == file;
+	process_unlock();
+	return used;
+}
+
+void sessions_end(const bp_pool *pool)
+{
+	process_lock();
+	for (struct session *session = all_sessions, *next; session; session = next) {
+		next = session->next;
+		if (PEEK(session->pool) == pool)
+			session_end(session);
+	}
+	process_unlock();
+	free_ended_sessions();
+}
+
+struct path path_of(const struct segment *seg, uint32_t file)
+{
+	struct path path;
+
+	file_path(seg, file, path.text);
+	return path;
+}
+
+void error_set_file(const struct segment *seg, int err, const char *what, uint32_t file)
+{
+	error_set_errno(err, "%s %s", what, path_of(seg, file).text);
+}
+
+void error_set_wait(const struct session *session, int err, const char *what, uint32_t file)
+{
+	const struct actor *actor = &session->actor;
+	struct path path = {""};
+	char holder[48] = "another thread";
+
+	if (file)
+		file_path(actor->seg, file, path.text);
+	if (actor->blocker)
+		(void)snprintf(holder, sizeof(holder), "process %d",
+			       PEEK(actor->seg->slots[actor->blocker].pid));
+
+	if (err == -EDEADLK && (!actor->blocker || actor->blocker == actor->id))
+		error_set("this thread would wait for itself for %s%s; put its pages first", what,
+			  path.text);
+	else if (err == -EDEADLK)
+		error_set("deadlock with %s over %s%s; let go of the pages held and try again",
+			  holder, what, path.text);
+	else if (err == -ETIMEDOUT)
+		error_set("timed out waiting for %s%s, held by %s", what, path.text, holder);
+	else if (err == -EAGAIN)
+		error_set("%s%s is held by %s", what, path.text, holder);
+	else
+		error_set_errno(err, "cannot lock %s%s", what, path.text);
+}
+
+void error_set_page(const struct session *session, int err, uint64_t tag)
+{
+	char what[48];
+
+	(void)snprintf(what, sizeof(what), "page %" PRIu64 " of ", tag_page(tag));
+	error_set_wait(session, err, what, tag_file(tag));
+}

@@ -1,0 +1,146 @@
+/* A session is one thread's use of one attachment: its slot, and the pages that it holds. */
+#ifndef LIB_SESSION_H
+#define LIB_SESSION_H
+
+#include "lib/base/error.h"
+#include "lib/base/handle.h"
+#include "shm/lock/wait.h"
+
+#include <errno.h>
+
+#define REFUSALS 8
+
+struct ring;
+struct workbench;
+
+/* What bp_page's reserved words hold. */
+enum {
+	PAGE_TICKET,
+	PAGE_HOLD
+};
+
+static inline uint32_t hold_of(const bp_page *page)
+{
+	return page->reserved[PAGE_HOLD] % SLOT_HOLDS;
+}
+
+/* What a bp_page stands for. */
+struct held {
+	uint64_t ticket;
+	struct buffer *buffer;
+	bp_file *_Atomic file; /* NULL when let go. A thread that closes a file looks here. */
+	uint32_t log;	       /* The one that the present change has named, or 0. */
+	uint8_t mode;	       /* 0 if the caller holds nothing here. */
+	uint8_t area;	       /* The undo area, in a mode that changes. */
+	bool changing;	       /* The area is live. */
+	bool was_clean;
+};
+
+struct session {
+	bp_pool *_Atomic pool; /* NULL once another thread has detached it. */
+	uint64_t tickets;      /* Starts at random, so no other session's page is taken for ours. */
+	uint64_t tally_below;  /* A hit with such a ticket is sampled; see tally.h. */
+	uint32_t tallied;
+	struct actor actor;
+	struct held held[SLOT_HOLDS];
+	struct ring *ring;   /* During a scan's call: where its buffers come from. */
+	uint32_t read_ahead; /* The next so many gets find pages that this call has just read. */
+	uint32_t log_depth;  /* Log syncs under way, one within another. */
+	char *bounce;	     /* Room for a run of pages with their checksums. */
+
+	struct workbench *workbench; /* For the compressed tier. */
+	uint32_t tier_offers;	     /* Of pages whose files do not compress. */
+
+	/* Files that this thread lately failed to write, which its evictions pass over. */
+	struct {
+		uint32_t file;
+		uint64_t at_ns;
+	} refusals[REFUSALS];
+
+	struct session *next_of_thread;
+	struct session *next; /* Guarded by process_lock(). */
+};
+
+/* The thread's latest session, at the head of its list. Never NULL. */
+extern _Thread_local struct session *current_session __attribute__((tls_model("initial-exec")));
+
+int session_find(bp_pool *pool, struct session **result);
+
+static inline void session_begin(struct session *session, bool nowait)
+{
+	wait_begin(&session->actor, PEEK(PEEK(session->pool)->patience_ns), nowait);
+}
+
+/* Starts a call. The thread's first one claims a slot. */
+static inline int session_enter(bp_pool *pool, struct session **result)
+{
+	*result = current_session;
+	if (PEEK((*result)->pool) != pool) {
+		int err = session_find(pool, result);
+
+		if (err < 0)
+			return err;
+	}
+	session_begin(*result, false);
+	return 0;
+}
+
+static inline void held_begin(struct held *held, bp_file *file, unsigned mode, int area)
+{
+	POKE(held->file, file);
+	held->mode = (uint8_t)mode;
+	held->area = (uint8_t)area;
+	held->log = 0;
+}
+
+static inline void held_end(struct held *held)
+{
+	POKE(held->file, NULL);
+	held->mode = 0;
+}
+
+static inline bool session_holds(const struct session *session, const bp_page *page)
+{
+	const struct held *held = &session->held[hold_of(page)];
+
+	return held->mode && held->ticket == page->reserved[PAGE_TICKET];
+}
+
+/* Whether any thread holds a page through the handle. */
+bool sessions_use(const bp_file *file);
+/* The session of this thread in which the page is held, or NULL. */
+struct session *session_of_page(const bp_page *page);
+/* How many pages the attachment's threads hold. */
+uint32_t sessions_held(const bp_pool *pool);
+void sessions_end(const bp_pool *pool);
+
+/* Has this thread's sessions and message freed when it exits. */
+void session_watch_exit(void);
+
+/* Differs in a forked child. A process id need not, in another PID namespace. */
+uint64_t process_generation(void);
+
+/* Differs after a fork, in the parent too. */
+uint64_t process_forks(void);
+
+/* One mutex for the process's lists. A fork waits for it. Taken before life_lock(). */
+void process_lock(void);
+void process_unlock(void);
+
+/* Describe an error of wait_for(), naming whoever was in the way. Others get their own text. */
+void error_set_wait(const struct session *session, int err, const char *what, uint32_t file);
+void error_set_page(const struct session *session, int err, uint64_t tag);
+#define fail_wait(session, err, what, file) (error_set_wait(session, err, what, file), (err))
+#define fail_page(session, err, tag) (error_set_page(session, err, tag), (err))
+
+/* A file's path as a value, for messages. */
+struct path {
+	char text[PATH_MAX];
+};
+struct path path_of(const struct segment *seg, uint32_t file);
+
+/* "`what` PATH: the errno's text" */
+void error_set_file(const struct segment *seg, int err, const char *what, uint32_t file);
+#define fail_file(seg, err, what, file) (error_set_file(seg, err, what, file), (err))
+
+#endif

@@ -1,0 +1,266 @@
+#include "lib/bgwriter/adviser.h"
+
+#include "lib/admin/resize.h"
+#include "shm/watch/sample.h"
+
+#define SMALLEST_MINIATURE 1024 /* For the present size, unless the pool itself is smaller. */
+#define BATCH 4096
+#define LAST_EVENT 0x40000000U /* Start afresh before the epochs wrap. */
+
+/*
+ * Simulating costs far more than a hit, so a pool that only hits is watched in rare long spells.
+ * Real misses are costly anyway, and pay for more.
+ */
+#define SPELL_BUDGET 50000.0 /* The least with which one begins. */
+#define FULL_BUDGET 200000.0
+#define BUDGET_A_SECOND 10000.0
+#define BUDGET_A_SAMPLED_MISS 16.0
+
+#define SETTLED_MISS_RATIO 0.002
+
+/* In eighths of the present size. */
+static const uint32_t eighths[ADVICE_POINTS] = {1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64};
+
+static void clear_counts(struct advice *advice)
+{
+	POKE(advice->gets, 0);
+	for (uint32_t i = 0; i < ADVICE_POINTS; i++) {
+		POKE(advice->points[i].misses, 0);
+		POKE(advice->points[i].writes, 0);
+	}
+}
+
+void adviser_stop(struct segment *seg)
+{
+	sample_stop(seg);
+	POKE(seg->header->advice.buffers, 0);
+}
+
+void adviser_free(struct adviser *adviser)
+{
+	for (uint32_t i = 0; i < ADVICE_POINTS; i++)
+		miniature_free(&adviser->minis[i]);
+	adviser->buffers = 0;
+}
+
+static void resume(struct adviser *adviser, struct segment *seg)
+{
+	adviser->paused = false;
+	adviser->gets = sample_gets(seg);
+	adviser->recycled = counter_sum(seg, COUNT_ring_reuses);
+	sample_resume(seg);
+}
+
+static void restart(struct adviser *adviser, struct segment *seg)
+{
+	struct advice *advice = &seg->header->advice;
+	uint32_t buffers = buffer_count(seg);
+
+	adviser_stop(seg);
+	adviser_free(adviser);
+	*adviser = (struct adviser){
+		.policy = PEEK(seg->header->policy.kind),
+		.shift = 31 - (uint32_t)__builtin_clz(buffers / SMALLEST_MINIATURE | 1),
+		.resets = PEEK(advice->resets),
+		.budget = SPELL_BUDGET,
+		.round_ns = monotonic_ns(),
+		.misses = counter_sum(seg, COUNT_misses),
+	};
+	clear_counts(advice);
+	POKE(advice->warm, 0);
+	for (uint32_t i = 0; i < ADVICE_POINTS; i++) {
+		uint64_t size = (uint64_t)buffers * eighths[i] / 8;
+
+		POKE(advice->points[i].buffers, size < MIN_BUFFERS ? 0 : size);
+		/* Without memory there is no advice, until the next round's attempt. */
+		if (size >= MIN_BUFFERS &&
+		    miniature_init(&adviser->minis[i], (uint32_t)(size >> adviser->shift),
+				   adviser->policy) < 0)
+			return;
+	}
+	adviser->buffers = buffers;
+	POKE(advice->buffers, buffers);
+	sample_start(seg, adviser->shift, (buffers >> adviser->shift) / 64 + 2);
+	resume(adviser, seg);
+}
+
+/* Only what is in the queue now, since later events belong to gets that are not yet counted. */
+static uint32_t simulate(struct adviser *adviser, struct segment *seg)
+{
+	uint64_t events[BATCH];
+	uint32_t backlog = (uint32_t)least(sample_backlog(seg), SAMPLE_QUEUE + BATCH);
+	uint32_t total = 0;
+
+	for (uint32_t count = BATCH; count == BATCH; total += count) {
+		count = sample_drain(seg, events, (uint32_t)least(BATCH, backlog - total));
+		for (uint32_t i = 0; i < ADVICE_POINTS; i++)
+			if (adviser->minis[i].size)
+				miniature_run(&adviser->minis[i], events, count);
+	}
+	return total;
+}
+
+/* Until the largest miniature is full or meets no new pages, first uses hide what size is for. */
+static void judge_warmth(struct adviser *adviser, struct advice *advice, uint64_t gets)
+{
+	const struct miniature *largest = &adviser->minis[ADVICE_POINTS - 1];
+
+	adviser->window_gets += gets;
+	adviser->window_misses += largest->misses;
+	if (adviser->window_gets >> adviser->shift < 2000 + 2 * (uint64_t)largest->used)
+		return;
+	POKE(advice->warm, largest->used == largest->size ||
+				   (double)(adviser->window_misses << adviser->shift) <
+					   SETTLED_MISS_RATIO * (double)adviser->window_gets);
+	adviser->window_gets = 0;
+	adviser->window_misses = 0;
+}
+
+/* Old traffic fades. What scans recycle is not sampled, and would miss at any size. */
+static void publish(struct adviser *adviser, struct segment *seg, uint64_t gets_now, double seconds)
+{
+	struct advice *advice = &seg->header->advice;
+	uint64_t gets = gets_now > adviser->gets ? gets_now - adviser->gets : 0;
+	uint64_t recycled = counter_sum(seg, COUNT_ring_reuses);
+	double unsampled = (double)least(recycled - adviser->recycled, gets);
+	double memory = (double)setting(seg, SETTING_advice_memory) / 1e6;
+	double fading = gets ? memory / (memory + seconds) : 1;
+
+	judge_warmth(adviser, advice, gets);
+	POKE(advice->gets, PEEK(advice->gets) * fading + (double)gets);
+	for (uint32_t i = 0; i < ADVICE_POINTS; i++) {
+		struct miniature *mini = &adviser->minis[i];
+		struct advice_point *point = &advice->points[i];
+
+		POKE(point->misses, PEEK(point->misses) * fading + unsampled +
+					    (double)(mini->misses << adviser->shift));
+		POKE(point->writes,
+		     PEEK(point->writes) * fading + (double)(mini->writes << adviser->shift));
+		mini->misses = 0;
+		mini->writes = 0;
+	}
+	adviser->gets += gets;
+	adviser->recycled = recycled;
+}
+
+static bool take_in(struct adviser *adviser, struct segment *seg)
+{
+	struct header *header = seg->header;
+	uint64_t now = monotonic_ns();
+	uint64_t misses = counter_sum(seg, COUNT_misses);
+	double seconds = (double)(now - adviser->round_ns) / 1e9;
+	uint32_t events = 0;
+
+	adviser->budget += seconds * BUDGET_A_SECOND + (double)(misses - adviser->misses) *
+							       BUDGET_A_SAMPLED_MISS /
+							       (1U << adviser->shift);
+	adviser->budget = adviser->budget < FULL_BUDGET ? adviser->budget : FULL_BUDGET;
+	adviser->misses = misses;
+	adviser->round_ns = now;
+	if (!adviser->paused) {
+		if (adviser->budget < 0)
+			sample_stop(seg);
+
+		/* Only the gets that were watched count. */
+		uint64_t gets = sample_gets(seg);
+
+		adviser->paused = !atomic_load(&header->policy.sample_epoch);
+		if (adviser->paused)
+			gets = PEEK(header->sampling.gets_at_stop);
+		events = simulate(adviser, seg);
+		adviser->budget -= events;
+		/* The workers have outrun us, so they want the processors: save up afresh. */
+		if (adviser->paused && adviser->budget > 0)
+			adviser->budget = 0;
+		publish(adviser, seg, gets, seconds);
+	}
+	if (adviser->paused && adviser->budget >= SPELL_BUDGET)
+		resume(adviser, seg);
+	return events > 0 || adviser->paused;
+}
+
+bool adviser_round(struct adviser *adviser, struct segment *seg)
+{
+	struct header *header = seg->header;
+	uint32_t requests = atomic_load(&header->advice.requests);
+	uint32_t resets = atomic_load(&header->advice.resets);
+	bool busy = false;
+
+	if (!setting(seg, SETTING_advice)) {
+		adviser_stop(seg);
+		adviser_free(adviser);
+	} else if (adviser->buffers != buffer_count(seg) ||
+		   adviser->policy != PEEK(header->policy.kind) ||
+		   PEEK(header->sampling.head) > LAST_EVENT) {
+		restart(adviser, seg);
+	}
+	if (adviser->buffers)
+		busy = take_in(adviser, seg);
+	if (adviser->resets != resets) {
+		adviser->resets = resets;
+		clear_counts(&header->advice);
+	}
+	if (atomic_exchange(&header->advice.answered, requests) != requests)
+		futex_wake_all(&header->advice.answered);
+	return busy;
+}
+
+/*
+ * The size that the advice calls for. To grow takes twice the tolerance and to shrink half of it,
+ * so that a step is never undone on the same traffic.
+ */
+static uint64_t size_called_for(const struct segment *seg, uint64_t min, uint64_t max)
+{
+	struct curve curve;
+	uint64_t present = buffer_count(seg);
+
+	if (!curve_read(seg, &curve))
+		return present;
+	uint32_t top = curve.current;
+
+	while (top + 1 < curve.count && curve.buffers[top] < max)
+		top++;
+	double best = curve.miss_ratios[curve.current];
+
+	for (uint32_t i = 0; i <= top; i++)
+		best = curve.miss_ratios[i] < best ? curve.miss_ratios[i] : best;
+
+	bool too_small = curve.miss_ratios[curve.current] > best + 2 * curve.tolerance;
+	uint32_t choice = too_small || !curve.warm ? curve.current : 0;
+
+	while (choice < (too_small ? top : curve.current) &&
+	       curve.miss_ratios[choice] > best + curve.tolerance / 2)
+		choice++;
+	return curve.buffers[choice] > min ? curve.buffers[choice] : min;
+}
+
+int adviser_autosize(struct adviser *adviser, struct session *session)
+{
+	struct segment *seg = session->actor.seg;
+	uint64_t present = buffer_count(seg);
+	uint64_t max = least(setting(seg, SETTING_autosize_max) >> seg->page_shift,
+			     seg->geometry.max_buffers);
+	uint64_t min = least(setting(seg, SETTING_autosize_min) >> seg->page_shift, max);
+	uint64_t now = monotonic_ns();
+
+	if (max < MIN_BUFFERS) {
+		adviser->trend = 0;
+		return 0;
+	}
+	min = min > MIN_BUFFERS ? min : MIN_BUFFERS;
+
+	uint64_t wanted = least(size_called_for(seg, min, max), max);
+
+	wanted = wanted > min ? wanted : min;
+
+	int trend = (wanted > present) - (wanted < present);
+
+	if (trend != adviser->trend) {
+		adviser->trend = trend;
+		adviser->trend_ns = now;
+	}
+	if (trend == 0 || now - adviser->trend_ns < setting(seg, SETTING_autosize_delay) * 1000)
+		return 0;
+	adviser->trend = 0;
+	return resize_pool(session, (int64_t)(wanted << seg->page_shift), 0, NULL, NULL);
+}

@@ -1,0 +1,305 @@
+/* The background writer's rounds. */
+#include "lib/bgwriter/adviser.h"
+#include "lib/store/compress.h"
+#include "lib/os/fd_cache.h"
+#include "lib/store/flush.h"
+#include "shm/base/wakeup.h"
+#include "shm/lock/filetable.h"
+#include "shm/policy/policy.h"
+#include "shm/lock/repair.h"
+#include "lib/bgwriter/checkpoint.h"
+
+#include <stdlib.h>
+
+#define AHEAD_ROUNDS 4 /* A round may come late, when the workers have the processors. */
+#define LOOK_AHEAD 8192
+#define HOUSEKEEPING_NS SECOND_NS
+#define PATIENCE_NS (200 * MILLISECOND_NS)
+#define SHORTEST_PAUSE_NS (MILLISECOND_NS / 4)
+#define SMOOTHING_NS (200 * MILLISECOND_NS)
+#define ADVICE_PAUSE_NS (100 * MILLISECOND_NS)
+#define RETRY_MS 50	 /* However low the age limit, pages that stay dirty cause no spin. */
+#define IDLE_DEMAND 10.0 /* Buffers a second. */
+
+struct bp_writer {
+	bp_pool *pool;
+	void *mark;
+	uint64_t generation; /* A forked child does not have the mark. */
+	_Atomic bool woken;
+	bool told_unnamed;
+	bool keeping_up;       /* The last round cleaned something, and all that it wanted to. */
+	uint64_t allocations;  /* The pool's count at the last round. */
+	uint64_t round_ns;     /* When that was. */
+	double demand;	       /* Buffers a second, smoothed. */
+	uint64_t aged_ns;      /* When a dirty page will be too old; 0 if it knows of none. */
+	uint64_t age_limit_us; /* The setting that this was worked out for. */
+	uint64_t tidied_ns;
+	struct spread checkpoint;
+	struct adviser adviser;
+	bool advising; /* Samples are coming in. */
+	uint32_t ids[LOOK_AHEAD];
+	struct dirty_page pages[LOOK_AHEAD];
+};
+
+/* The pages written, or the last error. */
+static int add_result(int so_far, int result)
+{
+	if (result < 0)
+		return result;
+	return so_far < 0 ? so_far : so_far + result;
+}
+
+/* Scans find their own buffers. */
+static uint64_t allocations(const struct segment *seg)
+{
+	uint64_t recycled = counter_sum(seg, COUNT_ring_reuses);
+	uint64_t all = counter_sum(seg, COUNT_buffers_alloc);
+
+	return all > recycled ? all - recycled : 0;
+}
+
+int bp_writer_open(bp_pool *pool, bp_writer **writer)
+{
+	if (!pool || !writer)
+		return fail_null();
+	bp_writer *opened = calloc(1, sizeof(*opened));
+	int err = opened ? mark_take(&pool->seg, MARK_WRITER, 1, MARK_EXCLUSIVE, &opened->mark)
+			 : -ENOMEM;
+
+	if (err < 0) {
+		free(opened);
+		if (err == -EAGAIN)
+			return fail(-EBUSY, "pool %s has a background writer already", pool->name);
+		return fail_errno(err, "cannot become the writer of pool %s", pool->name);
+	}
+	opened->pool = pool;
+	opened->generation = process_generation();
+	opened->allocations = allocations(&pool->seg);
+	opened->round_ns = opened->checkpoint.started_ns = monotonic_ns();
+	adviser_round(&opened->adviser, &pool->seg);
+	*writer = opened;
+	return 0;
+}
+
+void bp_writer_close(bp_writer *writer)
+{
+	if (!writer)
+		return;
+	if (writer->generation == process_generation()) {
+		adviser_stop(&writer->pool->seg);
+		mark_drop(writer->mark);
+	}
+	adviser_free(&writer->adviser);
+	free(writer->checkpoint.pages);
+	free(writer);
+}
+
+void bp_writer_wake(bp_writer *writer)
+{
+	int saved = errno;
+
+	if (writer) {
+		atomic_store(&writer->woken, true);
+		bell_ring(writer->pool->seg.header);
+	}
+	errno = saved;
+}
+
+/* Whether a victim may need writing or compressing. */
+static bool victims_need_work(const struct segment *seg)
+{
+	return tier_is_on(seg) || dirty_total(seg);
+}
+
+/* Short enough that the workers take only a small part of the pool between two rounds. */
+static uint64_t pause_ns(const bp_writer *writer)
+{
+	const struct segment *seg = &writer->pool->seg;
+	uint64_t pause = setting(seg, SETTING_bgwriter_delay) * 1000;
+
+	if (writer->demand > IDLE_DEMAND && victims_need_work(seg))
+		pause = least(pause, (uint64_t)(buffer_count(seg) / 16.0 / writer->demand * 1e9));
+	return pause > SHORTEST_PAUSE_NS ? pause : SHORTEST_PAUSE_NS;
+}
+
+static void sleep_until_due(bp_writer *writer)
+{
+	struct segment *seg = &writer->pool->seg;
+	uint32_t bell = atomic_load(&seg->header->writer_bell);
+	uint64_t timeout = spread_due_in_ns(seg, &writer->checkpoint);
+	uint64_t now = monotonic_ns();
+	bool idle = writer->demand <= IDLE_DEMAND;
+	bool awaits_dirt = !writer->aged_ns && setting(seg, SETTING_max_dirty_age);
+
+	/* Listen first and look second, so that no news falls between. */
+	atomic_store(&seg->header->writer_listens,
+		     bell << NEWS_BITS | (idle ? NEWS_DEMAND : 0) | (awaits_dirt ? NEWS_DIRT : 0) |
+			     (writer->keeping_up ? NEWS_SHORTAGE : 0) |
+			     (writer->advising ? 0 : NEWS_SAMPLE) | NEWS_BACKLOG);
+	if (writer->advising || writer->adviser.trend)
+		timeout = least(timeout, ADVICE_PAUSE_NS);
+	if (setting(seg, SETTING_autosize_max))
+		timeout = least(timeout, HOUSEKEEPING_NS);
+	if (!idle || allocations(seg) != writer->allocations || (awaits_dirt && dirty_total(seg)))
+		timeout = least(timeout, pause_ns(writer));
+	if (writer->aged_ns)
+		timeout = least(timeout, writer->aged_ns > now ? writer->aged_ns - now : 0);
+	/* The bell for a change of setting may have rung during the last round. */
+	if (writer->aged_ns && writer->age_limit_us != setting(seg, SETTING_max_dirty_age))
+		timeout = 0;
+	if (!atomic_exchange(&writer->woken, false) && timeout > 0)
+		futex_sleep(&seg->header->writer_bell, bell,
+			    timeout == UINT64_MAX ? -1 : (int64_t)timeout);
+	atomic_store(&seg->header->writer_listens, 0);
+	atomic_store(&writer->woken, false);
+}
+
+/* Follows a rise at once and a fall slowly. Returns the buffers taken since the last round. */
+static uint64_t measure_demand(bp_writer *writer)
+{
+	uint64_t now = monotonic_ns();
+	uint64_t total = allocations(&writer->pool->seg);
+	uint64_t recent = total > writer->allocations ? total - writer->allocations : 0;
+	double elapsed = (double)(now - writer->round_ns + SHORTEST_PAUSE_NS);
+	double rate = (double)recent * 1e9 / elapsed;
+	double weight = rate > writer->demand ? 1 : elapsed / (elapsed + SMOOTHING_NS);
+
+	writer->demand += (rate - writer->demand) * weight;
+	writer->allocations = total;
+	writer->round_ns = now;
+	return recent;
+}
+
+/* Cleans the likely victims of the misses that are expected in the next few rounds. */
+static int clean_ahead(bp_writer *writer, struct session *session, uint64_t recent)
+{
+	struct segment *seg = &writer->pool->seg;
+	uint64_t limit = setting(seg, SETTING_bgwriter_max_pages);
+	uint64_t free_buffers = PEEK(seg->header->free_count);
+	uint64_t expected = (uint64_t)(writer->demand * (double)pause_ns(writer) / 1e9);
+	uint64_t misses = AHEAD_ROUNDS * (expected > recent ? expected : recent);
+	uint32_t dirty = 0;
+
+	misses = misses > free_buffers && limit && victims_need_work(seg) ? misses - free_buffers
+									  : 0;
+
+	uint32_t found = policy_upcoming(&seg->policy, (uint32_t)least(misses, buffer_count(seg)),
+					 writer->ids, LOOK_AHEAD);
+
+	writer->keeping_up = true;
+	for (uint32_t i = 0; i < found && writer->keeping_up; i++) {
+		uint32_t id = writer->ids[i];
+		uint64_t tag = PEEK(seg->buffers[id].tag);
+
+		if (!tag || !buffer_is_dirty(seg, id))
+			continue;
+		writer->keeping_up = dirty < limit;
+		if (writer->keeping_up)
+			writer->pages[dirty++] = (struct dirty_page){.tag = tag, .buffer = id};
+	}
+	count(&session->actor, COUNT_maxwritten_clean, !writer->keeping_up);
+	flush_sort(writer->pages, dirty);
+
+	int written = flush_mixed(session, writer->pages, dirty, COUNT_buffers_clean, false);
+
+	writer->keeping_up &= written > 0;
+	if (tier_is_on(seg))
+		compress_ahead(session, writer->ids, found, limit);
+	return written;
+}
+
+/* Held pages come second, so that one holder does not keep the others dirty. */
+static int clean_aged_file(bp_writer *writer, struct session *session, uint32_t file,
+			   uint32_t age_ms, uint32_t *next_ms)
+{
+	int found = dirty_collect_aged(&session->actor, file, age_ms, writer->pages, LOOK_AHEAD,
+				       next_ms);
+
+	if (found <= 0)
+		return found < 0 ? fail_wait(session, found, "the dirty list of ", file) : 0;
+	flush_sort(writer->pages, (uint32_t)found);
+
+	int written =
+		flush_pages(session, writer->pages, (uint32_t)found, COUNT_buffers_clean, false);
+	int more = written < 0 ? written
+			       : flush_pages(session, writer->pages, (uint32_t)found,
+					     COUNT_buffers_clean, true);
+
+	return more < 0 ? more : written + more;
+}
+
+/* Writes pages somewhat before their time, in batches, so that none is late. */
+static int clean_aged(bp_writer *writer, struct session *session)
+{
+	struct segment *seg = &writer->pool->seg;
+	uint64_t limit_us = writer->age_limit_us;
+	uint32_t age_ms = (uint32_t)(limit_us / 1000 * 3 / 4);
+	uint32_t next_ms = UINT32_MAX;
+	int written = 0;
+
+	for (uint32_t file = file_top(seg); file > 0 && limit_us; file--) {
+		if (!PEEK(seg->files[file].dirty_count))
+			continue;
+		/* A deleted file's pages need never be stored. */
+		int result = PEEK(seg->files[file].name) == NAME_DELETED
+				     ? 0
+				     : clean_aged_file(writer, session, file, age_ms, &next_ms);
+
+		written = add_result(written, result);
+	}
+	/* Pages that have yet to be seen, or that failed, are looked at again in time. */
+	uint64_t again_ms = written < 0 ? least(age_ms, 1000) : age_ms;
+
+	if (limit_us && dirty_total(seg))
+		next_ms = (uint32_t)least(next_ms, again_ms > RETRY_MS ? again_ms : RETRY_MS);
+	writer->aged_ns = next_ms == UINT32_MAX
+				  ? 0
+				  : monotonic_ns() + (next_ms + 1) * MILLISECOND_NS +
+					    (next_ms || written < 0 ? limit_us * 1000 / 16 : 0);
+	return written;
+}
+
+int bp_writer_step(bp_writer *writer)
+{
+	struct session *session;
+
+	if (!writer)
+		return fail_null();
+	bp_pool *pool = writer->pool;
+
+	sleep_until_due(writer);
+
+	uint64_t recent = measure_demand(writer);
+
+	writer->age_limit_us = setting(&pool->seg, SETTING_max_dirty_age);
+	if (!writer->told_unnamed && !pool_is_named(pool)) {
+		writer->told_unnamed = true;
+		return fail(
+			-EIDRM,
+			"the segment of pool %s was unlinked; its users go on, but no others can "
+			"attach (is logind's RemoveIPC on?)",
+			pool->name);
+	}
+	int result = session_enter(pool, &session);
+
+	if (result < 0) {
+		writer->aged_ns = writer->round_ns + HOUSEKEEPING_NS;
+		writer->checkpoint.started_ns = writer->round_ns;
+		return result;
+	}
+	if (writer->round_ns - writer->tidied_ns >= HOUSEKEEPING_NS) {
+		writer->tidied_ns = writer->round_ns;
+		(void)repair_all(&pool->seg);
+		descriptors_trim(pool);
+	}
+	/* A stopped holder must not stop the writer for good. */
+	int64_t patience = session->actor.patience_ns;
+
+	wait_begin(&session->actor, patience < 0 ? (int64_t)PATIENCE_NS : patience, false);
+	result = clean_ahead(writer, session, recent);
+	result = add_result(result, clean_aged(writer, session));
+	writer->advising = adviser_round(&writer->adviser, &pool->seg);
+	result = add_result(result, adviser_autosize(&writer->adviser, session));
+	wait_begin(&session->actor, patience < 0 ? 25 * (int64_t)PATIENCE_NS : patience, false);
+	return add_result(result, spread_step(session, &writer->checkpoint));
+}

@@ -1,0 +1,21 @@
+/* A timed checkpoint: the pages dirty at its start, sorted, and written a few at a time. */
+#ifndef LIB_SPREAD_H
+#define LIB_SPREAD_H
+
+#include "lib/base/session.h"
+#include "shm/table/dirty.h"
+
+struct spread {
+	struct dirty_page *pages; /* NULL unless one is under way. */
+	uint32_t count;
+	uint32_t done;
+	uint32_t started_ms;
+	uint64_t started_ns; /* Of this one or the last. */
+};
+
+/* The time until it has something to do, or UINT64_MAX for never. */
+uint64_t spread_due_in_ns(const struct segment *seg, const struct spread *spread);
+/* Starts one, goes on with it or ends it, as the time demands. Returns the pages written. */
+int spread_step(struct session *session, struct spread *spread);
+
+#endif

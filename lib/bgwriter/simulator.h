@@ -1,0 +1,25 @@
+/*
+ * A scaled-down pool without pages, run by the real policy on a sample of the real traffic
+ * (Waldspurger et al., FAST 2015 and ATC 2017).
+ */
+#ifndef LIB_MINIATURE_H
+#define LIB_MINIATURE_H
+
+#include "shm/base/segment.h"
+
+struct miniature {
+	struct policy policy;
+	uint32_t *buckets;
+	uint32_t mask;
+	uint32_t size;
+	uint32_t used;
+	uint64_t misses;
+	uint64_t writes; /* Evictions of dirty pages. */
+};
+
+int miniature_init(struct miniature *mini, uint32_t size, uint32_t policy);
+void miniature_free(struct miniature *mini);
+/* Events as from sample_drain(). */
+void miniature_run(struct miniature *mini, const uint64_t *events, uint32_t count);
+
+#endif

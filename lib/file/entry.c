@@ -1,0 +1,191 @@
+#include "lib/file/entry.h"
+
+#include "lib/store/evict.h"
+#include "lib/store/flush.h"
+#include "lib/file/names.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/lock.h"
+#include "shm/lock/repair.h"
+#include "lib/file/size.h"
+#include "lib/file/sync.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int table_lock(struct session *session)
+{
+	int err = lock_acquire(&session->actor, &session->actor.seg->header->table_lock);
+
+	return err < 0 ? fail_wait(session, err, "the file table", 0) : 0;
+}
+
+void table_unlock(struct session *session)
+{
+	lock_release(&session->actor, &session->actor.seg->header->table_lock);
+}
+
+int table_enter(bp_pool *pool, const char *path, struct session **result)
+{
+	if (!pool || !path)
+		return fail(-EINVAL, "the pool or the path is NULL");
+	if (!*path)
+		return fail(-ENOENT, "the path is empty");
+	int err = session_enter(pool, result);
+
+	return err < 0 ? err : table_lock(*result);
+}
+
+int entry_check_type(const char *path, const struct inode_state *state)
+{
+	if (S_ISREG(state->mode))
+		return 0;
+	if (S_ISDIR(state->mode))
+		return fail(-EISDIR, "%s is a directory, not a regular file", path);
+	return fail(-EINVAL, "%s is a %s, not a regular file", path,
+		    S_ISFIFO(state->mode)   ? "FIFO"
+		    : S_ISSOCK(state->mode) ? "socket"
+					    : "device");
+}
+
+int entry_look(bp_pool *pool, const char *path, struct inode_state *state)
+{
+	int fd = inode_look(pool, path, 0, state);
+	int err = fd < 0 ? fail_errno(fd, "cannot open %s", path) : entry_check_type(path, state);
+
+	if (err < 0 && fd >= 0)
+		close(fd);
+	return err < 0 ? err : fd;
+}
+
+/* Under the file's lock. An entry stays until all that it was told is on stable storage. */
+static int empty_entry(struct session *session, uint32_t file)
+{
+	struct file_entry *entry = &session->actor.seg->files[file];
+	int64_t result = names_reconcile(session, file);
+
+	if (result == 0 && atomic_load(&entry->name) != NAME_DELETED) {
+		result = size_settle_locked(session, file);
+		if (result == 0)
+			result = flush_file(session, file, COUNT_buffers_sync);
+	}
+	if (result >= 0)
+		result = sync_stored(session, file, true);
+	if (result == 0)
+		result = evict_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
+	if (result >= 0)
+		file_retire(entry);
+	return result < 0 ? (int)result : 0;
+}
+
+/* 1 if it gave way, 0 if it is open, or why it could not. */
+static int try_retire(struct session *session, uint32_t file)
+{
+	struct actor *actor = &session->actor;
+
+	if (lock_try(actor, &actor->seg->files[file].lock) < 0)
+		return 0;
+	int open = mark_test(actor->seg, file_mark(file));
+	int err = open ? open : empty_entry(session, file);
+
+	file_unlock(session, file);
+	if (open < 0)
+		return fail_errno(open, "cannot tell which files are open");
+	return err < 0 ? err : !open;
+}
+
+int entry_make_room(struct session *session, uint32_t keep)
+{
+	struct segment *seg = session->actor.seg;
+	uint32_t files = seg->geometry.max_files;
+	uint32_t file = file_find_free(seg);
+	int latest = 0;
+
+	if (file)
+		return (int)file;
+	/* First those that cost no I/O, then any. */
+	for (uint32_t step = 0; step < 2 * files; step++) {
+		file = seg->header->file_hand++ % files + 1;
+
+		const struct file_entry *entry = &seg->files[file];
+
+		if (step == files)
+			(void)repair_all(seg);
+		if (file == keep ||
+		    (step < files && (PEEK(entry->dirty_count) || file_needs_sync(entry))))
+			continue;
+		int result = try_retire(session, file);
+
+		if (result > 0)
+			return (int)file;
+		if (result < 0)
+			latest = result;
+	}
+	if (latest < 0)
+		return fail(-ENFILE,
+			    "the pool's table of %u files is full, and a closed one must stay: %s",
+			    files, bp_errmsg());
+	return fail(-ENFILE,
+		    "all %u files that the pool can have are open; close some, or create it with a "
+		    "larger --max-files",
+		    files);
+}
+
+/* Others reach the file by the entry's path, so one that has gone is replaced by a live one. */
+static int refresh_path(struct session *session, uint32_t file, const struct inode_state *state,
+			const char *path)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct file_entry *entry = &pool->seg.files[file];
+	struct path known = path_of(&pool->seg, file);
+
+	if (strcmp(known.text, path) != 0) {
+		int fd = inode_find(pool, known.text, &state->identity);
+
+		if (fd >= 0) {
+			close(fd);
+		} else {
+			/* An unsynced change of name is known only by the old path. */
+			bool unsynced = atomic_load(&entry->name_synced) <
+					atomic_load(&entry->name_changes);
+			int err = unsynced ? names_sync_folder(session, file, known.text) : 0;
+
+			if (err < 0)
+				return err;
+			err = file_set_spare_path(&pool->seg, file, path);
+			if (err < 0)
+				return fail_errno(err, "cannot record the path %s", path);
+			file_switch_path(entry);
+		}
+	}
+	atomic_store(&entry->name, NAME_LINKED);
+	return (int)file;
+}
+
+int entry_for(struct session *session, int fd, const struct inode_state *state, uint32_t keep)
+{
+	struct segment *seg = session->actor.seg;
+	char path[PATH_MAX];
+	int err = inode_path(fd, path);
+
+	if (err < 0)
+		return fail_errno(err, "cannot find a file's full path; is /proc mounted?");
+	if (state->size > MAX_FILE_PAGES << seg->page_shift)
+		return fail_errno(-EFBIG, "cannot use %s", path);
+
+	/* An interrupted unlink may have left an entry for an earlier file with this inode. */
+	for (uint32_t known; (known = file_find(seg, &state->identity));) {
+		if (!atomic_load(&seg->files[known].doubt))
+			return refresh_path(session, known, state, path);
+		err = names_reconcile(session, known);
+		if (err < 0)
+			return err;
+	}
+
+	int file = entry_make_room(session, keep);
+
+	if (file < 0)
+		return file;
+	err = file_enter(seg, (uint32_t)file, &state->identity, path, state->size);
+	return err < 0 ? fail_errno(err, "cannot record the path %s", path) : file;
+}

@@ -1,0 +1,334 @@
+#include "lib/file/names.h"
+
+#include "lib/os/fd_cache.h"
+#include "lib/file/entry.h"
+#include "lib/store/evict.h"
+#include "lib/store/flush.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/lock.h"
+#include "lib/file/size.h"
+#include "lib/file/sync.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* One end of a rename, or what is to be unlinked. */
+struct operand {
+	char path[PATH_MAX];
+	struct inode_state state;
+	bool exists;
+	uint32_t file; /* 0 unless it is a regular file. */
+	bool is_own;   /* The path is the entry's, not another link to the file. */
+};
+
+int names_sync_folder(struct session *session, uint32_t file, const char *path)
+{
+	bp_pool *pool = PEEK(session->pool);
+	int result = inode_sync_parent(pool, path);
+
+	if (result > 0 && file) {
+		atomic_store(&pool->seg.files[file].sync_error, result);
+		return 0;
+	}
+	result = result > 0 ? -result : result;
+	return result < 0 ? fail_errno(result, "cannot sync the folder of %s", path) : 0;
+}
+
+static bool same_folder(const char *a, const char *b)
+{
+	size_t length = (size_t)(strrchr(a, '/') - a);
+
+	return strncmp(a, b, length + 1) == 0 && !strchr(b + length + 1, '/');
+}
+
+/* 1 if the entry's file is at the path. */
+static int is_at(bp_pool *pool, const struct file_entry *entry, const char *path)
+{
+	struct file_identity identity;
+
+	file_identity(entry, &identity);
+
+	int fd = inode_find(pool, path, &identity);
+
+	if (fd >= 0)
+		close(fd);
+	if (fd < 0 && fd != -ESTALE)
+		return fail_errno(fd, "cannot look for %s", path);
+	return fd >= 0;
+}
+
+/* The file has left the entry's path. */
+static int follow(struct session *session, uint32_t file, uint32_t doubt, const char *old_path)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct file_entry *entry = &pool->seg.files[file];
+	char path[PATH_MAX];
+
+	file_spare_path(&pool->seg, file, path);
+
+	int moved = doubt & DOUBT_MOVING ? is_at(pool, entry, path) : 0;
+
+	if (moved < 0)
+		return moved;
+	if (!moved) {
+		atomic_store(&entry->name, doubt & DOUBT_LAST_LINK ? NAME_DELETED : NAME_LOST);
+		return 0;
+	}
+	/* An entry remembers one folder. The new name goes first, so a crash cannot lose both. */
+	if (old_path[0] == '/' && !same_folder(old_path, path)) {
+		int err = names_sync_folder(session, file, path);
+
+		if (err == 0)
+			err = names_sync_folder(session, file, old_path);
+		if (err < 0)
+			return err;
+	}
+	file_switch_path(entry);
+	return 0;
+}
+
+int names_reconcile(struct session *session, uint32_t file)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct file_entry *entry = &pool->seg.files[file];
+	uint32_t doubt = atomic_load(&entry->doubt);
+
+	if (!file || !doubt)
+		return 0;
+	struct path path = path_of(&pool->seg, file);
+	int result = is_at(pool, entry, path.text);
+
+	if (result == 0)
+		result = follow(session, file, doubt, path.text);
+	if (result < 0)
+		return result;
+	atomic_fetch_add(&entry->name_changes, 1);
+	atomic_store(&entry->doubt, 0);
+	return 0;
+}
+
+int names_settle(struct session *session, uint32_t file)
+{
+	if (!atomic_load(&session->actor.seg->files[file].doubt))
+		return 0;
+	int err = table_lock(session);
+
+	if (err < 0)
+		return err;
+	err = names_reconcile(session, file);
+	table_unlock(session);
+	return err;
+}
+
+void names_purge(struct session *session, uint32_t file)
+{
+	struct actor *actor = &session->actor;
+	struct file_entry *entry = &actor->seg->files[file];
+
+	if (!file || atomic_load(&entry->name) != NAME_DELETED ||
+	    !atomic_load(&entry->page_limit) || lock_try(actor, &entry->lock) < 0)
+		return;
+	if (file_in_use(entry) && file_is_abandoned(actor->seg, file) &&
+	    evict_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL) >= 0)
+		atomic_store(&entry->page_limit, 0);
+	file_unlock(session, file);
+}
+
+int bp_stale(bp_file *file)
+{
+	struct session *session;
+
+	if (!file)
+		return fail_null();
+	if (atomic_load(&file->entry->doubt)) {
+		int err = session_enter(file->pool, &session);
+
+		if (err == 0)
+			err = names_settle(session, file->id);
+		if (err < 0)
+			return err;
+	}
+	return atomic_load(&file->entry->name) != NAME_LINKED;
+}
+
+/* Finds what the path names, without following a last link. A missing file is no error. */
+static int examine(struct session *session, const char *path, uint32_t keep,
+		   struct operand *operand)
+{
+	bp_pool *pool = PEEK(session->pool);
+	int fd = inode_look(pool, path, O_NOFOLLOW, &operand->state);
+	int result = fd >= 0 || fd == -ENOENT ? 0 : fd;
+
+	operand->exists = fd >= 0;
+	operand->file = 0;
+	operand->is_own = false;
+	if (operand->exists && !S_ISLNK(operand->state.mode) && !S_ISREG(operand->state.mode)) {
+		close(fd);
+		return entry_check_type(path, &operand->state);
+	}
+	if (result == 0)
+		result = inode_resolve_parent(pool, path, operand->path);
+	if (result < 0)
+		error_set_errno(result, "cannot use %s", path);
+	else if (operand->exists && S_ISREG(operand->state.mode))
+		result = entry_for(session, fd, &operand->state, keep);
+	if (fd >= 0)
+		close(fd);
+	if (result <= 0)
+		return result;
+	operand->file = (uint32_t)result;
+	operand->is_own = strcmp(path_of(&pool->seg, operand->file).text, operand->path) == 0;
+	return 0;
+}
+
+/* Another pool's pages could not follow the change. */
+static int check_unclaimed(struct session *session, const struct operand *operand)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct descriptor *descriptor;
+
+	/* If it is open here, it is open nowhere else. */
+	if (!operand->file || mark_test(&pool->seg, file_mark(operand->file)) != 0)
+		return 0;
+	int err = descriptor_attach(pool, operand->file, -1, O_RDONLY, false, &descriptor);
+
+	if (err == 0)
+		descriptor_detach(pool, descriptor);
+	return err == -EBUSY ? fail(err, "%s is open in another pool; use that one", operand->path)
+			     : 0;
+}
+
+/* A file that lives on under a name unknown to us cannot be reached later, so store it now. */
+static int prepare_loss(struct session *session, const struct operand *operand)
+{
+	int err = check_unclaimed(session, operand);
+
+	if (err < 0 || !operand->is_own || operand->state.links <= 1)
+		return err;
+	err = size_settle(session, operand->file);
+	if (err == 0)
+		err = flush_file(session, operand->file, COUNT_buffers_sync);
+	return err < 0 ? err : sync_stored(session, operand->file, true);
+}
+
+static void put_in_doubt(struct segment *seg, const struct operand *operand, uint32_t more)
+{
+	if (operand->is_own)
+		atomic_store(&seg->files[operand->file].doubt, DOUBT_PENDING | more);
+}
+
+static uint32_t loss_of(const struct operand *operand)
+{
+	return operand->is_own && operand->state.links <= 1 ? DOUBT_LAST_LINK : 0;
+}
+
+/* A name that no entry remembers is made durable at once. */
+static int conclude(struct session *session, const struct operand *operand, bool done)
+{
+	if (operand->is_own)
+		return names_reconcile(session, operand->file);
+	return done ? names_sync_folder(session, operand->file, operand->path) : 0;
+}
+
+static int unlink_locked(struct session *session, const char *path, struct operand *target)
+{
+	int err = examine(session, path, 0, target);
+
+	if (err == 0)
+		err = prepare_loss(session, target);
+	if (err < 0)
+		return err;
+	put_in_doubt(session->actor.seg, target, loss_of(target));
+	err = inode_unlink(PEEK(session->pool), path);
+
+	int later = conclude(session, target, err == 0);
+
+	return err < 0 ? fail_errno(err, "cannot unlink %s", path) : later;
+}
+
+int bp_unlink(bp_pool *pool, const char *path)
+{
+	struct session *session;
+	struct operand target;
+	int err = table_enter(pool, path, &session);
+
+	if (err < 0)
+		return err;
+	err = unlink_locked(session, path, &target);
+	table_unlock(session);
+	if (err == 0)
+		names_purge(session, target.file);
+	return err;
+}
+
+/* A rename changes the file's ctime, which must not pass for an outsider's work. */
+static void keep_stamp(bp_pool *pool, const struct operand *source, const char *path)
+{
+	struct inode_state state;
+	uint64_t before = source->state.ctime_ns;
+	int fd = source->file ? inode_look(pool, path, O_NOFOLLOW, &state) : -1;
+
+	if (fd < 0)
+		return;
+	close(fd);
+	atomic_compare_exchange_strong(&pool->seg.files[source->file].stamp_ctime_ns, &before,
+				       state.ctime_ns);
+}
+
+static int rename_locked(struct session *session, const char *from, const char *to,
+			 struct operand *target)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct operand source;
+	int err = examine(session, from, 0, &source);
+
+	if (err >= 0)
+		err = examine(session, to, source.file, target);
+	if (err < 0 || (source.file && source.file == target->file))
+		return err;
+	err = check_unclaimed(session, &source);
+	if (err == 0)
+		err = prepare_loss(session, target);
+	if (err < 0)
+		return err;
+	err = source.is_own ? file_set_spare_path(&pool->seg, source.file, target->path) : 0;
+	if (err < 0)
+		return fail_errno(err, "cannot record the path %s", to);
+
+	put_in_doubt(&pool->seg, &source, DOUBT_MOVING);
+	put_in_doubt(&pool->seg, target, loss_of(target));
+	err = inode_rename(pool, from, to);
+	if (err == 0)
+		keep_stamp(pool, &source, to);
+
+	/* The source's entry, if the name was its own, now remembers the target's folder. */
+	int later = err == 0 && !source.is_own
+			    ? names_sync_folder(session, source.file, target->path)
+			    : 0;
+
+	if (later == 0)
+		later = conclude(session, target, false);
+	if (later == 0)
+		later = conclude(session, &source, err == 0);
+	return err < 0 ? fail_errno(err, "cannot rename %s to %s", from, to) : later;
+}
+
+int bp_rename(bp_pool *pool, const char *from, const char *to)
+{
+	struct session *session;
+	struct operand target;
+
+	if (!to)
+		return fail_null();
+	int err = *to ? table_enter(pool, from, &session) : fail(-ENOENT, "the new path is empty");
+
+	if (err < 0)
+		return err;
+	err = rename_locked(session, from, to, &target);
+	table_unlock(session);
+	if (err == 0)
+		names_purge(session, target.file);
+	return err;
+}

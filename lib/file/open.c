@@ -1,0 +1,200 @@
+/* Opening and closing: from a path to an entry, and the life of a handle. */
+#include "lib/os/fd_cache.h"
+#include "lib/file/entry.h"
+#include "lib/file/open_close.h"
+#include "lib/page/scan.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/lock.h"
+#include "lib/file/size.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define OPEN_FLAGS (BP_RDONLY | BP_RDWR | BP_CREATE | BP_EXCL | BP_DIRECT | AGREED_FLAGS)
+#define ENTRY_BUSY 1
+
+static int check_flags(unsigned flags)
+{
+	if (flags & ~OPEN_FLAGS)
+		return fail(-EINVAL, "bp_open: unknown flags %#x", flags & ~OPEN_FLAGS);
+	if (!(flags & BP_RDONLY) == !(flags & BP_RDWR))
+		return fail(-EINVAL, "bp_open: the flags need one of BP_RDONLY and BP_RDWR");
+	if (flags & BP_EXCL && !(flags & BP_CREATE))
+		return fail(-EINVAL, "bp_open: the flag BP_EXCL needs BP_CREATE");
+	return 0;
+}
+
+static void release_handle(bp_file *file)
+{
+	mark_drop(file->mark);
+	if (file->direct)
+		descriptor_detach(file->pool, file->direct);
+	if (file->plain)
+		descriptor_detach(file->pool, file->plain);
+	free(file);
+}
+
+/* Returns a descriptor that leads to the file. */
+static int find_or_create(struct session *session, const char *path, unsigned flags,
+			  struct inode_state *state, bool *created)
+{
+	bp_pool *pool = PEEK(session->pool);
+	int fd = inode_look(pool, path, 0, state);
+
+	if (fd >= 0 && flags & BP_EXCL) {
+		close(fd);
+		fd = -EEXIST;
+	}
+	if (fd != -ENOENT || !(flags & BP_CREATE))
+		return fd < 0 ? fail_errno(fd, "cannot open %s", path) : fd;
+
+	int err = entry_make_room(session, 0);
+
+	if (err < 0)
+		return err;
+	fd = inode_open(pool, path, O_RDONLY | O_CREAT | O_EXCL);
+	*created = fd >= 0;
+	/* A link that leads nowhere yet, or an outsider was quicker. */
+	if (fd == -EEXIST && !(flags & BP_EXCL))
+		fd = inode_open(pool, path, O_RDONLY | O_CREAT | O_NONBLOCK);
+	err = fd < 0 ? fd : inode_identify(fd, state);
+	if (err < 0 && fd >= 0)
+		close(fd);
+	return err < 0 ? fail_errno(err, "cannot create %s", path) : fd;
+}
+
+static void bind_handle(bp_file *file, uint32_t id)
+{
+	const struct segment *seg = &file->pool->seg;
+
+	file->id = id;
+	file->entry = &seg->files[id];
+	file->header = seg->header;
+	file->buckets = seg->buckets;
+	file->buffers = seg->buffers;
+	file->pages = seg->pages;
+	file->page_size = seg->geometry.page_size;
+	file->first_tag = tag_make(id, 0);
+}
+
+/* 0, an error, or ENTRY_BUSY with file->entry set. */
+static int open_found(struct session *session, bp_file *file, int fd,
+		      const struct inode_state *state)
+{
+	int id = entry_for(session, fd, state, 0);
+
+	if (id < 0)
+		return id;
+	bind_handle(file, (uint32_t)id);
+	/* Also for a file that exists: its creator may have died before it could say so. */
+	if (file->flags & BP_CREATE && !atomic_load(&file->entry->creation_noted)) {
+		atomic_fetch_add(&file->entry->changes, 1);
+		atomic_fetch_add(&file->entry->name_changes, 1);
+		atomic_store(&file->entry->creation_noted, 1);
+	}
+	if (lock_try(&session->actor, &file->entry->lock) < 0)
+		return ENTRY_BUSY;
+	int err = join_entry(session, file, fd);
+
+	file_unlock(session, file->id);
+	return err;
+}
+
+/* Under the table's lock. A file that was created for an open that then fails goes again. */
+static int open_locked(struct session *session, const char *path, bp_file *file, bool *created)
+{
+	struct inode_state state;
+	int fd = find_or_create(session, path, *created ? file->flags & ~BP_EXCL : file->flags,
+				&state, created);
+	int err = fd < 0 ? fd : entry_check_type(path, &state);
+
+	if (err == 0)
+		err = open_found(session, file, fd, &state);
+	if (fd >= 0)
+		close(fd);
+	if (err < 0 && *created &&
+	    (!file->id || mark_test(&file->pool->seg, file_mark(file->id)) == 0) &&
+	    inode_unlink(file->pool, path) == 0 && file->id)
+		atomic_store(&file->entry->name, NAME_DELETED);
+	return err;
+}
+
+static int open_handle(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
+{
+	struct session *session;
+	bool created = false;
+	int err = table_enter(pool, path, &session);
+
+	if (err < 0)
+		return err;
+	bp_file *handle = calloc(1, sizeof(*handle));
+
+	if (!handle) {
+		table_unlock(session);
+		return fail_errno(-ENOMEM, "cannot open %s", path);
+	}
+	handle->pool = pool;
+	handle->flags = flags;
+	/* A long close or truncate of this file must not hold up the opens of others. */
+	do {
+		err = open_locked(session, path, handle, &created);
+		table_unlock(session);
+		if (err != ENTRY_BUSY)
+			break;
+		err = lock_wait(&session->actor, &handle->entry->lock, false);
+		err = err < 0 ? fail_wait(session, err, "", handle->id) : table_lock(session);
+	} while (err == 0);
+	if (err < 0) {
+		release_handle(handle);
+		return err;
+	}
+	process_lock();
+	handle->next = pool->handles;
+	handle->prev = &pool->handles;
+	if (handle->next)
+		handle->next->prev = &handle->next;
+	pool->handles = handle;
+	process_unlock();
+	*file = handle;
+	return 0;
+}
+
+int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
+{
+	if (!file)
+		return fail_null();
+	*file = NULL;
+
+	int err = check_flags(flags);
+
+	return err < 0 ? err : open_handle(pool, path, flags, file);
+}
+
+int open_as_guest(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
+{
+	return open_handle(pool, path, flags | BP_RDONLY | GUEST, file);
+}
+
+int bp_close(bp_file *file)
+{
+	if (!file)
+		return fail_null();
+	if (sessions_use(file))
+		return fail(-EBUSY, "cannot close %s with pages held; put them first",
+			    path_of(&file->pool->seg, file->id).text);
+
+	struct session *session;
+	int err = session_enter(file->pool, &session);
+
+	if (err == 0)
+		err = leave_entry(session, file);
+	process_lock();
+	scans_orphan(file);
+	*file->prev = file->next;
+	if (file->next)
+		file->next->prev = file->prev;
+	process_unlock();
+	release_handle(file);
+	return err;
+}

@@ -1,0 +1,261 @@
+#include "lib/file/open_close.h"
+
+#include "lib/os/fd_cache.h"
+#include "lib/store/evict.h"
+#include "lib/store/flush.h"
+#include "lib/store/io.h"
+#include "lib/file/names.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/repair.h"
+#include "shm/table/tier.h"
+#include "lib/file/size.h"
+#include "lib/os/change_detect.h"
+
+#include <fcntl.h>
+
+/* Whether the handle needs the entry's AGREED_FLAGS to stay as they are. */
+static bool depends_on_flags(const bp_file *file)
+{
+	return file->flags & (BP_RDWR | AGREED_FLAGS) && !(file->flags & GUEST);
+}
+
+/* Under the file's lock. A guest's flags count only while nobody has the file open. */
+static int follow_hosts(struct segment *seg, bp_file *file)
+{
+	int others = mark_test(seg, file_mark(file->id));
+
+	if (others < 0)
+		return fail_file(seg, others, "cannot open", file->id);
+	file->flags = (others ? BP_RDONLY | GUEST : file->flags) | atomic_load(&file->entry->flags);
+	return 0;
+}
+
+/*
+ * So that bp_refresh() keeps the pages of a warm start. A write sets the times before it copies its
+ * bytes, so they vouch for nothing while an outsider has a lock, and may be amid one.
+ */
+static uint64_t fingerprint_at_rest(bp_file *file, const struct inode_state *state)
+{
+	int fd = descriptor_fd(file->pool, file->plain);
+
+	return fd >= 0 && descriptor_locked(fd) == 0 && stamp_is_firm(fd, state)
+		       ? stamp_fingerprint(state)
+		       : 0;
+}
+
+/* Others have it open, and may share it with outsiders. This reader cannot call bp_refresh(). */
+static int drop_if_rewritten(struct session *session, bp_file *file,
+			     const struct inode_state *state)
+{
+	if (file->flags & BP_WRITE_THROUGH ||
+	    !(atomic_load(&file->entry->flags) & BP_WRITE_THROUGH) ||
+	    stamp_compare(session->actor.seg, file->id, state) != OUTSIDE_REWRITTEN)
+		return 0;
+	return (int)evict_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
+}
+
+/* Nobody had the file open, so anybody may have changed it. A death here has this done again. */
+static int revalidate(struct session *session, bp_file *file, int fd)
+{
+	struct segment *seg = session->actor.seg;
+	struct inode_state state;
+
+	if (file_being_written(seg, file->id))
+		(void)repair_all(seg);
+
+	int err = inode_stat(fd, &state);
+
+	if (err < 0)
+		return fail_file(seg, err, "cannot examine", file->id);
+	enum outside_change change = stamp_compare(seg, file->id, &state);
+
+	if (change == OUTSIDE_NONE)
+		return 0;
+	int64_t lost = evict_range(session, file->id, 0, MAX_FILE_PAGES,
+				   change == OUTSIDE_TOUCHED ? DROP_CLEAN : DROP_ALL);
+
+	if (lost < 0)
+		return (int)lost;
+	count(&session->actor, COUNT_pages_discarded, (uint64_t)lost);
+	if (change == OUTSIDE_REWRITTEN) {
+		atomic_store(&file->entry->size_word, state.size << SIZE_SHIFT);
+		atomic_store(&file->entry->write_error, 0);
+		atomic_store(&file->entry->vouched, fingerprint_at_rest(file, &state));
+	}
+	/* What it now holds is known, even if a stamp cannot be taken. */
+	atomic_raise(&file->entry->written_ns, realtime_ns());
+	atomic_store(&file->entry->stamp_mtime_ns, state.mtime_ns);
+	return 0;
+}
+
+/* Dirty pages are written as their writers meant. Clean ones were read under the old rule. */
+static int switch_flags(struct session *session, bp_file *file, uint32_t flags)
+{
+	bool reread = (atomic_load(&file->entry->flags) ^ flags) & BP_CHECKSUM;
+	int64_t result = flush_file(session, file->id, COUNT_buffers_sync);
+
+	if (result >= 0 && reread)
+		result = evict_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
+	if (result < 0)
+		return (int)result;
+	atomic_store(&file->entry->flags, flags);
+	/* Again, for what a reader has loaded meanwhile. */
+	if (reread)
+		result = evict_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
+	return result < 0 ? (int)result : 0;
+}
+
+static int agree_on_flags(struct session *session, bp_file *file, bool first)
+{
+	struct segment *seg = session->actor.seg;
+	uint32_t known = atomic_load(&file->entry->flags);
+	uint32_t direct = (file->flags | (first ? 0 : known)) & BP_DIRECT;
+	uint32_t wanted = file->flags & AGREED_FLAGS;
+	uint32_t differing = (known & AGREED_FLAGS) ^ wanted;
+	int fixed = differing && !first ? mark_test(seg, file_mark(file->id) + 1) : 0;
+
+	if (fixed < 0)
+		return fail_file(seg, fixed, "cannot open", file->id);
+	if (fixed && depends_on_flags(file))
+		return fail(-EINVAL, "%s is open elsewhere with%s %s; all its writers must agree",
+			    path_of(seg, file->id).text,
+			    known & (differing & BP_CHECKSUM ? BP_CHECKSUM : differing) ? ""
+											: "out",
+			    differing & BP_CHECKSUM ? "BP_CHECKSUM" : "BP_WRITE_THROUGH");
+	if (differing && !fixed) {
+		int err = switch_flags(session, file, wanted | direct);
+
+		/* A plain reader can live with the flags as they are. */
+		if (err == 0 || depends_on_flags(file))
+			return err;
+	}
+	atomic_store(&file->entry->flags,
+		     (atomic_load(&file->entry->flags) & AGREED_FLAGS) | direct);
+	return 0;
+}
+
+/* A death may have left the file longer than its entry says. */
+static int settle_length(struct session *session, bp_file *file, int fd, struct inode_state *state)
+{
+	int err = size_settle_locked(session, file->id);
+
+	if (err < 0)
+		return err;
+	err = inode_stat(fd, state);
+	if (err < 0)
+		return fail_file(session->actor.seg, err, "cannot examine", file->id);
+	size_adopt(file->entry, state->size);
+	return 0;
+}
+
+static int attach_descriptors(bp_file *file, int path_fd)
+{
+	struct segment *seg = &file->pool->seg;
+	int access = file->flags & BP_RDWR ? O_RDWR : O_RDONLY;
+	bool through = file->flags & BP_WRITE_THROUGH;
+	int err = descriptor_attach(file->pool, file->id, path_fd, access, through, &file->plain);
+
+	if (err == -EBUSY)
+		return fail(err, "%s is open in another pool, or locked whole by another program",
+			    path_of(seg, file->id).text);
+	if (err == 0 && file->flags & BP_DIRECT) {
+		err = descriptor_attach(file->pool, file->id, path_fd, access | O_DIRECT, through,
+					&file->direct);
+		if (err == -EINVAL)
+			return fail(err, "the file system of %s does not support BP_DIRECT",
+				    path_of(seg, file->id).text);
+	}
+	return err < 0 ? fail_file(seg, err, "cannot open", file->id) : 0;
+}
+
+int join_entry(struct session *session, bp_file *file, int path_fd)
+{
+	struct segment *seg = session->actor.seg;
+	struct inode_state state;
+	int err = file->flags & GUEST ? follow_hosts(seg, file) : 0;
+
+	if (err == 0)
+		err = attach_descriptors(file, path_fd);
+	if (err < 0)
+		return err;
+	int others = mark_test(seg, file_mark(file->id));
+
+	if (others < 0)
+		return fail_file(seg, others, "cannot open", file->id);
+	tier_resume_file(file->entry);
+	if (!others)
+		err = revalidate(session, file, path_fd);
+	if (err == 0)
+		err = settle_length(session, file, path_fd, &state);
+	if (err == 0 && others)
+		err = drop_if_rewritten(session, file, &state);
+	if (err == 0)
+		err = agree_on_flags(session, file, !others);
+	if (err < 0)
+		return err;
+	err = others ? 0 : stamp_take(seg, file->id, path_fd, false);
+	if (err == 0)
+		err = mark_take(seg, file_mark(file->id), depends_on_flags(file) ? 2 : 1,
+				MARK_INHERITED, &file->mark);
+	return err < 0 ? fail_file(seg, err, "cannot open", file->id) : 0;
+}
+
+/* Under the file's lock, with no other handle left anywhere. */
+static int close_last(struct session *session, bp_file *file)
+{
+	struct segment *seg = session->actor.seg;
+	struct inode_state state;
+
+	if (atomic_load(&file->entry->name) == NAME_DELETED)
+		return 0;
+	int fd = descriptor_fd(file->pool, file->plain);
+
+	if (fd < 0)
+		return fail_io(seg, fd, "cannot write back", file->id);
+	int err = settle_length(session, file, fd, &state);
+
+	if (err < 0)
+		return err;
+	if (io_file_vanished(file->entry, &state)) {
+		uint32_t lost = atomic_load(&file->entry->dirty_count);
+
+		atomic_store(&file->entry->name, NAME_DELETED);
+		count(&session->actor, COUNT_pages_discarded, lost);
+		return lost ? fail(-ESTALE,
+				   "%s was removed or replaced behind the pool's back, and %u "
+				   "changed pages are lost with it",
+				   path_of(seg, file->id).text, lost)
+			    : 0;
+	}
+	/* If an outsider wrote to it while it was open, the next open must not find our pages. */
+	bool distrusted = stamp_compare(seg, file->id, &state) == OUTSIDE_REWRITTEN;
+
+	err = flush_file(session, file->id, COUNT_buffers_sync);
+	if (err >= 0 && distrusted)
+		err = (int)evict_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
+	if (err < 0)
+		return err;
+	err = stamp_take(seg, file->id, fd, true);
+	return err < 0 ? fail_file(seg, err, "cannot examine", file->id) : 0;
+}
+
+int leave_entry(struct session *session, bp_file *file)
+{
+	struct segment *seg = session->actor.seg;
+	int err = file_lock(session, file->id);
+
+	if (err < 0)
+		return err;
+	mark_drop(file->mark);
+	file->mark = NULL;
+
+	int others = mark_test(seg, file_mark(file->id));
+
+	if (others < 0)
+		err = fail_file(seg, others, "cannot write back", file->id);
+	else if (!others)
+		err = close_last(session, file);
+	file_unlock(session, file->id);
+	names_purge(session, file->id);
+	return err;
+}

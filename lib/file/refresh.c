@@ -1,0 +1,97 @@
+/*
+ * Sharing a write-through file with writers outside the pool. The entry has the fingerprint that
+ * the file had when the cache last agreed with it, taken so that any later write changes it. A
+ * death after a write, or in here, leaves one that does not match, and so costs only the cache.
+ */
+#include "lib/os/fd_cache.h"
+#include "lib/store/evict.h"
+#include "lib/store/io.h"
+#include "shm/lock/filetable.h"
+#include "lib/file/size.h"
+#include "lib/os/change_detect.h"
+
+static int check_handle(const bp_file *file)
+{
+	if (!file)
+		return fail(-EINVAL, "the file is NULL");
+	if (!(file->flags & BP_WRITE_THROUGH))
+		return fail(-EINVAL,
+			    "%s is not open with BP_WRITE_THROUGH, so nobody else may write to it",
+			    path_of(&file->pool->seg, file->id).text);
+	return 0;
+}
+
+/* Under the file's lock. `trusted`: the pages are right, as far as the file still has them. */
+static int adopt_file(struct session *session, bp_file *file, bool trusted)
+{
+	struct segment *seg = session->actor.seg;
+	struct file_entry *entry = file->entry;
+	struct inode_state state;
+	int fd = descriptor_fd(file->pool, file->plain);
+	int err = fd < 0 ? fd : inode_stat(fd, &state);
+
+	if (err == 0 && state.size > MAX_FILE_PAGES << seg->page_shift)
+		err = -EFBIG;
+	if (err < 0)
+		return fail_io(seg, err, "cannot examine", file->id);
+	if (stamp_fingerprint(&state) == atomic_load(&entry->vouched))
+		return 0;
+	atomic_store(&entry->vouched, 0);
+
+	bool firm = stamp_make_firm(fd, &state);
+	/* First, so that a page which is loaded behind the sweep is read to the right length. */
+	uint64_t old = atomic_exchange(&entry->size_word, state.size << SIZE_SHIFT);
+
+	trusted = trusted && !(old & SIZE_CUT);
+	if (!trusted || state.size < old >> SIZE_SHIFT) {
+		int64_t result =
+			evict_range(session, file->id, trusted ? state.size >> seg->page_shift : 0,
+				    MAX_FILE_PAGES, DROP_ALL);
+
+		if (result < 0)
+			return (int)result;
+	}
+	/* Nor need the last close and the next open distrust the pages. */
+	err = stamp_take(seg, file->id, fd, false);
+	if (err < 0)
+		return fail_io(seg, err, "cannot examine", file->id);
+	atomic_store(&entry->vouched, firm ? stamp_fingerprint(&state) : 0);
+	return !trusted;
+}
+
+static int lock_and_adopt(bp_file *file, bool trusted)
+{
+	struct session *session;
+	int result = session_enter(file->pool, &session);
+
+	if (result == 0)
+		result = file_lock(session, file->id);
+	if (result < 0)
+		return result;
+	result = adopt_file(session, file, trusted);
+	file_unlock(session, file->id);
+	return result;
+}
+
+int bp_refresh(bp_file *file)
+{
+	struct inode_state state;
+	int err = check_handle(file);
+
+	if (err < 0)
+		return err;
+	/* If the descriptor was lost and its number reused, the fingerprint is another file's. */
+	if (inode_stat(PEEK(file->plain->fd), &state) == 0 &&
+	    stamp_fingerprint(&state) == atomic_load(&file->entry->vouched))
+		return 0;
+	return lock_and_adopt(file, false);
+}
+
+int bp_vouch(bp_file *file)
+{
+	int result = check_handle(file);
+
+	if (result == 0)
+		result = lock_and_adopt(file, true);
+	return result < 0 ? result : 0;
+}

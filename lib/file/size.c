@@ -1,0 +1,345 @@
+#include "lib/file/size.h"
+
+#include "lib/os/fd_cache.h"
+#include "lib/store/evict.h"
+#include "lib/store/io.h"
+#include "shm/lock/filetable.h"
+#include "shm/table/hash.h"
+#include "shm/lock/lock.h"
+#include "shm/lock/pagelock.h"
+#include "shm/lock/repair.h"
+#include "lib/os/change_detect.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#define SIZE_FLAGS ((uint64_t)(SIZE_CUT | SIZE_ADOPT))
+
+int file_lock(struct session *session, uint32_t file)
+{
+	int err = lock_acquire(&session->actor, &session->actor.seg->files[file].lock);
+
+	return err < 0 ? fail_wait(session, err, "", file) : 0;
+}
+
+void file_unlock(struct session *session, uint32_t file)
+{
+	lock_release(&session->actor, &session->actor.seg->files[file].lock);
+}
+
+int file_check_writable(const bp_file *file)
+{
+	if (file->flags & BP_RDWR)
+		return 0;
+	return fail(-EBADF, "%s is open for reading only; open it with BP_RDWR",
+		    path_of(&file->pool->seg, file->id).text);
+}
+
+/* False if a cut is pending. */
+static bool raise_size(struct file_entry *entry, uint64_t bytes)
+{
+	uint64_t word = atomic_load(&entry->size_word);
+
+	while (!(word & SIZE_CUT))
+		if (word >> SIZE_SHIFT >= bytes ||
+		    atomic_compare_exchange_weak(&entry->size_word, &word,
+						 bytes << SIZE_SHIFT | (word & SIZE_FLAGS)))
+			return true;
+	return false;
+}
+
+void size_adopt(struct file_entry *entry, uint64_t bytes)
+{
+	raise_size(entry, bytes);
+	atomic_fetch_and(&entry->size_word, ~(uint64_t)SIZE_ADOPT);
+}
+
+bool size_begin_growth(struct actor *actor, bp_file *file)
+{
+	/* Pairs with finish_cut(), which sets the flag and then looks at the slots. */
+	atomic_store(&actor->slot->growing, file->id);
+	return !(atomic_load(&file->entry->size_word) & SIZE_CUT);
+}
+
+void size_end_growth(struct actor *actor)
+{
+	PUBLISH(actor->slot->growing, 0);
+}
+
+int size_grow(struct session *session, bp_file *file, uint64_t from, uint64_t to)
+{
+	int result = size_begin_growth(&session->actor, file) ? 0 : SIZE_RETRY;
+
+	if (result == 0 && file_size(file->entry) < to)
+		result = io_reserve(session, file, from, to);
+	if (result == 0 && !raise_size(file->entry, to))
+		result = SIZE_RETRY;
+	size_end_growth(&session->actor);
+	return result;
+}
+
+/* Waits for the holders of a partial last page, and if told so zeroes it past the end. */
+static int visit_last_page(struct session *session, uint32_t file, uint64_t size, bool trim)
+{
+	struct actor *actor = &session->actor;
+	uint64_t tag = tag_make(file, size >> actor->seg->page_shift);
+	int id = size % actor->seg->geometry.page_size ? hash_lookup(actor, tag) : 0;
+	int result = id;
+
+	/* Whoever loads it from now on sees the new size. */
+	while (id > 0) {
+		uint32_t hold = hold_alloc(actor);
+
+		result = page_lock_write(actor, hold, (uint32_t)id, tag);
+		if (result == 0 && trim)
+			file_trim_page(actor->seg, (uint32_t)id);
+		page_unlock(actor, hold);
+		hold_free(actor, hold);
+		if (result != PAGE_MOVED)
+			break;
+		/* A shrink may have put it into another buffer, with its old bytes. */
+		result = id = hash_lookup(actor, tag);
+	}
+	return result < 0 ? fail_page(session, result, tag) : 0;
+}
+
+static int visit_cut_pages(struct session *session, uint32_t file, uint64_t size, uint64_t old_size,
+			   enum drop which)
+{
+	struct segment *seg = session->actor.seg;
+	int64_t result =
+		evict_range(session, file, pages_in(seg, size), pages_in(seg, old_size), which);
+
+	return result < 0 ? (int)result : visit_last_page(session, file, size, which != DROP_NONE);
+}
+
+/* Shortens the file to the size, or raises the size to the file's. */
+static int reconcile_length(struct session *session, uint32_t file, int fd, bool cut)
+{
+	struct segment *seg = session->actor.seg;
+	struct file_entry *entry = &seg->files[file];
+	struct inode_state state;
+	int err = inode_stat(fd, &state);
+
+	if (err == 0 && !cut)
+		size_adopt(entry, state.size);
+	if (err < 0 || !cut)
+		return err;
+	if (state.size < file_size(entry) ||
+	    (stamp_compare(seg, file, &state) == OUTSIDE_REWRITTEN &&
+	     mark_test(seg, file_mark(file)) == 0))
+		return -ESTALE;
+	err = descriptor_check_ours(PEEK(session->pool), file, fd);
+	if (err < 0)
+		return err;
+	stamp_begin_write(&session->actor, file);
+	do
+		err = ftruncate(fd, (off_t)file_size(entry)) < 0 ? last_error() : 0;
+	while (err == -EINTR);
+	stamp_end_write(&session->actor, file);
+	if (err == 0)
+		atomic_fetch_and(&entry->size_word, ~SIZE_FLAGS);
+	return err;
+}
+
+static int prepare_cut(struct session *session, uint32_t file)
+{
+	struct actor *actor = &session->actor;
+	struct file_entry *entry = &actor->seg->files[file];
+	int err = visit_cut_pages(session, file, file_size(entry), atomic_load(&entry->cut_from),
+				  DROP_ALL);
+
+	for (uint32_t id = slot_top(actor->seg); id > 0 && err == 0; id--) {
+		err = wait_for_note(actor, id, &actor->seg->slots[id].growing, file);
+		if (err < 0)
+			error_set_wait(session, err, "the end of ", file);
+	}
+	return err;
+}
+
+int size_settle_locked(struct session *session, uint32_t file)
+{
+	bp_pool *pool = PEEK(session->pool);
+	uint64_t flags = atomic_load(&pool->seg.files[file].size_word) & SIZE_FLAGS;
+	bool cut = flags & SIZE_CUT;
+	struct descriptor *descriptor;
+
+	if (!flags || !file_in_use(&pool->seg.files[file]))
+		return 0;
+	int err = cut ? prepare_cut(session, file) : 0;
+
+	if (err < 0)
+		return err;
+	err = descriptor_get(pool, file, cut ? O_RDWR : O_RDONLY, &descriptor);
+	if (err == 0) {
+		err = descriptor_fd(pool, descriptor);
+		if (err >= 0)
+			err = reconcile_length(session, file, err, cut);
+		descriptor_put(descriptor);
+	}
+	/* A file that is gone has no length to adopt. */
+	if (err == -ESTALE && !cut)
+		return 0;
+	return err < 0 ? fail_io(&pool->seg, err, "cannot set the length of", file) : 0;
+}
+
+int size_settle(struct session *session, uint32_t file)
+{
+	if (!(atomic_load(&session->actor.seg->files[file].size_word) & SIZE_FLAGS))
+		return 0;
+	int err = file_lock(session, file);
+
+	if (err < 0)
+		return err;
+	err = size_settle_locked(session, file);
+	file_unlock(session, file);
+	return err;
+}
+
+int size_settle_cut(struct session *session, bp_file *file)
+{
+	return atomic_load(&file->entry->size_word) & SIZE_CUT ? size_settle(session, file->id) : 0;
+}
+
+uint64_t size_current(struct session *session, bp_file *file)
+{
+	struct actor *actor = &session->actor;
+	struct file_entry *entry = file->entry;
+	uint64_t pending = atomic_load(&entry->size_word) & SIZE_FLAGS;
+
+	/* A write-through file shows in its cache only what the file itself has, even in a cut. */
+	if (pending == SIZE_ADOPT || (pending && atomic_load(&entry->flags) & BP_WRITE_THROUGH)) {
+		uint32_t owner = atomic_load(&entry->lock.word) & LOCK_OWNER;
+		bool nowait = actor->nowait;
+
+		if (owner && owner <= slot_top(actor->seg))
+			(void)repair_if_dead(actor->seg, owner);
+		if (lock_try(actor, &entry->lock) >= 0) {
+			actor->nowait = true;
+			(void)size_settle_locked(session, file->id);
+			actor->nowait = nowait;
+			file_unlock(session, file->id);
+		}
+	}
+	return file_size(entry);
+}
+
+int64_t bp_size(bp_file *file)
+{
+	struct session *session;
+
+	if (!file)
+		return fail_null();
+	uint64_t word = atomic_load(&file->entry->size_word);
+
+	if (word & SIZE_FLAGS && session_enter(file->pool, &session) == 0)
+		return (int64_t)size_current(session, file);
+	return (int64_t)(word >> SIZE_SHIFT);
+}
+
+static int cut(struct session *session, bp_file *file, uint64_t bytes)
+{
+	struct file_entry *entry = file->entry;
+	uint64_t word = atomic_load(&entry->size_word);
+	/* Meet the holders before the commit, so that giving up on one changes nothing. */
+	int err = visit_cut_pages(session, file->id, bytes, word >> SIZE_SHIFT, DROP_NONE);
+
+	if (err < 0)
+		return err;
+	do
+		atomic_store(&entry->cut_from, word >> SIZE_SHIFT);
+	while (!atomic_compare_exchange_weak(&entry->size_word, &word,
+					     bytes << SIZE_SHIFT | SIZE_CUT));
+	return size_settle_locked(session, file->id);
+}
+
+static int extend(struct session *session, bp_file *file, uint64_t bytes)
+{
+	atomic_fetch_or(&file->entry->size_word, SIZE_ADOPT);
+
+	int err = size_grow(session, file, file_size(file->entry), bytes);
+
+	if (err == 0)
+		size_adopt(file->entry, bytes);
+	return err;
+}
+
+/* Growth that a dead thread began must not take effect after a truncation has returned. */
+static int repair_growers(struct segment *seg, uint32_t file)
+{
+	for (uint32_t id = slot_top(seg); id > 0; id--) {
+		int err =
+			atomic_load(&seg->slots[id].growing) == file ? repair_if_dead(seg, id) : 0;
+
+		if (err < 0)
+			return fail_file(seg, err, "cannot set the length of", file);
+	}
+	return 0;
+}
+
+int size_extend(struct session *session, bp_file *file, uint64_t bytes)
+{
+	int err = file_lock(session, file->id);
+
+	if (err < 0)
+		return err;
+	err = size_settle_locked(session, file->id);
+	if (err == 0 && bytes > file_size(file->entry))
+		err = extend(session, file, bytes);
+	file_unlock(session, file->id);
+	return err;
+}
+
+int size_take_back(struct session *session, bp_file *file, uint64_t grown, uint64_t bytes)
+{
+	uint64_t word = grown << SIZE_SHIFT;
+	int err = file_lock(session, file->id);
+
+	if (err < 0)
+		return err;
+	err = size_settle_locked(session, file->id);
+	if (err == 0) {
+		atomic_store(&file->entry->cut_from, grown);
+		atomic_compare_exchange_strong(&file->entry->size_word, &word,
+					       bytes << SIZE_SHIFT | SIZE_CUT);
+		err = size_settle_locked(session, file->id);
+	}
+	file_unlock(session, file->id);
+	return err;
+}
+
+int bp_truncate(bp_file *file, uint64_t bytes)
+{
+	struct session *session;
+
+	if (!file)
+		return fail_null();
+	struct segment *seg = &file->pool->seg;
+	int err = file_check_writable(file);
+
+	if (err == 0)
+		err = repair_growers(seg, file->id);
+	if (err < 0 || (bytes <= INT64_MAX >> SIZE_SHIFT &&
+			atomic_load(&file->entry->size_word) == bytes << SIZE_SHIFT))
+		return err;
+	if (bytes > MAX_FILE_PAGES << seg->page_shift)
+		return fail_file(seg, -EFBIG, "cannot grow", file->id);
+	if (file->flags & BP_CHECKSUM && bytes % seg->geometry.page_size)
+		return fail(-EINVAL,
+			    "%s has checksums, so its length must be whole pages, not %" PRIu64
+			    " bytes",
+			    path_of(seg, file->id).text, bytes);
+	err = session_enter(file->pool, &session);
+	if (err == 0)
+		err = file_lock(session, file->id);
+	if (err < 0)
+		return err;
+	err = size_settle_locked(session, file->id);
+	if (err == 0 && bytes < file_size(file->entry))
+		err = cut(session, file, bytes);
+	else if (err == 0)
+		err = extend(session, file, bytes);
+	file_unlock(session, file->id);
+	return err;
+}

@@ -1,0 +1,157 @@
+#include "lib/os/change_detect.h"
+
+#include "lib/base/checksum.h"
+#include "shm/lock/filetable.h"
+
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LONGEST_TICK_MS 20
+
+static enum outside_change judge(const struct file_entry *entry, const struct inode_state *state)
+{
+	if (atomic_load(&entry->stamped) == STAMP_TAKEN) {
+		uint64_t word = atomic_load(&entry->size_word);
+		bool resized = !(word & SIZE_CUT) && state->size != word >> SIZE_SHIFT;
+
+		if (resized || state->mtime_ns != atomic_load(&entry->stamp_mtime_ns))
+			return OUTSIDE_REWRITTEN;
+		return state->ctime_ns != atomic_load(&entry->stamp_ctime_ns) ? OUTSIDE_TOUCHED
+									      : OUTSIDE_NONE;
+	}
+	uint64_t written = atomic_load(&entry->written_ns);
+
+	/* A file is never shorter than its entry says, but a death may leave it longer. */
+	if (state->size < file_size(entry) ||
+	    (state->mtime_ns > written && state->mtime_ns != atomic_load(&entry->stamp_mtime_ns)))
+		return OUTSIDE_REWRITTEN;
+	return state->ctime_ns > written ? OUTSIDE_TOUCHED : OUTSIDE_NONE;
+}
+
+enum outside_change stamp_compare(const struct segment *seg, uint32_t file,
+				  const struct inode_state *state)
+{
+	/* A write of ours that the state shows is either still noted, or recorded by now. */
+	if (judge(&seg->files[file], state) == OUTSIDE_NONE || file_being_written(seg, file))
+		return OUTSIDE_NONE;
+	return judge(&seg->files[file], state);
+}
+
+/* Since Linux 6.13 these file systems give a new time to any change that follows a stat. */
+static bool has_fine_times(int fd)
+{
+	struct utsname system;
+	struct statfs fs;
+	char *rest;
+
+	if (uname(&system) < 0 || fstatfs(fd, &fs) < 0)
+		return false;
+	long major = strtol(system.release, &rest, 10);
+	long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+	int flags = 0;
+
+	if (major * 1000 + minor < 6013)
+		return false;
+	/* ext2 and ext3 do not, and have the same magic number. They have no extents. */
+	if (fs.f_type == EXT4_SUPER_MAGIC)
+		return ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && flags & FS_EXTENT_FL;
+	return fs.f_type == XFS_SUPER_MAGIC || fs.f_type == BTRFS_SUPER_MAGIC ||
+	       fs.f_type == TMPFS_MAGIC;
+}
+
+static bool has_whole_seconds(const struct inode_state *state)
+{
+	return state->ctime_ns % SECOND_NS == 0;
+}
+
+bool stamp_is_firm(int fd, const struct inode_state *state)
+{
+	uint64_t grain = has_whole_seconds(state) ? 2 * SECOND_NS : 0;
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME_COARSE, &now);
+	return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec > state->ctime_ns + grain ||
+	       (!grain && has_fine_times(fd));
+}
+
+/* Waits out the clock tick of the file's last change. False if that would take too long. */
+static bool outlast_tick(int fd, const struct inode_state *state)
+{
+	for (int waited = 0; !stamp_is_firm(fd, state); waited++) {
+		if (waited == LONGEST_TICK_MS || has_whole_seconds(state))
+			return false;
+		sleep_ns(MILLISECOND_NS);
+	}
+	return true;
+}
+
+/* A write sets the time to the tick's, so it shows against one that lies just before the tick. */
+bool stamp_make_firm(int fd, struct inode_state *state)
+{
+	if (stamp_is_firm(fd, state))
+		return true;
+
+	uint64_t earlier = state->mtime_ns - 1 - random_word() % 1000;
+	struct timespec times[] = {
+		{.tv_nsec = UTIME_OMIT},
+		{.tv_sec = (time_t)(earlier / SECOND_NS), .tv_nsec = (long)(earlier % SECOND_NS)},
+	};
+
+	/* Only the file's owner may do that. */
+	if (state->mtime_ns == state->ctime_ns && futimens(fd, times) == 0)
+		return inode_stat(fd, state) == 0 && state->mtime_ns < state->ctime_ns;
+	return state->mtime_ns < state->ctime_ns || outlast_tick(fd, state);
+}
+
+uint64_t stamp_fingerprint(const struct inode_state *state)
+{
+	const uint64_t facts[] = {state->identity.device, state->identity.inode, state->size,
+				  state->mtime_ns, state->ctime_ns};
+
+	return checksum_bytes(facts, sizeof(facts), 0) | 1;
+}
+
+int stamp_take(struct segment *seg, uint32_t file, int fd, bool closing)
+{
+	struct file_entry *entry = &seg->files[file];
+	struct inode_state state;
+	uint32_t taking = STAMP_TAKING;
+
+	/* A write that begins after the look at the slots resets this, and so spoils the stamp. */
+	atomic_store(&entry->stamped, STAMP_TAKING);
+	if (file_being_written(seg, file))
+		return 0;
+	int err = inode_stat(fd, &state);
+
+	if (err < 0)
+		return err;
+	atomic_store(&entry->stamp_mtime_ns, state.mtime_ns);
+	/* A time that never matches has the next open distrust the clean pages. */
+	atomic_store(&entry->stamp_ctime_ns,
+		     !closing || outlast_tick(fd, &state) ? state.ctime_ns : 0);
+	if (state.size == file_size(entry))
+		atomic_compare_exchange_strong(&entry->stamped, &taking, STAMP_TAKEN);
+	return 0;
+}
+
+void stamp_begin_write(struct actor *actor, uint32_t file)
+{
+	struct file_entry *entry = &actor->seg->files[file];
+
+	atomic_store(&actor->slot->writing, file);
+	if (atomic_load(&entry->stamped) != STAMP_NONE)
+		atomic_store(&entry->stamped, STAMP_NONE);
+}
+
+void stamp_end_write(struct actor *actor, uint32_t file)
+{
+	file_changed(&actor->seg->files[file]);
+	PUBLISH(actor->slot->writing, 0);
+}

@@ -1,0 +1,34 @@
+/*
+ * Noticing that a file was changed while no process had it open in the pool. After a close its
+ * times are known exactly. After a death they are not, but they cannot be later than the end of
+ * the pool's last write.
+ */
+#ifndef LIB_STAMP_H
+#define LIB_STAMP_H
+
+#include "lib/os/inode.h"
+#include "lib/base/session.h"
+
+enum outside_change {
+	OUTSIDE_NONE,
+	OUTSIDE_TOUCHED, /* Perhaps only its mode or links: clean pages are not to be trusted. */
+	OUTSIDE_REWRITTEN,
+};
+
+enum outside_change stamp_compare(const struct segment *seg, uint32_t file,
+				  const struct inode_state *state);
+/* Under the file's lock. `closing`: make sure that any later change gets another time. */
+int stamp_take(struct segment *seg, uint32_t file, int fd, bool closing);
+
+/* Stands for the file's identity, times and length. Never 0. */
+uint64_t stamp_fingerprint(const struct inode_state *state);
+/* Whether any change from now on will show in the times that `state` has. */
+bool stamp_is_firm(int fd, const struct inode_state *state);
+/* Makes that so, while nobody can write to the file, and renews `state`. False if it cannot. */
+bool stamp_make_firm(int fd, struct inode_state *state);
+
+/* These bracket each change that the pool makes to a file. */
+void stamp_begin_write(struct actor *actor, uint32_t file);
+void stamp_end_write(struct actor *actor, uint32_t file);
+
+#endif

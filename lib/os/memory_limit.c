@@ -1,0 +1,168 @@
+#include "lib/os/memory_limit.h"
+
+#include "lib/base/error.h"
+#include "lib/os/shm_object.h"
+#include "shm/base/segment.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+#define MIB (1024.0 * 1024.0)
+#define UNKNOWN UINT64_MAX
+#define MARGIN (UINT64_C(8) << 20) /* Left for the pool's users, plus a 64th of the limit. */
+
+struct room {
+	const char *what;
+	uint64_t free_bytes;
+	uint64_t total_bytes;
+};
+
+/* The two generations of cgroups name the same things differently. */
+struct cgroup_files {
+	const char *controller; /* As in /proc/self/cgroup. */
+	const char *root;
+	const char *limit;
+	const char *usage;
+	const char *cache[2]; /* Keys of memory.stat: what the kernel would reclaim. */
+};
+
+static const struct cgroup_files cgroup_kinds[] = {
+	{"::",
+	 "/sys/fs/cgroup",
+	 "memory.max",
+	 "memory.current",
+	 {"active_file ", "inactive_file "}},
+	{":memory:",
+	 "/sys/fs/cgroup/memory",
+	 "memory.limit_in_bytes",
+	 "memory.usage_in_bytes",
+	 {"total_active_file ", "total_inactive_file "}},
+};
+
+/* The number after `key` at the start of a line. */
+static uint64_t read_number(const char *folder, const char *name, const char *key)
+{
+	char line[PATH_MAX + 32];
+	uint64_t number = UNKNOWN;
+
+	(void)snprintf(line, sizeof(line), "%s/%s", folder, name);
+
+	FILE *file = fopen(line, "re");
+
+	while (file && fgets(line, sizeof(line), file))
+		if (strncmp(line, key, strlen(key)) == 0) {
+			char *end;
+			uint64_t value = strtoull(line + strlen(key), &end, 10);
+
+			number = end > line + strlen(key) ? value : UNKNOWN;
+			break;
+		}
+	if (file)
+		(void)fclose(file);
+	return number;
+}
+
+static void tighten(struct room *room, const char *what, uint64_t free_bytes, uint64_t total_bytes)
+{
+	uint64_t margin = MARGIN + total_bytes / 64;
+
+	free_bytes = free_bytes > margin ? free_bytes - margin : 0;
+	if (free_bytes < room->free_bytes)
+		*room = (struct room){what, free_bytes, total_bytes};
+}
+
+static void apply_cgroup(struct room *room, const struct cgroup_files *files, const char *folder)
+{
+	uint64_t limit = read_number(folder, files->limit, "");
+	uint64_t used = limit > INT64_MAX / 2 ? UNKNOWN : read_number(folder, files->usage, "");
+
+	if (used == UNKNOWN)
+		return;
+	for (int i = 0; i < 2; i++) {
+		uint64_t cache = read_number(folder, "memory.stat", files->cache[i]);
+
+		used -= cache == UNKNOWN ? 0 : least(cache, used);
+	}
+	tighten(room, "the cgroup's memory limit", limit - least(used, limit), limit);
+}
+
+/* Our cgroup and each above it. In a container only the topmost may be visible. */
+static void apply_cgroups(struct room *room, const struct cgroup_files *files, const char *path)
+{
+	char folder[PATH_MAX];
+	size_t root = strlen(files->root);
+
+	(void)snprintf(folder, sizeof(folder), "%s%.*s", files->root, (int)strcspn(path, "\n"),
+		       path);
+	for (char *slash = folder; slash; slash = strrchr(folder + root, '/')) {
+		if (slash != folder)
+			*slash = '\0';
+		apply_cgroup(room, files, folder);
+	}
+}
+
+static struct room memory_room(void)
+{
+	struct room room = {.free_bytes = UNKNOWN};
+	uint64_t available_kib = read_number("/proc", "meminfo", "MemAvailable:");
+	uint64_t total_kib = read_number("/proc", "meminfo", "MemTotal:");
+	FILE *file = fopen("/proc/self/cgroup", "re");
+	char line[PATH_MAX];
+
+	if (available_kib != UNKNOWN && total_kib != UNKNOWN)
+		tighten(&room, "the machine's memory", available_kib * 1024, total_kib * 1024);
+	while (file && fgets(line, sizeof(line), file))
+		for (size_t i = 0; i < sizeof(cgroup_kinds) / sizeof(*cgroup_kinds); i++) {
+			const char *rest = line + strspn(line, "0123456789");
+			size_t length = strlen(cgroup_kinds[i].controller);
+
+			if (strncmp(rest, cgroup_kinds[i].controller, length) == 0)
+				apply_cgroups(&room, &cgroup_kinds[i], rest + length);
+		}
+	if (file)
+		(void)fclose(file);
+	return room;
+}
+
+static struct room shm_room(void)
+{
+	struct statvfs fs;
+
+	/* A tmpfs without a limit reports no blocks at all. */
+	if (statvfs(OBJECT_DIRECTORY, &fs) < 0 || fs.f_blocks == 0)
+		return (struct room){OBJECT_DIRECTORY, UNKNOWN, 0};
+	return (struct room){OBJECT_DIRECTORY, (uint64_t)fs.f_bavail * fs.f_frsize,
+			     (uint64_t)fs.f_blocks * fs.f_frsize};
+}
+
+static int fail_room(int err, const struct room *room, const char *pool_name, uint64_t new_bytes,
+		     uint64_t more_bytes)
+{
+	return fail(err,
+		    "no room for pool %s of %.1f MiB: it needs %.1f MiB more, and %s has %.1f MiB "
+		    "free of %.1f MiB; ask for less, or enlarge %s",
+		    pool_name, (double)new_bytes / MIB, (double)more_bytes / MIB, room->what,
+		    room->free_bytes == UNKNOWN ? 0 : (double)room->free_bytes / MIB,
+		    (double)room->total_bytes / MIB, room->what);
+}
+
+int room_fail_full(const char *pool_name, uint64_t new_bytes, uint64_t more_bytes)
+{
+	struct room room = shm_room();
+
+	return fail_room(-ENOSPC, &room, pool_name, new_bytes, more_bytes);
+}
+
+int room_check(const char *pool_name, uint64_t new_bytes, uint64_t more_bytes)
+{
+	if (more_bytes > shm_room().free_bytes)
+		return room_fail_full(pool_name, new_bytes, more_bytes);
+
+	struct room room = memory_room();
+
+	return more_bytes > room.free_bytes
+		       ? fail_room(-ENOMEM, &room, pool_name, new_bytes, more_bytes)
+		       : 0;
+}

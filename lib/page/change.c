@@ -1,0 +1,92 @@
+#include "lib/page/change.h"
+
+#include "shm/table/dirty.h"
+#include "shm/lock/filetable.h"
+#include "shm/watch/sample.h"
+#include "shm/table/tier.h"
+#include "shm/lock/undo.h"
+#include "lib/file/size.h"
+
+int change_reserve(struct session *session)
+{
+	int area = undo_alloc(&session->actor);
+
+	if (area == -ENOBUFS)
+		return fail(area, "this thread is changing %d pages already, which is the limit",
+			    SLOT_UNDOS);
+	return area < 0 ? fail_errno(area, "cannot get shared memory for undo") : area;
+}
+
+/* A checksum has its place only in a whole page. A cut that comes between drops the page. */
+static int complete_page(struct session *session, bp_file *file, uint64_t tag)
+{
+	struct segment *seg = session->actor.seg;
+	uint64_t start = tag_page(tag) << seg->page_shift;
+	uint32_t bytes = file_bytes_in_page(seg, tag);
+
+	if (bytes == 0 || bytes == seg->geometry.page_size)
+		return 0;
+	return size_grow(session, file, start, start + seg->geometry.page_size);
+}
+
+int change_begin(struct session *session, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+	struct held *held = &session->held[hold];
+	uint32_t id = held_buffer(actor, hold);
+	uint64_t tag = PEEK(held->buffer->tag);
+	int err = held->file->flags & BP_CHECKSUM ? complete_page(session, held->file, tag) : 0;
+
+	if (err < 0)
+		return err;
+	held->was_clean = !buffer_is_dirty(actor->seg, id);
+	if (tier_is_on(actor->seg) && held->was_clean)
+		tier_forget(actor, tag);
+	err = held->was_clean ? dirty_add(actor, id) : 0;
+	if (err < 0)
+		return fail_wait(session, err, "the dirty list of ", tag_file(tag));
+	undo_begin(actor, held->area, id);
+	held->changing = true;
+	sample_write(actor->seg, held->buffer);
+	return 0;
+}
+
+void change_commit(struct session *session, const uint32_t *holds, uint32_t count)
+{
+	struct actor *actor = &session->actor;
+	uint32_t areas = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct held *held = &session->held[holds[i]];
+
+		if (held->changing) {
+			file_trim_page(actor->seg, held_buffer(actor, holds[i]));
+			areas |= 1U << held->area;
+			held->changing = false;
+		}
+	}
+	if (areas)
+		undo_commit(actor, areas);
+	for (uint32_t i = 0; i < count; i++)
+		if (areas && session->held[holds[i]].mode != BP_READ &&
+		    session->held[holds[i]].mode != BP_PIN)
+			log_note_round(actor->seg, held_buffer(actor, holds[i]));
+}
+
+void change_rollback(struct session *session, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+	struct held *held = &session->held[hold];
+	uint32_t id = held_buffer(actor, hold);
+
+	if (!held->changing)
+		return;
+	undo_rollback(actor->seg, actor->id, held->area);
+	held->changing = false;
+	/* If the list cannot be had soon, the page stays on it, at the cost of one write. */
+	if (held->was_clean) {
+		wait_begin(actor, actor->patience_ns, true);
+		(void)dirty_remove(actor, &id, 1);
+		session_begin(session, false);
+	}
+}

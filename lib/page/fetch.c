@@ -1,0 +1,353 @@
+#include "lib/page/fetch.h"
+
+#include "lib/store/evict.h"
+#include "lib/store/io.h"
+#include "lib/page/ring.h"
+#include "shm/lock/filetable.h"
+#include "shm/table/freelist.h"
+#include "shm/table/hash.h"
+#include "shm/lock/pagelock.h"
+#include "shm/policy/policy.h"
+#include "shm/watch/sample.h"
+#include "lib/file/size.h"
+#include "lib/page/hit_stats.h"
+
+#include <inttypes.h>
+
+static enum hold_kind kind_of(enum fetch how)
+{
+	return how == FETCH_READ ? HOLD_READ : HOLD_PIN;
+}
+
+static bool to_change(enum fetch how)
+{
+	return how == FETCH_WRITE || how == FETCH_BLANK;
+}
+
+/* A scan's ring has the first say. */
+static int obtain(struct session *session, uint32_t hold, bool *was_free)
+{
+	int id = session->ring ? ring_recycle(session, hold) : 0;
+
+	*was_free = false;
+	return id ? id : evict_for_buffer(session, hold, was_free);
+}
+
+static void admit(struct session *session, uint32_t id, uint64_t tag, bool was_free)
+{
+	count(&session->actor, COUNT_buffers_alloc, 1);
+	POKE(session->actor.seg->links[id].heat, 0);
+	if (session->ring) {
+		ring_add(session, id, tag);
+		POKE(session->actor.seg->buffers[id].sampled, NOT_SAMPLED);
+	} else {
+		policy_admit(&session->actor.seg->policy, id, tag, was_free);
+		sample_mark(session->actor.seg, id, tag);
+	}
+}
+
+static void record_get(struct session *session, uint32_t id, enum fetch how, bool valid)
+{
+	struct actor *actor = &session->actor;
+	const struct policy *policy = &actor->seg->policy;
+
+	if (valid && !session->read_ahead)
+		tally_hit(session, id, to_change(how));
+	else
+		tally_miss(session, PEEK(actor->seg->buffers[id].tag), to_change(how));
+	sample_use(actor->seg, &actor->seg->buffers[id]);
+	if (session->read_ahead)
+		session->read_ahead--;
+	/* A scan that follows another leaves the pages in that one's ring. */
+	else if (!session->ring || !policy_is_unused(policy, id))
+		policy_touch(policy, &actor->seg->buffers[id]);
+}
+
+/* For the buffer's writer. After a failure it keeps a hold of the kind `otherwise`. */
+static int fill(struct session *session, bp_file *file, uint32_t id, enum fetch how, uint32_t hold,
+		enum hold_kind otherwise)
+{
+	struct actor *actor = &session->actor;
+	bool valid = page_is_valid(&actor->seg->buffers[id]);
+	int err = valid || how == FETCH_BLANK ? 0 : io_read(session, file, &id, 1);
+
+	if (err < 0)
+		page_unlock_write(actor, hold, otherwise);
+	else if (how == FETCH_READ || how == FETCH_PIN)
+		page_unlock_filled(actor, hold, kind_of(how));
+	else if (!valid && how == FETCH_WRITE)
+		page_set_valid(&actor->seg->buffers[id], true);
+	return err < 0 ? err : (int)id;
+}
+
+/* Returns the buffer, an error, or 0 if it is not the page's after all. */
+static int lock_found(struct session *session, bp_file *file, uint32_t id, uint64_t tag,
+		      enum fetch how, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+	struct buffer *buffer = &actor->seg->buffers[id];
+	bool writing = to_change(how);
+
+	/* A change will look at the dirt, so let that cache miss overlap the lock's. */
+	if (writing)
+		__builtin_prefetch(&actor->seg->links[id]);
+
+	int result = writing ? page_lock_write(actor, hold, id, tag)
+			     : page_lock_read(actor, hold, id, tag, kind_of(how));
+
+	if (result == PAGE_EMPTY) {
+		writing = true;
+		result = page_lock_empty(actor, hold, id, tag);
+	}
+	if (result != 0)
+		return result < 0 ? fail_page(session, result, tag) : 0;
+
+	bool valid = !writing || page_is_valid(buffer);
+
+	/* A death may have left it tagged but outside its chain, and another in its place. */
+	result = valid ? (int)id : hash_lookup(actor, tag);
+	if (result != (int)id) {
+		page_unlock_write(actor, hold, 0);
+		return result < 0 ? fail_page(session, result, tag) : 0;
+	}
+	record_get(session, id, how, valid);
+	return writing ? fill(session, file, id, how, hold, 0) : (int)id;
+}
+
+/* Makes the caller the writer of an empty buffer with the tag, or names the one that has it. */
+static int tag_new(struct session *session, uint64_t tag, uint32_t hold, uint32_t *other)
+{
+	struct actor *actor = &session->actor;
+	bool was_free;
+	int id = obtain(session, hold, &was_free);
+	int err = id < 0 && id != -ENOBUFS ? id : hash_lock(actor, tag);
+
+	*other = 0;
+	if (err == 0) {
+		*other = hash_find(actor->seg, tag);
+		if (!*other && id > 0)
+			hash_insert(actor->seg, tag, (uint32_t)id);
+		hash_unlock(actor, tag);
+	}
+	if (id > 0 && (*other || err < 0))
+		freelist_give(actor, hold);
+	if (*other || id < 0)
+		return *other ? 0 : id;
+	if (err < 0)
+		return fail_page(session, err, tag);
+	admit(session, (uint32_t)id, tag, was_free);
+	return id;
+}
+
+/* As lock_found(), for a page that seems to be in no buffer. */
+static int lock_new(struct session *session, bp_file *file, uint64_t tag, enum fetch how,
+		    uint32_t hold)
+{
+	struct segment *seg = session->actor.seg;
+	uint32_t other;
+
+	hash_prefetch(seg, tag);
+	policy_prefetch(&seg->policy, tag);
+	prefetch_to_write(&file->entry->misses);
+
+	int id = tag_new(session, tag, hold, &other);
+
+	if (id <= 0)
+		return id < 0 ? id : lock_found(session, file, other, tag, how, hold);
+	tally_miss(session, tag, to_change(how));
+	sample_use(seg, &seg->buffers[id]);
+	session->read_ahead = 0;
+	return fill(session, file, (uint32_t)id, how, hold, 0);
+}
+
+uint32_t fetch_batch_limit(const struct actor *actor)
+{
+	uint32_t limit = buffer_count(actor->seg) / 8;
+
+	return limit < RUN_PAGES ? limit : RUN_PAGES;
+}
+
+int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t wanted)
+{
+	struct actor *actor = &session->actor;
+	uint64_t end = pages_in(actor->seg, file_size(file->entry));
+	uint32_t limit = fetch_batch_limit(actor);
+	uint32_t holds[RUN_PAGES];
+	uint32_t ids[RUN_PAGES];
+	uint32_t count = 0;
+	int err = 0;
+
+	POKE(actor->slot->batching, 1);
+	for (; count < wanted && count < limit && first + count < end; count++) {
+		uint64_t tag = tag_make(file->id, first + count);
+		uint32_t other;
+
+		if (hash_peek(actor->seg, tag))
+			break;
+		holds[count] = hold_alloc(actor);
+
+		int id = tag_new(session, tag, holds[count], &other);
+
+		if (id <= 0) {
+			hold_free(actor, holds[count]);
+			err = id == -ENOBUFS ? 0 : id;
+			break;
+		}
+		ids[count] = (uint32_t)id;
+	}
+	if (count)
+		err = io_read(session, file, ids, count);
+	for (uint32_t i = 0; i < count; i++) {
+		if (err == 0)
+			page_unlock_filled(actor, holds[i], 0);
+		else
+			page_unlock_write(actor, holds[i], 0);
+		hold_free(actor, holds[i]);
+	}
+	POKE(actor->slot->batching, 0);
+	holds_trim(actor);
+	/* A page with a bad checksum stays empty, and its own get reports it. */
+	return err < 0 && err != -EBADMSG ? err : (int)count;
+}
+
+int fetch_anywhere(struct session *session, bp_file *file, uint64_t number, enum fetch how,
+		   uint32_t hold)
+{
+	uint64_t tag = tag_make(file->id, number);
+
+	for (;;) {
+		uint32_t id = hash_peek(session->actor.seg, tag);
+		int result = id ? lock_found(session, file, id, tag, how, hold)
+				: lock_new(session, file, tag, how, hold);
+
+		if (result != 0)
+			return result;
+	}
+}
+
+/* Within the file, and not a last page that a truncation has yet to trim. */
+static bool is_usable(const struct segment *seg, const struct file_entry *entry, uint64_t number)
+{
+	uint64_t word = atomic_load(&entry->size_word);
+	uint64_t size = word >> SIZE_SHIFT;
+
+	return number < (word & SIZE_CUT ? size >> seg->page_shift : pages_in(seg, size));
+}
+
+static int make_usable(struct session *session, bp_file *file, uint64_t number)
+{
+	struct segment *seg = session->actor.seg;
+
+	while (!is_usable(seg, file->entry, number)) {
+		uint64_t size = size_current(session, file);
+
+		if (number >= pages_in(seg, size))
+			return fail(-ENXIO,
+				    "page %" PRIu64 " is past the end of %s, which has %" PRIu64
+				    " pages",
+				    number, path_of(seg, file->id).text, pages_in(seg, size));
+		int err = size_settle(session, file->id);
+
+		if (err < 0)
+			return err;
+	}
+	return 0;
+}
+
+int fetch_page(struct session *session, bp_file *file, uint64_t number, enum fetch how,
+	       uint32_t hold)
+{
+	for (;;) {
+		int result = make_usable(session, file, number);
+
+		if (result == 0)
+			result = fetch_anywhere(session, file, number, how, hold);
+		if (result < 0 || is_usable(session->actor.seg, file->entry, number))
+			return result;
+		page_unlock(&session->actor, hold);
+	}
+}
+
+int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+	uint32_t id = held_buffer(actor, hold);
+	uint64_t tag = PEEK(actor->seg->buffers[id].tag);
+	int result = how == FETCH_READ ? PAGE_FILLED : page_lock_write(actor, hold, id, tag);
+
+	while (result == PAGE_FILLED) {
+		result = page_lock_read(actor, hold, id, tag, HOLD_READ);
+		if (result == 0)
+			return (int)id;
+		if (result == PAGE_EMPTY)
+			result = page_lock_empty(actor, hold, id, tag);
+	}
+	assert(result != PAGE_MOVED);
+	if (result < 0)
+		return fail_page(session, result, tag);
+	return fill(session, file, id, how, hold, HOLD_PIN);
+}
+
+/*
+ * Tags the buffer with the first free page past the end. Under its partition's lock, a page that
+ * is past the end and in no buffer has never been anybody's. Returns 0, an error, or 1 if an
+ * unused buffer has the tag in *tag and must go first.
+ */
+static int tag_next(struct actor *actor, bp_file *file, uint32_t id, uint64_t *tag)
+{
+	struct segment *seg = actor->seg;
+
+	for (uint64_t number = 0;; number++) {
+		uint64_t end = pages_in(seg, file_size(file->entry));
+
+		number = number < end ? end : number;
+		if (number >= MAX_FILE_PAGES)
+			return -EFBIG;
+		*tag = tag_make(file->id, number);
+
+		int err = hash_lock(actor, *tag);
+
+		if (err < 0)
+			return err;
+		uint32_t other = hash_find(seg, *tag);
+		bool unused = other && !page_writer(&seg->buffers[other]);
+		bool past_end = file_bytes_in_page(seg, *tag) == 0;
+
+		if (past_end && !other)
+			hash_insert(seg, *tag, id);
+		hash_unlock(actor, *tag);
+		if (past_end && (!other || unused))
+			return unused;
+	}
+}
+
+int fetch_next(struct session *session, bp_file *file, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+
+	for (;;) {
+		uint64_t tag = tag_make(file->id, 0);
+		bool was_free = false;
+		int result = size_settle_cut(session, file);
+		int id = result < 0 ? result : obtain(session, hold, &was_free);
+
+		if (id < 0)
+			return id;
+		bool growing = size_begin_growth(actor, file);
+
+		result = growing ? tag_next(actor, file, (uint32_t)id, &tag) : 0;
+		if (growing && result == 0) {
+			admit(session, (uint32_t)id, tag, was_free);
+			return id;
+		}
+		size_end_growth(actor);
+		freelist_give(actor, hold);
+		if (result < 0)
+			return fail_page(session, result, tag);
+		if (result > 0)
+			result = (int)evict_range(session, file->id, tag_page(tag),
+						  tag_page(tag) + 1, DROP_PAST_END);
+		if (result < 0)
+			return result;
+	}
+}

@@ -1,0 +1,369 @@
+/* Getting and putting pages: the caller's side of a hold. */
+#include "lib/page/page.h"
+
+#include "lib/page/change.h"
+#include "lib/page/fetch.h"
+#include "lib/store/logrule.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/pagelock.h"
+#include "shm/lock/undo.h"
+#include "lib/file/size.h"
+#include "lib/page/hit_stats.h"
+
+#include <string.h>
+
+static_assert(CALLER_HOLDS == 64, "the caller's holds are the first word of holds_used");
+
+static bool changes(unsigned mode)
+{
+	return mode == BP_WRITE || mode == BP_EDIT || mode == BP_OVERWRITE;
+}
+
+static enum fetch fetch_for(unsigned mode)
+{
+	if (changes(mode))
+		return mode == BP_OVERWRITE ? FETCH_BLANK : FETCH_WRITE;
+	return mode == BP_READ ? FETCH_READ : FETCH_PIN;
+}
+
+int page_check_mode(const bp_file *file, unsigned mode)
+{
+	if (mode < BP_READ || mode > BP_PIN)
+		return fail(-EINVAL,
+			    "bad mode %#x: use one of BP_READ, BP_WRITE, BP_EDIT, BP_OVERWRITE and "
+			    "BP_PIN",
+			    mode);
+	if (!changes(mode) || likely(page_may_change(file)))
+		return 0;
+	if (!(file->flags & BP_RDWR))
+		return file_check_writable(file);
+	return fail(-EINVAL, "%s is write-through; change it with bp_pwrite()",
+		    path_of(&file->pool->seg, file->id).text);
+}
+
+static void hand_out(struct session *session, uint32_t hold, uint32_t id, uint64_t number,
+		     bp_page *page)
+{
+	page->data = buffer_data(session->actor.seg, id);
+	page->number = number;
+	page_sign(page, session, hold);
+}
+
+/* A hold, with an undo area if the mode needs one. */
+static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session **result)
+{
+	int err = page_check_mode(file, mode);
+
+	if (err >= 0)
+		err = session_enter(file->pool, result);
+	if (err < 0)
+		return err;
+	struct session *session = *result;
+
+	if (session->actor.holds_used[0] == UINT64_MAX)
+		return fail(
+			-ENOBUFS,
+			"this thread holds %d pages already, which is the limit; is one not put?",
+			CALLER_HOLDS);
+	int area = changes(mode) ? change_reserve(session) : 0;
+
+	if (area < 0)
+		return area;
+	uint32_t hold = hold_alloc(&session->actor);
+
+	session->actor.nowait = nowait;
+	held_begin(&session->held[hold], file, mode, area);
+	return (int)hold;
+}
+
+static void hold_end(struct session *session, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+	struct held *held = &session->held[hold];
+
+	if (changes(held->mode))
+		undo_free(actor, held->area);
+	if (changes(held->mode) && held_buffer(actor, hold))
+		page_unlock_write(actor, hold, 0);
+	else
+		page_unlock(actor, hold);
+	held_end(held);
+	hold_free(actor, hold);
+}
+
+/* Does what the mode promises before the caller sees the page. */
+static int prepare(struct session *session, uint32_t hold, uint32_t id, unsigned mode)
+{
+	struct segment *seg = session->actor.seg;
+
+	session->held[hold].buffer = &seg->buffers[id];
+	if (mode != BP_WRITE && mode != BP_OVERWRITE)
+		return 0;
+	int err = change_begin(session, hold);
+
+	if (err < 0)
+		return err;
+	undo_save(&session->actor, session->held[hold].area, 0, seg->geometry.page_size);
+	if (mode == BP_OVERWRITE)
+		memset(buffer_data(seg, id), 0, seg->geometry.page_size);
+	return 0;
+}
+
+int page_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
+{
+	struct session *session;
+
+	if (!file || !page)
+		return fail(-EINVAL, "bp_get: an argument is NULL");
+	int hold = hold_begin(file, mode & ~BP_NOWAIT, mode & BP_NOWAIT, &session);
+
+	if (hold < 0)
+		return hold;
+	mode &= ~BP_NOWAIT;
+
+	int id = fetch_page(session, file, number, fetch_for(mode), hold);
+	int err = id < 0 ? id : prepare(session, hold, id, mode);
+
+	if (err < 0)
+		hold_end(session, hold);
+	else
+		hand_out(session, hold, id, number, page);
+	return err;
+}
+
+int bp_append(bp_file *file, bp_page *page)
+{
+	struct session *session;
+
+	if (!file || !page)
+		return fail_null();
+	struct segment *seg = &file->pool->seg;
+
+	for (;;) {
+		int hold = hold_begin(file, BP_OVERWRITE, false, &session);
+
+		if (hold < 0)
+			return hold;
+		int id = fetch_next(session, file, hold);
+		int result = id < 0 ? id : prepare(session, hold, id, BP_OVERWRITE);
+		uint64_t number = id < 0 ? 0 : tag_page(PEEK(seg->buffers[id].tag));
+		uint64_t start = number << seg->page_shift;
+		uint64_t end = file_size(file->entry);
+
+		/* Reserve for slower appenders too, who will find the file long enough. */
+		if (result == 0)
+			result = size_grow(session, file, end < start ? end : start,
+					   start + seg->geometry.page_size);
+		if (result == 0) {
+			tally_trace(session, tag_make(file->id, number), true);
+			hand_out(session, hold, id, number, page);
+			return 0;
+		}
+		size_end_growth(&session->actor);
+		change_rollback(session, hold);
+		hold_end(session, hold);
+		if (result < 0)
+			return result;
+	}
+}
+
+static inline struct session *holder_of(const bp_page *page)
+{
+	if (!page)
+		return NULL;
+	if (likely(session_holds(current_session, page)))
+		return current_session;
+	return session_of_page(page);
+}
+
+static int fail_not_held(void)
+{
+	return fail(-EINVAL, "this thread does not hold that page: it was never got, was put "
+			     "already, or is another thread's or the parent process's");
+}
+
+int page_edit(bp_page *page, size_t offset, size_t length)
+{
+	struct session *session = holder_of(page);
+
+	if (!session)
+		return fail_not_held();
+	struct held *held = &session->held[hold_of(page)];
+	size_t page_size = session->actor.seg->geometry.page_size;
+
+	if (!changes(held->mode))
+		return fail(-EINVAL, "the page is not held to be changed; get it with BP_EDIT");
+	if (offset > page_size || length > page_size - offset)
+		return fail(-EINVAL, "%zu bytes at offset %zu lie outside a page of %zu", length,
+			    offset, page_size);
+	if (length == 0)
+		return 0;
+	if (!held->changing) {
+		session_begin(session, false);
+
+		int err = change_begin(session, hold_of(page));
+
+		if (err < 0)
+			return err;
+	}
+	undo_save(&session->actor, held->area, offset, length);
+	return 0;
+}
+
+int bp_write_after(bp_page *page, bp_file *log)
+{
+	struct session *session = holder_of(page);
+
+	if (!session)
+		return fail_not_held();
+	struct held *held = &session->held[hold_of(page)];
+
+	if (!changes(held->mode))
+		return fail(-EINVAL, "bp_write_after: the page is not held to be changed");
+	if (!log || log->pool != PEEK(session->pool))
+		return fail(-EINVAL,
+			    "bp_write_after: the log must be open in the page's attachment");
+	if (log->id == tag_file(PEEK(held->buffer->tag)))
+		return fail(-EINVAL, "bp_write_after: a file cannot be its own log");
+	if (held->log && held->log != log->id)
+		return fail(-EINVAL,
+			    "bp_write_after: one change to a page can wait for one log only");
+	session_begin(session, false);
+
+	int err = log_bind(session, held_buffer(&session->actor, hold_of(page)), log->id);
+
+	if (err == 0)
+		held->log = log->id;
+	return err;
+}
+
+/* Leaves a mode that changes, whose work is committed, for BP_READ or BP_PIN. */
+static void step_down(struct session *session, uint32_t hold, unsigned mode)
+{
+	struct held *held = &session->held[hold];
+
+	undo_free(&session->actor, held->area);
+	page_unlock_write(&session->actor, hold, mode == BP_READ ? HOLD_READ : HOLD_PIN);
+	held->mode = mode;
+}
+
+static void read_to_pin(struct session *session, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+
+	hold_set(actor, hold, session->held[hold].buffer,
+		 hold_make(HOLD_PIN, held_buffer(actor, hold)));
+	session->held[hold].mode = BP_PIN;
+}
+
+/* From BP_READ or BP_PIN to a mode that needs more. */
+static int step_up(struct session *session, uint32_t hold, unsigned mode)
+{
+	struct held *held = &session->held[hold];
+	int area = changes(mode) ? change_reserve(session) : 0;
+
+	if (area < 0)
+		return area;
+	/* Two readers that kept reading while they waited would wait for each other. */
+	if (held->mode == BP_READ && !session->actor.nowait)
+		read_to_pin(session, hold);
+
+	int result = fetch_pinned(session, held->file, fetch_for(mode), hold);
+
+	if (result < 0 && changes(mode))
+		undo_free(&session->actor, area);
+	if (result < 0)
+		return result;
+	held->mode = mode;
+	held->area = area;
+	return 0;
+}
+
+int bp_relock(bp_page *page, unsigned mode)
+{
+	struct session *session = holder_of(page);
+
+	if (!session)
+		return fail_not_held();
+	uint32_t hold = hold_of(page);
+	struct held *held = &session->held[hold];
+
+	session_begin(session, mode & BP_NOWAIT);
+	mode &= ~BP_NOWAIT;
+
+	unsigned before = held->mode;
+	int err = page_check_mode(held->file, mode);
+
+	if (err < 0 || (mode == before && !changes(mode)))
+		return err;
+	change_commit(session, &hold, 1);
+	held->log = 0;
+	if (changes(before) && changes(mode))
+		held->mode = mode;
+	else if (changes(before))
+		step_down(session, hold, mode);
+	else if (mode == BP_PIN)
+		read_to_pin(session, hold);
+	else
+		err = step_up(session, hold, mode);
+	if (err < 0)
+		return err;
+	err = prepare(session, hold, held_buffer(&session->actor, hold), mode);
+	if (err == -EAGAIN && changes(before))
+		held->mode = before;
+	else if (err < 0)
+		step_down(session, hold, err == -EAGAIN ? before : BP_PIN);
+	return err;
+}
+
+int page_put(bp_page *page, bool keep)
+{
+	struct session *session = holder_of(page);
+
+	if (!session)
+		return fail_not_held();
+	uint32_t hold = hold_of(page);
+
+	if (keep)
+		change_commit(session, &hold, 1);
+	else
+		change_rollback(session, hold);
+	hold_end(session, hold);
+	page->data = NULL;
+	return 0;
+}
+
+int bp_undo(bp_page *page)
+{
+	return page_put(page, false);
+}
+
+int bp_put_all(bp_page *const pages[], size_t count)
+{
+	uint32_t holds[CALLER_HOLDS];
+	uint64_t seen = 0;
+
+	if (count == 0)
+		return 0;
+	struct session *session = pages ? holder_of(pages[0]) : NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!session || !pages[i] || !session_holds(session, pages[i]))
+			return fail(
+				-EINVAL,
+				"bp_put_all: this thread does not hold pages[%zu], or not through "
+				"the same attachment as the others; nothing was put",
+				i);
+		if (seen & UINT64_C(1) << hold_of(pages[i]))
+			return fail(-EINVAL, "bp_put_all: pages[%zu] is a repeat; nothing was put",
+				    i);
+		seen |= UINT64_C(1) << hold_of(pages[i]);
+		holds[i] = hold_of(pages[i]);
+	}
+	change_commit(session, holds, (uint32_t)count);
+	for (size_t i = 0; i < count; i++) {
+		hold_end(session, holds[i]);
+		pages[i]->data = NULL;
+	}
+	return 0;
+}

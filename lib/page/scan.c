@@ -1,0 +1,373 @@
+/* Scans and prefetching. */
+#include "lib/page/scan.h"
+
+#include "lib/page/fetch.h"
+#include "lib/page/shortcut.h"
+#include "lib/page/page.h"
+#include "lib/page/ring.h"
+#include "shm/lock/filetable.h"
+#include "shm/table/hash.h"
+#include "shm/watch/scan_position.h"
+#include "lib/file/size.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define KIB UINT64_C(1024)
+#define READ_AHEAD_BYTES (128 * KIB) /* Twice that without the kernel's own. */
+#define GROWTH_BYTES (4096 * KIB)
+#define FOLLOWER_NAP_NS 50000
+#define FIRST_WAITS_NS (10 * MILLISECOND_NS)
+#define LONGEST_WAIT_NS (10 * MILLISECOND_NS) /* In one call. */
+#define WAITING_SHARE 2
+#define LARGEST_RING 65536U
+
+struct bp_scan {
+	bp_file *file;	  /* NULL once that is closed. */
+	bp_scan *sibling; /* The file's next scan. Guarded by process_lock(). */
+	unsigned mode;
+	bool any_order;
+	uint64_t opened_ns;
+	uint64_t waited_ns; /* For followers. */
+	uint64_t first;
+	uint64_t end;
+	uint64_t next;
+	uint64_t stop; /* Where this lap ends: at `end`, then where a joined scan began. */
+	uint64_t joined_at;
+	uint32_t piece;	      /* Pages to read at once. */
+	uint32_t read_ahead;  /* Pages read, and not yet handed out. */
+	uint64_t size_before; /* Of a file that is being loaded, and what this scan grew it to. */
+	uint64_t size_grown;
+	struct ring ring;
+	struct scan_place *place;
+};
+
+static int fail_past_end(const bp_file *file, uint64_t number)
+{
+	return fail(-ENXIO, "page %" PRIu64 " is past the end of %s", number,
+		    path_of(&file->pool->seg, file->id).text);
+}
+
+/* A range that fits comfortably gets no ring. One that changes pages needs time to write them. */
+static uint32_t choose_ring(const bp_scan *scan)
+{
+	const struct segment *seg = &scan->file->pool->seg;
+	uint64_t pages = scan->end - scan->first;
+	uint64_t bytes = scan->mode == BP_READ ? 256 * KIB : 2048 * KIB;
+
+	if (pages <= buffer_count(seg) / 4 || pages <= PEEK(seg->header->free_count))
+		return 0;
+	if (scan->mode == BP_OVERWRITE)
+		bytes = 2 * GROWTH_BYTES;
+	uint64_t size = bytes >> seg->page_shift;
+
+	return (uint32_t)least(size > 2 * scan->piece ? size : 2 * scan->piece,
+			       buffer_count(seg) / 8);
+}
+
+static int plan_buffers(bp_scan *scan, int ring)
+{
+	const struct segment *seg = &scan->file->pool->seg;
+	uint64_t ahead = READ_AHEAD_BYTES << !!(scan->file->flags & BP_DIRECT);
+	uint32_t largest = (uint32_t)least(buffer_count(seg) / 4, LARGEST_RING);
+
+	scan->piece = (uint32_t)least(ahead >> seg->page_shift, RUN_PAGES);
+
+	/* The pool may have grown since `largest` was taken. */
+	uint32_t size = ring == BP_RING_AUTO ? (uint32_t)least(choose_ring(scan), largest)
+					     : (uint32_t)least((uint32_t)ring, buffer_count(seg));
+
+	/* Half the ring, so that the caller may still hold what came before. */
+	if (size)
+		scan->piece = (uint32_t)least(scan->piece, (size + 1) / 2);
+	return ring_init(&scan->ring, size, ring == BP_RING_AUTO ? largest : size);
+}
+
+static void join_others(struct session *session, bp_scan *scan)
+{
+	uint32_t file = scan->file->id;
+	uint64_t tag = scan_place_to_join(session->actor.seg, tag_make(file, scan->first),
+					  tag_make(file, 0) + scan->end);
+
+	if (tag) {
+		scan->next = scan->joined_at = tag_page(tag);
+		count(&session->actor, COUNT_scans_joined, 1);
+	}
+}
+
+static void enlist(bp_scan *scan)
+{
+	process_lock();
+	scan->sibling = scan->file->scans;
+	scan->file->scans = scan;
+	process_unlock();
+}
+
+static void delist(const bp_scan *scan)
+{
+	bp_scan **link = &scan->file->scans;
+
+	process_lock();
+	while (*link != scan)
+		link = &(*link)->sibling;
+	*link = scan->sibling;
+	process_unlock();
+}
+
+void scans_orphan(bp_file *file)
+{
+	for (bp_scan *scan = file->scans; scan; scan = scan->sibling)
+		scan->file = NULL;
+}
+
+static int fail_orphaned(void)
+{
+	return fail(-EBADF, "the scan's file has been closed; close a scan before its file");
+}
+
+int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, int ring,
+		 bp_scan **scan)
+{
+	struct session *session;
+	bool any_order = mode & BP_ANY_ORDER;
+
+	if (!file || !scan)
+		return fail_null();
+	*scan = NULL;
+	mode &= ~BP_ANY_ORDER;
+
+	int err = page_check_mode(file, mode);
+
+	if (err >= 0)
+		err = session_enter(file->pool, &session);
+	if (err < 0)
+		return err;
+	if (mode == BP_PIN || (mode == BP_OVERWRITE && any_order))
+		return fail(-EINVAL, "a scan cannot pin, and a load cannot be in any order");
+	if (ring < BP_RING_AUTO)
+		return fail(-EINVAL, "bad ring size %d: use a number of buffers or BP_RING_AUTO",
+			    ring);
+	uint64_t size = size_current(session, file);
+	uint64_t limit = mode == BP_OVERWRITE ? MAX_FILE_PAGES : pages_in(&file->pool->seg, size);
+
+	if (first > limit)
+		return fail_past_end(file, first);
+
+	bp_scan *opened = malloc(sizeof(*opened));
+	uint64_t end = first + least(count, limit - first);
+
+	if (opened)
+		*opened = (bp_scan){.file = file,
+				    .mode = mode,
+				    .any_order = any_order,
+				    .opened_ns = monotonic_ns(),
+				    .first = first,
+				    .end = end,
+				    .next = first,
+				    .stop = end,
+				    .joined_at = first};
+	if (!opened || plan_buffers(opened, ring) < 0) {
+		free(opened);
+		return fail_file(&file->pool->seg, -ENOMEM, "cannot scan", file->id);
+	}
+	if (any_order)
+		join_others(session, opened);
+	if (mode != BP_OVERWRITE && first < end)
+		opened->place = scan_place_take(&file->pool->seg, tag_make(file->id, opened->next));
+	enlist(opened);
+	*scan = opened;
+	return 0;
+}
+
+static bool is_followed(const bp_scan *scan, uint64_t tag)
+{
+	const struct segment *seg = &scan->file->pool->seg;
+	uint64_t pages = pages_in(seg, file_size(scan->file->entry));
+
+	/* Further behind than half the file is ahead. */
+	return scan_place_follows(seg, scan->place, tag, least(buffer_count(seg), pages) / 2,
+				  pages);
+}
+
+/*
+ * Keeps the pages that another scan is about to need. Once the ring may grow no more it waits for
+ * that scan, but in all for no more than a share of its own time, so a slow one is left behind.
+ */
+static void mind_followers(struct session *session, bp_scan *scan)
+{
+	uint64_t due = ring_due(&scan->ring, scan->piece);
+	uint64_t own = tag_make(scan->file->id, scan->next);
+	uint64_t last = least(due + scan->piece - 1, due < own ? own - 1 : UINT64_MAX);
+	uint64_t call_ends_ns =
+		scan->waited_ns + least(LONGEST_WAIT_NS, (uint64_t)session->actor.patience_ns);
+
+	while (due && is_followed(scan, last) &&
+	       !ring_grow(&session->actor, &scan->ring, scan->piece)) {
+		uint64_t now = monotonic_ns();
+		uint64_t worked = now - scan->opened_ns - scan->waited_ns;
+
+		if (!scan->any_order || scan->waited_ns >= call_ends_ns ||
+		    scan->waited_ns > FIRST_WAITS_NS + WAITING_SHARE * worked)
+			break;
+		sleep_ns(FOLLOWER_NAP_NS);
+		scan->waited_ns += monotonic_ns() - now;
+	}
+}
+
+/* An error here is left for the get of the page to report. */
+static void read_ahead(struct session *session, bp_scan *scan)
+{
+	if (scan->read_ahead || hash_peek(session->actor.seg, tag_make(scan->file->id, scan->next)))
+		return;
+	mind_followers(session, scan);
+
+	int pages = fetch_ahead(session, scan->file, scan->next,
+				least(scan->piece, scan->stop - scan->next));
+
+	scan->read_ahead = pages > 0 ? (uint32_t)pages : 0;
+}
+
+/* In a large piece if there is room for one. */
+static int grow_ahead(struct session *session, bp_scan *scan)
+{
+	struct segment *seg = session->actor.seg;
+	uint64_t size = file_size(scan->file->entry);
+	uint64_t needed = (scan->next + 1) << seg->page_shift;
+	uint64_t wanted = least(needed + GROWTH_BYTES, scan->end << seg->page_shift);
+
+	if (size >= needed)
+		return 0;
+	int err = size_extend(session, scan->file, wanted);
+
+	if (err == -ENOSPC || err == -EFBIG || err == -EDQUOT)
+		err = size_extend(session, scan->file, wanted = needed);
+	if (err == 0) {
+		scan->size_before = size;
+		scan->size_grown = wanted;
+	}
+	return err;
+}
+
+static void advance(bp_scan *scan)
+{
+	if (++scan->next == scan->end && scan->stop == scan->end && scan->joined_at > scan->first) {
+		scan->next = scan->first;
+		scan->stop = scan->joined_at;
+	}
+	if (scan->place) {
+		POKE(scan->place->tag,
+		     scan->next < scan->stop ? tag_make(scan->file->id, scan->next) : 0);
+		if (scan->next % 16 == 0)
+			POKE(scan->place->seen_ms, coarse_ms());
+		if (scan->next == scan->stop)
+			scan->place = NULL;
+	}
+}
+
+static int get_next(struct session *session, bp_scan *scan, bp_page *page)
+{
+	int err = 0;
+
+	session->ring = scan->ring.size ? &scan->ring : NULL;
+	if (scan->mode == BP_OVERWRITE)
+		err = grow_ahead(session, scan);
+	else
+		read_ahead(session, scan);
+	session->read_ahead = scan->read_ahead;
+	if (scan->mode == BP_READ && scan->read_ahead)
+		err = hit_get_ahead(scan->file, scan->next, page);
+	else if (err == 0)
+		err = page_get(scan->file, scan->next, scan->mode, page);
+	scan->read_ahead = session->read_ahead;
+	session->read_ahead = 0;
+	session->ring = NULL;
+	return err;
+}
+
+int bp_scan_next(bp_scan *scan, bp_page *page)
+{
+	struct session *session;
+
+	if (!scan || !page)
+		return fail_null();
+	if (!scan->file)
+		return fail_orphaned();
+	int err = session_enter(scan->file->pool, &session);
+
+	while (err == 0 && scan->next < scan->stop) {
+		err = get_next(session, scan, page);
+		if (err == 0) {
+			advance(scan);
+			return 1;
+		}
+		/* The file was truncated meanwhile, so this lap is over. */
+		if (err == -ENXIO && scan->mode != BP_OVERWRITE) {
+			scan->next = scan->stop - 1;
+			scan->read_ahead = 0;
+			advance(scan);
+			err = 0;
+		}
+	}
+	return err;
+}
+
+static int finish(bp_scan *scan)
+{
+	struct session *session;
+	int err = 0;
+	struct segment *seg = &scan->file->pool->seg;
+	uint64_t loaded = scan->next > scan->first ? scan->next << seg->page_shift : 0;
+
+	if (scan->ring.count &&
+	    !is_followed(scan, tag_make(scan->file->id, scan->next - (scan->next > 0))))
+		ring_abandon(seg, &scan->ring);
+	if (scan->place)
+		POKE(scan->place->tag, 0);
+	if (scan->size_grown > loaded) {
+		err = session_enter(scan->file->pool, &session);
+		if (err == 0)
+			err = size_take_back(session, scan->file, scan->size_grown,
+					     loaded > scan->size_before ? loaded
+									: scan->size_before);
+	}
+	delist(scan);
+	return err;
+}
+
+int bp_scan_close(bp_scan *scan)
+{
+	if (!scan)
+		return fail_null();
+	int err = scan->file ? finish(scan) : fail_orphaned();
+
+	free(scan->ring.pages);
+	free(scan);
+	return err;
+}
+
+int bp_prefetch(bp_file *file, uint64_t number, size_t count)
+{
+	struct session *session;
+
+	if (!file)
+		return fail_null();
+	int err = session_enter(file->pool, &session);
+
+	if (err < 0 || count == 0)
+		return err;
+	uint64_t pages = pages_in(&file->pool->seg, size_current(session, file));
+
+	if (number >= pages)
+		return fail_past_end(file, number);
+	/* More than the pool holds would only push the first ones out again. */
+	uint64_t end = number + least(least(count, pages - number), buffer_count(&file->pool->seg));
+
+	while (number < end) {
+		int read = fetch_ahead(session, file, number, end - number);
+
+		if (read < 0)
+			return read;
+		number += read ? (uint64_t)read : 1;
+	}
+	return 0;
+}

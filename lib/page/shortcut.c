@@ -1,0 +1,411 @@
+/*
+ * Shortcuts for a page that is cached and that nobody is in the way of: no lock, no system call,
+ * and for a read no store outside the thread's own lines. Each does what page.c would, and
+ * leaves whatever is unusual to it, with nothing done.
+ *
+ * What is rare is a tail call, so that the usual path has no registers to save.
+ */
+#include "lib/page/shortcut.h"
+
+#include "lib/page/page.h"
+#include "shm/table/dirty.h"
+#include "shm/table/hash.h"
+#include "shm/lock/pagelock.h"
+#include "shm/policy/policy.h"
+#include "shm/watch/sample.h"
+#include "shm/lock/undo.h"
+
+#include <string.h>
+
+#define INLINE __attribute__((always_inline)) static inline
+#define APART __attribute__((noinline)) static
+
+/* As hash_peek(). While the table grows, the first partition's mask may miss in the others. */
+INLINE uint32_t first_in_chain(const bp_file *file, uint64_t tag)
+{
+	return PEEK(file->buckets[hash_of(tag) & PEEK(file->header->bucket_masks[0])]);
+}
+
+/* Buffer 0 has no tag and no successor. */
+INLINE uint32_t find(const bp_file *file, uint64_t tag)
+{
+	uint32_t id = first_in_chain(file, tag);
+
+	for (int steps = 0; id && PEEK(file->buffers[id].tag) != tag; steps++)
+		id = steps < HASH_PEEK_STEPS ? PEEK(file->buffers[id].hash_next) : 0;
+	return id;
+}
+
+/* With the page held: whether the file reaches past that offset, and no cut is pending. */
+INLINE bool lies_within(const bp_file *file, uint64_t offset)
+{
+	uint64_t word = atomic_load_explicit(&file->entry->size_word, memory_order_acquire);
+
+	return likely(!(word & SIZE_CUT)) && likely(offset < word >> SIZE_SHIFT);
+}
+
+/* A number that is too large may have made the tag of another file's page. It fails here. */
+INLINE bool has_page(const bp_file *file, uint64_t number)
+{
+	uint64_t offset;
+
+	return likely(!__builtin_mul_overflow(number, file->page_size, &offset)) &&
+	       lies_within(file, offset);
+}
+
+INLINE bool is_ours(const struct session *session, const bp_file *file, const bp_page *page)
+{
+	return likely(file) && likely(page) && likely(PEEK(session->pool) == file->pool);
+}
+
+/* The caller's lowest free hold, or its last if none is free. */
+INLINE size_t free_hold(const struct actor *actor)
+{
+	return (size_t)__builtin_ctzll(~actor->holds_used[0] | UINT64_C(1) << (CALLER_HOLDS - 1));
+}
+
+/* Whether writers look at that hold already, and it is surely free. */
+INLINE bool is_ready(const struct actor *actor, size_t hold)
+{
+	return likely(hold < actor->hold_top) && likely(hold != CALLER_HOLDS - 1);
+}
+
+APART int note_use(struct session *session, struct buffer *buffer, bool write)
+{
+	struct segment *seg = session->actor.seg;
+
+	if (tally_is_due(session, seg->header, session->tickets))
+		tally_share(session, (uint32_t)(buffer - seg->buffers), write);
+	policy_touch(&seg->policy, buffer);
+	sample_use(seg, buffer);
+	return 0;
+}
+
+INLINE int count_hit(struct session *session, const struct header *header, struct buffer *buffer,
+		     uint64_t ticket, bool write)
+{
+	count(&session->actor, COUNT_hits, 1);
+	if (unlikely(tally_is_due(session, header, ticket)) ||
+	    unlikely(policy_is_due(&header->policy, buffer)) ||
+	    unlikely(sample_is_due(header, buffer)))
+		return note_use(session, buffer, write);
+	return 0;
+}
+
+/* Withdraws the hold that a shortcut has filled but not yet marked as used. */
+APART int get_slowly(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
+{
+	struct actor *actor = &current_session->actor;
+
+	page_unlock(actor, (uint32_t)free_hold(actor));
+	return page_get(file, number, mode, page);
+}
+
+INLINE uint64_t hand_out(struct session *session, size_t hold, bp_file *file, uint64_t id,
+			 struct buffer *buffer, unsigned mode, bp_page *page)
+{
+	struct held *held = &session->held[hold];
+
+	held->buffer = buffer;
+	POKE(held->file, file);
+	held->mode = (uint8_t)mode;
+	page->data = file->pages + id * file->page_size;
+	return page_sign(page, session, hold);
+}
+
+INLINE bool try_read(struct actor *actor, size_t hold, const bp_file *file, uint64_t id,
+		     uint64_t tag)
+{
+	struct buffer *buffer = &file->buffers[id];
+
+	return likely(page_announce(actor, hold, buffer, hold_make(HOLD_READ, (uint32_t)id))) &&
+	       likely(PEEK(buffer->tag) == tag);
+}
+
+INLINE int get_to_read(bp_file *file, uint64_t number, unsigned mode, bp_page *page, bool ahead)
+{
+	struct session *session = current_session;
+
+	if (!is_ours(session, file, page))
+		return page_get(file, number, mode, page);
+
+	uint64_t tag = file->first_tag + number;
+	uint32_t id = find(file, tag);
+	size_t hold = free_hold(&session->actor);
+	struct buffer *buffer = &file->buffers[id];
+
+	if (unlikely(!id) || !is_ready(&session->actor, hold))
+		return page_get(file, number, mode, page);
+	if (!try_read(&session->actor, hold, file, id, tag) || !has_page(file, number))
+		return get_slowly(file, number, mode, page);
+	session->actor.holds_used[0] |= UINT64_C(1) << hold;
+	page->number = number;
+
+	uint64_t ticket = hand_out(session, hold, file, id, buffer, BP_READ, page);
+
+	if (!ahead)
+		return count_hit(session, file->header, buffer, ticket, false);
+	session->read_ahead--;
+	tally_miss(session, tag, false);
+	sample_use(session->actor.seg, buffer);
+	return 0;
+}
+
+/* The slow way sees to any readers, and leaves the buffer unread for the next time. */
+INLINE int get_to_edit(bp_file *file, uint64_t number, unsigned mode, bp_page *page, size_t hold,
+		       uint32_t area)
+{
+	struct session *session = current_session;
+	struct actor *actor = &session->actor;
+
+	if (!is_ours(session, file, page) || unlikely(!page_may_change(file)) ||
+	    unlikely(area >= actor->undos_reserved))
+		return page_get(file, number, mode, page);
+
+	uint64_t tag = file->first_tag + number;
+	uint32_t id = first_in_chain(file, tag);
+
+	/* Ask for the line as its writer at once, and let the miss on the dirt overlap. */
+	prefetch_to_write(&file->buffers[id]);
+	__builtin_prefetch(&actor->seg->links[id]);
+	if (unlikely(PEEK(file->buffers[id].tag) != tag) && !(id = find(file, tag)))
+		return page_get(file, number, mode, page);
+
+	struct buffer *buffer = &file->buffers[id];
+
+	if (!page_lock_unread(actor, hold, buffer, id))
+		return page_get(file, number, mode, page);
+	if (unlikely(atomic_load(&buffer->tag) != tag) || !has_page(file, number))
+		return get_slowly(file, number, mode, page);
+	actor->holds_used[0] |= UINT64_C(1) << hold;
+	actor->undos_used |= 1U << area;
+	session->held[hold].area = (uint8_t)area;
+	session->held[hold].log = 0;
+	page->number = number;
+	return count_hit(session, file->header, buffer,
+			 hand_out(session, hold, file, id, buffer, BP_EDIT, page), true);
+}
+
+APART int get_otherwise(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
+{
+	if ((mode & ~BP_NOWAIT) == BP_READ)
+		return get_to_read(file, number, mode, page, false);
+
+	const struct actor *actor = &current_session->actor;
+
+	if ((mode & ~BP_NOWAIT) == BP_EDIT && is_ready(actor, free_hold(actor)))
+		return get_to_edit(file, number, mode, page, free_hold(actor),
+				   (uint32_t)__builtin_ctzll(~(uint64_t)actor->undos_used));
+	return page_get(file, number, mode, page);
+}
+
+APART int get_first_to_edit(bp_file *file, uint64_t number, bp_page *page)
+{
+	return get_to_edit(file, number, BP_EDIT, page, 0, 0);
+}
+
+/* The commonest case of get_to_read(): the thread holds nothing, and the page leads its chain. */
+int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
+{
+	struct session *session = current_session;
+
+	if (unlikely(session->actor.holds_used[0]))
+		return get_otherwise(file, number, mode, page);
+	if (unlikely(mode != BP_READ))
+		return mode == BP_EDIT ? get_first_to_edit(file, number, page)
+				       : get_otherwise(file, number, mode, page);
+	if (!is_ours(session, file, page))
+		return page_get(file, number, BP_READ, page);
+
+	uint64_t tag = file->first_tag + number;
+	uint64_t id = first_in_chain(file, tag);
+	struct buffer *buffer = &file->buffers[id];
+
+	if (unlikely(PEEK(buffer->tag) != tag))
+		return get_otherwise(file, number, BP_READ, page);
+	if (!try_read(&session->actor, 0, file, id, tag) || !has_page(file, number))
+		return get_slowly(file, number, BP_READ, page);
+	session->actor.holds_used[0] = 1;
+	page->number = number;
+	return count_hit(session, file->header, buffer,
+			 hand_out(session, 0, file, id, buffer, BP_READ, page), false);
+}
+
+int hit_get_ahead(bp_file *file, uint64_t number, bp_page *page)
+{
+	return get_to_read(file, number, BP_READ, page, true);
+}
+
+bool hit_copy(bp_file *file, void *to, size_t length, uint64_t offset)
+{
+	struct session *session = current_session;
+	struct actor *actor = &session->actor;
+	uint64_t number = offset >> file->pool->seg.page_shift;
+	uint64_t start = offset & (file->page_size - 1);
+	uint64_t tag = file->first_tag + number;
+
+	if (PEEK(session->pool) != file->pool || number >= MAX_FILE_PAGES || length == 0 ||
+	    length > file->page_size - start)
+		return false;
+
+	uint32_t id = find(file, tag);
+	size_t hold = free_hold(actor);
+	struct buffer *buffer = &file->buffers[id];
+	const char *from = file->pages + id * file->page_size + start;
+
+	if (!id || !is_ready(actor, hold))
+		return false;
+	/* The CPU's own prefetcher stops at each 4 KiB, so start it on all of them. */
+	for (size_t line = 0; line < 256; line += 64)
+		for (size_t at = line; at < length; at += MIN_PAGE_SIZE)
+			__builtin_prefetch(from + at, 0, 2);
+
+	bool held = try_read(actor, hold, file, id, tag) &&
+		    lies_within(file, offset + length - 1) &&
+		    !(PEEK(file->entry->flags) & BP_CHECKSUM);
+
+	if (held) {
+		memcpy(to, from, length);
+		count_hit(session, file->header, buffer, ticket_next(session), false);
+	}
+	hold_set(actor, (uint32_t)hold, buffer, 0);
+	return held;
+}
+
+/* NULL unless this thread's latest session holds the page in that mode. */
+INLINE struct held *held_as(struct session *session, const bp_page *page, unsigned mode)
+{
+	struct held *held = &session->held[page->reserved[PAGE_HOLD] % CALLER_HOLDS];
+
+	return likely(held->mode == mode) && likely(held->ticket == page->reserved[PAGE_TICKET])
+		       ? held
+		       : NULL;
+}
+
+APART int report_write(struct segment *seg, struct buffer *buffer)
+{
+	sample_report(seg, buffer, true);
+	return 0;
+}
+
+/* The first edit, within one chunk, of a page that is dirty already. */
+INLINE int edit(struct session *session, struct held *held, uint32_t area, bp_page *page,
+		size_t offset, size_t length)
+{
+	struct segment *seg = session->actor.seg;
+	const bp_file *file = PEEK(held->file);
+	uint32_t id = (uint32_t)(held->buffer - file->buffers);
+	const char *data = file->pages + id * file->page_size;
+	uint32_t shift = seg->page_shift - UNDO_CHUNK_BITS;
+
+	if (unlikely((offset | (length - 1)) >= file->page_size) ||
+	    unlikely((offset ^ (offset + length - 1)) >> shift))
+		return page_edit(page, offset, length);
+	if (unlikely(held->changing) || unlikely(file->flags & BP_CHECKSUM) ||
+	    unlikely(!buffer_is_dirty(seg, id)))
+		return page_edit(page, offset, length);
+	held->was_clean = false;
+	held->changing = true;
+	undo_begin_with(&session->actor, area, id, data, (uint32_t)(offset >> shift));
+	return unlikely(sample_write_is_due(file->header, held->buffer))
+		       ? report_write(seg, held->buffer)
+		       : 0;
+}
+
+APART int edit_otherwise(bp_page *page, size_t offset, size_t length)
+{
+	struct session *session = current_session;
+	struct held *held = page ? held_as(session, page, BP_EDIT) : NULL;
+
+	return held ? edit(session, held, held->area, page, offset, length)
+		    : page_edit(page, offset, length);
+}
+
+int bp_edit(bp_page *page, size_t offset, size_t length)
+{
+	struct session *session = current_session;
+	struct held *first = &session->held[0];
+
+	if (unlikely(!page))
+		return page_edit(page, offset, length);
+
+	/* The chunk, or its nearest two lines. This early, the miss overlaps the last edit's. */
+	uintptr_t address = (uintptr_t)page->data + offset;
+
+	prefetch_to_write((const void *)address);	 /* NOLINT(performance-no-int-to-ptr) */
+	prefetch_to_write((const void *)(address ^ 64)); /* NOLINT(performance-no-int-to-ptr) */
+	if (likely(first->ticket == page->reserved[PAGE_TICKET]) &&
+	    likely(first->mode == BP_EDIT) && likely(first->area == 0))
+		return edit(session, first, 0, page, offset, length);
+	return edit_otherwise(page, offset, length);
+}
+
+INLINE void let_go(struct session *session, struct held *held, uint32_t hold, bp_page *page)
+{
+	held_end(held);
+	page->data = NULL;
+	session->actor.holds_used[0] &= ~(UINT64_C(1) << hold);
+}
+
+APART int unlock_slowly(struct actor *actor, uint32_t hold)
+{
+	page_unlock_write(actor, hold, 0);
+	return 0;
+}
+
+/* Of a page that lies wholly within its file, and waits for no log. */
+INLINE int end_edit(struct session *session, uint32_t hold, bp_page *page)
+{
+	struct actor *actor = &session->actor;
+	struct held *held = &session->held[hold];
+	const bp_file *file = PEEK(held->file);
+	struct buffer *buffer = held->buffer;
+
+	if (unlikely(!held->changing) ||
+	    !lies_within(file, (tag_page(PEEK(buffer->tag)) + 1) * file->page_size - 1) ||
+	    unlikely(PEEK(actor->seg->links[buffer - file->buffers].log_file)))
+		return page_put(page, true);
+	undo_commit_valid(actor, 1U << held->area);
+	undo_free(actor, held->area);
+	held->changing = false;
+	let_go(session, held, hold, page);
+	return page_unlock_unread(actor, hold, buffer) ? 0 : unlock_slowly(actor, hold);
+}
+
+APART int wake_writer(_Atomic uint32_t *hold)
+{
+	futex_wake_all(hold);
+	return 0;
+}
+
+INLINE int end_read(struct session *session, uint32_t hold, bp_page *page)
+{
+	struct held *held = &session->held[hold];
+	_Atomic uint32_t *announced = &session->actor.slot->holds[hold];
+
+	let_go(session, held, hold, page);
+	return unlikely(hold_change(announced, held->buffer, 0)) ? wake_writer(announced) : 0;
+}
+
+APART int put_otherwise(bp_page *page)
+{
+	struct session *session = current_session;
+
+	if (page && held_as(session, page, BP_READ))
+		return end_read(session, page->reserved[PAGE_HOLD] % CALLER_HOLDS, page);
+	if (page && held_as(session, page, BP_EDIT))
+		return end_edit(session, page->reserved[PAGE_HOLD] % CALLER_HOLDS, page);
+	return page_put(page, true);
+}
+
+/* A ticket is given out once, so it alone tells that the page has the first hold. */
+int bp_put(bp_page *page)
+{
+	struct session *session = current_session;
+
+	if (unlikely(!page) || unlikely(session->held[0].ticket != page->reserved[PAGE_TICKET]))
+		return put_otherwise(page);
+	if (likely(session->held[0].mode == BP_READ))
+		return end_read(session, 0, page);
+	return session->held[0].mode == BP_EDIT ? end_edit(session, 0, page) : page_put(page, true);
+}

@@ -1,0 +1,11 @@
+#ifndef LIB_HIT_H
+#define LIB_HIT_H
+
+#include "lib/base/handle.h"
+
+/* bp_get() to read a page that was read ahead, and so counts as a miss. */
+int hit_get_ahead(bp_file *file, uint64_t number, bp_page *page);
+/* bp_pread() of bytes that lie within the file and in one cached page. False otherwise. */
+bool hit_copy(bp_file *file, void *to, size_t length, uint64_t offset);
+
+#endif

@@ -1,0 +1,269 @@
+#include "lib/store/compress.h"
+
+#include "lib/base/checksum.h"
+#include "lib/os/memory_limit.h"
+#include "shm/table/dirty.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/lock.h"
+#include "shm/lock/pagelock.h"
+#include "shm/policy/policy.h"
+
+#include <inttypes.h>
+#include <lz4.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REJECTS_BORNE 16 /* In a row. After them, */
+#define RETRY_EVERY 32	 /* only one in so many of the file's pages is tried. */
+
+/* LZ4's bytes follow it. */
+struct record {
+	uint64_t checksum; /* Of all that follows, seeded with the record's position. */
+	uint64_t tag;
+	uint64_t epoch;
+	uint64_t length;
+};
+
+/* Records are made and verified in private, since the log may be overwritten at any moment. */
+struct workbench {
+	LZ4_stream_t lz4;
+	struct record record;
+	char payload[];
+};
+
+static_assert(offsetof(struct workbench, payload) ==
+		      offsetof(struct workbench, record) + sizeof(struct record),
+	      "a record is copied in one piece");
+
+/* A page that shrinks by less than an eighth is not worth the work. */
+static uint32_t longest_payload(const struct segment *seg)
+{
+	return seg->geometry.page_size / 8 * 7;
+}
+
+/* NULL without memory; the tier is then passed by. */
+static struct workbench *workbench_of(struct session *session)
+{
+	if (!session->workbench)
+		session->workbench =
+			malloc(sizeof(struct workbench) + longest_payload(session->actor.seg));
+	return session->workbench;
+}
+
+static char *record_bytes(struct workbench *bench)
+{
+	return (char *)bench + offsetof(struct workbench, record);
+}
+
+static uint64_t record_checksum(struct workbench *bench, uint64_t position)
+{
+	size_t lead = sizeof(bench->record.checksum);
+
+	return checksum_bytes(record_bytes(bench) + lead,
+			      sizeof(struct record) - lead + bench->record.length, position);
+}
+
+/*
+ * Says which record would be the held page's, or that it may have none. The epoch is read before
+ * the size: a last page that a cut has yet to trim is then either partial or of an old epoch.
+ */
+static bool identify(const struct segment *seg, uint32_t id, struct record *wanted)
+{
+	wanted->tag = PEEK(seg->buffers[id].tag);
+	wanted->epoch = atomic_load(&seg->files[tag_file(wanted->tag)].tier_epoch);
+	return wanted->epoch % 2 == 0 &&
+	       file_bytes_in_page(seg, wanted->tag) == seg->geometry.page_size;
+}
+
+/* Copies out the head of the wanted record, which is not verified yet. Its position, or 0. */
+static uint64_t look_up(const struct tier *tier, const struct record *wanted, struct record *found)
+{
+	uint64_t position = tier_find(tier, wanted->tag);
+
+	if (!position)
+		return 0;
+	memcpy(found, tier_record(tier, position), sizeof(*found));
+	return found->tag == wanted->tag && found->epoch == wanted->epoch ? position : 0;
+}
+
+static bool backs_off(struct session *session, const struct file_entry *entry)
+{
+	bool skip = PEEK(entry->tier_rejects) >= REJECTS_BORNE &&
+		    ++session->tier_offers % RETRY_EVERY != 0;
+
+	count(&session->actor, COUNT_compress_skips, skip);
+	return skip;
+}
+
+static bool pack(struct session *session, struct workbench *bench, uint32_t id)
+{
+	struct segment *seg = session->actor.seg;
+	struct file_entry *entry = &seg->files[tag_file(bench->record.tag)];
+	uint32_t rejects = PEEK(entry->tier_rejects);
+	int length = LZ4_compress_fast_extState(&bench->lz4, buffer_data(seg, id), bench->payload,
+						(int)seg->geometry.page_size,
+						(int)longest_payload(seg), 1);
+
+	if (length > 0 ? rejects > 0 : rejects < REJECTS_BORNE)
+		POKE(entry->tier_rejects, length > 0 ? 0 : rejects + 1);
+	count(&session->actor, COUNT_compress_rejects, length <= 0);
+	bench->record.length = (uint64_t)length;
+	return length > 0;
+}
+
+static void append(struct actor *actor, const struct tier *tier, struct workbench *bench)
+{
+	size_t bytes = sizeof(struct record) + bench->record.length;
+	uint64_t position = tier_allot(tier, bytes);
+
+	bench->record.checksum = record_checksum(bench, position);
+	memcpy(tier_record(tier, position), record_bytes(bench), bytes);
+	tier_publish(tier, bench->record.tag, position);
+	count(actor, COUNT_compress_stores, 1);
+	count(actor, COUNT_compress_stored_bytes, bytes);
+}
+
+bool compress_store(struct session *session, uint32_t id)
+{
+	struct actor *actor = &session->actor;
+	struct segment *seg = actor->seg;
+	struct workbench *bench = workbench_of(session);
+	struct record found;
+	struct tier tier;
+
+	if (!bench || policy_is_unused(&seg->policy, id) || !identify(seg, id, &bench->record) ||
+	    !tier_enter(actor, &tier))
+		return false;
+	uint64_t position = look_up(&tier, &bench->record, &found);
+	bool wanted = (!position || tier_is_fading(&tier, position)) &&
+		      !backs_off(session, &seg->files[tag_file(bench->record.tag)]);
+
+	if (wanted && pack(session, bench, id))
+		append(actor, &tier, bench);
+	tier_leave(actor);
+	return wanted;
+}
+
+void compress_ahead(struct session *session, const uint32_t *ids, uint32_t found, uint64_t limit)
+{
+	struct actor *actor = &session->actor;
+	struct segment *seg = actor->seg;
+	uint64_t before = PEEK(actor->slot->counters[COUNT_compress_stores]);
+	uint32_t hold = hold_alloc(actor);
+
+	for (uint32_t i = 0; i < found && limit > 0; i++) {
+		uint64_t tag = PEEK(seg->buffers[ids[i]].tag);
+
+		if (!tag || page_try_read(actor, hold, ids[i], tag, HOLD_FLUSH) != 0)
+			continue;
+		if (!buffer_is_dirty(seg, ids[i]))
+			limit -= compress_store(session, ids[i]);
+		page_unlock(actor, hold);
+	}
+	hold_free(actor, hold);
+	count(actor, COUNT_compress_ahead,
+	      PEEK(actor->slot->counters[COUNT_compress_stores]) - before);
+}
+
+static bool unpack(struct segment *seg, const struct tier *tier, struct workbench *bench,
+		   uint32_t id)
+{
+	int page_size = (int)seg->geometry.page_size;
+	struct record wanted;
+	uint64_t position = identify(seg, id, &wanted) ? look_up(tier, &wanted, &bench->record) : 0;
+
+	if (!position)
+		return false;
+	if (bench->record.length <= longest_payload(seg)) {
+		memcpy(bench->payload, tier_record(tier, position) + sizeof(struct record),
+		       bench->record.length);
+		if (bench->record.checksum == record_checksum(bench, position) &&
+		    LZ4_decompress_safe(bench->payload, buffer_data(seg, id),
+					(int)bench->record.length, page_size) == page_size)
+			return true;
+	}
+	/* Or its evictor would take the page for stored. */
+	tier_remove(tier, wanted.tag);
+	return false;
+}
+
+uint32_t compress_load(struct session *session, const uint32_t *ids, uint32_t pages)
+{
+	struct actor *actor = &session->actor;
+	struct workbench *bench = workbench_of(session);
+	struct tier tier;
+	uint32_t done = 0;
+
+	if (!bench || !tier_enter(actor, &tier))
+		return 0;
+	for (; done < pages && unpack(actor->seg, &tier, bench, ids[done]); done++)
+		page_set_valid(&actor->seg->buffers[ids[done]], true);
+	tier_leave(actor);
+	count(actor, COUNT_compress_hits, done);
+	return done;
+}
+
+int compress_check_size(const struct geometry *geometry, uint64_t *bytes)
+{
+	uint64_t pages = *bytes / geometry->page_size;
+
+	if (*bytes && (pages < MIN_BUFFERS || pages > geometry->max_buffers))
+		return fail(-EINVAL,
+			    "bad size of %" PRIu64 " bytes for the compressed tier: use 0, or from "
+			    "%u KiB to the pool's maximum size, %" PRIu64 " bytes",
+			    *bytes, MIN_BUFFERS * geometry->page_size / 1024,
+			    (uint64_t)geometry->max_buffers * geometry->page_size);
+	*bytes = pages * geometry->page_size;
+	return 0;
+}
+
+uint64_t compress_ratio_percent(const struct segment *seg)
+{
+	double in = (double)counter_sum(seg, COUNT_compress_stores) * seg->geometry.page_size;
+	uint64_t out = counter_sum(seg, COUNT_compress_stored_bytes);
+
+	return out ? (uint64_t)(100 * in / (double)out) : 0;
+}
+
+static int resize_locked(struct session *session, uint64_t bytes)
+{
+	bp_pool *pool = PEEK(session->pool);
+	uint64_t old = atomic_load(&pool->seg.header->tier.bytes);
+	uint64_t more = bytes > old ? bytes - old : 0;
+	uint64_t total = ((uint64_t)buffer_count(&pool->seg) << pool->seg.page_shift) + bytes;
+	/* What a killed resize has left must not count against the room. */
+	int err = tier_resize(&session->actor, old);
+	int room = err == 0 && more ? room_check(pool->name, total, more) : 0;
+
+	if (room < 0)
+		return room;
+	if (err == 0 && bytes != old)
+		err = tier_resize(&session->actor, bytes);
+	if (err == -ENOSPC)
+		return room_fail_full(pool->name, total, more);
+	if (err == -ETIMEDOUT || err == -EDEADLK)
+		return fail_wait(session, err, "the compressed tier", 0);
+	return err < 0 ? fail_errno(err, "cannot resize the compressed tier of pool %s", pool->name)
+		       : 0;
+}
+
+int bp_resize_tier(bp_pool *pool, uint64_t bytes)
+{
+	struct session *session;
+
+	if (!pool)
+		return fail_null();
+	struct lock *lock = &pool->seg.header->tier.lock;
+	int err = compress_check_size(&pool->seg.geometry, &bytes);
+
+	if (err == 0)
+		err = session_enter(pool, &session);
+	if (err < 0)
+		return err;
+	err = lock_acquire(&session->actor, lock);
+	if (err < 0)
+		return fail_wait(session, err, "another resize of the compressed tier", 0);
+	err = resize_locked(session, bytes);
+	lock_release(&session->actor, lock);
+	return err;
+}

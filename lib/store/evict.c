@@ -1,0 +1,369 @@
+#include "lib/store/evict.h"
+
+#include "lib/store/compress.h"
+#include "lib/store/flush.h"
+#include "lib/store/logrule.h"
+#include "shm/base/wakeup.h"
+#include "shm/lock/filetable.h"
+#include "shm/table/freelist.h"
+#include "shm/table/hash.h"
+#include "shm/lock/pagelock.h"
+#include "shm/policy/policy.h"
+#include "shm/lock/repair.h"
+
+#define PROPOSALS 256 /* From the policy, before every buffer is tried in turn. */
+#define REFUSAL_NS (200 * MILLISECOND_NS)
+#define TOGETHER_MS 4
+#define SHORTEST_RUN 8
+#define PROBE_COST 8 /* A lookup costs as much as reading so many tags. */
+
+enum attempt {
+	ATTEMPT_BUSY,
+	ATTEMPT_UNWRITABLE,
+	ATTEMPT_FREED, /* The page has gone, but its buffer lies above the size. */
+	ATTEMPT_TAKEN,
+};
+
+/* Untags an empty buffer that the caller has claimed. */
+static int untag(struct actor *actor, uint32_t id)
+{
+	int err = buffer_is_dirty(actor->seg, id) ? dirty_remove(actor, &id, 1) : 0;
+
+	return err < 0 ? err : hash_remove(actor, id);
+}
+
+/* The buffer of a page that was dirtied at about that time, or 0. */
+static uint32_t dirtied_with(const struct segment *seg, uint64_t tag, uint32_t dirtied_ms)
+{
+	uint32_t id = hash_peek(seg, tag);
+
+	if (!id || !buffer_is_dirty(seg, id))
+		return 0;
+	return PEEK(seg->links[id].dirtied_ms) - dirtied_ms + TOGETHER_MS <= 2 * TOGETHER_MS ? id
+											     : 0;
+}
+
+/* Neighbours that were written in sequence with the victim go to the file in the same call. */
+static uint32_t gather_run(const struct segment *seg, const struct dirty_page *victim,
+			   struct dirty_page *run)
+{
+	uint32_t dirtied_ms = PEEK(seg->links[victim->buffer].dirtied_ms);
+	uint64_t first = victim->tag;
+	uint32_t count = 0;
+
+	while (tag_page(first) > 0 && victim->tag - first < RUN_PAGES / 2 &&
+	       dirtied_with(seg, first - 1, dirtied_ms))
+		first--;
+	for (uint64_t tag = first; tag < first + RUN_PAGES && tag_file(tag) == tag_file(first);
+	     tag++) {
+		uint32_t id =
+			tag == victim->tag ? victim->buffer : dirtied_with(seg, tag, dirtied_ms);
+
+		if (id)
+			run[count++] = (struct dirty_page){.tag = tag, .buffer = id};
+		else if (tag > victim->tag)
+			break;
+	}
+	/* A few neighbours are chance, and may well be changed again. */
+	if (count < SHORTEST_RUN) {
+		run[0] = *victim;
+		return 1;
+	}
+	return count;
+}
+
+/*
+ * 1, 0 if the page cannot be written, or the error of a wait. `since_ns` is 0 except in the last
+ * resort, which waits for a log's holders, and tries again each file that has not failed since
+ * then.
+ */
+static int write_victim(struct session *session, const struct dirty_page *page, uint64_t since_ns)
+{
+	struct segment *seg = session->actor.seg;
+	struct dirty_page run[RUN_PAGES];
+	uint32_t file = tag_file(page->tag);
+	uint32_t place = file % REFUSALS;
+	uint32_t log = since_ns ? log_owed(&seg->links[page->buffer], seg->files) : 0;
+
+	if (session->refusals[place].file == file &&
+	    session->refusals[place].at_ns >= (since_ns ? since_ns : monotonic_ns() - REFUSAL_NS))
+		return 0;
+	if (!session->ring)
+		bell_tell(seg->header, NEWS_SHORTAGE);
+
+	int err = log ? log_sync(session, log, true) : 0;
+
+	if (err == 0)
+		err = flush_pages(session, run, gather_run(seg, page, run), COUNT_buffers_backend,
+				  false);
+	if (err >= 0)
+		return 1;
+	/* Nothing is wrong with the file, but a stopped thread has its dirty list or its log. */
+	if ((err == -ETIMEDOUT || err == -EAGAIN) && PEEK(seg->files[file].write_error) != -err)
+		return err;
+	session->refusals[place].file = file;
+	session->refusals[place].at_ns = monotonic_ns();
+	return 0;
+}
+
+/* An enum attempt, or an error. */
+static int try_evict(struct session *session, uint32_t hold, struct dirty_page page,
+		     uint64_t since_ns)
+{
+	struct actor *actor = &session->actor;
+	struct segment *seg = actor->seg;
+	uint32_t id = page.buffer;
+	struct buffer *buffer = &seg->buffers[id];
+
+	if (!page.tag)
+		return ATTEMPT_BUSY;
+	hash_prefetch(seg, page.tag);
+	policy_prefetch(&seg->policy, page.tag);
+
+	int written = buffer_is_dirty(seg, id) ? write_victim(session, &page, since_ns) : 1;
+
+	if (written <= 0)
+		return written < 0 ? written : ATTEMPT_UNWRITABLE;
+	if (!page_try_claim(actor, hold, id))
+		return ATTEMPT_BUSY;
+
+	bool valid = page_is_valid(buffer);
+	int err = 0;
+
+	if (PEEK(buffer->tag) == page.tag && !(valid && buffer_is_dirty(seg, id)) &&
+	    page_try_empty(buffer)) {
+		if (tier_is_on(seg) && valid)
+			compress_store(session, id);
+		policy_evict(&seg->policy, id, page.tag);
+		err = untag(actor, id);
+		count(actor, COUNT_evictions, valid);
+		/* After the claim: a shrink lowers the size, then claims each buffer above it. */
+		if (err == 0 && id <= buffer_count(seg))
+			return ATTEMPT_TAKEN;
+		if (err == 0) {
+			freelist_give(actor, hold);
+			return ATTEMPT_FREED;
+		}
+	}
+	page_unlock_write(actor, hold, 0);
+	return err < 0 ? fail_page(session, err, page.tag) : ATTEMPT_BUSY;
+}
+
+static struct dirty_page page_in(const struct segment *seg, uint32_t id)
+{
+	return (struct dirty_page){.tag = PEEK(seg->buffers[id].tag), .buffer = id};
+}
+
+int evict_page(struct session *session, uint32_t hold, uint32_t id, uint64_t tag)
+{
+	int result = try_evict(session, hold, (struct dirty_page){.tag = tag, .buffer = id}, 0);
+
+	return result < 0 ? result : result == ATTEMPT_TAKEN;
+}
+
+int evict_and_free(struct session *session, uint32_t id, uint64_t tag)
+{
+	uint32_t hold = hold_alloc(&session->actor);
+	int result = try_evict(session, hold, (struct dirty_page){.tag = tag, .buffer = id}, 0);
+
+	if (result == ATTEMPT_TAKEN)
+		freelist_give(&session->actor, hold);
+	hold_free(&session->actor, hold);
+	return result < 0 ? result : result == ATTEMPT_TAKEN || result == ATTEMPT_FREED;
+}
+
+static int take_free(struct session *session, uint32_t hold)
+{
+	int id = freelist_take(&session->actor, hold);
+
+	return id < 0 ? fail_wait(session, id, "the freelist", 0) : id;
+}
+
+static uint64_t held_by_callers(const struct segment *seg)
+{
+	uint64_t held = 0;
+
+	for (uint32_t id = slot_top(seg); id > 0; id--)
+		held += PEEK(seg->slots[id].batching) ? 0 : slot_held(&seg->slots[id]);
+	return held;
+}
+
+/* Not by the library, which soon lets go. */
+static bool is_held_by_caller(const struct segment *seg, uint32_t id)
+{
+	uint32_t writer = page_writer(&seg->buffers[id]);
+
+	for (uint32_t other = slot_top(seg); other > 0; other--) {
+		const struct slot *slot = &seg->slots[other];
+		int hold = slot_find_hold(slot, id, other == writer ? HOLD_NOTE : HOLD_PIN);
+
+		if (hold >= 0 && hold_kind(PEEK(slot->holds[hold])) != HOLD_FLUSH &&
+		    !PEEK(slot->batching))
+			return true;
+	}
+	return false;
+}
+
+/* Tries every buffer. Returns one, an error, or 0 if some are only briefly in use. */
+static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
+{
+	struct segment *seg = session->actor.seg;
+	uint32_t buffers = buffer_count(seg);
+	uint32_t start = policy_victim(&seg->policy, true);
+	uint32_t unwritable = 0;
+	bool hope = false;
+	int repaired = repair_all(seg);
+
+	if (repaired < 0)
+		return fail_errno(repaired, "cannot look for dead holders");
+	int result = take_free(session, hold);
+
+	for (uint32_t i = 0; i < buffers && result == 0; i++) {
+		uint32_t id = (start + i) % buffers + 1;
+
+		result = try_evict(session, hold, page_in(seg, id), since_ns);
+		if (result == ATTEMPT_TAKEN)
+			return (int)id;
+		unwritable += result == ATTEMPT_UNWRITABLE;
+		hope = hope || (result == ATTEMPT_BUSY && !is_held_by_caller(seg, id));
+		result = result < 0 ? result : 0;
+	}
+	/* A few busy threads may have been in the way at every buffer in turn. */
+	if (result != 0 || hope || held_by_callers(seg) + unwritable < buffers)
+		return result;
+	if (unwritable)
+		return fail(-ENOBUFS,
+			    "no buffer to be had: %u of %u hold pages that are unwritable: %s",
+			    unwritable, buffers, bp_errmsg());
+	return fail(-ENOBUFS,
+		    "no buffer to be had: all %u are held; hold fewer pages, or enlarge the pool",
+		    buffers);
+}
+
+static int take_last_resort(struct session *session, uint32_t hold)
+{
+	struct actor *actor = &session->actor;
+	uint64_t since_ns = monotonic_ns();
+	const uint32_t never_changes = 0;
+
+	for (;;) {
+		int result = take_any(session, hold, since_ns);
+
+		if (result != 0)
+			return result;
+		result = wait_for(
+			actor,
+			&(struct wait){.kind = WAIT_SLOT, .futex = &never_changes, .brief = true});
+		if (result < 0)
+			return fail_wait(session, result, "a buffer", 0);
+	}
+}
+
+int evict_for_buffer(struct session *session, uint32_t hold, bool *was_free)
+{
+	struct segment *seg = session->actor.seg;
+
+	bell_tell(seg->header, NEWS_DEMAND);
+	for (uint32_t i = 0; i < PROPOSALS && i < 2 * buffer_count(seg); i++) {
+		int result = take_free(session, hold);
+
+		*was_free = result > 0;
+		if (result != 0)
+			return result;
+		uint32_t id = policy_victim(&seg->policy, i > 0);
+
+		result = try_evict(session, hold, page_in(seg, id), 0);
+		if (result < 0 || result == ATTEMPT_TAKEN)
+			return result < 0 ? result : (int)id;
+	}
+	/* Others in their last resort count on a batch to end. */
+	if (PEEK(session->actor.slot->batching))
+		return fail(-ENOBUFS, "no buffer is to spare");
+	return take_last_resort(session, hold);
+}
+
+/* Returns 1 if a dirty page was dropped. */
+static int drop_page(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag, enum drop which)
+{
+	struct segment *seg = actor->seg;
+
+	for (;;) {
+		struct buffer *buffer = &seg->buffers[id];
+		int err = page_claim(actor, hold, id, tag);
+
+		/* A shrink may have put it into another buffer. */
+		if (err == PAGE_MOVED) {
+			int found = hash_lookup(actor, tag);
+
+			if (found <= 0)
+				return found;
+			id = (uint32_t)found;
+			continue;
+		}
+		if (err < 0)
+			return err;
+		bool dirty = page_is_valid(buffer) && buffer_is_dirty(seg, id);
+		bool keep = which == DROP_NONE || (which == DROP_CLEAN && dirty) ||
+			    (which == DROP_PAST_END && file_bytes_in_page(seg, tag));
+		bool emptied = !keep && page_try_empty(buffer);
+
+		err = emptied ? untag(actor, id) : 0;
+		if (emptied && err == 0) {
+			freelist_give(actor, hold);
+			return dirty;
+		}
+		page_unlock_write(actor, hold, 0);
+		if (keep || err < 0)
+			return err;
+	}
+}
+
+static int64_t drop_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
+			  enum drop which)
+{
+	struct actor *actor = &session->actor;
+	struct segment *seg = actor->seg;
+	uint64_t limit = atomic_load(&seg->files[file].page_limit);
+
+	if (end > limit)
+		end = limit;
+	if (first >= end)
+		return 0;
+
+	/*
+	 * Look each page up, or look at each buffer: whichever is less work. A shrink moves pages
+	 * down, so a sweep goes that way too.
+	 */
+	bool probing = (end - first) * PROBE_COST <= buffer_top(seg);
+	uint64_t steps = probing ? end - first : buffer_top(seg);
+	uint32_t hold = hold_alloc(actor);
+	int64_t dirty = 0;
+
+	for (uint64_t step = 0; step < steps && dirty >= 0; step++) {
+		uint64_t tag = probing ? tag_make(file, first + step)
+				       : atomic_load(&seg->buffers[steps - step].tag);
+
+		if (tag_file(tag) != file || tag_page(tag) < first || tag_page(tag) >= end)
+			continue;
+		int result = probing ? hash_lookup(actor, tag) : (int)(steps - step);
+
+		if (result > 0)
+			result = drop_page(actor, hold, (uint32_t)result, tag, which);
+		dirty = result < 0 ? fail_page(session, result, tag) : dirty + result;
+	}
+	hold_free(actor, hold);
+	return dirty;
+}
+
+int64_t evict_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
+		    enum drop which)
+{
+	/* The tier has no page past the end. */
+	bool suspended = (which == DROP_CLEAN || which == DROP_ALL) &&
+			 tier_suspend_file(&session->actor, file);
+	int64_t result = drop_range(session, file, first, end, which);
+
+	if (suspended)
+		tier_resume_file(&session->actor.seg->files[file]);
+	return result;
+}

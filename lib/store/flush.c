@@ -1,0 +1,248 @@
+#include "lib/store/flush.h"
+
+#include "lib/store/io.h"
+#include "lib/store/logrule.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/pagelock.h"
+
+#include <stdlib.h>
+
+/* Consecutive dirty pages, held against change. */
+struct batch {
+	uint32_t holds[RUN_PAGES];
+	uint32_t ids[RUN_PAGES];
+	uint32_t count;
+};
+
+bool file_is_abandoned(struct segment *seg, uint32_t file)
+{
+	return atomic_load(&seg->files[file].name) == NAME_DELETED &&
+	       mark_test(seg, file_mark(file)) == 0;
+}
+
+static int by_tag(const void *a, const void *b)
+{
+	uint64_t left = ((const struct dirty_page *)a)->tag;
+	uint64_t right = ((const struct dirty_page *)b)->tag;
+
+	return (left > right) - (left < right);
+}
+
+void flush_sort(struct dirty_page *pages, uint32_t count)
+{
+	if (count > 1)
+		qsort(pages, count, sizeof(*pages), by_tag);
+}
+
+/*
+ * A page that was to be overwritten, and was not, may be listed with nothing to write. Returns 0,
+ * with the page held to be written, if somebody has filled it meanwhile.
+ */
+static int unlist_empty(struct actor *actor, uint32_t hold, const struct dirty_page *page)
+{
+	int result = page_lock_write(actor, hold, page->buffer, page->tag);
+
+	if (result != 0)
+		return result;
+	if (page_is_valid(&actor->seg->buffers[page->buffer])) {
+		page_unlock_write(actor, hold, HOLD_FLUSH);
+		return 0;
+	}
+	result = dirty_remove(actor, &page->buffer, 1);
+	page_unlock_write(actor, hold, 0);
+	return result == 0 ? PAGE_MOVED : result;
+}
+
+/* Returns 1 if the page is dirty, and now held against change. */
+static int hold_dirty(struct session *session, uint32_t hold, const struct dirty_page *page,
+		      bool wait)
+{
+	struct actor *actor = &session->actor;
+
+	if (!buffer_is_dirty(actor->seg, page->buffer))
+		return 0;
+	int result = page_try_read(actor, hold, page->buffer, page->tag, HOLD_FLUSH);
+
+	while (wait && (result == -EAGAIN || result == PAGE_EMPTY)) {
+		result = result == PAGE_EMPTY
+				 ? unlist_empty(actor, hold, page)
+				 : page_lock_read(actor, hold, page->buffer, page->tag, HOLD_FLUSH);
+		if (result < 0)
+			return fail_page(session, result, page->tag);
+	}
+	if (result == 0 && buffer_is_dirty(actor->seg, page->buffer)) {
+		/* Its writer may have died before it could. */
+		log_note_round(actor->seg, page->buffer);
+		return 1;
+	}
+	page_unlock(actor, hold);
+	return 0;
+}
+
+/*
+ * The same, once the page's log is synced. That is done with the page let go, since a holder of
+ * the log may be waiting for it. A hot page owes another sync by then, so that one is tried with
+ * the page held, but gives way to any holder of the log.
+ */
+static int hold_writable(struct session *session, uint32_t hold, const struct dirty_page *page,
+			 bool wait)
+{
+	struct segment *seg = session->actor.seg;
+
+	for (bool again = false;; again = true) {
+		int result = hold_dirty(session, hold, page, wait);
+		uint32_t log = result > 0 ? log_owed(&seg->links[page->buffer], seg->files) : 0;
+
+		if (!log || (again && wait && log_sync(session, log, false) == 0))
+			return result;
+		page_unlock(&session->actor, hold);
+		if (again && !wait)
+			return 0;
+		result = log_sync(session, log, wait);
+		if (result < 0)
+			return result == -EAGAIN && !wait ? 0 : result;
+	}
+}
+
+/* Returns 1 if the page has joined the batch. Only the first may cause a wait or a log's sync. */
+static int batch_add(struct session *session, struct batch *batch, const struct dirty_page *page,
+		     bool wait)
+{
+	struct actor *actor = &session->actor;
+	uint32_t hold = hold_alloc(actor);
+	int result = batch->count ? hold_dirty(session, hold, page, false)
+				  : hold_writable(session, hold, page, wait);
+
+	if (result > 0 && !log_owed(&actor->seg->links[page->buffer], actor->seg->files)) {
+		batch->holds[batch->count] = hold;
+		batch->ids[batch->count++] = page->buffer;
+		return 1;
+	}
+	page_unlock(actor, hold);
+	hold_free(actor, hold);
+	return result < 0 ? result : 0;
+}
+
+/* The file is marked as needing an fsync before the pages leave its list. */
+static int batch_write(struct session *session, const struct batch *batch, uint32_t file,
+		       enum counter why)
+{
+	struct actor *actor = &session->actor;
+	struct file_entry *entry = &actor->seg->files[file];
+
+	if (!file_is_abandoned(actor->seg, file)) {
+		int err = io_write(session, batch->ids, batch->count);
+
+		if (PEEK(entry->write_error) != -err)
+			POKE(entry->write_error, -err);
+		count(actor, err < 0 ? COUNT_write_errors : why, batch->count);
+		if (err < 0)
+			return err;
+	}
+	int err = dirty_remove(actor, batch->ids, batch->count);
+
+	return err < 0 ? fail_wait(session, err, "the dirty list of ", file) : 0;
+}
+
+/* A batch leaves most of a small pool to the others. */
+static uint32_t batch_limit(const struct actor *actor)
+{
+	uint32_t limit = buffer_count(actor->seg) / 4;
+
+	if (limit > RUN_PAGES)
+		limit = RUN_PAGES;
+	return limit < holds_left(actor) ? limit : holds_left(actor);
+}
+
+int flush_pages(struct session *session, const struct dirty_page *pages, uint32_t count,
+		enum counter why, bool wait)
+{
+	struct actor *actor = &session->actor;
+	uint32_t limit = batch_limit(actor);
+	int written = 0;
+	int err = 0;
+
+	for (uint32_t at = 0; at < count && err >= 0;) {
+		struct batch batch;
+		uint64_t first = pages[at].tag;
+
+		batch.count = 0;
+		err = batch_add(session, &batch, &pages[at++], wait);
+		if (err <= 0)
+			continue;
+		while (at < count && batch.count < limit && pages[at].tag == first + batch.count &&
+		       batch_add(session, &batch, &pages[at], false))
+			at++;
+		err = batch_write(session, &batch, tag_file(first), why);
+		written += (int)batch.count;
+		for (uint32_t i = 0; i < batch.count; i++) {
+			page_unlock(actor, batch.holds[i]);
+			hold_free(actor, batch.holds[i]);
+		}
+	}
+	holds_trim(actor);
+	return err < 0 ? err : written;
+}
+
+int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_t count,
+		enum counter why, bool wait)
+{
+	int written = 0;
+	int latest = 0;
+
+	for (uint32_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && tag_file(pages[end].tag) == tag_file(pages[first].tag))
+			end++;
+		int result = flush_pages(session, &pages[first], end - first, why, wait);
+
+		if (result < 0)
+			latest = result;
+		else
+			written += result;
+	}
+	return latest < 0 ? latest : written;
+}
+
+int flush_claimed(struct session *session, uint32_t id)
+{
+	struct segment *seg = session->actor.seg;
+	struct batch batch = {.ids = {id}, .count = 1};
+
+	if (!buffer_is_dirty(seg, id))
+		return 0;
+	if (!page_is_valid(&seg->buffers[id]))
+		return dirty_remove(&session->actor, &id, 1);
+	log_note_round(seg, id);
+
+	uint32_t log = log_owed(&seg->links[id], seg->files);
+	int err = log ? log_sync(session, log, false) : 0;
+
+	return err < 0 ? err
+		       : batch_write(session, &batch, tag_file(PEEK(seg->buffers[id].tag)),
+				     COUNT_buffers_sync);
+}
+
+int flush_file(struct session *session, uint32_t file, enum counter why)
+{
+	struct actor *actor = &session->actor;
+	struct dirty_page *pages = NULL;
+	uint32_t room = 0;
+	int result = (int)atomic_load(&actor->seg->files[file].dirty_count);
+
+	while (result > (int)room) {
+		free(pages);
+		room = (uint32_t)result + (uint32_t)result / 8 + RUN_PAGES;
+		pages = malloc(room * sizeof(*pages));
+		if (!pages)
+			return fail_file(actor->seg, -ENOMEM, "cannot write", file);
+		result = dirty_collect(actor, file, pages, room);
+	}
+	if (result < 0) {
+		error_set_wait(session, result, "the dirty list of ", file);
+	} else if (pages) {
+		flush_sort(pages, (uint32_t)result);
+		result = flush_pages(session, pages, (uint32_t)result, why, true);
+	}
+	free(pages);
+	return result;
+}

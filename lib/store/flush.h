@@ -1,0 +1,26 @@
+/* Writing dirty pages back. Readers go on meanwhile; a failed write leaves the page dirty. */
+#ifndef LIB_FLUSH_H
+#define LIB_FLUSH_H
+
+#include "lib/base/session.h"
+#include "shm/table/dirty.h"
+
+void flush_sort(struct dirty_page *pages, uint32_t count);
+/*
+ * Writes those of one file's sorted pages that are still dirty, counts them under `why`, and
+ * returns their number. Unless told to wait, it passes over pages that are being changed.
+ */
+int flush_pages(struct session *session, const struct dirty_page *pages, uint32_t count,
+		enum counter why, bool wait);
+/* The same for several files. One's error does not stop the others. */
+int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_t count,
+		enum counter why, bool wait);
+/* For a buffer's writer. -EAGAIN if its log is busy. */
+int flush_claimed(struct session *session, uint32_t id);
+/* All that was put before the call. */
+int flush_file(struct session *session, uint32_t file, enum counter why);
+
+/* Deleted, and open nowhere: nobody can ever see its pages again. */
+bool file_is_abandoned(struct segment *seg, uint32_t file);
+
+#endif

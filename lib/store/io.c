@@ -1,0 +1,313 @@
+#include "lib/store/io.h"
+
+#include "lib/base/checksum.h"
+#include "lib/store/compress.h"
+#include "lib/os/fd_cache.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/pagelock.h"
+#include "lib/os/change_detect.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define LARGE_GROWTH (UINT64_C(4) << 20)
+
+/* Consecutive pages of one file. */
+struct run {
+	uint32_t file;
+	uint64_t page;
+	uint64_t offset;
+	uint64_t bytes; /* Those within the file. */
+	uint32_t count;
+	struct iovec parts[RUN_PAGES];
+};
+
+void error_set_io(const struct segment *seg, int err, const char *what, uint32_t file)
+{
+	if (err == -ESTALE && atomic_load(&seg->files[file].name) != NAME_LINKED)
+		error_set("%s %s: it was unlinked, and those who have it open are out of reach",
+			  what, path_of(seg, file).text);
+	else if (err == -ESTALE)
+		error_set(
+			"%s %s: it was moved, removed, replaced or changed behind the pool's back; "
+			"put it back, or close it and see `bufctl discard`",
+			what, path_of(seg, file).text);
+	else if (err == -EBUSY)
+		error_set("%s %s: it is open in another pool, or locked whole by another program",
+			  what, path_of(seg, file).text);
+	else
+		error_set_file(seg, err, what, file);
+}
+
+/* The caller's holds keep a truncation from reaching the file below the size read here. */
+static void run_describe(const struct segment *seg, const uint32_t *ids, uint32_t count,
+			 struct run *run)
+{
+	uint64_t tag = PEEK(seg->buffers[ids[0]].tag);
+	uint64_t size = file_size(&seg->files[tag_file(tag)]);
+	uint64_t whole = (uint64_t)count << seg->page_shift;
+
+	run->file = tag_file(tag);
+	run->page = tag_page(tag);
+	run->offset = run->page << seg->page_shift;
+	run->bytes = size <= run->offset ? 0 : size - run->offset;
+	if (run->bytes > whole)
+		run->bytes = whole;
+	run->count = (uint32_t)pages_in(seg, run->bytes);
+	run->parts[0] = (struct iovec){0};
+	for (uint32_t i = 0; i < run->count; i++)
+		run->parts[i] = (struct iovec){buffer_data(seg, ids[i]), seg->geometry.page_size};
+}
+
+static ssize_t transfer_once(int fd, const struct iovec *parts, uint32_t count, off_t offset,
+			     bool writing)
+{
+	if (count == 1)
+		return writing ? pwrite(fd, parts->iov_base, parts->iov_len, offset)
+			       : pread(fd, parts->iov_base, parts->iov_len, offset);
+	return writing ? pwritev(fd, parts, (int)count, offset)
+		       : preadv(fd, parts, (int)count, offset);
+}
+
+/* Joins the parts that lie together in memory, and returns how many are left. */
+static uint32_t join_parts(struct run *run)
+{
+	struct iovec *last = run->parts;
+
+	for (uint32_t i = 1; i < run->count; i++) {
+		if ((char *)last->iov_base + last->iov_len == run->parts[i].iov_base)
+			last->iov_len += run->parts[i].iov_len;
+		else
+			*++last = run->parts[i];
+	}
+	return (uint32_t)(last - run->parts) + 1;
+}
+
+/* Uses up the run's parts. */
+static int transfer(struct actor *actor, int fd, struct run *run, bool writing)
+{
+	struct iovec *part = run->parts;
+	uint32_t left = join_parts(run);
+
+	for (uint64_t done = 0; done < run->bytes;) {
+		uint64_t start = monotonic_ns();
+		ssize_t moved = transfer_once(fd, part, left, (off_t)(run->offset + done), writing);
+
+		if (moved < 0 && errno == EINTR)
+			continue;
+		if (moved < 0)
+			return last_error();
+		count(actor, writing ? COUNT_write_calls : COUNT_read_calls, 1);
+		count(actor, writing ? COUNT_write_time_us : COUNT_read_time_us,
+		      monotonic_ns() - start);
+		if (moved == 0)
+			return writing ? -EIO : -ESTALE;
+		done += (uint64_t)moved;
+		for (; left > 1 && (size_t)moved >= part->iov_len; part++, left--)
+			moved -= (ssize_t)part->iov_len;
+		part->iov_base = (char *)part->iov_base + moved;
+		part->iov_len -= (size_t)moved;
+	}
+	return 0;
+}
+
+static int read_run(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages)
+{
+	struct segment *seg = session->actor.seg;
+	size_t page_size = seg->geometry.page_size;
+	struct run run;
+	int err = 0;
+
+	run_describe(seg, ids, pages, &run);
+	if (run.bytes) {
+		err = descriptor_fd(file->pool, file->direct ? file->direct : file->plain);
+		if (err >= 0)
+			err = transfer(&session->actor, err, &run, false);
+		if (err < 0)
+			return fail_io(seg, err, "cannot read", file->id);
+		count(&session->actor, COUNT_reads, run.count);
+	}
+	for (uint32_t i = 0; i < pages; i++) {
+		char *data = buffer_data(seg, ids[i]);
+		uint64_t start = i * page_size;
+		uint64_t filled = run.bytes <= start ? 0 : run.bytes - start;
+
+		if (filled < page_size)
+			memset(data + filled, 0, page_size - filled);
+		if (!(atomic_load(&file->entry->flags) & BP_CHECKSUM))
+			continue;
+		if (checksum_is_valid(data, page_size, run.page + i))
+			page_set_valid(&seg->buffers[ids[i]], true);
+		else
+			err = fail(-EBADMSG,
+				   "page %" PRIu64 " of %s has a bad checksum; restore it, or "
+				   "replace it with BP_OVERWRITE",
+				   run.page + i, path_of(seg, file->id).text);
+	}
+	return err;
+}
+
+int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages)
+{
+	uint32_t done = tier_is_on(session->actor.seg) ? compress_load(session, ids, pages) : 0;
+
+	return done < pages ? read_run(session, file, ids + done, pages - done) : 0;
+}
+
+/* Others may be reading the buffers, so the checksums go into copies. */
+static int add_checksums(struct session *session, struct run *run)
+{
+	size_t page_size = session->actor.seg->geometry.page_size;
+
+	if (!session->bounce)
+		session->bounce = aligned_alloc(MIN_PAGE_SIZE, RUN_PAGES * page_size);
+	if (!session->bounce)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < run->count; i++) {
+		char *copy = session->bounce + i * page_size;
+
+		memcpy(copy, run->parts[i].iov_base, page_size);
+		checksum_trailer(copy, page_size, run->page + i, copy + page_size - CHECKSUM_BYTES);
+		run->parts[i].iov_base = copy;
+	}
+	return 0;
+}
+
+bool io_file_vanished(const struct file_entry *entry, const struct inode_state *state)
+{
+	return state->links == 0 && !atomic_load(&entry->doubt) &&
+	       atomic_load(&entry->name) == NAME_LINKED;
+}
+
+/* The last look before a write: is this still the file that the pages belong to? */
+static int check_target(bp_pool *pool, const struct descriptor *descriptor, int fd, uint64_t end)
+{
+	struct segment *seg = &pool->seg;
+	bool borrowed = PEEK(descriptor->handles) == 0;
+	struct inode_state state;
+	int err = borrowed ? inode_stat(fd, &state) : inode_stat_size(fd, &state);
+
+	if (err < 0)
+		return err;
+	if (!identity_equal(&state.identity, &descriptor->identity) || state.size < end)
+		return -ESTALE;
+	if (end > file_size_limit())
+		return -EFBIG;
+	if (!borrowed)
+		return 0;
+	if (io_file_vanished(&seg->files[descriptor->file], &state))
+		return -ESTALE;
+	if (stamp_compare(seg, descriptor->file, &state) != OUTSIDE_REWRITTEN)
+		return descriptor_check_ours(pool, descriptor->file, fd);
+	err = mark_test(seg, file_mark(descriptor->file));
+	if (err != 0)
+		return err < 0 ? err : 0;
+	/* Nobody has it open. Look again, as its last users may have grown it meanwhile. */
+	err = inode_stat(fd, &state);
+	if (err < 0)
+		return err;
+	return stamp_compare(seg, descriptor->file, &state) == OUTSIDE_REWRITTEN ? -ESTALE : 0;
+}
+
+static int write_run(struct session *session, struct run *run, bool direct)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct descriptor *descriptor;
+	int err = descriptor_get(pool, run->file, direct ? O_RDWR | O_DIRECT : O_RDWR, &descriptor);
+
+	if (err < 0 && direct)
+		err = descriptor_get(pool, run->file, O_RDWR, &descriptor);
+	if (err < 0)
+		return err;
+	int fd = descriptor_fd(pool, descriptor);
+
+	err = fd < 0 ? fd : check_target(pool, descriptor, fd, run->offset + run->bytes);
+	if (err == 0) {
+		stamp_begin_write(&session->actor, run->file);
+		err = transfer(&session->actor, fd, run, true);
+		stamp_end_write(&session->actor, run->file);
+	}
+	descriptor_put(descriptor);
+	return err;
+}
+
+static void run_narrow(struct run *run, size_t page_size, size_t start, size_t length)
+{
+	if (run->bytes > start + length)
+		run->bytes = start + length;
+	if (run->bytes % page_size)
+		run->parts[run->count - 1].iov_len = run->bytes % page_size;
+	run->parts[0].iov_base = (char *)run->parts[0].iov_base + start;
+	run->parts[0].iov_len -= start;
+	run->offset += start;
+	run->bytes -= start;
+}
+
+int io_write_bytes(struct session *session, const uint32_t *ids, uint32_t pages, size_t start,
+		   size_t length)
+{
+	struct segment *seg = session->actor.seg;
+	size_t page_size = seg->geometry.page_size;
+	struct run run;
+
+	run_describe(seg, ids, pages, &run);
+	if (run.bytes <= start)
+		return 0;
+
+	uint32_t flags = atomic_load(&seg->files[run.file].flags);
+	int err = flags & BP_CHECKSUM ? add_checksums(session, &run) : 0;
+
+	if (flags & (BP_CHECKSUM | BP_DIRECT))
+		run_narrow(&run, page_size, 0, run.bytes);
+	else
+		run_narrow(&run, page_size, start, length);
+	if (err == 0)
+		err = write_run(session, &run, flags & BP_DIRECT && run.bytes % page_size == 0);
+	if (err < 0)
+		return fail_io(seg, err, "cannot write", run.file);
+	count(&session->actor, COUNT_writes, run.count);
+	return 0;
+}
+
+int io_write(struct session *session, const uint32_t *ids, uint32_t pages)
+{
+	return io_write_bytes(session, ids, pages, 0,
+			      (size_t)pages << session->actor.seg->page_shift);
+}
+
+static int allocate(int fd, uint64_t from, uint64_t to)
+{
+	struct statvfs fs;
+
+	if (to > file_size_limit())
+		return -EFBIG;
+	/* A failed fallocate() may keep what it got, which here would be the whole disk. */
+	if (to - from >= LARGE_GROWTH && fstatvfs(fd, &fs) == 0 && fs.f_blocks &&
+	    to - from > (uint64_t)fs.f_bavail * fs.f_frsize)
+		return -ENOSPC;
+	while (fallocate(fd, 0, (off_t)from, (off_t)(to - from)) < 0) {
+		/* The caller holds the last page or the whole file, so this byte is nobody's. */
+		if (errno == EOPNOTSUPP)
+			return pwrite(fd, "", 1, (off_t)to - 1) < 0 ? last_error() : 0;
+		if (errno != EINTR)
+			return last_error();
+	}
+	return 0;
+}
+
+int io_reserve(struct session *session, bp_file *file, uint64_t from, uint64_t to)
+{
+	int err = descriptor_fd(file->pool, file->plain);
+
+	if (err >= 0) {
+		stamp_begin_write(&session->actor, file->id);
+		err = allocate(err, from, to);
+		stamp_end_write(&session->actor, file->id);
+	}
+	return err < 0 ? fail_io(session->actor.seg, err, "cannot grow", file->id) : 0;
+}

@@ -1,0 +1,406 @@
+/*
+ * Everything that lives in the segment.
+ *
+ * Buffers, slots and files are numbered from 1, so that zeroed memory is an empty pool and 0 means
+ * none. Three rules let any process die at any instruction:
+ *
+ *  - Descriptors are the truth and change by single stores. A thread notes in its own slot what it
+ *    is about to work on.
+ *  - What a spinlock guards either changes by single stores or is rebuilt from the descriptors.
+ *  - The rest is hints, harmless when wrong.
+ *
+ * The invariants, which check.c verifies:
+ *
+ *  1. A valid buffer is tagged and in its hash chain. A buffer in a chain is tagged. A tag is in
+ *     the chains at most once.
+ *  2. A valid buffer's tag names a file entry in use, and a page below that entry's page_limit.
+ *  3. A buffer is on the dirty list of its tag's file exactly if its dirty_file says so.
+ *  4. An untagged buffer within the size is on the freelist or noted in a slot.
+ *  5. A buffer's writer, and a lock's owner, is a slot in use that has noted it.
+ *  6. A free slot notes nothing.
+ *
+ * Lock order: resize, round, file table, file, pages, fsync, spinlock. Nothing is waited for under
+ * a spinlock.
+ */
+#ifndef SHM_LAYOUT_H
+#define SHM_LAYOUT_H
+
+#include "shm/base/counters.h"
+
+#include <assert.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SEGMENT_MAGIC "bufpool"
+#define SEGMENT_FORMAT 1 /* Raise it with any change here, in counters.h or to hash_of(). */
+
+enum {
+	MIN_PAGE_SIZE = 4096,
+	MAX_PAGE_SIZE = 65536,
+	MIN_BUFFERS = 16,
+	MAX_SLOTS = 65535,
+	MAX_FILES = (1 << 20) - 1,
+	PARTITIONS = 256,
+	CALLER_HOLDS = 64, /* The rest are for the library's own batches. */
+	SLOT_HOLDS = 128,
+	SLOT_UNDOS = 32,
+	SLOT_LOCKS = 8,
+	SLOT_GROUPS = 32,
+	PATH_HEAD = 128,
+	PATH_TAIL = 4096,
+};
+#define MAX_POOL_BYTES (UINT64_C(1) << 40)
+
+/* A tag names a page: its file's entry above, its number below. */
+#define TAG_PAGE_BITS 44
+#define MAX_FILE_PAGES (UINT64_C(1) << TAG_PAGE_BITS)
+
+static inline uint64_t tag_make(uint32_t file, uint64_t page)
+{
+	return (uint64_t)file << TAG_PAGE_BITS | page;
+}
+
+static inline uint32_t tag_file(uint64_t tag)
+{
+	return (uint32_t)(tag >> TAG_PAGE_BITS);
+}
+
+static inline uint64_t tag_page(uint64_t tag)
+{
+	return tag & (MAX_FILE_PAGES - 1);
+}
+
+/* Keeps the stores on either side in program order, which is all that a repairer needs. */
+static inline void death_barrier(void)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+#ifdef __clang_analyzer__
+#define likely(condition) (condition)
+#else
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#endif
+#define unlikely(condition) (!likely(!(condition)))
+
+#define PEEK(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define POKE(field, value) atomic_store_explicit(&(field), (value), memory_order_relaxed)
+#define PUBLISH(field, value) atomic_store_explicit(&(field), (value), memory_order_release)
+
+struct lock {
+	_Atomic uint32_t word;
+};
+#define LOCK_OWNER 0xffffU
+#define LOCK_SLEEPERS 0x10000U
+#define LOCK_DAMAGED 0x20000U /* The last owner died. */
+
+/* The part of a descriptor that a hit reads. */
+struct buffer {
+	alignas(32) _Atomic uint64_t word; /* The page lock; see pagelock.c. */
+	_Atomic uint64_t tag;		   /* Changed by the writer, under the partition's lock. */
+	_Atomic uint64_t history;	   /* The policy's; a hint. */
+	_Atomic uint32_t hash_next;	   /* Written under the partition's lock; read without. */
+	_Atomic uint32_t sampled;	   /* See sample.h; a hint. */
+};
+#define WORD_WRITER UINT64_C(0xffff)
+#define WORD_VALID (UINT64_C(1) << 16)	       /* The bytes are the tagged page's. */
+#define WORD_SLEEPERS (UINT64_C(1) << 17)      /* Somebody sleeps on this word. */
+#define WORD_DRAINING (UINT64_C(1) << 18)      /* The writer sleeps on a reader's hold. */
+#define WORD_REPINNED (UINT64_C(1) << 19)      /* Pinned since the writer came. */
+#define WORD_READER_TURN (UINT64_C(1) << 20)   /* A reader has waited long; a hint. */
+#define WORD_WRITER_TURN (UINT64_C(1) << 21)   /* Likewise a writer. */
+#define WORD_READERS_SLEEP (UINT64_C(1) << 22) /* Some of the sleepers want to read. */
+#define WORD_GROUP_SHIFT 32		       /* Groups of slots that may read or pin it. */
+
+/* The rest of a descriptor. */
+struct buffer_links {
+	_Atomic uint32_t dirty_file; /* The truth. With the next two, under that list's lock. */
+	uint32_t dirty_next;
+	uint32_t dirty_prev;
+	_Atomic uint32_t free_next;    /* Under the freelist's lock; 0 if not on it. */
+	_Atomic uint32_t dirtied_ms;   /* A hint, on the clock of coarse_ms(). */
+	_Atomic uint32_t log_file;     /* The log rule: set by the writer, before its commit. */
+	_Atomic uint64_t log_round;    /* The sync of that log which the page waits for. */
+	_Atomic uint64_t history_seen; /* The policy's; a hint. */
+	_Atomic uint64_t heat;	       /* See heat.h; a hint. */
+};
+
+#define ROUND_UNKNOWN UINT64_MAX /* Any that begins after the writer has let go. */
+
+/* A hold is a kind and a buffer in one word. */
+enum hold_kind {
+	HOLD_NOTE = 1, /* Keeps nobody out: the slot is, or may become, the buffer's writer. */
+	HOLD_PIN,
+	HOLD_READ,
+	HOLD_FLUSH, /* A read by the library, which will soon end. */
+};
+#define HOLD_KIND_SHIFT 29
+
+struct undo_record {
+	_Atomic uint64_t saved; /* Which 64ths of the page are in the undo area. */
+	_Atomic uint32_t buffer;
+	_Atomic uint32_t fresh; /* The buffer was not valid: a commit makes it so. */
+};
+
+enum wait_kind {
+	WAIT_LOCK = 1, /* For the owner of the lock at offset `target`. */
+	WAIT_WRITER,   /* For the writer of buffer `target`. */
+	WAIT_READERS,
+	WAIT_HOLDERS, /* For readers and pins. */
+	WAIT_SLOT,    /* For a slot that is not waiting itself. */
+};
+
+/* Written by its thread alone, or after its death by whoever holds its life lock. */
+struct slot {
+	alignas(64) _Atomic uint32_t hold_top; /* No hold at or above this index. */
+	_Atomic uint32_t rereads;	       /* Reads added under a waiting writer. */
+	_Atomic uint32_t holds[SLOT_HOLDS];
+
+	alignas(64) _Atomic uint64_t counters[COUNTER_COUNT]; /* They outlive the thread. */
+	_Atomic uint32_t undo_live;			      /* A store here is the commit. */
+	_Atomic uint32_t locks[SLOT_LOCKS];		      /* Offsets in the segment. */
+	_Atomic uint32_t growing;			      /* A file that it is extending. */
+	_Atomic uint32_t writing;			      /* A file that it is writing to. */
+	_Atomic uint32_t batching; /* Some of its holds are the library's, and will soon end. */
+	_Atomic uint32_t in_tier;  /* It may touch the compressed tier's memory. */
+	_Atomic uint32_t in_trace; /* Likewise the trace's queue. */
+	struct undo_record undos[SLOT_UNDOS];
+
+	alignas(64) _Atomic uint64_t state; /* Twice the deaths here, plus 1 while in use. */
+	_Atomic uint64_t probed_ns;	    /* When anybody last tested its life; a hint. */
+	_Atomic uint64_t thread_key;	    /* The same for one thread's several attachments. */
+	_Atomic uint64_t wait_since_ns;
+	_Atomic uint64_t wait_tag;
+	_Atomic uint32_t wait_serial; /* Odd while asleep; the wait_ fields are then still. */
+	_Atomic uint32_t wait_kind;
+	_Atomic uint32_t wait_target;
+	_Atomic uint32_t wait_blocker;
+	_Atomic int32_t pid; /* With the next two, for display and as a hint. */
+	_Atomic int32_t tid;
+	_Atomic char command[16];
+	_Atomic uint64_t inherited[THREAD_COUNTERS]; /* What earlier threads had counted. */
+};
+
+/* Stronger than an inode number, which gets reused. The last two are 0 where unknown. */
+struct file_identity {
+	uint64_t device;
+	uint64_t inode;
+	uint64_t birth_ns;
+	uint64_t handle_hash;
+};
+
+/* In the low bits of a file's size word: work that its next user finishes if the owner died. */
+#define SIZE_CUT 1U   /* The cache and the file have yet to be cut to this size. */
+#define SIZE_ADOPT 2U /* The file may be longer than this. */
+#define SIZE_SHIFT 2
+
+enum file_name {
+	NAME_LINKED,
+	NAME_LOST,    /* Unlinked here, but it has other links. */
+	NAME_DELETED, /* Its pages matter only while it is open. */
+};
+
+/* A rename or unlink is under way, or was interrupted. */
+#define DOUBT_PENDING 1U
+#define DOUBT_LAST_LINK 2U
+#define DOUBT_MOVING 4U /* The spare path holds where it is going. */
+
+enum stamp_state {
+	STAMP_NONE, /* The pool has written to the file since the last one. */
+	STAMP_TAKING,
+	STAMP_TAKEN,
+};
+
+struct file_entry {
+	alignas(64) _Atomic uint64_t size_word;
+	_Atomic uint64_t page_limit; /* No page at or above it was ever tagged. */
+	_Atomic uint64_t generation; /* Odd while in use; the identity is then still. */
+	_Atomic uint64_t device;
+	_Atomic uint64_t inode;
+	_Atomic uint64_t birth_ns;
+	_Atomic uint64_t handle_hash;
+	_Atomic uint32_t flags; /* The open flags that others must honour. Under `lock`. */
+
+	alignas(64) struct lock dirty_lock;
+	uint32_t dirty_head; /* Oldest first. */
+	uint32_t dirty_tail;
+	_Atomic uint32_t dirty_count;
+	_Atomic uint64_t changes;      /* Raised after each change to the file itself. */
+	_Atomic uint64_t written_ns;   /* The wall clock after the last of them. */
+	_Atomic int32_t write_error;   /* A hint. */
+	struct lock round_lock;	       /* Only so that syncs share their writes; see bp_sync(). */
+	_Atomic uint64_t rounds_begun; /* Syncs of the whole file, numbered for the log rule. */
+	_Atomic uint64_t rounds_done;
+
+	alignas(64) struct lock sync_lock;
+	_Atomic int32_t sync_error;
+	_Atomic uint64_t synced; /* The changes that an fsync has covered. */
+	_Atomic uint64_t name_changes;
+	_Atomic uint64_t name_synced;
+	_Atomic uint32_t name; /* enum file_name. With the next three, under the table's lock. */
+	_Atomic uint32_t doubt;
+	_Atomic uint32_t creation_noted; /* name_changes has counted the file's creation. */
+	_Atomic uint32_t path_index;	 /* Which of its two paths is current. */
+	_Atomic uint32_t tier_rejects;	 /* Pages in a row that did not compress; a hint. */
+	/* The fingerprint that the cache agrees with, or 0. Set under `lock`. */
+	_Atomic uint64_t vouched;
+
+	alignas(64) struct lock lock; /* Open, close and truncate. */
+	_Atomic uint32_t stamped;     /* enum stamp_state */
+	_Atomic uint64_t stamp_mtime_ns;
+	_Atomic uint64_t stamp_ctime_ns;
+	_Atomic uint64_t cut_from;   /* The size before a pending cut. */
+	_Atomic uint64_t tier_epoch; /* Only grows; see tier.c. */
+	_Atomic uint64_t hits;	     /* With the next, hints, on a line that no get reads. */
+	_Atomic uint64_t misses;
+};
+
+struct partition {
+	alignas(64) struct lock lock;
+	_Atomic uint32_t next_mask; /* While its chains are being split. */
+	_Atomic uint32_t moving;    /* The buffer that is changing chains. */
+};
+
+/* Fixed at creation. */
+struct geometry {
+	uint32_t page_size;
+	uint32_t max_buffers;
+	uint32_t max_slots;
+	uint32_t max_files;
+};
+
+/* The first two fields are the same in every format. */
+struct preamble {
+	char magic[8];
+	uint32_t format;
+	uint32_t ready;
+	uint64_t pool_id;
+	struct geometry geometry;
+};
+
+enum {
+	MAX_USES = 4,
+	GAP_BANDS = 10, /* An octave each. */
+	AGE_BANDS = 20, /* Half an octave each. */
+	HISTORY_CLASSES = (MAX_USES + 1) * GAP_BANDS,
+	MODEL_CELLS = HISTORY_CLASSES * AGE_BANDS,
+	GHOST_WAYS = 4,	  /* Entries in a bucket; there is a bucket for each buffer. */
+	TRIAL_SHARE = 16, /* The buffers of the last size / 16 misses are remembered. */
+};
+
+struct density_model {
+	alignas(64) _Atomic float values[MODEL_CELLS];
+	alignas(64) _Atomic float reuses[MODEL_CELLS];
+	_Atomic float exposure[MODEL_CELLS]; /* Time that pages spent in the cell. */
+};
+
+struct policy_state {
+	alignas(64) _Atomic uint32_t kind;
+	_Atomic uint32_t settled;      /* A hit changes no history whose low half equals this. */
+	_Atomic uint32_t sample_epoch; /* Here because a hit reads this line anyway. */
+	_Atomic uint32_t size;
+	_Atomic uint32_t scale;	  /* 2^32 / size */
+	_Atomic uint64_t tracing; /* All ones during a trace. Here like sample_epoch. */
+	alignas(64) _Atomic uint64_t hand;
+	_Atomic uint32_t now;
+	struct density_model model;
+};
+
+/* Where a scan is, for others to join it or wait for it. Hints. */
+#define SCAN_PLACES 32
+struct scan_place {
+	alignas(64) _Atomic uint64_t tag; /* Of its next page; 0 if the place is free. */
+	_Atomic uint32_t seen_ms;
+};
+
+#define TIER_TALLIES 64
+struct tier_state {
+	alignas(64) _Atomic uint64_t bytes; /* 0 while it is off. With the next, under the lock. */
+	_Atomic uint64_t reserved;	    /* No memory lies beyond this. */
+	struct lock lock;		    /* For resizing only; taken with no other. */
+	alignas(64) _Atomic uint64_t head;  /* The log's next position. */
+	_Atomic uint64_t tallies[TIER_TALLIES]; /* Hints. */
+};
+
+#define SAMPLE_QUEUE 32768
+struct sampling {
+	alignas(64) _Atomic uint32_t shift; /* One page in 2^shift is sampled. */
+	_Atomic uint32_t epoch_length;
+	alignas(64) _Atomic uint32_t head;
+	_Atomic uint32_t tail;
+	_Atomic uint64_t gets_at_stop;
+	alignas(64) _Atomic uint64_t queue[SAMPLE_QUEUE];
+};
+
+#define TRACE_QUEUE (1U << 20)
+struct trace_state {
+	alignas(64) _Atomic uint64_t head;
+	_Atomic uint64_t dropped;
+	alignas(64) _Atomic uint64_t tail; /* The tracer's. */
+	_Atomic uint32_t reserved;	   /* The queue may have memory. Under MARK_TRACER. */
+};
+
+/* Published by the background writer. Hints. */
+#define ADVICE_POINTS 11
+struct advice {
+	alignas(64) _Atomic uint32_t buffers; /* The size that it is for; 0 if there is none. */
+	_Atomic uint32_t warm;
+	_Atomic uint32_t requests; /* Others raise this and `resets`. */
+	_Atomic uint32_t answered;
+	_Atomic uint32_t resets;
+	_Atomic double gets;
+	struct advice_point {
+		_Atomic uint32_t buffers; /* 0 if there would be too few. */
+		_Atomic double misses;
+		_Atomic double writes;
+	} points[ADVICE_POINTS];
+};
+
+struct header {
+	struct preamble preamble;
+
+	/* Seldom written. The first three are under resize_lock. */
+	alignas(64) _Atomic uint32_t buffer_count; /* The size. */
+	_Atomic uint32_t buffer_reach;		   /* No page lies above both this and the size. */
+	_Atomic uint32_t buffer_top;		   /* The largest size yet. Descriptors end here. */
+	struct lock resize_lock;
+	_Atomic uint32_t slot_top; /* The highest ever used. */
+	_Atomic uint32_t file_top; /* Likewise; under table_lock. */
+	_Atomic uint64_t created_s;
+	_Atomic uint64_t settings[SETTING_COUNT];
+	alignas(64) _Atomic uint32_t bucket_masks[PARTITIONS]; /* Under the partitions' locks. */
+
+	alignas(64) struct lock free_lock;
+	uint32_t free_head;
+	_Atomic uint32_t free_count;
+	_Atomic uint32_t free_stale;  /* An untagged buffer may be missing from the list. */
+	_Atomic uint32_t free_keeper; /* A resizer's slot, while it has yet to list some. */
+
+	alignas(64) struct lock table_lock;
+	uint32_t file_hand; /* Under table_lock. */
+	_Atomic uint32_t probe_hand;
+
+	alignas(64) _Atomic uint32_t writer_bell; /* bgwriter sleeps on it. */
+	_Atomic uint32_t writer_listens;
+
+	/* What the counters, and after them the deaths, stood at when they were last reset. */
+	alignas(64) _Atomic uint64_t baseline[COUNTER_COUNT + 1];
+	_Atomic uint64_t stats_reset_s;
+
+	struct policy_state policy;
+	struct tier_state tier;
+	struct scan_place scans[SCAN_PLACES];
+	struct advice advice;
+	struct sampling sampling;
+	struct trace_state trace;
+	struct partition partitions[PARTITIONS];
+};
+
+static_assert(sizeof(struct buffer) == 32, "two descriptors a cache line");
+static_assert(sizeof(struct file_entry) == 256, "four cache lines");
+static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
+
+#endif

@@ -1,0 +1,108 @@
+/* A thread's slot: claiming it, and noting in it the buffers that the thread works on. */
+#ifndef SHM_SLOT_H
+#define SHM_SLOT_H
+
+#include "shm/base/segment.h"
+
+/* The private side of a slot. */
+struct actor {
+	struct segment *seg;
+	struct slot *slot;
+	uint64_t group_bit; /* In a buffer's word. */
+	uint64_t read_mask; /* An announcement is enough if word & read_mask is read_word. */
+	uint64_t read_word;
+	uint64_t holds_used[SLOT_HOLDS / 64]; /* A bit a hold. */
+	uint32_t hold_top;		      /* At least 1: hit.c takes hold 0 unasked. */
+	uint32_t id;
+	uint32_t undos_used;
+	uint32_t undos_reserved; /* Undo areas with memory behind them. */
+	uint32_t lock_depth;
+	void *life;
+	uint32_t quiet_groups[SLOT_HOLDS]; /* Where a writer saw no reader and no pin. */
+
+	/* The waits of the present call. */
+	int64_t patience_ns; /* Negative: no limit. */
+	bool nowait;
+	bool gives_way;	  /* Its waits are short and may fail, so they make no deadlock. */
+	uint32_t blocker; /* Whom it last waited for. */
+	uint64_t waited_ns;
+	uint64_t probe_at_ns; /* In waited_ns. */
+	uint64_t wait_since_ns;
+};
+
+/* -EUSERS if every slot has a living thread. */
+int slot_claim(struct segment *seg, uint64_t thread_key, struct actor *actor);
+/* Undoes and lets go of whatever the thread still holds. */
+void slot_release(struct actor *actor);
+
+static inline bool slot_in_use(const struct slot *slot)
+{
+	return atomic_load(&slot->state) & 1;
+}
+
+static inline uint32_t slot_top(const struct segment *seg)
+{
+	uint32_t top = atomic_load(&seg->header->slot_top);
+
+	return top < seg->geometry.max_slots ? top : seg->geometry.max_slots;
+}
+
+static inline void count(struct actor *actor, enum counter which, uint64_t amount)
+{
+	POKE(actor->slot->counters[which], PEEK(actor->slot->counters[which]) + amount);
+}
+
+uint64_t counter_sum(const struct segment *seg, enum counter which);
+
+static inline uint32_t hold_make(enum hold_kind kind, uint32_t buffer)
+{
+	return (uint32_t)kind << HOLD_KIND_SHIFT | buffer;
+}
+
+static inline uint32_t hold_buffer(uint32_t hold)
+{
+	return hold & ((1U << HOLD_KIND_SHIFT) - 1);
+}
+
+static inline enum hold_kind hold_kind(uint32_t hold)
+{
+	return (enum hold_kind)(hold >> HOLD_KIND_SHIFT);
+}
+
+static inline uint32_t held_buffer(const struct actor *actor, uint32_t hold)
+{
+	return hold_buffer(PEEK(actor->slot->holds[hold]));
+}
+
+/* The lowest free hold, so that others have few to look at. The caller knows that there is one. */
+static inline uint32_t hold_alloc(struct actor *actor)
+{
+	uint32_t half = actor->holds_used[0] == UINT64_MAX;
+	uint32_t hold = half * 64 + (uint32_t)__builtin_ctzll(~actor->holds_used[half]);
+
+	actor->holds_used[half] |= UINT64_C(1) << hold % 64;
+	if (hold >= actor->hold_top)
+		atomic_store(&actor->slot->hold_top, actor->hold_top = hold + 1);
+	return hold;
+}
+
+/* The hold is empty in the slot already. */
+static inline void hold_free(struct actor *actor, uint32_t hold)
+{
+	actor->holds_used[hold / 64] &= ~(UINT64_C(1) << hold % 64);
+}
+
+static inline uint32_t holds_left(const struct actor *actor)
+{
+	return (uint32_t)(__builtin_popcountll(~actor->holds_used[0]) +
+			  __builtin_popcountll(~actor->holds_used[1]));
+}
+
+/* Lowers hold_top after a batch. */
+void holds_trim(struct actor *actor);
+/* The first of the slot's holds on the buffer whose kind is `weakest` or stronger, or -1. */
+int slot_find_hold(const struct slot *slot, uint32_t buffer, enum hold_kind weakest);
+/* How many holds the slot has, leaving out those of write-back. */
+uint32_t slot_held(const struct slot *slot);
+
+#endif

@@ -1,9 +1,0 @@
-#ifndef SHM_CHECK_H
-#define SHM_CHECK_H
-
-#include "slot.h"
-
-/* Verifies the invariants of layout.h while others work. Returns the number of problems. */
-int check_segment(struct actor *actor, void (*report)(const char *problem, void *arg), void *arg);
-
-#endif

@@ -1,9 +1,0 @@
-#ifndef SHM_DEADLOCK_H
-#define SHM_DEADLOCK_H
-
-#include "slot.h"
-
-/* True if the actor, whose wait stands in its slot, is the latest waiter of a cycle. */
-bool deadlock_victim(struct actor *actor);
-
-#endif

@@ -1,0 +1,201 @@
+#include "shm/lock/filetable.h"
+
+#include "shm/lock/wait.h"
+
+#include <errno.h>
+#include <string.h>
+
+static bool agree(uint64_t a, uint64_t b)
+{
+	return a == b || !a || !b;
+}
+
+bool identity_equal(const struct file_identity *a, const struct file_identity *b)
+{
+	return a->device == b->device && a->inode == b->inode && agree(a->birth_ns, b->birth_ns) &&
+	       agree(a->handle_hash, b->handle_hash);
+}
+
+uint64_t file_identity(const struct file_entry *entry, struct file_identity *identity)
+{
+	uint64_t generation;
+
+	do {
+		generation = atomic_load(&entry->generation);
+		identity->device = atomic_load(&entry->device);
+		identity->inode = atomic_load(&entry->inode);
+		identity->birth_ns = atomic_load(&entry->birth_ns);
+		identity->handle_hash = atomic_load(&entry->handle_hash);
+	} while (generation != atomic_load(&entry->generation));
+	return generation % 2 ? generation : 0;
+}
+
+/* Most paths end within their head. A tail gets its memory when it is first needed. */
+static _Atomic char *path_byte(const struct segment *seg, uint32_t file, uint32_t which, size_t at)
+{
+	size_t path = 2 * (size_t)file + which % 2;
+
+	return at < PATH_HEAD ? &seg->path_heads[path * PATH_HEAD + at]
+			      : &seg->path_tails[path * PATH_TAIL + at - PATH_HEAD];
+}
+
+static void read_path(const struct segment *seg, uint32_t file, uint32_t which, char *path)
+{
+	size_t at = 0;
+
+	while (at < PATH_MAX - 1 && (path[at] = atomic_load(path_byte(seg, file, which, at))))
+		at++;
+	path[at] = '\0';
+}
+
+void file_path(const struct segment *seg, uint32_t file, char *path)
+{
+	uint32_t which;
+
+	do {
+		which = atomic_load(&seg->files[file].path_index);
+		read_path(seg, file, which, path);
+	} while (which != atomic_load(&seg->files[file].path_index));
+}
+
+void file_spare_path(const struct segment *seg, uint32_t file, char *path)
+{
+	read_path(seg, file, atomic_load(&seg->files[file].path_index) + 1, path);
+}
+
+int file_set_spare_path(struct segment *seg, uint32_t file, const char *path)
+{
+	uint32_t which = atomic_load(&seg->files[file].path_index) + 1;
+	size_t length = strlen(path);
+
+	if (length >= PATH_MAX)
+		return -ENAMETOOLONG;
+	if (length >= PATH_HEAD) {
+		int err = segment_reserve(seg, (char *)path_byte(seg, file, which, PATH_HEAD),
+					  PATH_TAIL);
+
+		if (err < 0)
+			return err;
+	}
+	for (size_t at = 0; at <= length; at++)
+		PUBLISH(*path_byte(seg, file, which, at), path[at]);
+	return 0;
+}
+
+void file_switch_path(struct file_entry *entry)
+{
+	atomic_fetch_add(&entry->path_index, 1);
+}
+
+uint32_t file_bytes_in_page(const struct segment *seg, uint64_t tag)
+{
+	uint64_t size = file_size(&seg->files[tag_file(tag)]);
+	uint64_t start = tag_page(tag) << seg->page_shift;
+
+	if (size <= start)
+		return 0;
+	return size - start < seg->geometry.page_size ? (uint32_t)(size - start)
+						      : seg->geometry.page_size;
+}
+
+void file_trim_page(struct segment *seg, uint32_t buffer)
+{
+	uint32_t bytes = file_bytes_in_page(seg, PEEK(seg->buffers[buffer].tag));
+
+	if (bytes < seg->geometry.page_size)
+		memset(buffer_data(seg, buffer) + bytes, 0, seg->geometry.page_size - bytes);
+}
+
+void file_changed(struct file_entry *entry)
+{
+	atomic_raise(&entry->written_ns, realtime_ns());
+	atomic_fetch_add(&entry->changes, 1);
+}
+
+bool file_being_written(const struct segment *seg, uint32_t file)
+{
+	for (uint32_t id = slot_top(seg); id > 0; id--)
+		if (atomic_load(&seg->slots[id].writing) == file)
+			return true;
+	return false;
+}
+
+uint32_t file_find(const struct segment *seg, const struct file_identity *identity)
+{
+	for (uint32_t file = file_top(seg); file > 0; file--) {
+		const struct file_entry *entry = &seg->files[file];
+		struct file_identity known;
+
+		if (PEEK(entry->inode) == identity->inode && file_identity(entry, &known) &&
+		    identity_equal(&known, identity) && atomic_load(&entry->name) != NAME_DELETED)
+			return file;
+	}
+	return 0;
+}
+
+uint32_t file_find_by_path(const struct segment *seg, const char *path, uint32_t after)
+{
+	char known[PATH_MAX];
+
+	for (uint32_t file = after + 1; file <= file_top(seg); file++) {
+		file_path(seg, file, known);
+		if (file_in_use(&seg->files[file]) && strcmp(known, path) == 0)
+			return file;
+	}
+	return 0;
+}
+
+uint32_t file_find_free(struct segment *seg)
+{
+	uint32_t top = file_top(seg);
+
+	for (uint32_t file = 1; file <= top; file++)
+		if (!file_in_use(&seg->files[file]))
+			return file;
+	if (top == seg->geometry.max_files)
+		return 0;
+	atomic_store(&seg->header->file_top, top + 1);
+	return top + 1;
+}
+
+int file_enter(struct segment *seg, uint32_t file, const struct file_identity *identity,
+	       const char *path, uint64_t bytes)
+{
+	struct file_entry *entry = &seg->files[file];
+	int err = file_set_spare_path(seg, file, path);
+
+	if (err < 0)
+		return err;
+	file_switch_path(entry);
+	entry->device = identity->device;
+	entry->inode = identity->inode;
+	entry->birth_ns = identity->birth_ns;
+	entry->handle_hash = identity->handle_hash;
+	entry->size_word = bytes << SIZE_SHIFT;
+	entry->page_limit = 0;
+	entry->flags = 0;
+	entry->name = NAME_LINKED;
+	entry->doubt = 0;
+	entry->creation_noted = 0;
+	entry->stamped = STAMP_NONE;
+	entry->vouched = 0;
+	entry->written_ns = 0;
+	entry->write_error = 0;
+	entry->sync_error = 0;
+	entry->tier_rejects = 0;
+	entry->hits = 0;
+	entry->misses = 0;
+	entry->tier_epoch += 2;
+	/* These only grow, so that a sync that began under the last generation cannot mislead. */
+	atomic_raise(&entry->synced, entry->changes);
+	atomic_raise(&entry->name_synced, entry->name_changes);
+	atomic_fetch_add(&entry->generation, 1);
+	return 0;
+}
+
+void file_retire(struct file_entry *entry)
+{
+	/* It is synced or deleted, so no page need wait for it as a log. */
+	atomic_raise(&entry->rounds_done, atomic_fetch_add(&entry->rounds_begun, 1) + 1);
+	atomic_fetch_add(&entry->generation, 1);
+}

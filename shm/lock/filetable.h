@@ -1,0 +1,69 @@
+/* The shared table of files: identities, paths and lengths. */
+#ifndef SHM_FILETABLE_H
+#define SHM_FILETABLE_H
+
+#include "shm/base/liveness.h"
+#include "shm/base/slot.h"
+
+static inline uint32_t file_top(const struct segment *seg)
+{
+	uint32_t top = atomic_load(&seg->header->file_top);
+
+	return top < seg->geometry.max_files ? top : seg->geometry.max_files;
+}
+
+static inline bool file_in_use(const struct file_entry *entry)
+{
+	return atomic_load(&entry->generation) % 2;
+}
+
+static inline uint64_t file_size(const struct file_entry *entry)
+{
+	return atomic_load(&entry->size_word) >> SIZE_SHIFT;
+}
+
+/* Whether the file or its name has changes that no fsync has covered. */
+static inline bool file_needs_sync(const struct file_entry *entry)
+{
+	return atomic_load(&entry->synced) < atomic_load(&entry->changes) ||
+	       atomic_load(&entry->name_synced) < atomic_load(&entry->name_changes);
+}
+
+/* Each open marks this byte. One that depends on the entry's flags marks the next one too. */
+static inline uint64_t file_mark(uint32_t file)
+{
+	return MARK_FILES + 2 * (uint64_t)file;
+}
+
+bool identity_equal(const struct file_identity *a, const struct file_identity *b);
+/* Returns the generation that the identity belongs to, or 0 if the entry is free. */
+uint64_t file_identity(const struct file_entry *entry, struct file_identity *identity);
+
+/* Into PATH_MAX bytes. Without the table's lock the spare one may be garbled. */
+void file_path(const struct segment *seg, uint32_t file, char *path);
+void file_spare_path(const struct segment *seg, uint32_t file, char *path);
+
+/* How many bytes of the page lie within the file. */
+uint32_t file_bytes_in_page(const struct segment *seg, uint64_t tag);
+/* Zeroes what lies past the end of the file, in a buffer whose writer is the caller. */
+void file_trim_page(struct segment *seg, uint32_t buffer);
+/* Records a change to the file itself, after it was made. */
+void file_changed(struct file_entry *entry);
+/* Whether any slot, dead ones included, may be writing to the file. */
+bool file_being_written(const struct segment *seg, uint32_t file);
+/* Without the table's lock the answer is a hint. */
+uint32_t file_find(const struct segment *seg, const struct file_identity *identity);
+
+/* The rest need the table's lock. */
+uint32_t file_find_by_path(const struct segment *seg, const char *path, uint32_t after);
+uint32_t file_find_free(struct segment *seg);
+int file_set_spare_path(struct segment *seg, uint32_t file, const char *path);
+/* Makes the spare path the current one, by one store. */
+void file_switch_path(struct file_entry *entry);
+/* The last store puts the entry in use, so a death leaves it free. */
+int file_enter(struct segment *seg, uint32_t file, const struct file_identity *identity,
+	       const char *path, uint64_t bytes);
+/* The entry has no pages left, and the caller also holds its own lock. */
+void file_retire(struct file_entry *entry);
+
+#endif

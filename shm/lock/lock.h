@@ -1,0 +1,24 @@
+/* Locks that name their owner's slot. They spin briefly, then sleep, and are freed last first. */
+#ifndef SHM_LOCK_H
+#define SHM_LOCK_H
+
+#include "shm/base/slot.h"
+
+/*
+ * Both return 0, or 1 if the last owner died: what the lock guards must then be mended before it
+ * is released. Errors are wait_for()'s. Under a spinlock nothing waits or makes a system call.
+ */
+int spin_acquire(struct actor *actor, struct lock *lock);
+int lock_acquire(struct actor *actor, struct lock *lock);
+/* As above, or -EAGAIN at once. */
+int lock_try(struct actor *actor, struct lock *lock);
+/* Sleeps once for the owner, without taking the lock. */
+int lock_wait(struct actor *actor, struct lock *lock, bool brief);
+void lock_release(struct actor *actor, struct lock *lock);
+/* Without a fence. Whoever falls asleep at that very moment wakes when the nap ends. */
+void lock_release_lightly(struct actor *actor, struct lock *lock);
+
+/* Frees the locks of a dead slot. */
+void lock_repair(struct segment *seg, uint32_t id);
+
+#endif

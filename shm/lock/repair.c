@@ -1,0 +1,94 @@
+#include "shm/lock/repair.h"
+
+#include "shm/base/wakeup.h"
+#include "shm/lock/filetable.h"
+#include "shm/base/liveness.h"
+#include "shm/lock/lock.h"
+#include "shm/lock/pagelock.h"
+#include "shm/policy/policy.h"
+#include "shm/watch/tracequeue.h"
+#include "shm/lock/undo.h"
+
+#include <errno.h>
+
+void repair_slot(struct segment *seg, uint32_t id, bool death)
+{
+	struct slot *slot = &seg->slots[id];
+	uint64_t deaths = atomic_load(&slot->state) / 2;
+	uint32_t written = atomic_load(&slot->writing);
+	uint32_t grown = atomic_load(&slot->growing);
+
+	if (atomic_load(&slot->wait_serial) % 2)
+		atomic_fetch_add(&slot->wait_serial, 1);
+	/*
+	 * Its write may have reached the file, and must not pass for an outsider's. This comes
+	 * before any lock is freed, so that whoever sees the write and then syncs has it stored.
+	 */
+	if (written && written <= file_top(seg))
+		file_changed(&seg->files[written]);
+	/* It may have lengthened the file and not yet the entry. */
+	if (grown && grown <= file_top(seg))
+		atomic_fetch_or(&seg->files[grown].size_word, SIZE_ADOPT);
+	if (atomic_load(&seg->header->free_keeper) == id) {
+		/* It was changing the size, and still has the lock for that. */
+		policy_set_size(&seg->policy, buffer_count(seg));
+		atomic_store(&seg->header->free_stale, 1);
+		atomic_store(&seg->header->free_keeper, 0);
+	}
+	lock_repair(seg, id);
+	/* The bytes first: the pages are others' as soon as they are unlocked. */
+	undo_repair(seg, id);
+	page_repair(seg, id);
+	/* It may have listed a page as dirty and not told. */
+	bell_tell(seg->header, death ? NEWS_DIRT : 0);
+	atomic_store(&slot->batching, 0);
+	atomic_store(&slot->in_tier, 0);
+	atomic_store(&slot->in_trace, 0);
+	atomic_store(&slot->growing, 0);
+	atomic_store(&slot->writing, 0);
+	atomic_store(&slot->state, (deaths + death) * 2);
+}
+
+int repair_if_dead(struct segment *seg, uint32_t id)
+{
+	void *mark;
+
+	if (!slot_in_use(&seg->slots[id]))
+		return 0;
+	int result = mark_test(seg, MARK_SLOTS + id);
+
+	if (result != 0)
+		return result < 0 ? result : 0;
+	result = mark_take(seg, MARK_SLOTS + id, 1, MARK_EXCLUSIVE, &mark);
+	if (result < 0)
+		return result == -EAGAIN ? 0 : result;
+	result = slot_in_use(&seg->slots[id]);
+	if (result)
+		repair_slot(seg, id, true);
+	mark_drop(mark);
+	return result;
+}
+
+int repair_all(struct segment *seg)
+{
+	int repaired = 0;
+
+	for (uint32_t id = slot_top(seg); id > 0; id--) {
+		int result = repair_if_dead(seg, id);
+
+		if (result < 0)
+			return result;
+		repaired += result;
+	}
+	trace_stop_if_abandoned(seg);
+	return repaired;
+}
+
+uint64_t repair_deaths(const struct segment *seg)
+{
+	uint64_t deaths = 0;
+
+	for (uint32_t id = slot_top(seg); id > 0; id--)
+		deaths += PEEK(seg->slots[id].state) / 2;
+	return deaths;
+}

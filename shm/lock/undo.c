@@ -1,0 +1,113 @@
+#include "shm/lock/undo.h"
+
+#include "shm/lock/pagelock.h"
+
+#include <errno.h>
+#include <string.h>
+
+static void copy_chunks(const struct segment *seg, char *to, const char *from, uint64_t chunks)
+{
+	uint32_t shift = seg->page_shift - UNDO_CHUNK_BITS;
+
+	while (chunks) {
+		uint32_t first = (uint32_t)__builtin_ctzll(chunks);
+		uint64_t beyond = chunks + (UINT64_C(1) << first); /* Carries through the run. */
+		uint32_t end = beyond ? (uint32_t)__builtin_ctzll(beyond) : 64;
+
+		memcpy(to + (first << shift), from + (first << shift), (end - first) << shift);
+		chunks &= beyond;
+	}
+}
+
+int undo_alloc(struct actor *actor)
+{
+	if (actor->undos_used == UINT32_MAX)
+		return -ENOBUFS;
+	uint32_t area = (uint32_t)__builtin_ctz(~actor->undos_used);
+
+	if (area == actor->undos_reserved) {
+		int err = segment_reserve(actor->seg, undo_data(actor->seg, actor->id, area),
+					  actor->seg->geometry.page_size);
+
+		if (err < 0)
+			return err;
+		actor->undos_reserved++;
+	}
+	actor->undos_used |= 1U << area;
+	return (int)area;
+}
+
+void undo_begin(struct actor *actor, uint32_t area, uint32_t buffer)
+{
+	struct slot *slot = actor->slot;
+	struct undo_record *record = &slot->undos[area];
+
+	POKE(record->saved, 0);
+	POKE(record->buffer, buffer);
+	PUBLISH(slot->undo_live, PEEK(slot->undo_live) | 1U << area);
+	/* Only now: to repair, a fresh record that is not live means a commit. */
+	if (!page_is_valid(&actor->seg->buffers[buffer]))
+		PUBLISH(record->fresh, 1);
+	death_barrier();
+}
+
+void undo_save(struct actor *actor, uint32_t area, size_t offset, size_t length)
+{
+	struct segment *seg = actor->seg;
+	struct undo_record *record = &actor->slot->undos[area];
+	uint32_t shift = seg->page_shift - UNDO_CHUNK_BITS;
+
+	if (length == 0 || PEEK(record->fresh))
+		return;
+	uint64_t chunks = UINT64_MAX << (offset >> shift) &
+			  UINT64_MAX >> (63 - ((offset + length - 1) >> shift));
+	uint64_t saved = PEEK(record->saved);
+
+	copy_chunks(seg, undo_data(seg, actor->id, area), buffer_data(seg, PEEK(record->buffer)),
+		    chunks & ~saved);
+	/* The copy, then the record of it, then the caller's change. */
+	PUBLISH(record->saved, saved | chunks);
+	death_barrier();
+}
+
+static void finish_commit(struct segment *seg, struct undo_record *record)
+{
+	if (PEEK(record->fresh)) {
+		page_set_valid(&seg->buffers[PEEK(record->buffer)], true);
+		PUBLISH(record->fresh, 0);
+	}
+}
+
+void undo_commit(struct actor *actor, uint32_t areas)
+{
+	undo_commit_valid(actor, areas);
+	for (; areas; areas &= areas - 1)
+		finish_commit(actor->seg, &actor->slot->undos[__builtin_ctz(areas)]);
+}
+
+void undo_rollback(struct segment *seg, uint32_t slot, uint32_t area)
+{
+	struct slot *owner = &seg->slots[slot];
+	struct undo_record *record = &owner->undos[area];
+
+	POKE(record->fresh, 0);
+	copy_chunks(seg, buffer_data(seg, PEEK(record->buffer)), undo_data(seg, slot, area),
+		    PEEK(record->saved));
+	PUBLISH(owner->undo_live, PEEK(owner->undo_live) & ~(1U << area));
+}
+
+void undo_repair(struct segment *seg, uint32_t slot)
+{
+	struct slot *owner = &seg->slots[slot];
+
+	for (uint32_t area = 0; area < SLOT_UNDOS; area++) {
+		if (PEEK(owner->undos[area].buffer) > buffer_top(seg))
+			continue;
+		if (atomic_load(&owner->undo_live) & 1U << area)
+			undo_rollback(seg, slot, area);
+		else
+			finish_commit(seg, &owner->undos[area]);
+	}
+	death_barrier();
+	segment_give_back(undo_data(seg, slot, 0), (uint64_t)SLOT_UNDOS << seg->page_shift);
+}

@@ -1,0 +1,59 @@
+/* Old bytes, kept in the slot's undo space until the change is committed. */
+#ifndef SHM_UNDO_H
+#define SHM_UNDO_H
+
+#include "shm/base/slot.h"
+
+#include <string.h>
+
+/* A page is saved in 64 chunks, each at most once, so any number of edits fits one area. */
+#define UNDO_CHUNK_BITS 6
+
+static inline char *undo_data(const struct segment *seg, uint32_t slot, uint32_t area)
+{
+	return seg->undo + (((size_t)slot * SLOT_UNDOS + area) << seg->page_shift);
+}
+
+/* An unused undo area, with memory behind it. -ENOBUFS if all are in use. */
+int undo_alloc(struct actor *actor);
+
+static inline void undo_free(struct actor *actor, uint32_t area)
+{
+	actor->undos_used &= ~(1U << area);
+}
+
+/* The caller is the buffer's writer. An empty buffer becomes valid by the commit. */
+void undo_begin(struct actor *actor, uint32_t area, uint32_t buffer);
+/* Call before changing that range of a valid buffer. */
+void undo_save(struct actor *actor, uint32_t area, size_t offset, size_t length);
+/* Commits the areas in the mask, all by one store. */
+void undo_commit(struct actor *actor, uint32_t areas);
+void undo_rollback(struct segment *seg, uint32_t slot, uint32_t area);
+
+/* undo_begin() and undo_save() at once, for one chunk of a valid buffer. */
+static inline void undo_begin_with(struct actor *actor, uint32_t area, uint32_t buffer,
+				   const char *data, uint32_t chunk)
+{
+	struct slot *slot = actor->slot;
+	size_t length = actor->seg->geometry.page_size >> UNDO_CHUNK_BITS;
+	char *to = undo_data(actor->seg, actor->id, area);
+
+	for (size_t at = chunk * length; at < (chunk + 1) * length; at += 64)
+		memcpy(to + at, data + at, 64);
+	POKE(slot->undos[area].saved, UINT64_C(1) << chunk);
+	POKE(slot->undos[area].buffer, buffer);
+	PUBLISH(slot->undo_live, PEEK(slot->undo_live) | 1U << area);
+	death_barrier();
+}
+
+/* undo_commit(), for buffers that were valid. */
+static inline void undo_commit_valid(struct actor *actor, uint32_t areas)
+{
+	PUBLISH(actor->slot->undo_live, PEEK(actor->slot->undo_live) & ~areas);
+	death_barrier();
+}
+
+/* Rolls back or completes what a dead slot had begun, while it is still the buffers' writer. */
+void undo_repair(struct segment *seg, uint32_t slot);
+
+#endif

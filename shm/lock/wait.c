@@ -1,0 +1,174 @@
+#include "shm/lock/wait.h"
+
+#include "shm/lock/deadlock.h"
+#include "shm/lock/repair.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LONGEST_NAP_NS (12 * MILLISECOND_NS)
+#define NAPS_PER_SEARCH 16 /* A search costs as much as the chain of sleepers is long. */
+#define BRIEF_GRACE_NS (50 * MILLISECOND_NS)
+
+static uint64_t clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
+}
+
+uint64_t monotonic_ns(void)
+{
+	return clock_ns(CLOCK_MONOTONIC);
+}
+
+uint64_t realtime_ns(void)
+{
+	return clock_ns(CLOCK_REALTIME);
+}
+
+uint32_t coarse_ms(void)
+{
+	return (uint32_t)(clock_ns(CLOCK_MONOTONIC_COARSE) / MILLISECOND_NS);
+}
+
+bool futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns)
+{
+	struct timespec timeout = {timeout_ns / (int64_t)SECOND_NS,
+				   timeout_ns % (int64_t)SECOND_NS};
+
+	return syscall(SYS_futex, futex, FUTEX_WAIT, expected, timeout_ns < 0 ? NULL : &timeout) ==
+		       0 ||
+	       errno != ETIMEDOUT;
+}
+
+void sleep_ns(uint64_t length_ns)
+{
+	const uint32_t never_changes = 0;
+
+	futex_sleep(&never_changes, 0, (int64_t)length_ns);
+}
+
+bool futex_wake_one(const void *futex)
+{
+	return syscall(SYS_futex, futex, FUTEX_WAKE, 1) > 0;
+}
+
+void futex_wake_all(const void *futex)
+{
+	syscall(SYS_futex, futex, FUTEX_WAKE, INT_MAX);
+}
+
+/* Hundreds may wait for one holder; one test a millisecond among them all is enough. */
+static int probe_in_turn(struct segment *seg, uint32_t id, uint64_t now)
+{
+	if (now - PEEK(seg->slots[id].probed_ns) < MILLISECOND_NS)
+		return 0;
+	POKE(seg->slots[id].probed_ns, now);
+	return repair_if_dead(seg, id);
+}
+
+static uint64_t patience_left(const struct actor *actor, const struct wait *wait)
+{
+	/* A negative patience becomes a practically endless one. */
+	uint64_t limit = actor->nowait ? 0 : (uint64_t)actor->patience_ns;
+
+	if (wait->brief && limit < BRIEF_GRACE_NS)
+		limit = BRIEF_GRACE_NS;
+	return limit > actor->waited_ns ? limit - actor->waited_ns : 0;
+}
+
+/* Returns 1 if the nap ran out and the blocker lives, 0 if something has changed, or an error. */
+static int nap(struct actor *actor, const struct wait *wait, uint32_t blocker)
+{
+	uint64_t start = monotonic_ns();
+	uint64_t left = patience_left(actor, wait);
+	uint64_t length = actor->waited_ns + MILLISECOND_NS;
+	int dead = 0;
+
+	if (length > LONGEST_NAP_NS)
+		length = LONGEST_NAP_NS;
+	bool woken =
+		futex_sleep(wait->futex, wait->expected, (int64_t)(length < left ? length : left));
+	uint64_t now = monotonic_ns();
+
+	actor->waited_ns += now - start + 1;
+	if (blocker && actor->waited_ns >= actor->probe_at_ns) {
+		actor->probe_at_ns = actor->waited_ns + length;
+		dead = probe_in_turn(actor->seg, blocker, now);
+	}
+	return dead < 0 ? dead : !dead && !woken;
+}
+
+/* Whether the caller would only come back with the same wait. */
+static bool still_blocked(const struct actor *actor, const struct wait *wait)
+{
+	if (wait->kind == WAIT_SLOT || patience_left(actor, wait) == 0)
+		return false;
+	return wait->kind == WAIT_LOCK ||
+	       atomic_load(&actor->seg->buffers[wait->target].tag) == wait->tag;
+}
+
+/*
+ * While the serial is odd, the thread takes and frees nothing; deadlock.c relies on that. A long
+ * wait keeps one serial over its naps, or a cycle of hundreds would never be seen standing still.
+ */
+static int sleep_in_public(struct actor *actor, const struct wait *wait, uint32_t blocker)
+{
+	struct slot *slot = actor->slot;
+	bool stays = blocker && actor->waited_ns >= LONGEST_NAP_NS;
+	uint32_t naps = 0;
+	int result;
+
+	if (actor->waited_ns == 0)
+		actor->wait_since_ns = monotonic_ns();
+	PUBLISH(slot->wait_kind, actor->gives_way ? WAIT_SLOT : wait->kind);
+	PUBLISH(slot->wait_target, wait->target);
+	PUBLISH(slot->wait_tag, wait->tag);
+	PUBLISH(slot->wait_blocker, wait->blocker);
+	PUBLISH(slot->wait_since_ns, actor->wait_since_ns);
+	atomic_fetch_add(&slot->wait_serial, 1);
+	do {
+		if (naps++ % NAPS_PER_SEARCH == 0 && deadlock_victim(actor)) {
+			count(actor, COUNT_deadlocks, 1);
+			result = -EDEADLK;
+		} else {
+			result = nap(actor, wait, blocker);
+		}
+	} while (result > 0 && stays && still_blocked(actor, wait));
+	atomic_fetch_add(&slot->wait_serial, 1);
+	return result < 0 ? result : 0;
+}
+
+int wait_for(struct actor *actor, const struct wait *wait)
+{
+	uint32_t blocker = wait->blocker <= slot_top(actor->seg) ? wait->blocker : 0;
+	uint64_t left = patience_left(actor, wait);
+
+	actor->blocker = blocker;
+	if (blocker == actor->id)
+		return actor->nowait ? -EAGAIN : -EDEADLK;
+	if (left == 0) {
+		/* The dead are no reason to fail. */
+		int dead = blocker ? repair_if_dead(actor->seg, blocker) : 0;
+
+		if (dead != 0)
+			return dead < 0 ? dead : 0;
+		return actor->nowait ? -EAGAIN : -ETIMEDOUT;
+	}
+	return sleep_in_public(actor, wait, blocker);
+}
+
+int wait_for_note(struct actor *actor, uint32_t slot, _Atomic uint32_t *note, uint32_t value)
+{
+	struct wait wait = {.kind = WAIT_SLOT, .blocker = slot, .futex = note, .expected = value};
+	int err = 0;
+
+	while (err == 0 && atomic_load(note) == value)
+		err = wait_for(actor, &wait);
+	return err;
+}

@@ -1,0 +1,411 @@
+/*
+ * density, lru and lru2. A miss weighs the next SAMPLE buffers under a hand, and the one filled a
+ * short while ago, and evicts the one of least value. An evicted page's history goes to a table of
+ * ghosts, and comes back with the page. The three differ in what a history is worth.
+ */
+#include "shm/policy/density.h"
+#include "shm/policy/history.h"
+#include "shm/lock/wait.h"
+
+#include <float.h>
+
+#define SAMPLE 16
+#define TICKS 256     /* Hits see the time move this often per pool of misses. */
+#define STUDIED 2048  /* The model learns from at least this many buffers and ghost buckets. */
+#define MOST_PICKED 8 /* From one sample, when looking ahead. */
+#define BURST_SHARE 32
+#define ONCE_SHARE 0.25F
+#define RING_VALUE 1e6F
+
+/* The state that one call works with, read once. */
+struct view {
+	const struct policy *policy;
+	struct density_model *model;
+	uint32_t kind;
+	uint32_t size;
+	uint32_t scale;
+	uint32_t now;
+	uint32_t window;    /* How long a new page is on trial. */
+	uint32_t unstudied; /* A mask: the model learns from the indexes that have none of it. */
+};
+
+static struct view view_of(const struct policy *policy)
+{
+	struct policy_state *state = policy->state;
+	uint32_t size = policy_size(policy);
+
+	return (struct view){
+		.policy = policy,
+		.model = &state->model,
+		.kind = PEEK(state->kind),
+		.size = size,
+		.scale = PEEK(state->scale),
+		.now = PEEK(state->settled),
+		.window = size >= 2 * TRIAL_SHARE ? size / TRIAL_SHARE : 2,
+		.unstudied = (1U << (31 - __builtin_clz(size / STUDIED | 1))) - 1,
+	};
+}
+
+static bool studies(const struct view *view, uint32_t index)
+{
+	return view->kind == POLICY_DENSITY && !(index & view->unstudied);
+}
+
+static void sampled_select(const struct policy *policy)
+{
+	POKE(policy->state->settled, PEEK(policy->state->now));
+	density_forget(&policy->state->model);
+}
+
+/* Except for lru2, uses close together count as one. */
+static uint64_t used_again(const struct view *view, uint64_t history)
+{
+	uint32_t age = history_age(history, view->now);
+	uint32_t gap = history_gap(history);
+	uint32_t uses = history_uses(history);
+
+	if (view->kind == POLICY_LRU2 || (age >= 2 && age >= view->size / BURST_SHARE)) {
+		uint32_t latest = log_time(age, view->scale);
+
+		gap = uses && view->kind == POLICY_DENSITY ? (gap + latest) / 2 : latest;
+		uses += uses < MAX_USES;
+	}
+	return history_make(view->now, gap, uses);
+}
+
+static void sampled_use(const struct policy *policy, struct buffer *buffer)
+{
+	struct view view = view_of(policy);
+	uint64_t history = history_of(buffer);
+
+	POKE(buffer->history,
+	     history & HISTORY_UNUSED ? history_make(view.now, 0, 0) : used_again(&view, history));
+}
+
+static inline float value_of(const struct view *view, uint64_t history)
+{
+	uint32_t age = history_age(history, view->now);
+
+	if (history & HISTORY_UNUSED)
+		return age <= view->window ? RING_VALUE : 0;
+	if (view->kind == POLICY_DENSITY)
+		return PEEK(view->model->values[history_cell(history, view->now, view->scale)]);
+	if (view->kind == POLICY_LRU)
+		return 1 / (1 + (float)age);
+	/* By the use before last. Pages without one go first, oldest first. */
+	if (!history_uses(history))
+		return 1e-10F / (1 + (float)age);
+	return 1 / (1 + (float)age +
+		    unlog_time(history_gap(history) % (MAX_LOG_TIME + 1)) * (float)view->size);
+}
+
+/*
+ * A ring's page is spared only for its scan's sake. While nothing misses, time stands still, and
+ * whether a page was ever hit is all that tells the latest ones apart.
+ */
+static float sampled_value(const struct policy *policy, uint32_t id)
+{
+	struct view view = view_of(policy);
+	uint64_t history = history_of(&policy->buffers[id]);
+	bool once = PEEK(policy->buffers[id].history) & HISTORY_UNHIT && !history_uses(history);
+
+	return history & HISTORY_UNUSED ? 0 : value_of(&view, history) * (once ? ONCE_SHARE : 1);
+}
+
+/* Counts the reuse, if any, of a buffer since it was last looked at. */
+static void observe(const struct view *view, uint32_t id, uint64_t history)
+{
+	_Atomic uint64_t *seen = &view->policy->links[id].history_seen;
+	uint64_t before = PEEK(*seen);
+
+	if (before == history)
+		return;
+	if ((uint32_t)before != (uint32_t)history && !(before & HISTORY_UNUSED))
+		density_add(
+			&view->model->reuses[history_cell(before, (uint32_t)history, view->scale)],
+			1);
+	POKE(*seen, history);
+}
+
+static void study(const struct view *view, uint32_t id, uint64_t history)
+{
+	if (history & HISTORY_UNUSED) {
+		POKE(view->policy->links[id].history_seen, history);
+		return;
+	}
+	observe(view, id, history);
+	density_add(&view->model->exposure[history_cell(history, view->now, view->scale)],
+		    1.0F / SAMPLE);
+}
+
+struct choice {
+	uint32_t id;
+	float value;
+	float factor; /* By which each step of write cost raises a value. */
+};
+
+static inline void consider(const struct view *view, uint32_t id, struct choice *best)
+{
+	const struct buffer *buffer = &view->policy->buffers[id];
+	float value = value_of(view, history_of(buffer));
+
+	if (!(value < best->value) || PEEK(buffer->word) & WORD_WRITER || !PEEK(buffer->tag))
+		return;
+	for (uint32_t cost = best->factor > 1 ? policy_write_cost(view->policy, id) : 0; cost;
+	     cost--)
+		value *= best->factor;
+	if (value < best->value) {
+		best->value = value;
+		best->id = id;
+	}
+}
+
+/* The buffer filled `window` misses before the one that is so many misses away, or 0. */
+static uint32_t on_trial(const struct view *view, uint32_t ahead)
+{
+	uint32_t place = (PEEK(view->policy->state->now) + 1 + ahead) % view->window;
+	uint32_t id = PEEK(view->policy->filled[place]);
+
+	return id <= view->size ? id : 0;
+}
+
+/*
+ * The buffers of the sample at the hand, from a start that varies. Were equals always taken from
+ * the same place, a ring's buffers would lie 16 apart and share the same sets of the CPU's cache.
+ */
+static void list_sample(const struct view *view, uint64_t hand, uint32_t *ids)
+{
+	uint32_t turn = hand / SAMPLE % SAMPLE;
+	uint32_t id = hand % view->size;
+
+	for (uint32_t i = 0; i < SAMPLE; i++) {
+		id = id < view->size ? id + 1 : 1;
+		ids[(i - turn) % SAMPLE] = id;
+	}
+}
+
+/* The hand's next sample, and its next but one, since another thread may come first. */
+static void prefetch_samples(const struct view *view, uint32_t first)
+{
+	for (uint32_t id = first; id < first + 2 * SAMPLE && id <= view->size; id += 2)
+		__builtin_prefetch(&view->policy->buffers[id], 0, 2);
+}
+
+static uint32_t sampled_victim(const struct policy *policy, bool again)
+{
+	struct view view = view_of(policy);
+	uint64_t hand = atomic_fetch_add(&policy->state->hand, SAMPLE);
+	uint32_t trial = again || view.kind == POLICY_LRU ? 0 : on_trial(&view, 0);
+	uint32_t ids[SAMPLE];
+
+	__builtin_prefetch(&policy->buffers[trial]);
+	list_sample(&view, hand, ids);
+
+	struct choice best = {ids[0], FLT_MAX, 1 + (float)PEEK(*policy->preference) / 100};
+
+	if (trial)
+		consider(&view, trial, &best);
+	for (uint32_t i = 0; i < SAMPLE; i++) {
+		uint32_t id = ids[i];
+
+		if (studies(&view, id) && PEEK(policy->buffers[id].tag))
+			study(&view, id, history_of(&policy->buffers[id]));
+		consider(&view, id, &best);
+	}
+	prefetch_samples(&view, (uint32_t)(hand % view.size) + SAMPLE + 1);
+	return best.id;
+}
+
+/* Also gives the page's fingerprint, in its place in a ghost. */
+static uint32_t ghost_bucket(const struct view *view, uint64_t tag, uint64_t *print)
+{
+	uint64_t hash = (tag ^ tag >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
+
+	hash = (hash ^ hash >> 32) * UINT64_C(0x94d049bb133111eb);
+	*print = (hash >> 16 & 0xffff ? hash >> 16 : 1) << 48;
+	return (uint32_t)((hash >> 32) * view->size >> 32);
+}
+
+static _Atomic uint64_t *ghosts_in(const struct view *view, uint32_t bucket)
+{
+	return &view->policy->ghosts[(size_t)bucket * GHOST_WAYS];
+}
+
+static void sampled_prefetch(const struct policy *policy, uint64_t tag)
+{
+	struct view view = {.policy = policy, .size = policy_size(policy)};
+	uint64_t print;
+
+	prefetch_to_write(&policy->state->hand);
+	prefetch_to_write(ghosts_in(&view, ghost_bucket(&view, tag, &print)));
+}
+
+/* Over an empty entry, or else the oldest. */
+static void sampled_evict(const struct policy *policy, uint32_t id, uint64_t tag)
+{
+	struct view view = view_of(policy);
+	uint64_t history = history_of(&policy->buffers[id]);
+	uint64_t print;
+
+	if (history & HISTORY_UNUSED || view.kind == POLICY_LRU)
+		return;
+	if (studies(&view, id))
+		observe(&view, id, history);
+
+	_Atomic uint64_t *ghosts = ghosts_in(&view, ghost_bucket(&view, tag, &print));
+	uint32_t oldest = 0;
+	uint32_t way = 0;
+
+	for (uint32_t i = 0; i < GHOST_WAYS; i++) {
+		uint64_t ghost = PEEK(ghosts[i]);
+		uint32_t age = ghost ? history_age(ghost, view.now) : UINT32_MAX;
+
+		if (age > oldest) {
+			oldest = age;
+			way = i;
+		}
+	}
+	POKE(ghosts[way], (history & HISTORY_BITS) | print);
+}
+
+static uint64_t revive(const struct view *view, uint64_t tag)
+{
+	uint64_t print;
+	uint32_t bucket = ghost_bucket(view, tag, &print);
+	_Atomic uint64_t *ghosts = ghosts_in(view, bucket);
+
+	for (uint32_t i = 0; i < GHOST_WAYS && view->kind != POLICY_LRU; i++) {
+		uint64_t ghost = PEEK(ghosts[i]);
+
+		if ((ghost & ~HISTORY_BITS) != print)
+			continue;
+		if (studies(view, bucket))
+			density_add(
+				&view->model->reuses[history_cell(ghost, view->now, view->scale)],
+				1);
+		POKE(ghosts[i], 0);
+		return used_again(view, ghost);
+	}
+	return history_make(view->now, 0, 0);
+}
+
+/* Counts a miss, and returns the new time. */
+static uint32_t tick(struct view *view)
+{
+	struct policy_state *state = view->policy->state;
+	uint32_t now = atomic_fetch_add(&state->now, 1) + 1;
+	uint32_t bucket = now % view->size;
+	uint32_t period = view->size / 8 > view->policy->learn_every ? view->size / 8
+								     : view->policy->learn_every;
+
+	if (now - view->now >= view->size / TICKS)
+		POKE(state->settled, view->now = now);
+	for (uint32_t i = 0; studies(view, bucket) && i < GHOST_WAYS; i++) {
+		uint64_t ghost = PEEK(ghosts_in(view, bucket)[i]);
+
+		if (ghost)
+			density_add(
+				&view->model->exposure[history_cell(ghost, view->now, view->scale)],
+				1);
+	}
+	if (view->kind == POLICY_DENSITY && now % period == 0)
+		density_learn(view->model);
+	return now;
+}
+
+static void sampled_admit(const struct policy *policy, uint32_t id, uint64_t tag, bool was_free)
+{
+	struct view view = view_of(policy);
+
+	/* The model learns while the pool fills, too. */
+	if (was_free && view.kind == POLICY_DENSITY) {
+		POKE(policy->buffers[id].history, HISTORY_UNUSED);
+		(void)sampled_victim(policy, true);
+	}
+	uint32_t now = tick(&view);
+	uint64_t history = revive(&view, tag);
+
+	POKE(policy->buffers[id].history, history_unhit(history));
+	POKE(policy->links[id].history_seen, history);
+	POKE(policy->filled[now % view.window], id);
+}
+
+static void sampled_pass_time(const struct policy *policy)
+{
+	uint32_t step = policy_size(policy) / BURST_SHARE + 2;
+
+	POKE(policy->state->settled, atomic_fetch_add(&policy->state->now, step) + step);
+}
+
+/* Never the present time, so that a hit stores to it. */
+static uint64_t sampled_ring_history(const struct policy *policy, bool done)
+{
+	uint32_t now = PEEK(policy->state->settled);
+
+	return HISTORY_UNUSED | history_make(now - (done ? policy_size(policy) : 1), 0, 0);
+}
+
+/* The `count` buffers of least value in a sample, least first. Returns the least value. */
+static float pick_least(const struct view *view, uint64_t hand, uint32_t *ids, uint32_t count)
+{
+	uint32_t sample[SAMPLE];
+	float values[MOST_PICKED + 1];
+	uint32_t picked[MOST_PICKED + 1];
+	uint32_t have = 0;
+
+	list_sample(view, hand, sample);
+	for (uint32_t i = 0; i < SAMPLE; i++) {
+		uint32_t id = sample[i];
+		float value = value_of(view, history_of(&view->policy->buffers[id]));
+		uint32_t at = have;
+
+		for (; at > 0 && values[at - 1] > value; at--) {
+			values[at] = values[at - 1];
+			picked[at] = picked[at - 1];
+		}
+		values[at] = value;
+		picked[at] = id;
+		have += have < count;
+	}
+	for (uint32_t i = 0; i < have; i++)
+		ids[i] = picked[i];
+	return values[0];
+}
+
+/* Each lap of the hand takes one page of a sample, and values drift, so one more is picked. */
+static uint32_t sampled_upcoming(const struct policy *policy, uint32_t misses, uint32_t *ids,
+				 uint32_t room)
+{
+	struct view view = view_of(policy);
+	uint32_t samples = view.size / SAMPLE;
+	uint32_t picks = misses / samples + 2;
+	uint64_t hand = PEEK(policy->state->hand);
+	uint32_t found = 0;
+
+	picks = picks < MOST_PICKED ? picks : MOST_PICKED;
+	for (uint32_t i = 0; i < misses && i < samples && found + picks < room; i++) {
+		float lowest = pick_least(&view, hand + (uint64_t)i * SAMPLE, &ids[found], picks);
+		uint32_t trial =
+			view.kind != POLICY_LRU && i < view.window ? on_trial(&view, i) : 0;
+		struct view then = view;
+
+		found += picks;
+		then.now += i;
+		if (trial && value_of(&then, history_of(&policy->buffers[trial])) <= lowest)
+			ids[found++] = trial;
+	}
+	return found;
+}
+
+const struct policy_methods sampled_methods = {
+	.select = sampled_select,
+	.use = sampled_use,
+	.admit = sampled_admit,
+	.ring_history = sampled_ring_history,
+	.evict = sampled_evict,
+	.value = sampled_value,
+	.pass_time = sampled_pass_time,
+	.prefetch = sampled_prefetch,
+	.victim = sampled_victim,
+	.upcoming = sampled_upcoming,
+};

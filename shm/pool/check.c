@@ -1,0 +1,306 @@
+/*
+ * Lists are walked under their locks. What no lock guards may be caught in mid-change, so it is a
+ * problem only if it is wrong on every one of several looks.
+ */
+#include "shm/pool/check.h"
+
+#include "shm/table/dirty.h"
+#include "shm/lock/filetable.h"
+#include "shm/table/freelist.h"
+#include "shm/table/hash.h"
+#include "shm/lock/lock.h"
+#include "shm/lock/pagelock.h"
+#include "shm/lock/repair.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+
+#define LOOKS 20
+
+struct checker {
+	struct actor *actor;
+	struct segment *seg;
+	void (*report)(const char *problem, void *arg);
+	void *arg;
+	int problems;
+	int err;
+};
+
+/* Looks at one item, and names what is wrong with it or returns NULL. */
+typedef const char *inspection(struct checker *checker, uint32_t item);
+
+static bool locked(struct checker *checker, int result)
+{
+	if (result < 0)
+		checker->err = result;
+	return result >= 0;
+}
+
+static const char *walk_partition(const struct segment *seg, uint32_t partition)
+{
+	uint32_t mask = PEEK(seg->header->bucket_masks[partition]);
+	uint32_t buffers = buffer_top(seg);
+
+	if (mask < PARTITIONS - 1 || mask & (mask + 1) || mask >= hash_buckets_for(buffers))
+		return "its bucket mask is impossible";
+	for (uint32_t bucket = partition; bucket <= mask; bucket += PARTITIONS) {
+		uint32_t steps = 0;
+
+		for (uint32_t id = PEEK(seg->buckets[bucket]); id;
+		     id = PEEK(seg->buffers[id].hash_next)) {
+			if (id > buffers || ++steps > buffers)
+				return "a chain leaves the pool or has a loop";
+			uint64_t tag = PEEK(seg->buffers[id].tag);
+
+			if (!tag || (hash_of(tag) & mask) != bucket)
+				return "a chain holds a buffer that does not belong there";
+			if (hash_find(seg, tag) != id)
+				return "a page is in two buffers";
+		}
+	}
+	return NULL;
+}
+
+static const char *inspect_partition(struct checker *checker, uint32_t partition)
+{
+	struct lock *lock = &checker->seg->header->partitions[partition - 1].lock;
+
+	if (!locked(checker, hash_lock_partition(checker->actor, partition - 1)))
+		return NULL;
+	const char *problem = walk_partition(checker->seg, partition - 1);
+
+	lock_release(checker->actor, lock);
+	return problem;
+}
+
+static const char *walk_dirty_list(const struct segment *seg, uint32_t file)
+{
+	const struct file_entry *entry = &seg->files[file];
+	uint32_t length = 0;
+	uint32_t prev = 0;
+
+	for (uint32_t id = entry->dirty_head; id; prev = id, id = seg->links[id].dirty_next) {
+		if (id > buffer_top(seg) || seg->links[id].dirty_prev != prev)
+			return "its dirty list is broken";
+		if (PEEK(seg->links[id].dirty_file) != file ||
+		    tag_file(PEEK(seg->buffers[id].tag)) != file)
+			return "its dirty list holds a clean page or another file's";
+		length++;
+	}
+	if (prev != entry->dirty_tail || length != PEEK(entry->dirty_count))
+		return "its dirty list has the wrong end or length";
+	return length && !file_in_use(entry) ? "is free but has dirty pages" : NULL;
+}
+
+static const char *inspect_file(struct checker *checker, uint32_t file)
+{
+	struct file_entry *entry = &checker->seg->files[file];
+
+	if (!locked(checker, dirty_lock(checker->actor, file)))
+		return NULL;
+	const char *problem = walk_dirty_list(checker->seg, file);
+
+	lock_release(checker->actor, &entry->dirty_lock);
+	if (!problem && atomic_load(&entry->synced) > atomic_load(&entry->changes))
+		return "has synced more changes than were made";
+	return problem;
+}
+
+static const char *inspect_freelist(struct checker *checker, uint32_t item)
+{
+	struct segment *seg = checker->seg;
+	uint32_t length = 0;
+	uint32_t flagged = 0;
+
+	(void)item;
+	if (!locked(checker, freelist_lock(checker->actor)))
+		return NULL;
+	uint32_t buffers = buffer_top(seg);
+	uint32_t id = seg->header->free_head;
+
+	for (; id && id <= buffers && length <= buffers; id = PEEK(seg->links[id].free_next))
+		length++;
+	for (uint32_t other = 1; other <= buffers; other++)
+		flagged += PEEK(seg->links[other].free_next) != 0;
+	bool whole =
+		id == FREELIST_END && length == flagged && length == PEEK(seg->header->free_count);
+
+	lock_release(checker->actor, &seg->header->free_lock);
+	return whole ? NULL : "is broken or has the wrong length";
+}
+
+static bool noted_by_anybody(const struct segment *seg, uint32_t id)
+{
+	for (uint32_t slot = slot_top(seg); slot > 0; slot--)
+		if (slot_find_hold(&seg->slots[slot], id, HOLD_NOTE) >= 0)
+			return true;
+	return false;
+}
+
+static const char *inspect_untagged(struct checker *checker, uint32_t id)
+{
+	struct segment *seg = checker->seg;
+
+	if (page_is_valid(&seg->buffers[id]) || buffer_is_dirty(seg, id))
+		return "is valid or dirty without a tag";
+	if (PEEK(seg->links[id].free_next) || noted_by_anybody(seg, id) || id > buffer_count(seg) ||
+	    atomic_load(&seg->header->free_keeper) || atomic_load(&seg->header->free_stale))
+		return NULL;
+	return "is lost: untagged, but neither free nor held";
+}
+
+static const char *inspect_dirty_link(struct checker *checker, uint32_t id, uint32_t file)
+{
+	struct segment *seg = checker->seg;
+
+	if (!locked(checker, dirty_lock(checker->actor, file)))
+		return NULL;
+	const struct buffer_links *links = &seg->links[id];
+	bool listed = PEEK(links->dirty_file) != file;
+
+	if (!listed && links->dirty_prev == 0)
+		listed = seg->files[file].dirty_head == id;
+	else if (!listed && links->dirty_prev <= buffer_top(seg))
+		listed = PEEK(seg->links[links->dirty_prev].dirty_file) == file &&
+			 seg->links[links->dirty_prev].dirty_next == id;
+	lock_release(checker->actor, &seg->files[file].dirty_lock);
+	return listed ? NULL : "is dirty but not on its file's list";
+}
+
+static const char *inspect_buffer(struct checker *checker, uint32_t id)
+{
+	struct segment *seg = checker->seg;
+	struct buffer *buffer = &seg->buffers[id];
+	uint32_t writer = page_writer(buffer);
+	uint64_t tag = atomic_load(&buffer->tag);
+	uint32_t file = tag_file(tag);
+	uint32_t dirty_file = atomic_load(&seg->links[id].dirty_file);
+
+	if (writer &&
+	    (writer > slot_top(seg) || slot_find_hold(&seg->slots[writer], id, HOLD_NOTE) < 0))
+		return "is locked by a slot that has not noted it";
+	if (!tag)
+		return inspect_untagged(checker, id);
+	if (id > buffer_count(seg) && id > atomic_load(&seg->header->buffer_reach))
+		return "has a page, but its memory was given back";
+	if (dirty_file && dirty_file != file)
+		return "is dirty for another file than its own";
+	if (!file || file > file_top(seg))
+		return "is tagged with a file that never was";
+	if (page_is_valid(buffer)) {
+		if (!file_in_use(&seg->files[file]) ||
+		    tag_page(tag) >= atomic_load(&seg->files[file].page_limit))
+			return "holds a page that its file's entry does not cover";
+		int found = hash_peek(seg, tag) == id ? (int)id : hash_lookup(checker->actor, tag);
+
+		if (locked(checker, found) && (uint32_t)found != id)
+			return "is valid but not in the hash table";
+	}
+	return dirty_file ? inspect_dirty_link(checker, id, file) : NULL;
+}
+
+static const char *inspect_slot(struct checker *checker, uint32_t id)
+{
+	struct segment *seg = checker->seg;
+	const struct slot *slot = &seg->slots[id];
+	uint32_t live = atomic_load(&slot->undo_live);
+	bool busy = live || atomic_load(&slot->growing) || atomic_load(&slot->writing) ||
+		    atomic_load(&slot->in_tier);
+
+	for (uint32_t i = 0; i < SLOT_HOLDS; i++) {
+		uint32_t hold = atomic_load(&slot->holds[i]);
+
+		if (hold &&
+		    (hold_buffer(hold) > buffer_top(seg) || i >= atomic_load(&slot->hold_top)))
+			return "has a hold that nobody would find";
+		busy |= hold != 0;
+	}
+	if (busy && !slot_in_use(slot))
+		return "is free but holds something";
+	for (; live; live &= live - 1) {
+		uint32_t buffer = PEEK(slot->undos[__builtin_ctz(live)].buffer);
+
+		if (buffer > buffer_top(seg) || page_writer(&seg->buffers[buffer]) != id)
+			return "is changing a buffer that it has not locked";
+	}
+	return NULL;
+}
+
+#define HEADER_LOCKS 4
+
+/* The header's locks, the partitions', then four for each file. */
+static struct lock *nth_lock(const struct segment *seg, uint32_t item)
+{
+	struct header *header = seg->header;
+	struct lock *own[HEADER_LOCKS] = {&header->free_lock, &header->table_lock,
+					  &header->tier.lock, &header->resize_lock};
+
+	if (item <= HEADER_LOCKS)
+		return own[item - 1];
+	if (item <= HEADER_LOCKS + PARTITIONS)
+		return &header->partitions[item - HEADER_LOCKS - 1].lock;
+	item -= HEADER_LOCKS + 1 + PARTITIONS;
+	struct file_entry *entry = &seg->files[item / 4 + 1];
+	struct lock *locks[] = {&entry->lock, &entry->sync_lock, &entry->dirty_lock,
+				&entry->round_lock};
+
+	return locks[item % 4];
+}
+
+static const char *inspect_lock(struct checker *checker, uint32_t item)
+{
+	struct segment *seg = checker->seg;
+	struct lock *lock = nth_lock(seg, item);
+	uint32_t owner = atomic_load(&lock->word) & LOCK_OWNER;
+
+	if (!owner)
+		return NULL;
+	for (uint32_t i = 0; i < SLOT_LOCKS && owner <= slot_top(seg); i++)
+		if (PEEK(seg->slots[owner].locks[i]) == (char *)lock - (char *)seg->header &&
+		    slot_in_use(&seg->slots[owner]))
+			return NULL;
+	return "is held by a slot that has not noted it";
+}
+
+static void inspect_all(struct checker *checker, const char *what, uint32_t items,
+			inspection *inspect)
+{
+	for (uint32_t item = 1; item <= items && checker->err == 0; item++) {
+		const char *problem = inspect(checker, item);
+		char line[160];
+
+		for (int looks = 1; problem && looks < LOOKS; looks++) {
+			sched_yield();
+			problem = inspect(checker, item);
+		}
+		if (!problem)
+			continue;
+		checker->problems++;
+		(void)snprintf(line, sizeof(line), "%s %u: %s", what, item, problem);
+		if (checker->report)
+			checker->report(line, checker->arg);
+	}
+}
+
+int check_segment(struct actor *actor, void (*report)(const char *problem, void *arg), void *arg)
+{
+	struct segment *seg = actor->seg;
+	struct checker checker = {.actor = actor, .seg = seg, .report = report, .arg = arg};
+	int err = repair_all(seg);
+
+	if (err < 0)
+		return err;
+	/* Each stage trusts the one before: a lost lock would block it, a broken chain trap it. */
+	inspect_all(&checker, "lock", HEADER_LOCKS + PARTITIONS + 4 * file_top(seg), inspect_lock);
+	if (checker.problems)
+		return checker.problems;
+	inspect_all(&checker, "partition", PARTITIONS, inspect_partition);
+	if (checker.problems)
+		return checker.problems;
+	inspect_all(&checker, "freelist", 1, inspect_freelist);
+	inspect_all(&checker, "file", file_top(seg), inspect_file);
+	inspect_all(&checker, "slot", slot_top(seg), inspect_slot);
+	inspect_all(&checker, "buffer", buffer_top(seg), inspect_buffer);
+	return checker.err < 0 ? checker.err : checker.problems;
+}

@@ -1,0 +1,9 @@
+#ifndef SHM_CHECK_H
+#define SHM_CHECK_H
+
+#include "shm/base/slot.h"
+
+/* Verifies the invariants of layout.h while others work. Returns the number of problems. */
+int check_segment(struct actor *actor, void (*report)(const char *problem, void *arg), void *arg);
+
+#endif

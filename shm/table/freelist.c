@@ -1,0 +1,180 @@
+#include "shm/table/freelist.h"
+
+#include "shm/lock/lock.h"
+#include "shm/lock/pagelock.h"
+#include "shm/policy/policy.h"
+
+#include <stdlib.h>
+
+#define CHUNK 1024
+
+static void push(struct segment *seg, uint32_t id)
+{
+	struct header *header = seg->header;
+
+	POKE(seg->links[id].free_next, header->free_head);
+	header->free_head = id;
+	POKE(header->free_count, PEEK(header->free_count) + 1);
+}
+
+static void push_if_unlisted(struct segment *seg, uint32_t id)
+{
+	if (id <= buffer_count(seg) && !PEEK(seg->links[id].free_next) &&
+	    !PEEK(seg->buffers[id].tag))
+		push(seg, id);
+}
+
+static uint32_t unlist_first(struct segment *seg)
+{
+	struct header *header = seg->header;
+	uint32_t id = header->free_head;
+
+	header->free_head = PEEK(seg->links[id].free_next);
+	POKE(seg->links[id].free_next, 0);
+	POKE(header->free_count, PEEK(header->free_count) - 1);
+	return id;
+}
+
+void freelist_rebuild(struct segment *seg)
+{
+	atomic_store(&seg->header->free_stale, 0);
+	seg->header->free_head = FREELIST_END;
+	POKE(seg->header->free_count, 0);
+	for (uint32_t id = buffer_top(seg); id > 0; id--) {
+		if (id > buffer_count(seg) || atomic_load(&seg->buffers[id].tag))
+			POKE(seg->links[id].free_next, 0);
+		else
+			push(seg, id);
+	}
+}
+
+int freelist_lock(struct actor *actor)
+{
+	struct header *header = actor->seg->header;
+	int damaged = spin_acquire(actor, &header->free_lock);
+
+	if (damaged < 0)
+		return damaged;
+	if (damaged || atomic_load(&header->free_stale))
+		freelist_rebuild(actor->seg);
+	return 0;
+}
+
+/* Notes the buffer in the hold before it leaves the list, so that a death cannot lose it. */
+static int pop(struct actor *actor, uint32_t hold)
+{
+	struct header *header = actor->seg->header;
+	int err = freelist_lock(actor);
+
+	if (err < 0)
+		return err;
+	uint32_t id = header->free_head == FREELIST_END ? 0 : header->free_head;
+
+	if (id) {
+		POKE(actor->slot->holds[hold], hold_make(HOLD_NOTE, id));
+		unlist_first(actor->seg);
+	}
+	lock_release(actor, &header->free_lock);
+	return (int)id;
+}
+
+int freelist_take(struct actor *actor, uint32_t hold)
+{
+	struct header *header = actor->seg->header;
+
+	while (PEEK(header->free_count) || PEEK(header->free_stale)) {
+		int id = pop(actor, hold);
+
+		if (id <= 0)
+			return id;
+		if (!page_claim_noted(actor, hold)) {
+			/* Somebody with an outdated lookup is in the way. Have it listed again. */
+			atomic_store(&header->free_stale, 1);
+			PUBLISH(actor->slot->holds[hold], 0);
+			break;
+		}
+		/* After the claim: a shrink lowers the size, then claims each buffer above it. */
+		if (!atomic_load(&actor->seg->buffers[id].tag) &&
+		    (uint32_t)id <= buffer_count(actor->seg))
+			return id;
+		page_unlock_write(actor, hold, 0);
+	}
+	return 0;
+}
+
+void freelist_give(struct actor *actor, uint32_t hold)
+{
+	struct header *header = actor->seg->header;
+	uint32_t id = held_buffer(actor, hold);
+
+	/* Unlocked first, so that whoever takes it can have it. The note covers the gap. */
+	page_unlock_write(actor, hold, HOLD_NOTE);
+	if (freelist_lock(actor) < 0) {
+		atomic_store(&header->free_stale, 1);
+	} else {
+		push_if_unlisted(actor->seg, id);
+		lock_release(actor, &header->free_lock);
+	}
+	PUBLISH(actor->slot->holds[hold], 0);
+}
+
+static void begin_keeping(struct actor *actor, uint32_t buffers)
+{
+	atomic_store(&actor->seg->header->free_keeper, actor->id);
+	/* The policy first when it shrinks, since it proposes only what lies within its size. */
+	policy_set_size(&actor->seg->policy, (uint32_t)least(buffers, buffer_count(actor->seg)));
+	atomic_store(&actor->seg->header->buffer_count, buffers);
+	policy_set_size(&actor->seg->policy, buffers);
+}
+
+/* If the lock could not be had, the next to take it rebuilds the list. */
+static void end_keeping(struct actor *actor, bool complete)
+{
+	if (!complete)
+		atomic_store(&actor->seg->header->free_stale, 1);
+	atomic_store(&actor->seg->header->free_keeper, 0);
+}
+
+/* Lists `count` buffers, the first on top: those in `ids`, or else those from `first` up. */
+static bool list_many(struct actor *actor, const uint32_t *ids, uint32_t first, uint32_t count)
+{
+	while (count > 0) {
+		if (freelist_lock(actor) < 0)
+			return false;
+		for (uint32_t step = 0; step < CHUNK && count > 0; step++, count--)
+			push_if_unlisted(actor->seg, ids ? ids[count - 1] : first + count - 1);
+		lock_release(actor, &actor->seg->header->free_lock);
+	}
+	return true;
+}
+
+void freelist_grow(struct actor *actor, uint32_t buffers)
+{
+	uint32_t old = buffer_count(actor->seg);
+
+	begin_keeping(actor, buffers);
+	end_keeping(actor, list_many(actor, NULL, old + 1, buffers - old));
+}
+
+/* The list has single links, so all come off and those within the size go back. */
+void freelist_shrink(struct actor *actor, uint32_t buffers)
+{
+	struct segment *seg = actor->seg;
+	uint32_t *kept = malloc((buffers + 1) * sizeof(*kept));
+	uint32_t count = 0;
+	bool complete = false;
+
+	begin_keeping(actor, buffers);
+	while (kept && !complete && count <= buffers && freelist_lock(actor) == 0) {
+		for (uint32_t step = 0;
+		     step < CHUNK && count <= buffers && seg->header->free_head != FREELIST_END;
+		     step++) {
+			kept[count] = unlist_first(seg);
+			count += kept[count] <= buffers;
+		}
+		complete = seg->header->free_head == FREELIST_END;
+		lock_release(actor, &seg->header->free_lock);
+	}
+	end_keeping(actor, list_many(actor, kept, 0, count) && complete);
+	free(kept);
+}

@@ -1,0 +1,171 @@
+#include "shm/table/hash.h"
+
+#include "shm/lock/lock.h"
+
+uint64_t hash_buckets_for(uint32_t buffers)
+{
+	uint64_t buckets = PARTITIONS;
+
+	while (buckets < 2 * (uint64_t)buffers)
+		buckets *= 2;
+	return buckets;
+}
+
+void hash_format(struct segment *seg)
+{
+	for (uint32_t i = 0; i < PARTITIONS; i++)
+		seg->header->bucket_masks[i] = (uint32_t)hash_buckets_for(buffer_count(seg)) - 1;
+}
+
+static struct lock *lock_of(const struct actor *actor, uint64_t tag)
+{
+	return &actor->seg->header->partitions[hash_of(tag) % PARTITIONS].lock;
+}
+
+/* The link in a chain that names the buffer, or else the one that ends the chain. */
+static _Atomic uint32_t *link_to(const struct segment *seg, _Atomic uint32_t *link, uint32_t id)
+{
+	while (PEEK(*link) && PEEK(*link) != id)
+		link = &seg->buffers[PEEK(*link)].hash_next;
+	return link;
+}
+
+static void unchain(const struct segment *seg, _Atomic uint32_t *bucket, uint32_t id)
+{
+	_Atomic uint32_t *link = link_to(seg, bucket, id);
+
+	if (PEEK(*link))
+		PUBLISH(*link, PEEK(seg->buffers[id].hash_next));
+}
+
+/* Can be done again from any point. */
+static void change_chain(const struct segment *seg, uint32_t id, uint32_t next_mask)
+{
+	uint32_t hash = hash_of(PEEK(seg->buffers[id].tag));
+	_Atomic uint32_t *bucket = &seg->buckets[hash & next_mask];
+
+	unchain(seg, hash_bucket(seg, hash), id);
+	if (!PEEK(*link_to(seg, bucket, id))) {
+		PUBLISH(seg->buffers[id].hash_next, PEEK(*bucket));
+		PUBLISH(*bucket, id);
+	}
+}
+
+/* Under the lock. Lookups without it may miss meanwhile, as they always may. */
+static void split(struct segment *seg, uint32_t index)
+{
+	struct partition *partition = &seg->header->partitions[index];
+	uint32_t mask = PEEK(seg->header->bucket_masks[index]);
+	uint32_t next_mask = PEEK(partition->next_mask);
+
+	if (next_mask <= mask)
+		return;
+	if (PEEK(partition->moving))
+		change_chain(seg, PEEK(partition->moving), next_mask);
+	for (uint32_t bucket = index; bucket <= mask; bucket += PARTITIONS)
+		for (uint32_t id = PEEK(seg->buckets[bucket]), next; id; id = next) {
+			next = PEEK(seg->buffers[id].hash_next);
+			if ((hash_of(PEEK(seg->buffers[id].tag)) & next_mask) == bucket)
+				continue;
+			PUBLISH(partition->moving, id);
+			change_chain(seg, id, next_mask);
+		}
+	PUBLISH(partition->moving, 0);
+	PUBLISH(seg->header->bucket_masks[index], next_mask);
+}
+
+int hash_lock_partition(struct actor *actor, uint32_t partition)
+{
+	int damaged = spin_acquire(actor, &actor->seg->header->partitions[partition].lock);
+
+	if (damaged > 0)
+		split(actor->seg, partition);
+	return damaged < 0 ? damaged : 0;
+}
+
+int hash_grow(struct actor *actor, uint32_t buffers)
+{
+	struct segment *seg = actor->seg;
+	uint32_t mask = (uint32_t)hash_buckets_for(buffers) - 1;
+
+	/* Take the page faults now, not under a lock. */
+	for (uint32_t bucket = 0; bucket <= mask; bucket += MIN_PAGE_SIZE / sizeof(uint32_t))
+		atomic_fetch_or(&seg->buckets[bucket], 0);
+	for (uint32_t index = 0; index < PARTITIONS; index++) {
+		if (PEEK(seg->header->bucket_masks[index]) >= mask)
+			continue;
+		int err = hash_lock_partition(actor, index);
+
+		if (err < 0)
+			return err;
+		PUBLISH(seg->header->partitions[index].next_mask, mask);
+		split(seg, index);
+		lock_release(actor, &seg->header->partitions[index].lock);
+	}
+	return 0;
+}
+
+int hash_lock(struct actor *actor, uint64_t tag)
+{
+	return hash_lock_partition(actor, hash_of(tag) % PARTITIONS);
+}
+
+void hash_unlock(struct actor *actor, uint64_t tag)
+{
+	lock_release_lightly(actor, lock_of(actor, tag));
+}
+
+uint32_t hash_find(const struct segment *seg, uint64_t tag)
+{
+	uint32_t id = PEEK(*hash_bucket(seg, hash_of(tag)));
+
+	while (id && PEEK(seg->buffers[id].tag) != tag)
+		id = PEEK(seg->buffers[id].hash_next);
+	return id;
+}
+
+void hash_insert(struct segment *seg, uint64_t tag, uint32_t id)
+{
+	_Atomic uint32_t *bucket = hash_bucket(seg, hash_of(tag));
+
+	atomic_raise(&seg->files[tag_file(tag)].page_limit, tag_page(tag) + 1);
+	POKE(seg->links[id].log_file, 0);
+	POKE(seg->buffers[id].hash_next, PEEK(*bucket));
+	/* A death between these two leaves an empty buffer that nobody finds, until eviction. */
+	atomic_store(&seg->buffers[id].tag, tag);
+	PUBLISH(*bucket, id);
+}
+
+int hash_lookup(struct actor *actor, uint64_t tag)
+{
+	int err = hash_lock(actor, tag);
+
+	if (err < 0)
+		return err;
+	uint32_t id = hash_find(actor->seg, tag);
+
+	hash_unlock(actor, tag);
+	return (int)id;
+}
+
+int hash_remove(struct actor *actor, uint32_t id)
+{
+	return hash_replace(actor, id, 0);
+}
+
+int hash_replace(struct actor *actor, uint32_t from, uint32_t to)
+{
+	struct segment *seg = actor->seg;
+	uint64_t tag = PEEK(seg->buffers[from].tag);
+	int err = hash_lock(actor, tag);
+
+	if (err < 0)
+		return err;
+	unchain(seg, hash_bucket(seg, hash_of(tag)), from);
+	/* The new tag before the old one goes, for the sake of a sweep from the top down. */
+	if (to)
+		hash_insert(seg, tag, to);
+	PUBLISH(seg->buffers[from].tag, 0);
+	hash_unlock(actor, tag);
+	return 0;
+}

@@ -1,0 +1,279 @@
+/*
+ * The tier is a circular log and a set-associative index. It has no lock and needs no repair: an
+ * entry is one word, and a record is believed only if its checksum, which covers its position, tag
+ * and epoch, is right. A lap of the log, a race or a death can therefore lose a record, but cannot
+ * forge one. No record that is believed is stale, because:
+ *
+ *  1. An entry is made only by a holder of its page, while that is clean. Entries never move.
+ *  2. A page's writer removes its entries before it changes anything.
+ *  3. Where pages change in bulk, their buffers are dropped, and the file's epoch is odd meanwhile.
+ *     Nothing is stored or loaded in an odd epoch, and the epoch is read with the page held: so the
+ *     drop either meets that holder, or the holder sees that the epoch has moved.
+ *  4. While the tier is off nobody removes entries, so it comes back with an empty index.
+ *
+ * Touching memory that was given back would allocate it again, or raise SIGBUS. Visitors note
+ * themselves in their slots, and a resize switches the tier off and waits for them.
+ */
+#include "shm/table/tier.h"
+
+#include "shm/lock/wait.h"
+
+#include <string.h>
+
+#define WAYS 8	       /* A bucket is a cache line. */
+#define INDEX_SHARE 64 /* Of the tier's bytes: an entry for each 512. */
+
+/* An entry is a fingerprint above the low bits of a position, or 0. */
+#define POSITION_MASK ((UINT64_C(1) << 44) - 1)
+
+/* A tally is the serial number of a stretch of the log, above the entries that point into it. */
+#define TALLY_SHIFT 32
+
+static struct tier shape(const struct segment *seg, uint64_t bytes)
+{
+	uint64_t index_bytes = bytes / INDEX_SHARE;
+
+	return (struct tier){
+		.state = &seg->header->tier,
+		.index = (_Atomic uint64_t *)seg->tier,
+		.log = seg->tier + index_bytes,
+		.buckets = index_bytes / (WAYS * sizeof(uint64_t)),
+		.units = (bytes - index_bytes - seg->geometry.page_size) / TIER_UNIT,
+	};
+}
+
+bool tier_enter(struct actor *actor, struct tier *tier)
+{
+	/* Pairs with switch_off(), which clears the size and then looks at the slots. */
+	atomic_store(&actor->slot->in_tier, 1);
+
+	uint64_t bytes = atomic_load(&actor->seg->header->tier.bytes);
+
+	if (bytes)
+		*tier = shape(actor->seg, bytes);
+	else
+		tier_leave(actor);
+	return bytes != 0;
+}
+
+void tier_leave(struct actor *actor)
+{
+	PUBLISH(actor->slot->in_tier, 0);
+}
+
+/* Also gives the page's fingerprint, in its place in an entry. */
+static _Atomic uint64_t *bucket_of(const struct tier *tier, uint64_t tag, uint64_t *print)
+{
+	uint64_t hash = (tag ^ tag >> 31) * UINT64_C(0x9e3779b97f4a7c15);
+
+	hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
+	hash ^= hash >> 32;
+	*print = hash << 44 | UINT64_C(1) << 63;
+	return &tier->index[((hash >> 32) * tier->buckets >> 32) * WAYS];
+}
+
+/* 0 if the log has come round to it. */
+static uint64_t position_of(const struct tier *tier, uint64_t entry)
+{
+	uint64_t head = atomic_load(&tier->state->head);
+	uint64_t age = (head - entry) & POSITION_MASK;
+
+	return entry && age < tier->units ? head - age : 0;
+}
+
+static uint64_t stretch_of(const struct tier *tier, uint64_t position)
+{
+	return position / (tier->units / TIER_TALLIES);
+}
+
+static void tally(const struct tier *tier, uint64_t position, bool added)
+{
+	uint64_t stretch = stretch_of(tier, position);
+	_Atomic uint64_t *word = &tier->state->tallies[stretch % TIER_TALLIES];
+	uint64_t none = stretch << TALLY_SHIFT;
+	uint64_t seen = PEEK(*word);
+	uint64_t next;
+
+	do {
+		next = seen >> TALLY_SHIFT == (uint32_t)stretch ? seen : none;
+		if (!added && next == none)
+			return;
+	} while (!atomic_compare_exchange_weak(word, &seen, added ? next + 1 : next - 1));
+}
+
+static void replace_entry(const struct tier *tier, _Atomic uint64_t *way, uint64_t entry)
+{
+	uint64_t old = position_of(tier, atomic_exchange(way, entry));
+
+	if (old)
+		tally(tier, old, false);
+}
+
+uint64_t tier_allot(const struct tier *tier, size_t bytes)
+{
+	return atomic_fetch_add(&tier->state->head, (bytes + TIER_UNIT - 1) / TIER_UNIT);
+}
+
+/* Over the page's own entry, or else the oldest. */
+void tier_publish(const struct tier *tier, uint64_t tag, uint64_t position)
+{
+	uint64_t print;
+	_Atomic uint64_t *bucket = bucket_of(tier, tag, &print);
+	uint64_t oldest = UINT64_MAX;
+	uint32_t way = 0;
+
+	for (uint32_t i = 0; i < WAYS; i++) {
+		uint64_t entry = PEEK(bucket[i]);
+		uint64_t rank =
+			(entry & ~POSITION_MASK) == print ? 0 : position_of(tier, entry) + 1;
+
+		if (rank < oldest) {
+			oldest = rank;
+			way = i;
+		}
+	}
+	replace_entry(tier, &bucket[way], print | (position & POSITION_MASK));
+	tally(tier, position, true);
+}
+
+uint64_t tier_find(const struct tier *tier, uint64_t tag)
+{
+	uint64_t print;
+	_Atomic uint64_t *bucket = bucket_of(tier, tag, &print);
+
+	for (uint32_t i = 0; i < WAYS; i++) {
+		/* Pairs with the exchange in replace_entry(): the record before its entry. */
+		uint64_t entry = atomic_load(&bucket[i]);
+
+		if ((entry & ~POSITION_MASK) == print)
+			return position_of(tier, entry);
+	}
+	return 0;
+}
+
+/* Another page's entry may go too, by a race or an equal fingerprint, which costs a read. */
+void tier_remove(const struct tier *tier, uint64_t tag)
+{
+	uint64_t print;
+	_Atomic uint64_t *bucket = bucket_of(tier, tag, &print);
+
+	for (uint32_t i = 0; i < WAYS; i++)
+		if ((PEEK(bucket[i]) & ~POSITION_MASK) == print)
+			replace_entry(tier, &bucket[i], 0);
+}
+
+bool tier_is_fading(const struct tier *tier, uint64_t position)
+{
+	return PEEK(tier->state->head) - position > tier->units - tier->units / 8;
+}
+
+void tier_forget(struct actor *actor, uint64_t tag)
+{
+	struct tier tier;
+
+	if (tier_enter(actor, &tier)) {
+		tier_remove(&tier, tag);
+		tier_leave(actor);
+	}
+}
+
+bool tier_suspend_file(struct actor *actor, uint32_t file)
+{
+	struct file_entry *entry = &actor->seg->files[file];
+	bool locked = (atomic_load(&entry->lock.word) & LOCK_OWNER) == actor->id;
+
+	/* Without the lock no page changes, and another's suspension must not be ended. */
+	if (locked)
+		atomic_fetch_or(&entry->tier_epoch, 1);
+	else
+		atomic_fetch_add(&entry->tier_epoch, 2);
+	return locked;
+}
+
+void tier_resume_file(struct file_entry *entry)
+{
+	if (atomic_load(&entry->tier_epoch) % 2)
+		atomic_fetch_add(&entry->tier_epoch, 1);
+}
+
+static void switch_on(struct segment *seg, uint64_t bytes)
+{
+	struct tier_state *state = &seg->header->tier;
+
+	if (bytes == 0)
+		return;
+	memset(seg->tier, 0, bytes / INDEX_SHARE);
+	for (uint32_t i = 0; i < TIER_TALLIES; i++)
+		POKE(state->tallies[i], 0);
+	atomic_raise(&state->head, 1);
+	atomic_store(&state->bytes, bytes);
+}
+
+static int switch_off(struct actor *actor)
+{
+	struct segment *seg = actor->seg;
+	int err = 0;
+
+	atomic_store(&seg->header->tier.bytes, 0);
+	for (uint32_t id = slot_top(seg); id > 0 && err == 0; id--)
+		err = wait_for_note(actor, id, &seg->slots[id].in_tier, 1);
+	return err;
+}
+
+int tier_format(struct segment *seg, uint64_t bytes)
+{
+	int err = bytes ? segment_reserve(seg, seg->tier, bytes) : 0;
+
+	if (err == 0) {
+		atomic_store(&seg->header->tier.reserved, bytes);
+		switch_on(seg, bytes);
+	}
+	return err;
+}
+
+int tier_resize(struct actor *actor, uint64_t bytes)
+{
+	struct segment *seg = actor->seg;
+	struct tier_state *state = &seg->header->tier;
+	uint64_t old = atomic_load(&state->bytes);
+	uint64_t keep = atomic_load(&state->reserved);
+	int err = 0;
+
+	/* Noted first, so that the next resize gives back what a death leaves. */
+	atomic_raise(&state->reserved, bytes);
+	if (bytes > old)
+		err = segment_reserve(seg, seg->tier + old, bytes - old);
+	if (err == 0 && (bytes != old || bytes == 0)) {
+		err = switch_off(actor);
+		switch_on(seg, err < 0 ? old : bytes);
+	}
+	/* After a failure, a visitor from before an earlier death may be in all the old part. */
+	if (err == 0)
+		keep = bytes;
+
+	uint64_t reserved = atomic_load(&state->reserved);
+
+	if (reserved > keep)
+		segment_give_back(seg->tier + keep, reserved - keep);
+	atomic_store(&state->reserved, keep);
+	return err;
+}
+
+uint64_t tier_pages(const struct segment *seg)
+{
+	uint64_t bytes = PEEK(seg->header->tier.bytes);
+	uint64_t pages = 0;
+
+	if (bytes == 0)
+		return 0;
+	struct tier tier = shape(seg, bytes);
+	uint64_t newest = stretch_of(&tier, PEEK(tier.state->head));
+
+	for (uint32_t i = 0; i < TIER_TALLIES; i++) {
+		uint64_t word = PEEK(tier.state->tallies[i]);
+
+		if ((uint32_t)(newest - (word >> TALLY_SHIFT)) < TIER_TALLIES)
+			pages += (uint32_t)word;
+	}
+	return pages;
+}
