@@ -34,5 +34,9 @@ AC_ARG_ENABLE([werror],
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
+AC_ARG_ENABLE([shortcuts],
+	[AS_HELP_STRING([--disable-shortcuts], [leave out the fast paths, to test the general one])])
+AS_IF([test "$enable_shortcuts" = no], [AC_DEFINE([SHORTCUTS], [0])])
+
 AC_CONFIG_FILES([Makefile lib/bufpool.pc])
 AC_OUTPUT

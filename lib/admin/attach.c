@@ -1,6 +1,9 @@
+#include "lib/admin/attach.h"
+
+#include "lib/base/error.h"
+#include "lib/base/session.h"
 #include "lib/os/fd_cache.h"
 #include "lib/os/shm_object.h"
-#include "lib/base/session.h"
 #include "shm/base/liveness.h"
 
 #include <stdlib.h>

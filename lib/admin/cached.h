@@ -1,6 +1,6 @@
 /* What the pool holds, seen without a lock: each page was there at some moment of the look. */
-#ifndef LIB_CACHED_H
-#define LIB_CACHED_H
+#ifndef LIB_ADMIN_CACHED_H
+#define LIB_ADMIN_CACHED_H
 
 #include "lib/admin/pagelist.h"
 #include "lib/base/session.h"

@@ -1,13 +1,15 @@
 /* Making, removing and listing pools. */
-#include "lib/store/compress.h"
-#include "lib/os/inode.h"
-#include "lib/os/shm_object.h"
+#include "lib/base/error.h"
 #include "lib/os/memory_limit.h"
-#include "lib/base/session.h"
-#include "shm/base/liveness.h"
+#include "lib/os/rights.h"
+#include "lib/os/shm_object.h"
+#include "lib/store/compress.h"
+#include "shm/base/futex.h"
+#include "shm/base/random.h"
 #include "shm/policy/policy.h"
+#include "shm/pool/format.h"
+#include "shm/table/tier.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,7 +21,6 @@
 /* The struct as release 1.0 has it. */
 #define FIRST_CONFIG_SIZE (offsetof(struct bp_config, compress_bytes) + sizeof(uint64_t))
 #define TURN_WAIT_MS 2000
-#define FORCED_WAIT_MS 2000
 
 struct plan {
 	struct preamble preamble;
@@ -240,65 +241,4 @@ int bp_create(const char *name, const struct bp_config *config, unsigned flags)
 		return err;
 	return flags & BP_IF_MISSING ? adopt(&object)
 				     : fail(err, "pool %s exists already", object.name);
-}
-
-int bp_remove(const char *name, unsigned flags)
-{
-	struct object object;
-	bp_pool *pool = NULL;
-	bool force = flags & BP_FORCE;
-
-	if (flags & ~BP_FORCE)
-		return fail(-EINVAL, "bp_remove: unknown flags %#x", flags);
-	int err = object_locate(name, &object);
-
-	if (err < 0)
-		return err;
-	err = pool_attach(name, !force, &pool);
-	if (err == 0) {
-		bp_set_timeout(pool, force ? FORCED_WAIT_MS : -1);
-		err = bp_checkpoint(pool);
-	}
-	if (force || err == 0) {
-		int unlink_err = unlink(object.path) < 0 ? last_error() : 0;
-
-		if (unlink_err == 0)
-			err = err < 0;
-		else if (err != -ENOENT)
-			err = fail_errno(unlink_err, "cannot remove pool %s", object.name);
-	}
-	if (pool)
-		bp_detach(pool);
-	return err;
-}
-
-static int is_pool(const struct dirent *item)
-{
-	size_t lead = strlen(OBJECT_PREFIX);
-
-	return strncmp(item->d_name, OBJECT_PREFIX, lead) == 0 &&
-	       object_name_is_valid(item->d_name + lead);
-}
-
-int bp_list(int (*visit)(const char *name, void *arg), void *arg)
-{
-	struct dirent **items;
-	int result = 0;
-
-	if (!visit)
-		return fail_null();
-	int total = scandir(OBJECT_DIRECTORY, &items, is_pool, versionsort);
-
-	if (total < 0) {
-		int err = last_error();
-
-		return fail_errno(err, "cannot list " OBJECT_DIRECTORY);
-	}
-	for (int i = 0; i < total; i++) {
-		if (result == 0)
-			result = visit(items[i]->d_name + strlen(OBJECT_PREFIX), arg);
-		free(items[i]);
-	}
-	free(items);
-	return result;
 }

@@ -2,7 +2,8 @@
 
 #include "bufpool.h"
 #include "lib/base/error.h"
-#include "shm/base/segment.h"
+#include "shm/base/layout.h"
+#include "shm/base/primitives.h"
 
 #include <inttypes.h>
 #include <lz4frame.h>

@@ -1,6 +1,6 @@
 /* The stored list of cached pages: see bufpool-formats(5). Errors come with a message. */
-#ifndef LIB_PAGELIST_H
-#define LIB_PAGELIST_H
+#ifndef LIB_ADMIN_PAGELIST_H
+#define LIB_ADMIN_PAGELIST_H
 
 #include <stddef.h>
 #include <stdint.h>

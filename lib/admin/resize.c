@@ -1,36 +1,18 @@
 #include "lib/admin/resize.h"
 
+#include "lib/admin/shrink.h"
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
 #include "lib/os/memory_limit.h"
 #include "shm/base/wakeup.h"
-#include "shm/lock/filetable.h"
+#include "shm/lock/lockword.h"
+#include "shm/lock/repair.h"
 #include "shm/table/freelist.h"
 #include "shm/table/hash.h"
-#include "shm/lock/lock.h"
-#include "shm/lock/repair.h"
 
 #include <inttypes.h>
 
 #define STEP_BYTES (UINT64_C(32) << 20) /* Between two reports of a growth. */
-
-int resize_report(const struct resize *resize, uint64_t done, uint64_t total, uint64_t held_tag)
-{
-	const struct actor *actor = &resize->session->actor;
-	struct bp_resize_progress progress = {.done = done, .total = total};
-	char path[PATH_MAX];
-
-	if (!resize->progress)
-		return 0;
-	if (held_tag) {
-		file_path(actor->seg, tag_file(held_tag), path);
-		progress.held_path = path;
-		progress.held_page = tag_page(held_tag);
-		progress.holder_pid =
-			actor->blocker ? PEEK(actor->seg->slots[actor->blocker].pid) : 0;
-	}
-	if (resize->progress(&progress, resize->arg) == 0)
-		return 0;
-	return fail(-ECANCELED, "the resize was cancelled, and the pool keeps its size");
-}
 
 /* All the memory comes first, so that a failure changes nothing. */
 static int reserve(const struct resize *resize)

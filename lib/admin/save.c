@@ -1,6 +1,10 @@
 /* Saving the list of cached pages. */
 #include "lib/admin/cached.h"
-#include "lib/file/entry.h"
+#include "lib/base/error.h"
+#include "lib/os/folder.h"
+#include "lib/os/inode.h"
+#include "lib/os/rights.h"
+#include "shm/base/random.h"
 #include "shm/lock/filetable.h"
 
 #include <fcntl.h>

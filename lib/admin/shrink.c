@@ -1,11 +1,15 @@
 /* Emptying the buffers that a shrink gives up. Only clean pages move, so a death loses nothing. */
+#include "lib/admin/shrink.h"
+
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
 #include "lib/store/evict.h"
 #include "lib/store/flush.h"
-#include "lib/admin/resize.h"
+#include "shm/lock/pagelock.h"
+#include "shm/lock/pageword.h"
+#include "shm/policy/policy.h"
 #include "shm/table/freelist.h"
 #include "shm/table/hash.h"
-#include "shm/lock/pagelock.h"
-#include "shm/policy/policy.h"
 
 #include <stdlib.h>
 #include <string.h>

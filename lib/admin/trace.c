@@ -1,6 +1,10 @@
 /* The tracer's side of a trace. */
-#include "lib/admin/listing.h"
-#include "shm/lock/filetable.h"
+#include "lib/admin/list_files.h"
+#include "lib/base/handle.h"
+#include "lib/base/process.h"
+#include "shm/base/clock.h"
+#include "shm/base/futex.h"
+#include "shm/base/liveness.h"
 #include "shm/watch/tracequeue.h"
 
 #include <stdlib.h>

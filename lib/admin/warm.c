@@ -1,6 +1,9 @@
 /* Warming a pool: choose the pages that fit, free buffers for them, and read them in file order. */
 #include "lib/admin/cached.h"
-#include "lib/file/entry.h"
+#include "lib/base/error.h"
+#include "lib/file/open.h"
+#include "lib/os/inode.h"
+#include "lib/os/rights.h"
 #include "lib/page/fetch.h"
 #include "shm/lock/filetable.h"
 

@@ -1,6 +1,6 @@
 /* The stored form of a BP_CHECKSUM page: XXH3-64 of the rest, seeded with the page's number. */
-#ifndef LIB_CHECKSUM_H
-#define LIB_CHECKSUM_H
+#ifndef LIB_BASE_CHECKSUM_H
+#define LIB_BASE_CHECKSUM_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,9 +1,11 @@
 #include "lib/base/error.h"
 
 #include "bufpool.h"
-#include "lib/base/session.h"
+#include "shm/base/layout.h"
 
+#include <pthread.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,12 +14,28 @@
 static _Thread_local char *message;
 static _Thread_local bool failed;
 
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static void at_thread_exit(void *unused)
+{
+	(void)unused;
+	free(message);
+	message = NULL;
+}
+
+__attribute__((constructor)) static void set_up(void)
+{
+	has_exit_key = pthread_key_create(&exit_key, at_thread_exit) == 0;
+}
+
 static void replace(char *text)
 {
 	free(message);
 	message = text;
 	failed = true;
-	session_watch_exit();
+	if (has_exit_key)
+		(void)pthread_setspecific(exit_key, &exit_key);
 }
 
 void error_set(const char *format, ...)
@@ -44,12 +62,6 @@ void error_set_errno(int err, const char *format, ...)
 	va_end(args);
 	error_set("%s: %s", text ? text : "failed", strerror_r(-err, cause, sizeof(cause)));
 	free(text);
-}
-
-void error_forget(void)
-{
-	free(message);
-	message = NULL;
 }
 
 const char *bp_errmsg(void)

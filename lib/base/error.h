@@ -1,13 +1,12 @@
 /* Each thread's last error message. */
-#ifndef LIB_ERROR_H
-#define LIB_ERROR_H
+#ifndef LIB_BASE_ERROR_H
+#define LIB_BASE_ERROR_H
 
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1), cold))
 
 void error_set(const char *format, ...) PRINTF_LIKE(1);
 /* Appends the errno's own text. */
 void error_set_errno(int err, const char *format, ...) PRINTF_LIKE(2);
-void error_forget(void);
 
 /*
  * These set it and yield `err`, which is not `errno` itself. Macros, so that the compiler and the

@@ -1,6 +1,6 @@
 /* The process's side of a pool and of an open file. */
-#ifndef LIB_POOL_H
-#define LIB_POOL_H
+#ifndef LIB_BASE_HANDLE_H
+#define LIB_BASE_HANDLE_H
 
 #include "bufpool-admin.h"
 #include "shm/base/segment.h"
@@ -28,6 +28,12 @@ struct bp_pool {
 	uint32_t idle_hand;
 };
 
+/* The part of a scan that the close of its file reaches. Guarded by process_lock(). */
+struct scan_link {
+	bp_file *file; /* NULL once the file is closed. */
+	struct scan_link *next;
+};
+
 struct bp_file {
 	bp_pool *pool;
 	struct file_entry *entry;
@@ -44,19 +50,27 @@ struct bp_file {
 	struct descriptor *plain;
 	struct descriptor *direct; /* With BP_DIRECT. */
 	void *mark;
-	bp_scan *scans;
+	struct scan_link *scans;
 	bp_file *next; /* With prev and scans, guarded by process_lock(). */
 	bp_file **prev;
 };
 
-/* `alone`: fail with -EBUSY if anybody else is attached, and keep them out. */
-int pool_attach(const char *name, bool alone, bp_pool **result);
-/* Whether the segment still has its name. */
-bool pool_is_named(bp_pool *pool);
-/*
- * Opens a file to read it for its real users. `flags`, of BP_DIRECT, BP_CHECKSUM and
- * BP_WRITE_THROUGH, are a guess at theirs: it neither is refused for them nor has anybody refused.
- */
-int open_as_guest(bp_pool *pool, const char *path, unsigned flags, bp_file **file);
+/* A file's path as a value, for messages. */
+struct path {
+	char text[PATH_MAX];
+};
+
+struct path path_of(const struct segment *seg, uint32_t file);
+
+/* -EBADF unless the handle may change its file. */
+int file_check_writable(const bp_file *file);
+
+/* With the page held: whether the file reaches past that offset, and no cut is pending. */
+static inline bool lies_within(const bp_file *file, uint64_t offset)
+{
+	uint64_t word = atomic_load_explicit(&file->entry->size_word, memory_order_acquire);
+
+	return likely(!(word & SIZE_CUT)) && likely(offset < word >> SIZE_SHIFT);
+}
 
 #endif

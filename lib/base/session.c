@@ -1,11 +1,11 @@
 #include "lib/base/session.h"
 
-#include "shm/lock/filetable.h"
-#include "shm/base/liveness.h"
+#include "lib/base/error.h"
+#include "lib/base/process.h"
+#include "shm/base/random.h"
+#include "shm/pool/occupy.h"
 
-#include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Ends each thread's list. It has no pool and holds nothing, which spares the hit path a test. */
@@ -14,32 +14,9 @@ static struct session no_session;
 _Thread_local struct session *current_session = &no_session;
 static _Thread_local uint64_t thread_key;
 
-static struct guard process_guard = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 static struct session *all_sessions;
 static pthread_key_t exit_key;
 static int setup_error;
-static uint64_t generation;
-static _Atomic uint64_t forks;
-
-uint64_t process_generation(void)
-{
-	return generation;
-}
-
-uint64_t process_forks(void)
-{
-	return forks;
-}
-
-void process_lock(void)
-{
-	guard_lock(&process_guard);
-}
-
-void process_unlock(void)
-{
-	guard_unlock(&process_guard);
-}
 
 /* Under the process lock. Only its own thread frees the memory, as it may still look at it. */
 static void session_end(struct session *session)
@@ -79,20 +56,11 @@ static void at_thread_exit(void *unused)
 		session_end(s);
 	process_unlock();
 	free_ended_sessions();
-	error_forget();
-}
-
-static void before_fork(void)
-{
-	process_lock();
-	life_lock();
 }
 
 static void after_fork(void)
 {
-	forks++;
-	life_unlock();
-	process_unlock();
+	process_after_fork(false);
 }
 
 /* The slots stay the parent's: the child has none of their marks. */
@@ -109,25 +77,19 @@ static void after_fork_in_child(void)
 	}
 	current_session = &no_session;
 	thread_key = 0;
-	generation++;
-	after_fork();
+	process_after_fork(true);
 }
 
 __attribute__((constructor)) static void set_up(void)
 {
 	setup_error = -pthread_key_create(&exit_key, at_thread_exit);
 	if (setup_error == 0)
-		setup_error = -pthread_atfork(before_fork, after_fork, after_fork_in_child);
+		setup_error = -pthread_atfork(process_before_fork, after_fork, after_fork_in_child);
 }
 
 static int watch_exit(void)
 {
 	return setup_error ? setup_error : -pthread_setspecific(exit_key, &no_session);
-}
-
-void session_watch_exit(void)
-{
-	(void)watch_exit();
 }
 
 /* Makes the session that *link points to the thread's current one. */
@@ -242,51 +204,4 @@ void sessions_end(const bp_pool *pool)
 	}
 	process_unlock();
 	free_ended_sessions();
-}
-
-struct path path_of(const struct segment *seg, uint32_t file)
-{
-	struct path path;
-
-	file_path(seg, file, path.text);
-	return path;
-}
-
-void error_set_file(const struct segment *seg, int err, const char *what, uint32_t file)
-{
-	error_set_errno(err, "%s %s", what, path_of(seg, file).text);
-}
-
-void error_set_wait(const struct session *session, int err, const char *what, uint32_t file)
-{
-	const struct actor *actor = &session->actor;
-	struct path path = {""};
-	char holder[48] = "another thread";
-
-	if (file)
-		file_path(actor->seg, file, path.text);
-	if (actor->blocker)
-		(void)snprintf(holder, sizeof(holder), "process %d",
-			       PEEK(actor->seg->slots[actor->blocker].pid));
-
-	if (err == -EDEADLK && (!actor->blocker || actor->blocker == actor->id))
-		error_set("this thread would wait for itself for %s%s; put its pages first", what,
-			  path.text);
-	else if (err == -EDEADLK)
-		error_set("deadlock with %s over %s%s; let go of the pages held and try again",
-			  holder, what, path.text);
-	else if (err == -ETIMEDOUT)
-		error_set("timed out waiting for %s%s, held by %s", what, path.text, holder);
-	else if (err == -EAGAIN)
-		error_set("%s%s is held by %s", what, path.text, holder);
-	else
-		error_set_errno(err, "cannot lock %s%s", what, path.text);
-}
-
-void error_set_page(const struct session *session, int err, uint64_t tag)
-{
-	char what[48];
-
-	(void)snprintf(what, sizeof(what), "page %" PRIu64 " of ", tag_page(tag));
-	error_set_wait(session, err, what, tag_file(tag));
 }

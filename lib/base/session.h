@@ -1,8 +1,7 @@
 /* A session is one thread's use of one attachment: its slot, and the pages that it holds. */
-#ifndef LIB_SESSION_H
-#define LIB_SESSION_H
+#ifndef LIB_BASE_SESSION_H
+#define LIB_BASE_SESSION_H
 
-#include "lib/base/error.h"
 #include "lib/base/handle.h"
 #include "shm/lock/wait.h"
 
@@ -113,34 +112,5 @@ struct session *session_of_page(const bp_page *page);
 /* How many pages the attachment's threads hold. */
 uint32_t sessions_held(const bp_pool *pool);
 void sessions_end(const bp_pool *pool);
-
-/* Has this thread's sessions and message freed when it exits. */
-void session_watch_exit(void);
-
-/* Differs in a forked child. A process id need not, in another PID namespace. */
-uint64_t process_generation(void);
-
-/* Differs after a fork, in the parent too. */
-uint64_t process_forks(void);
-
-/* One mutex for the process's lists. A fork waits for it. Taken before life_lock(). */
-void process_lock(void);
-void process_unlock(void);
-
-/* Describe an error of wait_for(), naming whoever was in the way. Others get their own text. */
-void error_set_wait(const struct session *session, int err, const char *what, uint32_t file);
-void error_set_page(const struct session *session, int err, uint64_t tag);
-#define fail_wait(session, err, what, file) (error_set_wait(session, err, what, file), (err))
-#define fail_page(session, err, tag) (error_set_page(session, err, tag), (err))
-
-/* A file's path as a value, for messages. */
-struct path {
-	char text[PATH_MAX];
-};
-struct path path_of(const struct segment *seg, uint32_t file);
-
-/* "`what` PATH: the errno's text" */
-void error_set_file(const struct segment *seg, int err, const char *what, uint32_t file);
-#define fail_file(seg, err, what, file) (error_set_file(seg, err, what, file), (err))
 
 #endif

@@ -1,7 +1,11 @@
 /* Reading the advice that the background writer publishes. */
-#include "lib/bgwriter/adviser.h"
-#include "shm/base/wakeup.h"
+#include "lib/bgwriter/advice.h"
+
+#include "lib/base/error.h"
+#include "lib/base/handle.h"
+#include "shm/base/clock.h"
 #include "shm/base/liveness.h"
+#include "shm/base/wakeup.h"
 
 #define FEWEST_GETS 10000.0
 #define ANSWER_NS (500 * MILLISECOND_NS)
@@ -67,12 +71,6 @@ static void ask_writer(struct header *header)
 			break;
 		futex_sleep(&header->advice.answered, answered, (int64_t)(deadline - now));
 	}
-}
-
-void advice_reset(struct segment *seg)
-{
-	atomic_fetch_add(&seg->header->advice.resets, 1);
-	bell_ring(seg->header);
 }
 
 int bp_advise(bp_pool *pool, int (*visit)(const struct bp_advice *advice, void *arg), void *arg)

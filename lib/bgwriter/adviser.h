@@ -1,9 +1,8 @@
 /* The background writer's part in advice: it runs the miniatures, and publishes their counts. */
-#ifndef LIB_ADVISER_H
-#define LIB_ADVISER_H
+#ifndef LIB_BGWRITER_ADVISER_H
+#define LIB_BGWRITER_ADVISER_H
 
 #include "lib/bgwriter/simulator.h"
-#include "lib/base/session.h"
 
 struct adviser {
 	struct miniature minis[ADVICE_POINTS];
@@ -25,28 +24,8 @@ struct adviser {
 
 /* Takes in the traffic since the last round. True if more is to be expected. */
 bool adviser_round(struct adviser *adviser, struct segment *seg);
-/* Follows the advice within the bounds of the settings, if there are any. */
-int adviser_autosize(struct adviser *adviser, struct session *session);
 /* Ends the sampling, and withdraws the advice. */
 void adviser_stop(struct segment *seg);
 void adviser_free(struct adviser *adviser);
-
-/* A copy of what is published. */
-struct curve {
-	uint32_t count;
-	uint32_t current; /* Indexes. */
-	uint32_t recommended;
-	double tolerance; /* A miss ratio within this of the best is as good. */
-	uint32_t buffers[ADVICE_POINTS];
-	double miss_ratios[ADVICE_POINTS];
-	double write_ratios[ADVICE_POINTS];
-	double gets;
-	bool warm;
-};
-
-/* Has the counts start again, while the miniatures stay warm. */
-void advice_reset(struct segment *seg);
-/* False if too little was seen. */
-bool curve_read(const struct segment *seg, struct curve *curve);
 
 #endif

@@ -1,13 +1,18 @@
 /* The background writer's rounds. */
-#include "lib/bgwriter/adviser.h"
-#include "lib/store/compress.h"
+#include "lib/admin/attach.h"
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
+#include "lib/base/process.h"
+#include "lib/bgwriter/autosize.h"
+#include "lib/bgwriter/checkpoint.h"
 #include "lib/os/fd_cache.h"
+#include "lib/store/compress.h"
 #include "lib/store/flush.h"
 #include "shm/base/wakeup.h"
 #include "shm/lock/filetable.h"
 #include "shm/policy/policy.h"
-#include "shm/lock/repair.h"
-#include "lib/bgwriter/checkpoint.h"
+#include "shm/pool/occupy.h"
+#include "shm/table/tier.h"
 
 #include <stdlib.h>
 

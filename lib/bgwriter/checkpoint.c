@@ -1,8 +1,10 @@
 #include "lib/bgwriter/checkpoint.h"
 
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
+#include "lib/file/sync.h"
 #include "lib/store/flush.h"
 #include "shm/lock/filetable.h"
-#include "lib/file/sync.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* A timed checkpoint: the pages dirty at its start, sorted, and written a few at a time. */
-#ifndef LIB_SPREAD_H
-#define LIB_SPREAD_H
+#ifndef LIB_BGWRITER_CHECKPOINT_H
+#define LIB_BGWRITER_CHECKPOINT_H
 
 #include "lib/base/session.h"
 #include "shm/table/dirty.h"

@@ -1,6 +1,5 @@
 #include "lib/bgwriter/simulator.h"
 
-#include "shm/table/hash.h"
 #include "shm/policy/policy.h"
 #include "shm/watch/sample.h"
 

@@ -2,8 +2,8 @@
  * A scaled-down pool without pages, run by the real policy on a sample of the real traffic
  * (Waldspurger et al., FAST 2015 and ATC 2017).
  */
-#ifndef LIB_MINIATURE_H
-#define LIB_MINIATURE_H
+#ifndef LIB_BGWRITER_SIMULATOR_H
+#define LIB_BGWRITER_SIMULATOR_H
 
 #include "shm/base/segment.h"
 

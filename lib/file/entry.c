@@ -1,62 +1,19 @@
 #include "lib/file/entry.h"
 
-#include "lib/store/evict.h"
-#include "lib/store/flush.h"
-#include "lib/file/names.h"
-#include "shm/lock/filetable.h"
-#include "shm/lock/lock.h"
-#include "shm/lock/repair.h"
+#include "lib/base/error.h"
+#include "lib/file/locks.h"
+#include "lib/file/reconcile.h"
 #include "lib/file/size.h"
-#include "lib/file/sync.h"
+#include "lib/store/drop.h"
+#include "lib/store/flush.h"
+#include "lib/store/fsync.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/lockword.h"
+#include "shm/pool/occupy.h"
 
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-int table_lock(struct session *session)
-{
-	int err = lock_acquire(&session->actor, &session->actor.seg->header->table_lock);
-
-	return err < 0 ? fail_wait(session, err, "the file table", 0) : 0;
-}
-
-void table_unlock(struct session *session)
-{
-	lock_release(&session->actor, &session->actor.seg->header->table_lock);
-}
-
-int table_enter(bp_pool *pool, const char *path, struct session **result)
-{
-	if (!pool || !path)
-		return fail(-EINVAL, "the pool or the path is NULL");
-	if (!*path)
-		return fail(-ENOENT, "the path is empty");
-	int err = session_enter(pool, result);
-
-	return err < 0 ? err : table_lock(*result);
-}
-
-int entry_check_type(const char *path, const struct inode_state *state)
-{
-	if (S_ISREG(state->mode))
-		return 0;
-	if (S_ISDIR(state->mode))
-		return fail(-EISDIR, "%s is a directory, not a regular file", path);
-	return fail(-EINVAL, "%s is a %s, not a regular file", path,
-		    S_ISFIFO(state->mode)   ? "FIFO"
-		    : S_ISSOCK(state->mode) ? "socket"
-					    : "device");
-}
-
-int entry_look(bp_pool *pool, const char *path, struct inode_state *state)
-{
-	int fd = inode_look(pool, path, 0, state);
-	int err = fd < 0 ? fail_errno(fd, "cannot open %s", path) : entry_check_type(path, state);
-
-	if (err < 0 && fd >= 0)
-		close(fd);
-	return err < 0 ? err : fd;
-}
 
 /* Under the file's lock. An entry stays until all that it was told is on stable storage. */
 static int empty_entry(struct session *session, uint32_t file)

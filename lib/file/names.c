@@ -1,13 +1,14 @@
-#include "lib/file/names.h"
-
-#include "lib/os/fd_cache.h"
+#include "lib/base/error.h"
 #include "lib/file/entry.h"
-#include "lib/store/evict.h"
-#include "lib/store/flush.h"
-#include "shm/lock/filetable.h"
-#include "shm/lock/lock.h"
+#include "lib/file/locks.h"
+#include "lib/file/reconcile.h"
 #include "lib/file/size.h"
-#include "lib/file/sync.h"
+#include "lib/os/fd_cache.h"
+#include "lib/os/folder.h"
+#include "lib/os/rights.h"
+#include "lib/store/flush.h"
+#include "lib/store/fsync.h"
+#include "shm/lock/filetable.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -22,119 +23,6 @@ struct operand {
 	uint32_t file; /* 0 unless it is a regular file. */
 	bool is_own;   /* The path is the entry's, not another link to the file. */
 };
-
-int names_sync_folder(struct session *session, uint32_t file, const char *path)
-{
-	bp_pool *pool = PEEK(session->pool);
-	int result = inode_sync_parent(pool, path);
-
-	if (result > 0 && file) {
-		atomic_store(&pool->seg.files[file].sync_error, result);
-		return 0;
-	}
-	result = result > 0 ? -result : result;
-	return result < 0 ? fail_errno(result, "cannot sync the folder of %s", path) : 0;
-}
-
-static bool same_folder(const char *a, const char *b)
-{
-	size_t length = (size_t)(strrchr(a, '/') - a);
-
-	return strncmp(a, b, length + 1) == 0 && !strchr(b + length + 1, '/');
-}
-
-/* 1 if the entry's file is at the path. */
-static int is_at(bp_pool *pool, const struct file_entry *entry, const char *path)
-{
-	struct file_identity identity;
-
-	file_identity(entry, &identity);
-
-	int fd = inode_find(pool, path, &identity);
-
-	if (fd >= 0)
-		close(fd);
-	if (fd < 0 && fd != -ESTALE)
-		return fail_errno(fd, "cannot look for %s", path);
-	return fd >= 0;
-}
-
-/* The file has left the entry's path. */
-static int follow(struct session *session, uint32_t file, uint32_t doubt, const char *old_path)
-{
-	bp_pool *pool = PEEK(session->pool);
-	struct file_entry *entry = &pool->seg.files[file];
-	char path[PATH_MAX];
-
-	file_spare_path(&pool->seg, file, path);
-
-	int moved = doubt & DOUBT_MOVING ? is_at(pool, entry, path) : 0;
-
-	if (moved < 0)
-		return moved;
-	if (!moved) {
-		atomic_store(&entry->name, doubt & DOUBT_LAST_LINK ? NAME_DELETED : NAME_LOST);
-		return 0;
-	}
-	/* An entry remembers one folder. The new name goes first, so a crash cannot lose both. */
-	if (old_path[0] == '/' && !same_folder(old_path, path)) {
-		int err = names_sync_folder(session, file, path);
-
-		if (err == 0)
-			err = names_sync_folder(session, file, old_path);
-		if (err < 0)
-			return err;
-	}
-	file_switch_path(entry);
-	return 0;
-}
-
-int names_reconcile(struct session *session, uint32_t file)
-{
-	bp_pool *pool = PEEK(session->pool);
-	struct file_entry *entry = &pool->seg.files[file];
-	uint32_t doubt = atomic_load(&entry->doubt);
-
-	if (!file || !doubt)
-		return 0;
-	struct path path = path_of(&pool->seg, file);
-	int result = is_at(pool, entry, path.text);
-
-	if (result == 0)
-		result = follow(session, file, doubt, path.text);
-	if (result < 0)
-		return result;
-	atomic_fetch_add(&entry->name_changes, 1);
-	atomic_store(&entry->doubt, 0);
-	return 0;
-}
-
-int names_settle(struct session *session, uint32_t file)
-{
-	if (!atomic_load(&session->actor.seg->files[file].doubt))
-		return 0;
-	int err = table_lock(session);
-
-	if (err < 0)
-		return err;
-	err = names_reconcile(session, file);
-	table_unlock(session);
-	return err;
-}
-
-void names_purge(struct session *session, uint32_t file)
-{
-	struct actor *actor = &session->actor;
-	struct file_entry *entry = &actor->seg->files[file];
-
-	if (!file || atomic_load(&entry->name) != NAME_DELETED ||
-	    !atomic_load(&entry->page_limit) || lock_try(actor, &entry->lock) < 0)
-		return;
-	if (file_in_use(entry) && file_is_abandoned(actor->seg, file) &&
-	    evict_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL) >= 0)
-		atomic_store(&entry->page_limit, 0);
-	file_unlock(session, file);
-}
 
 int bp_stale(bp_file *file)
 {

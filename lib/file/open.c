@@ -1,11 +1,17 @@
 /* Opening and closing: from a path to an entry, and the life of a handle. */
-#include "lib/os/fd_cache.h"
+#include "lib/file/open.h"
+
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
+#include "lib/base/process.h"
 #include "lib/file/entry.h"
+#include "lib/file/locks.h"
 #include "lib/file/open_close.h"
-#include "lib/page/scan.h"
+#include "lib/os/fd_cache.h"
+#include "lib/os/rights.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
-#include "lib/file/size.h"
+#include "shm/lock/lockword.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -190,7 +196,8 @@ int bp_close(bp_file *file)
 	if (err == 0)
 		err = leave_entry(session, file);
 	process_lock();
-	scans_orphan(file);
+	for (struct scan_link *scan = file->scans; scan; scan = scan->next)
+		scan->file = NULL;
 	*file->prev = file->next;
 	if (file->next)
 		file->next->prev = file->prev;

@@ -1,15 +1,19 @@
 #include "lib/file/open_close.h"
 
-#include "lib/os/fd_cache.h"
-#include "lib/store/evict.h"
-#include "lib/store/flush.h"
-#include "lib/store/io.h"
-#include "lib/file/names.h"
-#include "shm/lock/filetable.h"
-#include "shm/lock/repair.h"
-#include "shm/table/tier.h"
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
+#include "lib/file/locks.h"
+#include "lib/file/reconcile.h"
 #include "lib/file/size.h"
 #include "lib/os/change_detect.h"
+#include "lib/os/fd_cache.h"
+#include "lib/os/pool_lock.h"
+#include "lib/store/drop.h"
+#include "lib/store/flush.h"
+#include "lib/store/io.h"
+#include "shm/lock/filetable.h"
+#include "shm/pool/occupy.h"
+#include "shm/table/tier.h"
 
 #include <fcntl.h>
 

@@ -2,8 +2,8 @@
  * A handle joins its file's entry, and leaves it. Each marks the entry, so the kernel tells who is
  * first, and must check the cached pages against the file, and who is last, and must write them.
  */
-#ifndef LIB_JOIN_H
-#define LIB_JOIN_H
+#ifndef LIB_FILE_OPEN_CLOSE_H
+#define LIB_FILE_OPEN_CLOSE_H
 
 #include "lib/base/session.h"
 

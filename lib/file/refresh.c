@@ -3,12 +3,12 @@
  * the file had when the cache last agreed with it, taken so that any later write changes it. A
  * death after a write, or in here, leaves one that does not match, and so costs only the cache.
  */
-#include "lib/os/fd_cache.h"
-#include "lib/store/evict.h"
-#include "lib/store/io.h"
-#include "shm/lock/filetable.h"
-#include "lib/file/size.h"
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
+#include "lib/file/locks.h"
 #include "lib/os/change_detect.h"
+#include "lib/os/fd_cache.h"
+#include "lib/store/drop.h"
 
 static int check_handle(const bp_file *file)
 {

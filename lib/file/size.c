@@ -1,40 +1,24 @@
 #include "lib/file/size.h"
 
-#include "lib/os/fd_cache.h"
-#include "lib/store/evict.h"
-#include "lib/store/io.h"
-#include "shm/lock/filetable.h"
-#include "shm/table/hash.h"
-#include "shm/lock/lock.h"
-#include "shm/lock/pagelock.h"
-#include "shm/lock/repair.h"
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
+#include "lib/file/locks.h"
 #include "lib/os/change_detect.h"
+#include "lib/os/fd_cache.h"
+#include "lib/store/drop.h"
+#include "lib/store/reserve.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/lockword.h"
+#include "shm/lock/pagelock.h"
+#include "shm/lock/pageword.h"
+#include "shm/lock/repair.h"
+#include "shm/table/hash.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #define SIZE_FLAGS ((uint64_t)(SIZE_CUT | SIZE_ADOPT))
-
-int file_lock(struct session *session, uint32_t file)
-{
-	int err = lock_acquire(&session->actor, &session->actor.seg->files[file].lock);
-
-	return err < 0 ? fail_wait(session, err, "", file) : 0;
-}
-
-void file_unlock(struct session *session, uint32_t file)
-{
-	lock_release(&session->actor, &session->actor.seg->files[file].lock);
-}
-
-int file_check_writable(const bp_file *file)
-{
-	if (file->flags & BP_RDWR)
-		return 0;
-	return fail(-EBADF, "%s is open for reading only; open it with BP_RDWR",
-		    path_of(&file->pool->seg, file->id).text);
-}
 
 /* False if a cut is pending. */
 static bool raise_size(struct file_entry *entry, uint64_t bytes)

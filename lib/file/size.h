@@ -5,16 +5,12 @@
  * the word and sets SIZE_CUT by one store, which is its commit. Whoever holds the file's lock next
  * finishes it: drops the pages, waits out the growers, shortens the file, and clears the flag.
  */
-#ifndef LIB_SIZE_H
-#define LIB_SIZE_H
+#ifndef LIB_FILE_SIZE_H
+#define LIB_FILE_SIZE_H
 
 #include "lib/base/session.h"
 
 #define SIZE_RETRY 1 /* A cut came between. Let go of the page, settle, and start again. */
-
-/* Takes the file's lock, with a message on failure. */
-int file_lock(struct session *session, uint32_t file);
-void file_unlock(struct session *session, uint32_t file);
 
 /* Finishes, or waits for, whatever the size word has pending. */
 int size_settle(struct session *session, uint32_t file);
@@ -36,8 +32,5 @@ int size_grow(struct session *session, bp_file *file, uint64_t from, uint64_t to
 int size_extend(struct session *session, bp_file *file, uint64_t bytes);
 /* Cuts it back to `bytes`, unless its size is no longer `grown`. */
 int size_take_back(struct session *session, bp_file *file, uint64_t grown, uint64_t bytes);
-
-/* -EBADF unless the handle may change its file. */
-int file_check_writable(const bp_file *file);
 
 #endif

@@ -1,138 +1,15 @@
 #include "lib/file/sync.h"
 
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
+#include "lib/file/reconcile.h"
+#include "lib/file/size.h"
 #include "lib/os/fd_cache.h"
 #include "lib/store/flush.h"
-#include "lib/os/inode.h"
-#include "lib/store/io.h"
-#include "lib/file/names.h"
+#include "lib/store/fsync.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
-#include "shm/lock/repair.h"
-#include "lib/file/size.h"
-
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
-
-#define LOOKS 8
-
-/* An fsync succeeds although an outsider has removed the file, or cut off what was written. */
-static int check_intact(const struct file_entry *entry, int fd)
-{
-	for (int look = 0; look < LOOKS; look++) {
-		struct inode_state state;
-		uint64_t changes = atomic_load(&entry->changes);
-		uint64_t size = file_size(entry);
-		int err = inode_stat_size(fd, &state);
-
-		if (err < 0)
-			return err;
-		if (io_file_vanished(entry, &state))
-			return -ESTALE;
-		if (state.size >= size || state.size >= file_size(entry))
-			return 0;
-		/* The pool itself may have cut it and grown it again, which counts as changes. */
-		if (changes == atomic_load(&entry->changes))
-			return -ESTALE;
-	}
-	return 0;
-}
-
-/* As inode_sync_parent(). */
-static int sync_data(bp_pool *pool, uint32_t file)
-{
-	struct descriptor *descriptor;
-	int result = descriptor_get(pool, file, O_RDONLY, &descriptor);
-
-	if (result == -ESTALE || result == -EACCES)
-		return inode_sync_filesystem(pool, path_of(&pool->seg, file).text);
-	if (result < 0)
-		return result;
-	int fd = descriptor_fd(pool, descriptor);
-
-	result = fd;
-	while (fd >= 0) {
-		result = fdatasync(fd) < 0 ? errno : 0;
-		if (result != EINTR)
-			break;
-	}
-	/* A file that nobody has open is anybody's to remove or cut. */
-	if (result == 0 && check_intact(&pool->seg.files[file], fd) == -ESTALE &&
-	    mark_test(&pool->seg, file_mark(file)) > 0)
-		result = -ESTALE;
-	descriptor_put(descriptor);
-	return result;
-}
-
-/* Under the sync lock. The counts move only after the fsync, so a death has it done again. */
-static int sync_now(struct session *session, uint32_t file, bool by_worker)
-{
-	bp_pool *pool = PEEK(session->pool);
-	struct file_entry *entry = &pool->seg.files[file];
-	uint64_t changes = atomic_load(&entry->changes);
-	uint64_t name_changes = atomic_load(&entry->name_changes);
-	int result = 0;
-
-	if (atomic_load(&entry->sync_error))
-		return 0;
-	if (atomic_load(&entry->synced) < changes && atomic_load(&entry->name) != NAME_DELETED) {
-		uint64_t start = monotonic_ns();
-
-		result = sync_data(pool, file);
-		count(&session->actor, COUNT_fsync_time_us, monotonic_ns() - start);
-		count(&session->actor, COUNT_fsyncs, result >= 0);
-		count(&session->actor, COUNT_buffers_backend_fsync, result >= 0 && by_worker);
-	}
-	if (result == 0 && atomic_load(&entry->name_synced) < name_changes)
-		result = inode_sync_parent(pool, path_of(&pool->seg, file).text);
-	if (result < 0)
-		return fail_io(&pool->seg, result, "cannot sync", file);
-	if (result > 0) {
-		atomic_store(&entry->sync_error, result);
-		return 0;
-	}
-	atomic_raise(&entry->synced, changes);
-	atomic_raise(&entry->name_synced, name_changes);
-	return 0;
-}
-
-static int fail_for_good(const struct segment *seg, uint32_t file, int err)
-{
-	char cause[128];
-
-	return fail(-err,
-		    "an fsync of %s failed (%s), so writes to it may be lost; check or restore "
-		    "the file, then run `bufctl clear-error`",
-		    path_of(seg, file).text, strerror_r(err, cause, sizeof(cause)));
-}
-
-int sync_stored(struct session *session, uint32_t file, bool by_worker)
-{
-	struct actor *actor = &session->actor;
-	struct file_entry *entry = &actor->seg->files[file];
-	uint64_t changes = atomic_load(&entry->changes);
-	uint64_t name_changes = atomic_load(&entry->name_changes);
-
-	/* Fsyncs run one at a time. Whoever waits finds that the next one has covered it too. */
-	for (;;) {
-		bool covered = atomic_load(&entry->synced) >= changes &&
-			       atomic_load(&entry->name_synced) >= name_changes;
-		int err = atomic_load(&entry->sync_error);
-
-		if (!file_in_use(entry))
-			return 0;
-		if (err || covered)
-			return err ? fail_for_good(actor->seg, file, err) : 0;
-		if (lock_try(actor, &entry->sync_lock) >= 0) {
-			err = sync_now(session, file, by_worker);
-			lock_release(actor, &entry->sync_lock);
-		} else if ((err = lock_wait(actor, &entry->sync_lock, false)) < 0) {
-			error_set_wait(session, err, "the fsync of ", file);
-		}
-		if (err < 0)
-			return err;
-	}
-}
+#include "shm/lock/lockword.h"
 
 /* With file 0, any file. */
 static int check_not_changing(struct session *session, uint32_t file)

@@ -1,6 +1,9 @@
 #include "lib/os/change_detect.h"
 
 #include "lib/base/checksum.h"
+#include "shm/base/clock.h"
+#include "shm/base/futex.h"
+#include "shm/base/random.h"
 #include "shm/lock/filetable.h"
 
 #include <linux/fs.h>

@@ -3,11 +3,11 @@
  * times are known exactly. After a death they are not, but they cannot be later than the end of
  * the pool's last write.
  */
-#ifndef LIB_STAMP_H
-#define LIB_STAMP_H
+#ifndef LIB_OS_CHANGE_DETECT_H
+#define LIB_OS_CHANGE_DETECT_H
 
 #include "lib/os/inode.h"
-#include "lib/base/session.h"
+#include "shm/base/slot.h"
 
 enum outside_change {
 	OUTSIDE_NONE,

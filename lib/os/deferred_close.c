@@ -1,7 +1,8 @@
 #include "lib/os/deferred_close.h"
 
+#include "lib/base/process.h"
 #include "lib/os/inode.h"
-#include "lib/base/session.h"
+#include "shm/base/fd.h"
 #include "shm/lock/filetable.h"
 
 #include <dirent.h>

@@ -2,10 +2,10 @@
  * Closing any descriptor of a file drops the process's POSIX locks on it. So while the program has
  * a descriptor of its own, which may carry some, ours are parked here and not closed.
  */
-#ifndef LIB_PARKING_H
-#define LIB_PARKING_H
+#ifndef LIB_OS_DEFERRED_CLOSE_H
+#define LIB_OS_DEFERRED_CLOSE_H
 
-#include "lib/base/handle.h"
+#include "shm/base/layout.h"
 
 struct parked {
 	int fd;

@@ -1,37 +1,17 @@
 #include "lib/os/fd_cache.h"
 
-#include "lib/os/inode.h"
+#include "lib/base/process.h"
 #include "lib/os/deferred_close.h"
-#include "lib/base/session.h"
+#include "lib/os/inode.h"
+#include "lib/os/pool_lock.h"
+#include "lib/os/rights.h"
+#include "shm/base/fd.h"
+#include "shm/base/slot.h"
 #include "shm/lock/filetable.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-/* A pool claims a file by marking a byte of its own, far beyond any data and others' locks. */
-#define CLAIM_BYTES (UINT64_C(1) << 60)
-#define CLAIM_START (UINT64_C(6) << 60)
-
-static uint64_t claim_byte(const bp_pool *pool)
-{
-	return CLAIM_START + 1 + pool->seg.pool_id % (CLAIM_BYTES - 2);
-}
-
-int descriptor_claimed(const bp_pool *pool, int fd)
-{
-	if (!pool)
-		return mark_test_fd(fd, CLAIM_START, CLAIM_BYTES);
-	uint64_t own = claim_byte(pool);
-	int result = mark_test_fd(fd, CLAIM_START, own - CLAIM_START);
-
-	return result ? result : mark_test_fd(fd, own + 1, CLAIM_START + CLAIM_BYTES - own - 1);
-}
-
-int descriptor_locked(int fd)
-{
-	return mark_test_fd(fd, 0, CLAIM_START);
-}
 
 /* Under the process lock. */
 static void destroy(struct descriptor *descriptor)

@@ -3,8 +3,8 @@
  * closed while a handle remains, since closing any drops the process's POSIX locks on the file.
  * Descriptors borrowed for others' pages stay in a small cache.
  */
-#ifndef LIB_DESCRIPTOR_H
-#define LIB_DESCRIPTOR_H
+#ifndef LIB_OS_FD_CACHE_H
+#define LIB_OS_FD_CACHE_H
 
 #include "lib/base/handle.h"
 
@@ -36,10 +36,6 @@ int descriptor_attach(bp_pool *pool, uint32_t file, int path_fd, int access, boo
 		      struct descriptor **result);
 void descriptor_detach(bp_pool *pool, struct descriptor *descriptor);
 
-/* 1 if any pool but this one, or with NULL any at all, has the file open. */
-int descriptor_claimed(const bp_pool *pool, int fd);
-/* 1 if any process has a lock on the file, other than a claim. */
-int descriptor_locked(int fd);
 /* -EBUSY if another pool has opened the file since its users here died. */
 int descriptor_check_ours(bp_pool *pool, uint32_t file, int fd);
 

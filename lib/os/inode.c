@@ -1,20 +1,18 @@
 #include "lib/os/inode.h"
 
 #include "lib/base/checksum.h"
+#include "lib/base/error.h"
+#include "lib/os/rights.h"
+#include "shm/base/clock.h"
 #include "shm/lock/filetable.h"
-#include "shm/lock/wait.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/fsuid.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -22,123 +20,6 @@
 #ifndef AT_HANDLE_FID
 #define AT_HANDLE_FID 0x200
 #endif
-
-/* Where there are two, the plain one takes ids of 16 bits. */
-#ifdef SYS_setgroups32
-#define SETGROUPS SYS_setgroups32
-#else
-#define SETGROUPS SYS_setgroups
-#endif
-
-/* The thread's own rights, while it works with the owner's. */
-struct rights {
-	bool lent;
-	uid_t user;
-	gid_t group;
-	int group_count;
-	gid_t *groups;
-};
-
-static void rights_restore(struct rights *own)
-{
-	if (own->lent) {
-		setfsuid(own->user);
-		setfsgid(own->group);
-		syscall(SETGROUPS, own->group_count, own->groups);
-	}
-	free(own->groups);
-}
-
-/* Raw setgroups, since the C library's would change every thread. */
-static int rights_lend(const bp_pool *pool, struct rights *own)
-{
-	*own = (struct rights){0};
-	if (!pool->lent_rights || geteuid() != 0)
-		return 0;
-	own->group_count = getgroups(0, NULL);
-	own->groups = calloc((size_t)own->group_count + 1, sizeof(gid_t));
-	if (!own->groups)
-		return -ENOMEM;
-	if (getgroups(own->group_count, own->groups) < 0 ||
-	    (own->group_count && syscall(SETGROUPS, 0, NULL) < 0))
-		return last_error();
-	own->group = (gid_t)setfsgid(pool->group);
-	own->user = (uid_t)setfsuid(pool->owner);
-	own->lent = true;
-	/* Neither call reports a failure, so ask what they did. */
-	return (uid_t)setfsuid(pool->owner) == pool->owner &&
-			       (gid_t)setfsgid(pool->group) == pool->group
-		       ? 0
-		       : -EPERM;
-}
-
-static int errno_or(int result)
-{
-	return result < 0 ? last_error() : result;
-}
-
-int inode_open(bp_pool *pool, const char *path, int flags)
-{
-	struct rights own;
-	int result = rights_lend(pool, &own);
-
-	if (result == 0)
-		result = errno_or(open(path, flags | O_CLOEXEC | O_NOCTTY, 0666));
-	rights_restore(&own);
-	return result;
-}
-
-int inode_reopen(bp_pool *pool, int fd, int flags)
-{
-	struct rights own;
-	int result = rights_lend(pool, &own);
-
-	if (result == 0)
-		result = fd_reopen(fd, flags);
-	rights_restore(&own);
-	return result;
-}
-
-int fd_link(int fd, const char *path)
-{
-	char link[48];
-
-	(void)snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
-	return errno_or(linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW));
-}
-
-int inode_link(bp_pool *pool, int fd, const char *path)
-{
-	struct rights own;
-	int result = rights_lend(pool, &own);
-
-	if (result == 0)
-		result = fd_link(fd, path);
-	rights_restore(&own);
-	return result;
-}
-
-int inode_unlink(bp_pool *pool, const char *path)
-{
-	struct rights own;
-	int result = rights_lend(pool, &own);
-
-	if (result == 0)
-		result = errno_or(unlink(path));
-	rights_restore(&own);
-	return result;
-}
-
-int inode_rename(bp_pool *pool, const char *from, const char *to)
-{
-	struct rights own;
-	int result = rights_lend(pool, &own);
-
-	if (result == 0)
-		result = errno_or(rename(from, to));
-	rights_restore(&own);
-	return result;
-}
 
 static uint64_t to_ns(int64_t seconds, uint64_t nanoseconds)
 {
@@ -308,83 +189,24 @@ int inode_path(int fd, char *path)
 	return 0;
 }
 
-/* Shortens a path to its folder's. False if it is the root already. */
-static bool go_up(char *path)
+int entry_check_type(const char *path, const struct inode_state *state)
 {
-	char *slash = strrchr(path, '/');
-
-	if (strcmp(path, "/") == 0 || strcmp(path, ".") == 0)
-		return false;
-	if (!slash)
-		memcpy(path, ".", 2);
-	else
-		slash[slash == path] = '\0';
-	return true;
+	if (S_ISREG(state->mode))
+		return 0;
+	if (S_ISDIR(state->mode))
+		return fail(-EISDIR, "%s is a directory, not a regular file", path);
+	return fail(-EINVAL, "%s is a %s, not a regular file", path,
+		    S_ISFIFO(state->mode)   ? "FIFO"
+		    : S_ISSOCK(state->mode) ? "socket"
+					    : "device");
 }
 
-static int open_parent(bp_pool *pool, const char *path, int flags, bool or_ancestor)
+int entry_look(bp_pool *pool, const char *path, struct inode_state *state)
 {
-	char folder[PATH_MAX];
-	int fd = -ENOENT;
+	int fd = inode_look(pool, path, 0, state);
+	int err = fd < 0 ? fail_errno(fd, "cannot open %s", path) : entry_check_type(path, state);
 
-	if (snprintf(folder, sizeof(folder), "%s", path) >= (int)sizeof(folder))
-		return -ENAMETOOLONG;
-	while (go_up(folder)) {
-		fd = inode_open(pool, folder, flags | O_DIRECTORY);
-		if (!or_ancestor || (fd != -ENOENT && fd != -ENOTDIR && fd != -EACCES))
-			break;
-	}
-	return fd;
-}
-
-int inode_resolve_parent(bp_pool *pool, const char *path, char *resolved)
-{
-	const char *slash = strrchr(path, '/');
-	int fd = open_parent(pool, path, O_PATH, false);
-
-	if (fd < 0)
-		return fd;
-	int err = inode_path(fd, resolved);
-
-	close(fd);
-	if (err < 0)
-		return err;
-	size_t length = strcmp(resolved, "/") == 0 ? 0 : strlen(resolved);
-	int added = snprintf(resolved + length, PATH_MAX - length, "/%s", slash ? slash + 1 : path);
-
-	return length + (size_t)added >= PATH_MAX ? -ENAMETOOLONG : 0;
-}
-
-static int sync_and_close(int fd, int (*sync_fd)(int))
-{
-	int result;
-
-	if (fd < 0)
-		return fd;
-	do
-		result = sync_fd(fd) < 0 ? errno : 0;
-	while (result == EINTR);
-	close(fd);
-	return result;
-}
-
-int inode_sync_filesystem(bp_pool *pool, const char *path)
-{
-	return sync_and_close(open_parent(pool, path, O_RDONLY, true), syncfs);
-}
-
-int inode_sync_parent(bp_pool *pool, const char *path)
-{
-	int result = sync_and_close(open_parent(pool, path, O_RDONLY, false), fsync);
-
-	if (result == -ENOENT || result == -ENOTDIR || result == -EACCES || result == EINVAL)
-		return inode_sync_filesystem(pool, path);
-	return result;
-}
-
-uint64_t file_size_limit(void)
-{
-	struct rlimit limit;
-
-	return getrlimit(RLIMIT_FSIZE, &limit) < 0 ? UINT64_MAX : limit.rlim_cur;
+	if (err < 0 && fd >= 0)
+		close(fd);
+	return err < 0 ? err : fd;
 }

@@ -1,6 +1,6 @@
 /* Data files as the kernel sees them. Every path is used with the rights of the pool's owner. */
-#ifndef LIB_INODE_H
-#define LIB_INODE_H
+#ifndef LIB_OS_INODE_H
+#define LIB_OS_INODE_H
 
 #include "lib/base/handle.h"
 
@@ -12,13 +12,6 @@ struct inode_state {
 	uint32_t links;
 	mode_t mode;
 };
-
-/* These return a descriptor, 0, or a negative errno, and leave the message to the caller. */
-int inode_open(bp_pool *pool, const char *path, int flags);
-int inode_reopen(bp_pool *pool, int fd, int flags);
-int inode_link(bp_pool *pool, int fd, const char *path);
-int inode_unlink(bp_pool *pool, const char *path);
-int inode_rename(bp_pool *pool, const char *from, const char *to);
 
 /* Of the identity, only the device and the inode. */
 int inode_stat(int fd, struct inode_state *state);
@@ -40,21 +33,10 @@ int inode_find_unlinked(bp_pool *pool, pid_t pid, const struct file_identity *id
 
 /* Absolute paths without links, in PATH_MAX bytes. The second leaves the last part as it is. */
 int inode_path(int fd, char *path);
-int inode_resolve_parent(bp_pool *pool, const char *path, char *resolved);
 
-/* Both return 0, why they could not try as a negative errno, or the fsync's errno, positive. */
-int inode_sync_parent(bp_pool *pool, const char *path);
-/* For a file that cannot, or must not, be opened. */
-int inode_sync_filesystem(bp_pool *pool, const char *path);
-
-/* Names a file that was made with O_TMPFILE, with the caller's own rights. */
-int fd_link(int fd, const char *path);
-static inline bool lacks_tmpfile(int err)
-{
-	return err == -EOPNOTSUPP || err == -EISDIR;
-}
-
-/* A write past this raises SIGXFSZ. */
-uint64_t file_size_limit(void);
+/* Describes why something that is not a regular file cannot be used. 0 for a regular file. */
+int entry_check_type(const char *path, const struct inode_state *state);
+/* As inode_look(), for a regular file only, and with a message. Needs no lock. */
+int entry_look(bp_pool *pool, const char *path, struct inode_state *state);
 
 #endif

@@ -1,5 +1,5 @@
-#ifndef LIB_ROOM_H
-#define LIB_ROOM_H
+#ifndef LIB_OS_MEMORY_LIMIT_H
+#define LIB_OS_MEMORY_LIMIT_H
 
 #include <stdint.h>
 

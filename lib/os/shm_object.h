@@ -1,6 +1,6 @@
 /* The shared-memory object behind a pool: its name, and whether it can be trusted. */
-#ifndef LIB_OBJECT_H
-#define LIB_OBJECT_H
+#ifndef LIB_OS_SHM_OBJECT_H
+#define LIB_OS_SHM_OBJECT_H
 
 #include "shm/base/layout.h"
 

@@ -1,11 +1,12 @@
 #include "lib/page/change.h"
 
-#include "shm/table/dirty.h"
-#include "shm/lock/filetable.h"
-#include "shm/watch/sample.h"
-#include "shm/table/tier.h"
-#include "shm/lock/undo.h"
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
 #include "lib/file/size.h"
+#include "shm/base/logrule.h"
+#include "shm/lock/filetable.h"
+#include "shm/table/tier.h"
+#include "shm/watch/sample.h"
 
 int change_reserve(struct session *session)
 {
@@ -39,14 +40,15 @@ int change_begin(struct session *session, uint32_t hold)
 
 	if (err < 0)
 		return err;
-	held->was_clean = !buffer_is_dirty(actor->seg, id);
-	if (tier_is_on(actor->seg) && held->was_clean)
+	bool was_clean = !buffer_is_dirty(actor->seg, id);
+
+	if (tier_is_on(actor->seg) && was_clean)
 		tier_forget(actor, tag);
-	err = held->was_clean ? dirty_add(actor, id) : 0;
+	err = was_clean ? dirty_add(actor, id) : 0;
 	if (err < 0)
 		return fail_wait(session, err, "the dirty list of ", tag_file(tag));
 	undo_begin(actor, held->area, id);
-	held->changing = true;
+	change_mark_begun(held, was_clean);
 	sample_write(actor->seg, held->buffer);
 	return 0;
 }
@@ -65,10 +67,12 @@ void change_commit(struct session *session, const uint32_t *holds, uint32_t coun
 			held->changing = false;
 		}
 	}
-	if (areas)
-		undo_commit(actor, areas);
+	if (!areas)
+		return;
+	change_commit_point(session, areas);
+	undo_finish(actor, areas);
 	for (uint32_t i = 0; i < count; i++)
-		if (areas && session->held[holds[i]].mode != BP_READ &&
+		if (session->held[holds[i]].mode != BP_READ &&
 		    session->held[holds[i]].mode != BP_PIN)
 			log_note_round(actor->seg, held_buffer(actor, holds[i]));
 }

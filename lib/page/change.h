@@ -1,8 +1,10 @@
 /* A change to a page, from saving its old bytes to the commit. The thread is its writer. */
-#ifndef LIB_CHANGE_H
-#define LIB_CHANGE_H
+#ifndef LIB_PAGE_CHANGE_H
+#define LIB_PAGE_CHANGE_H
 
 #include "lib/base/session.h"
+#include "shm/lock/undo.h"
+#include "shm/table/dirty.h"
 
 /* An undo area, or an error. */
 int change_reserve(struct session *session);
@@ -11,5 +13,41 @@ int change_begin(struct session *session, uint32_t hold);
 /* Commits those of the holds that have begun a change, all at once. They stay locked. */
 void change_commit(struct session *session, const uint32_t *holds, uint32_t count);
 void change_rollback(struct session *session, uint32_t hold);
+
+/*
+ * The shortcuts use the rest, which are the steps that change_begin() and change_commit() end in.
+ * Whatever work is added to those two must also make the matching test below return false.
+ */
+
+/* Whether change_begin() would only arm the undo area. */
+static inline bool change_begin_is_plain(const struct session *session, const struct held *held,
+					 uint32_t id)
+{
+	return likely(!held->changing) && likely(!(PEEK(held->file)->flags & BP_CHECKSUM)) &&
+	       likely(buffer_is_dirty(session->actor.seg, id));
+}
+
+/* Records that the hold's undo area is armed. */
+static inline void change_mark_begun(struct held *held, bool was_clean)
+{
+	held->was_clean = was_clean;
+	held->changing = true;
+}
+
+/* Whether the commit point is all that change_commit() would do for this hold. */
+static inline bool change_commit_is_plain(const struct session *session, const struct held *held)
+{
+	const bp_file *file = PEEK(held->file);
+
+	return likely(held->changing) &&
+	       lies_within(file, (tag_page(PEEK(held->buffer->tag)) + 1) * file->page_size - 1) &&
+	       likely(!PEEK(session->actor.seg->links[held->buffer - file->buffers].log_file));
+}
+
+/* The commit point: after this one store, a death keeps the changes in these undo areas. */
+static inline void change_commit_point(struct session *session, uint32_t areas)
+{
+	undo_commit_valid(&session->actor, areas);
+}
 
 #endif

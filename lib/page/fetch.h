@@ -1,6 +1,6 @@
 /* Finding a page's buffer, or giving it one, and locking it. */
-#ifndef LIB_FETCH_H
-#define LIB_FETCH_H
+#ifndef LIB_PAGE_FETCH_H
+#define LIB_PAGE_FETCH_H
 
 #include "lib/base/session.h"
 

@@ -2,8 +2,8 @@
  * Counting a get: in the thread's slot, for its file and buffer, and in a trace. A file's and a
  * buffer's counts are shared, so only a sample of a busy thread's hits go there.
  */
-#ifndef LIB_TALLY_H
-#define LIB_TALLY_H
+#ifndef LIB_PAGE_HIT_STATS_H
+#define LIB_PAGE_HIT_STATS_H
 
 #include "lib/base/session.h"
 

@@ -1,14 +1,13 @@
 /* Getting and putting pages: the caller's side of a hold. */
 #include "lib/page/page.h"
 
+#include "lib/base/error.h"
+#include "lib/file/size.h"
 #include "lib/page/change.h"
 #include "lib/page/fetch.h"
-#include "lib/store/logrule.h"
+#include "lib/store/flush.h"
 #include "shm/lock/filetable.h"
-#include "shm/lock/pagelock.h"
-#include "shm/lock/undo.h"
-#include "lib/file/size.h"
-#include "lib/page/hit_stats.h"
+#include "shm/lock/pageword.h"
 
 #include <string.h>
 

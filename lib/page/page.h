@@ -1,5 +1,5 @@
-#ifndef LIB_PAGE_H
-#define LIB_PAGE_H
+#ifndef LIB_PAGE_PAGE_H
+#define LIB_PAGE_PAGE_H
 
 #include "lib/page/hit_stats.h"
 

@@ -2,8 +2,8 @@
  * A scan's private queue of the buffers that it filled. It holds none of them: one that has been
  * taken, or that somebody else has used, is simply passed over when its turn comes.
  */
-#ifndef LIB_RING_H
-#define LIB_RING_H
+#ifndef LIB_PAGE_RING_H
+#define LIB_PAGE_RING_H
 
 #include "lib/base/session.h"
 #include "shm/table/dirty.h"

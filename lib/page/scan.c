@@ -1,16 +1,17 @@
 /* Scans and prefetching. */
-#include "lib/page/scan.h"
-
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
+#include "lib/base/process.h"
+#include "lib/file/size.h"
 #include "lib/page/fetch.h"
-#include "lib/page/shortcut.h"
 #include "lib/page/page.h"
 #include "lib/page/ring.h"
+#include "lib/page/shortcut.h"
+#include "shm/base/futex.h"
 #include "shm/lock/filetable.h"
 #include "shm/table/hash.h"
 #include "shm/watch/scan_position.h"
-#include "lib/file/size.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #define KIB UINT64_C(1024)
@@ -23,8 +24,7 @@
 #define LARGEST_RING 65536U
 
 struct bp_scan {
-	bp_file *file;	  /* NULL once that is closed. */
-	bp_scan *sibling; /* The file's next scan. Guarded by process_lock(). */
+	struct scan_link link;
 	unsigned mode;
 	bool any_order;
 	uint64_t opened_ns;
@@ -42,16 +42,10 @@ struct bp_scan {
 	struct scan_place *place;
 };
 
-static int fail_past_end(const bp_file *file, uint64_t number)
-{
-	return fail(-ENXIO, "page %" PRIu64 " is past the end of %s", number,
-		    path_of(&file->pool->seg, file->id).text);
-}
-
 /* A range that fits comfortably gets no ring. One that changes pages needs time to write them. */
 static uint32_t choose_ring(const bp_scan *scan)
 {
-	const struct segment *seg = &scan->file->pool->seg;
+	const struct segment *seg = &scan->link.file->pool->seg;
 	uint64_t pages = scan->end - scan->first;
 	uint64_t bytes = scan->mode == BP_READ ? 256 * KIB : 2048 * KIB;
 
@@ -67,8 +61,8 @@ static uint32_t choose_ring(const bp_scan *scan)
 
 static int plan_buffers(bp_scan *scan, int ring)
 {
-	const struct segment *seg = &scan->file->pool->seg;
-	uint64_t ahead = READ_AHEAD_BYTES << !!(scan->file->flags & BP_DIRECT);
+	const struct segment *seg = &scan->link.file->pool->seg;
+	uint64_t ahead = READ_AHEAD_BYTES << !!(scan->link.file->flags & BP_DIRECT);
 	uint32_t largest = (uint32_t)least(buffer_count(seg) / 4, LARGEST_RING);
 
 	scan->piece = (uint32_t)least(ahead >> seg->page_shift, RUN_PAGES);
@@ -85,7 +79,7 @@ static int plan_buffers(bp_scan *scan, int ring)
 
 static void join_others(struct session *session, bp_scan *scan)
 {
-	uint32_t file = scan->file->id;
+	uint32_t file = scan->link.file->id;
 	uint64_t tag = scan_place_to_join(session->actor.seg, tag_make(file, scan->first),
 					  tag_make(file, 0) + scan->end);
 
@@ -98,26 +92,20 @@ static void join_others(struct session *session, bp_scan *scan)
 static void enlist(bp_scan *scan)
 {
 	process_lock();
-	scan->sibling = scan->file->scans;
-	scan->file->scans = scan;
+	scan->link.next = scan->link.file->scans;
+	scan->link.file->scans = &scan->link;
 	process_unlock();
 }
 
 static void delist(const bp_scan *scan)
 {
-	bp_scan **link = &scan->file->scans;
+	struct scan_link **link = &scan->link.file->scans;
 
 	process_lock();
-	while (*link != scan)
-		link = &(*link)->sibling;
-	*link = scan->sibling;
+	while (*link != &scan->link)
+		link = &(*link)->next;
+	*link = scan->link.next;
 	process_unlock();
-}
-
-void scans_orphan(bp_file *file)
-{
-	for (bp_scan *scan = file->scans; scan; scan = scan->sibling)
-		scan->file = NULL;
 }
 
 static int fail_orphaned(void)
@@ -157,7 +145,7 @@ int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, i
 	uint64_t end = first + least(count, limit - first);
 
 	if (opened)
-		*opened = (bp_scan){.file = file,
+		*opened = (bp_scan){.link.file = file,
 				    .mode = mode,
 				    .any_order = any_order,
 				    .opened_ns = monotonic_ns(),
@@ -181,8 +169,8 @@ int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, i
 
 static bool is_followed(const bp_scan *scan, uint64_t tag)
 {
-	const struct segment *seg = &scan->file->pool->seg;
-	uint64_t pages = pages_in(seg, file_size(scan->file->entry));
+	const struct segment *seg = &scan->link.file->pool->seg;
+	uint64_t pages = pages_in(seg, file_size(scan->link.file->entry));
 
 	/* Further behind than half the file is ahead. */
 	return scan_place_follows(seg, scan->place, tag, least(buffer_count(seg), pages) / 2,
@@ -196,7 +184,7 @@ static bool is_followed(const bp_scan *scan, uint64_t tag)
 static void mind_followers(struct session *session, bp_scan *scan)
 {
 	uint64_t due = ring_due(&scan->ring, scan->piece);
-	uint64_t own = tag_make(scan->file->id, scan->next);
+	uint64_t own = tag_make(scan->link.file->id, scan->next);
 	uint64_t last = least(due + scan->piece - 1, due < own ? own - 1 : UINT64_MAX);
 	uint64_t call_ends_ns =
 		scan->waited_ns + least(LONGEST_WAIT_NS, (uint64_t)session->actor.patience_ns);
@@ -217,11 +205,12 @@ static void mind_followers(struct session *session, bp_scan *scan)
 /* An error here is left for the get of the page to report. */
 static void read_ahead(struct session *session, bp_scan *scan)
 {
-	if (scan->read_ahead || hash_peek(session->actor.seg, tag_make(scan->file->id, scan->next)))
+	if (scan->read_ahead ||
+	    hash_peek(session->actor.seg, tag_make(scan->link.file->id, scan->next)))
 		return;
 	mind_followers(session, scan);
 
-	int pages = fetch_ahead(session, scan->file, scan->next,
+	int pages = fetch_ahead(session, scan->link.file, scan->next,
 				least(scan->piece, scan->stop - scan->next));
 
 	scan->read_ahead = pages > 0 ? (uint32_t)pages : 0;
@@ -231,16 +220,16 @@ static void read_ahead(struct session *session, bp_scan *scan)
 static int grow_ahead(struct session *session, bp_scan *scan)
 {
 	struct segment *seg = session->actor.seg;
-	uint64_t size = file_size(scan->file->entry);
+	uint64_t size = file_size(scan->link.file->entry);
 	uint64_t needed = (scan->next + 1) << seg->page_shift;
 	uint64_t wanted = least(needed + GROWTH_BYTES, scan->end << seg->page_shift);
 
 	if (size >= needed)
 		return 0;
-	int err = size_extend(session, scan->file, wanted);
+	int err = size_extend(session, scan->link.file, wanted);
 
 	if (err == -ENOSPC || err == -EFBIG || err == -EDQUOT)
-		err = size_extend(session, scan->file, wanted = needed);
+		err = size_extend(session, scan->link.file, wanted = needed);
 	if (err == 0) {
 		scan->size_before = size;
 		scan->size_grown = wanted;
@@ -256,7 +245,7 @@ static void advance(bp_scan *scan)
 	}
 	if (scan->place) {
 		POKE(scan->place->tag,
-		     scan->next < scan->stop ? tag_make(scan->file->id, scan->next) : 0);
+		     scan->next < scan->stop ? tag_make(scan->link.file->id, scan->next) : 0);
 		if (scan->next % 16 == 0)
 			POKE(scan->place->seen_ms, coarse_ms());
 		if (scan->next == scan->stop)
@@ -275,9 +264,9 @@ static int get_next(struct session *session, bp_scan *scan, bp_page *page)
 		read_ahead(session, scan);
 	session->read_ahead = scan->read_ahead;
 	if (scan->mode == BP_READ && scan->read_ahead)
-		err = hit_get_ahead(scan->file, scan->next, page);
+		err = hit_get_ahead(scan->link.file, scan->next, page);
 	else if (err == 0)
-		err = page_get(scan->file, scan->next, scan->mode, page);
+		err = page_get(scan->link.file, scan->next, scan->mode, page);
 	scan->read_ahead = session->read_ahead;
 	session->read_ahead = 0;
 	session->ring = NULL;
@@ -290,9 +279,9 @@ int bp_scan_next(bp_scan *scan, bp_page *page)
 
 	if (!scan || !page)
 		return fail_null();
-	if (!scan->file)
+	if (!scan->link.file)
 		return fail_orphaned();
-	int err = session_enter(scan->file->pool, &session);
+	int err = session_enter(scan->link.file->pool, &session);
 
 	while (err == 0 && scan->next < scan->stop) {
 		err = get_next(session, scan, page);
@@ -315,18 +304,18 @@ static int finish(bp_scan *scan)
 {
 	struct session *session;
 	int err = 0;
-	struct segment *seg = &scan->file->pool->seg;
+	struct segment *seg = &scan->link.file->pool->seg;
 	uint64_t loaded = scan->next > scan->first ? scan->next << seg->page_shift : 0;
 
 	if (scan->ring.count &&
-	    !is_followed(scan, tag_make(scan->file->id, scan->next - (scan->next > 0))))
+	    !is_followed(scan, tag_make(scan->link.file->id, scan->next - (scan->next > 0))))
 		ring_abandon(seg, &scan->ring);
 	if (scan->place)
 		POKE(scan->place->tag, 0);
 	if (scan->size_grown > loaded) {
-		err = session_enter(scan->file->pool, &session);
+		err = session_enter(scan->link.file->pool, &session);
 		if (err == 0)
-			err = size_take_back(session, scan->file, scan->size_grown,
+			err = size_take_back(session, scan->link.file, scan->size_grown,
 					     loaded > scan->size_before ? loaded
 									: scan->size_before);
 	}
@@ -338,36 +327,9 @@ int bp_scan_close(bp_scan *scan)
 {
 	if (!scan)
 		return fail_null();
-	int err = scan->file ? finish(scan) : fail_orphaned();
+	int err = scan->link.file ? finish(scan) : fail_orphaned();
 
 	free(scan->ring.pages);
 	free(scan);
 	return err;
-}
-
-int bp_prefetch(bp_file *file, uint64_t number, size_t count)
-{
-	struct session *session;
-
-	if (!file)
-		return fail_null();
-	int err = session_enter(file->pool, &session);
-
-	if (err < 0 || count == 0)
-		return err;
-	uint64_t pages = pages_in(&file->pool->seg, size_current(session, file));
-
-	if (number >= pages)
-		return fail_past_end(file, number);
-	/* More than the pool holds would only push the first ones out again. */
-	uint64_t end = number + least(least(count, pages - number), buffer_count(&file->pool->seg));
-
-	while (number < end) {
-		int read = fetch_ahead(session, file, number, end - number);
-
-		if (read < 0)
-			return read;
-		number += read ? (uint64_t)read : 1;
-	}
-	return 0;
 }

@@ -7,15 +7,19 @@
  */
 #include "lib/page/shortcut.h"
 
+#include "lib/page/change.h"
 #include "lib/page/page.h"
-#include "shm/table/dirty.h"
-#include "shm/table/hash.h"
-#include "shm/lock/pagelock.h"
+#include "shm/lock/pageword.h"
 #include "shm/policy/policy.h"
+#include "shm/table/hash.h"
 #include "shm/watch/sample.h"
-#include "shm/lock/undo.h"
 
 #include <string.h>
+
+/* `configure --disable-shortcuts` sends every call down the general path, to test that. */
+#ifndef SHORTCUTS
+#define SHORTCUTS 1
+#endif
 
 #define INLINE __attribute__((always_inline)) static inline
 #define APART __attribute__((noinline)) static
@@ -36,14 +40,6 @@ INLINE uint32_t find(const bp_file *file, uint64_t tag)
 	return id;
 }
 
-/* With the page held: whether the file reaches past that offset, and no cut is pending. */
-INLINE bool lies_within(const bp_file *file, uint64_t offset)
-{
-	uint64_t word = atomic_load_explicit(&file->entry->size_word, memory_order_acquire);
-
-	return likely(!(word & SIZE_CUT)) && likely(offset < word >> SIZE_SHIFT);
-}
-
 /* A number that is too large may have made the tag of another file's page. It fails here. */
 INLINE bool has_page(const bp_file *file, uint64_t number)
 {
@@ -55,7 +51,8 @@ INLINE bool has_page(const bp_file *file, uint64_t number)
 
 INLINE bool is_ours(const struct session *session, const bp_file *file, const bp_page *page)
 {
-	return likely(file) && likely(page) && likely(PEEK(session->pool) == file->pool);
+	return SHORTCUTS && likely(file) && likely(page) &&
+	       likely(PEEK(session->pool) == file->pool);
 }
 
 /* The caller's lowest free hold, or its last if none is free. */
@@ -244,8 +241,8 @@ bool hit_copy(bp_file *file, void *to, size_t length, uint64_t offset)
 	uint64_t start = offset & (file->page_size - 1);
 	uint64_t tag = file->first_tag + number;
 
-	if (PEEK(session->pool) != file->pool || number >= MAX_FILE_PAGES || length == 0 ||
-	    length > file->page_size - start)
+	if (!SHORTCUTS || PEEK(session->pool) != file->pool || number >= MAX_FILE_PAGES ||
+	    length == 0 || length > file->page_size - start)
 		return false;
 
 	uint32_t id = find(file, tag);
@@ -301,11 +298,9 @@ INLINE int edit(struct session *session, struct held *held, uint32_t area, bp_pa
 	if (unlikely((offset | (length - 1)) >= file->page_size) ||
 	    unlikely((offset ^ (offset + length - 1)) >> shift))
 		return page_edit(page, offset, length);
-	if (unlikely(held->changing) || unlikely(file->flags & BP_CHECKSUM) ||
-	    unlikely(!buffer_is_dirty(seg, id)))
+	if (!change_begin_is_plain(session, held, id))
 		return page_edit(page, offset, length);
-	held->was_clean = false;
-	held->changing = true;
+	change_mark_begun(held, false);
 	undo_begin_with(&session->actor, area, id, data, (uint32_t)(offset >> shift));
 	return unlikely(sample_write_is_due(file->header, held->buffer))
 		       ? report_write(seg, held->buffer)
@@ -326,7 +321,7 @@ int bp_edit(bp_page *page, size_t offset, size_t length)
 	struct session *session = current_session;
 	struct held *first = &session->held[0];
 
-	if (unlikely(!page))
+	if (!SHORTCUTS || unlikely(!page))
 		return page_edit(page, offset, length);
 
 	/* The chunk, or its nearest two lines. This early, the miss overlaps the last edit's. */
@@ -353,19 +348,15 @@ APART int unlock_slowly(struct actor *actor, uint32_t hold)
 	return 0;
 }
 
-/* Of a page that lies wholly within its file, and waits for no log. */
 INLINE int end_edit(struct session *session, uint32_t hold, bp_page *page)
 {
 	struct actor *actor = &session->actor;
 	struct held *held = &session->held[hold];
-	const bp_file *file = PEEK(held->file);
 	struct buffer *buffer = held->buffer;
 
-	if (unlikely(!held->changing) ||
-	    !lies_within(file, (tag_page(PEEK(buffer->tag)) + 1) * file->page_size - 1) ||
-	    unlikely(PEEK(actor->seg->links[buffer - file->buffers].log_file)))
+	if (!change_commit_is_plain(session, held))
 		return page_put(page, true);
-	undo_commit_valid(actor, 1U << held->area);
+	change_commit_point(session, 1U << held->area);
 	undo_free(actor, held->area);
 	held->changing = false;
 	let_go(session, held, hold, page);
@@ -403,6 +394,8 @@ int bp_put(bp_page *page)
 {
 	struct session *session = current_session;
 
+	if (!SHORTCUTS)
+		return page_put(page, true);
 	if (unlikely(!page) || unlikely(session->held[0].ticket != page->reserved[PAGE_TICKET]))
 		return put_otherwise(page);
 	if (likely(session->held[0].mode == BP_READ))

@@ -1,5 +1,5 @@
-#ifndef LIB_HIT_H
-#define LIB_HIT_H
+#ifndef LIB_PAGE_SHORTCUT_H
+#define LIB_PAGE_SHORTCUT_H
 
 #include "lib/base/handle.h"
 

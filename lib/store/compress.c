@@ -1,12 +1,12 @@
 #include "lib/store/compress.h"
 
 #include "lib/base/checksum.h"
-#include "lib/os/memory_limit.h"
-#include "shm/table/dirty.h"
+#include "lib/base/error.h"
 #include "shm/lock/filetable.h"
-#include "shm/lock/lock.h"
-#include "shm/lock/pagelock.h"
+#include "shm/lock/pageword.h"
 #include "shm/policy/policy.h"
+#include "shm/table/dirty.h"
+#include "shm/table/tier.h"
 
 #include <inttypes.h>
 #include <lz4.h>
@@ -223,47 +223,4 @@ uint64_t compress_ratio_percent(const struct segment *seg)
 	uint64_t out = counter_sum(seg, COUNT_compress_stored_bytes);
 
 	return out ? (uint64_t)(100 * in / (double)out) : 0;
-}
-
-static int resize_locked(struct session *session, uint64_t bytes)
-{
-	bp_pool *pool = PEEK(session->pool);
-	uint64_t old = atomic_load(&pool->seg.header->tier.bytes);
-	uint64_t more = bytes > old ? bytes - old : 0;
-	uint64_t total = ((uint64_t)buffer_count(&pool->seg) << pool->seg.page_shift) + bytes;
-	/* What a killed resize has left must not count against the room. */
-	int err = tier_resize(&session->actor, old);
-	int room = err == 0 && more ? room_check(pool->name, total, more) : 0;
-
-	if (room < 0)
-		return room;
-	if (err == 0 && bytes != old)
-		err = tier_resize(&session->actor, bytes);
-	if (err == -ENOSPC)
-		return room_fail_full(pool->name, total, more);
-	if (err == -ETIMEDOUT || err == -EDEADLK)
-		return fail_wait(session, err, "the compressed tier", 0);
-	return err < 0 ? fail_errno(err, "cannot resize the compressed tier of pool %s", pool->name)
-		       : 0;
-}
-
-int bp_resize_tier(bp_pool *pool, uint64_t bytes)
-{
-	struct session *session;
-
-	if (!pool)
-		return fail_null();
-	struct lock *lock = &pool->seg.header->tier.lock;
-	int err = compress_check_size(&pool->seg.geometry, &bytes);
-
-	if (err == 0)
-		err = session_enter(pool, &session);
-	if (err < 0)
-		return err;
-	err = lock_acquire(&session->actor, lock);
-	if (err < 0)
-		return fail_wait(session, err, "another resize of the compressed tier", 0);
-	err = resize_locked(session, bytes);
-	lock_release(&session->actor, lock);
-	return err;
 }

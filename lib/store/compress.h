@@ -1,9 +1,8 @@
 /* Pages on their way into and out of the compressed tier. Callers test tier_is_on() first. */
-#ifndef LIB_COMPRESS_H
-#define LIB_COMPRESS_H
+#ifndef LIB_STORE_COMPRESS_H
+#define LIB_STORE_COMPRESS_H
 
 #include "lib/base/session.h"
-#include "shm/table/tier.h"
 
 /* Offers the tier a clean page that the caller holds. True if that took a compression. */
 bool compress_store(struct session *session, uint32_t id);

@@ -1,6 +1,6 @@
 /* Writing dirty pages back. Readers go on meanwhile; a failed write leaves the page dirty. */
-#ifndef LIB_FLUSH_H
-#define LIB_FLUSH_H
+#ifndef LIB_STORE_FLUSH_H
+#define LIB_STORE_FLUSH_H
 
 #include "lib/base/session.h"
 #include "shm/table/dirty.h"
@@ -22,5 +22,16 @@ int flush_file(struct session *session, uint32_t file, enum counter why);
 
 /* Deleted, and open nowhere: nobody can ever see its pages again. */
 bool file_is_abandoned(struct segment *seg, uint32_t file);
+
+/*
+ * The log rule. A file's whole syncs are numbered in the order in which they begin. A page bound
+ * to a log remembers the first to begin after its commit, and is not written until one at least
+ * that late has succeeded.
+ */
+
+/* The caller is the buffer's writer, and has not committed yet. */
+int log_bind(struct session *session, uint32_t id, uint32_t log);
+/* Unless told to wait, -EAGAIN if a dirty page of the log is being changed. */
+int log_sync(struct session *session, uint32_t log, bool wait);
 
 #endif

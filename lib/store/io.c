@@ -1,21 +1,22 @@
 #include "lib/store/io.h"
 
 #include "lib/base/checksum.h"
-#include "lib/store/compress.h"
-#include "lib/os/fd_cache.h"
-#include "shm/lock/filetable.h"
-#include "shm/lock/pagelock.h"
+#include "lib/base/describe.h"
+#include "lib/base/error.h"
 #include "lib/os/change_detect.h"
+#include "lib/os/fd_cache.h"
+#include "lib/os/rights.h"
+#include "lib/store/compress.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/pageword.h"
+#include "shm/table/tier.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
-
-#define LARGE_GROWTH (UINT64_C(4) << 20)
 
 /* Consecutive pages of one file. */
 struct run {
@@ -26,23 +27,6 @@ struct run {
 	uint32_t count;
 	struct iovec parts[RUN_PAGES];
 };
-
-void error_set_io(const struct segment *seg, int err, const char *what, uint32_t file)
-{
-	if (err == -ESTALE && atomic_load(&seg->files[file].name) != NAME_LINKED)
-		error_set("%s %s: it was unlinked, and those who have it open are out of reach",
-			  what, path_of(seg, file).text);
-	else if (err == -ESTALE)
-		error_set(
-			"%s %s: it was moved, removed, replaced or changed behind the pool's back; "
-			"put it back, or close it and see `bufctl discard`",
-			what, path_of(seg, file).text);
-	else if (err == -EBUSY)
-		error_set("%s %s: it is open in another pool, or locked whole by another program",
-			  what, path_of(seg, file).text);
-	else
-		error_set_file(seg, err, what, file);
-}
 
 /* The caller's holds keep a truncation from reaching the file below the size read here. */
 static void run_describe(const struct segment *seg, const uint32_t *ids, uint32_t count,
@@ -278,36 +262,4 @@ int io_write(struct session *session, const uint32_t *ids, uint32_t pages)
 {
 	return io_write_bytes(session, ids, pages, 0,
 			      (size_t)pages << session->actor.seg->page_shift);
-}
-
-static int allocate(int fd, uint64_t from, uint64_t to)
-{
-	struct statvfs fs;
-
-	if (to > file_size_limit())
-		return -EFBIG;
-	/* A failed fallocate() may keep what it got, which here would be the whole disk. */
-	if (to - from >= LARGE_GROWTH && fstatvfs(fd, &fs) == 0 && fs.f_blocks &&
-	    to - from > (uint64_t)fs.f_bavail * fs.f_frsize)
-		return -ENOSPC;
-	while (fallocate(fd, 0, (off_t)from, (off_t)(to - from)) < 0) {
-		/* The caller holds the last page or the whole file, so this byte is nobody's. */
-		if (errno == EOPNOTSUPP)
-			return pwrite(fd, "", 1, (off_t)to - 1) < 0 ? last_error() : 0;
-		if (errno != EINTR)
-			return last_error();
-	}
-	return 0;
-}
-
-int io_reserve(struct session *session, bp_file *file, uint64_t from, uint64_t to)
-{
-	int err = descriptor_fd(file->pool, file->plain);
-
-	if (err >= 0) {
-		stamp_begin_write(&session->actor, file->id);
-		err = allocate(err, from, to);
-		stamp_end_write(&session->actor, file->id);
-	}
-	return err < 0 ? fail_io(session->actor.seg, err, "cannot grow", file->id) : 0;
 }

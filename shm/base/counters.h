@@ -1,6 +1,6 @@
 /* The counters and the settings, each defined once. */
-#ifndef SHM_COUNTERS_H
-#define SHM_COUNTERS_H
+#ifndef SHM_BASE_COUNTERS_H
+#define SHM_BASE_COUNTERS_H
 
 #include <stdint.h>
 

@@ -22,8 +22,8 @@
  * Lock order: resize, round, file table, file, pages, fsync, spinlock. Nothing is waited for under
  * a spinlock.
  */
-#ifndef SHM_LAYOUT_H
-#define SHM_LAYOUT_H
+#ifndef SHM_BASE_LAYOUT_H
+#define SHM_BASE_LAYOUT_H
 
 #include "shm/base/counters.h"
 
@@ -72,23 +72,6 @@ static inline uint64_t tag_page(uint64_t tag)
 {
 	return tag & (MAX_FILE_PAGES - 1);
 }
-
-/* Keeps the stores on either side in program order, which is all that a repairer needs. */
-static inline void death_barrier(void)
-{
-	atomic_signal_fence(memory_order_seq_cst);
-}
-
-#ifdef __clang_analyzer__
-#define likely(condition) (condition)
-#else
-#define likely(condition) __builtin_expect(!!(condition), 1)
-#endif
-#define unlikely(condition) (!likely(!(condition)))
-
-#define PEEK(field) atomic_load_explicit(&(field), memory_order_relaxed)
-#define POKE(field, value) atomic_store_explicit(&(field), (value), memory_order_relaxed)
-#define PUBLISH(field, value) atomic_store_explicit(&(field), (value), memory_order_release)
 
 struct lock {
 	_Atomic uint32_t word;

@@ -1,14 +1,12 @@
 #include "shm/base/segment.h"
 
-#include "shm/table/freelist.h"
-#include "shm/table/hash.h"
-#include "shm/base/liveness.h"
-#include "shm/policy/policy.h"
+#include "shm/base/fd.h"
+#include "shm/base/mutex.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <time.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #ifndef MADV_COLLAPSE
@@ -39,6 +37,15 @@ enum part {
 static uint64_t round_up(uint64_t value, uint64_t unit)
 {
 	return (value + unit - 1) / unit * unit;
+}
+
+uint64_t hash_buckets_for(uint32_t buffers)
+{
+	uint64_t buckets = PARTITIONS;
+
+	while (buckets < 2 * (uint64_t)buffers)
+		buckets *= 2;
+	return buckets;
 }
 
 static uint64_t part_bytes(const struct geometry *geometry, enum part part, uint32_t buffers)
@@ -147,6 +154,51 @@ static void *map_aligned(int fd, uint64_t bytes)
 	/* A core dump would read, and so allocate, every hole. */
 	madvise(start, bytes, MADV_DONTDUMP);
 	return start;
+}
+
+static int life_adopt_fd(struct segment *seg, int fd)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) < 0)
+		return last_error();
+	seg->fd = fd;
+	seg->device = st.st_dev;
+	seg->inode = st.st_ino;
+	return tagged_adopt(fd, &seg->fd_tag);
+}
+
+int locked_fd(struct segment *seg)
+{
+	struct stat st;
+
+	if (tagged_is_ours(seg->fd, seg->fd_tag))
+		return seg->fd;
+	int fd = open(seg->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+	if (fd < 0)
+		return errno == ENOENT ? -EIDRM : last_error();
+	int err = fstat(fd, &st) < 0 ? last_error() : 0;
+
+	if (err == 0 && (st.st_dev != seg->device || st.st_ino != seg->inode))
+		err = -EIDRM;
+	if (err == 0 && lseek(fd, seg->fd_tag, SEEK_SET) < 0)
+		err = last_error();
+	if (err < 0) {
+		close(fd);
+		return err;
+	}
+	seg->fd = fd;
+	return fd;
+}
+
+int life_fd(struct segment *seg)
+{
+	life_lock();
+	int fd = locked_fd(seg);
+
+	life_unlock();
+	return fd;
 }
 
 int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
@@ -265,31 +317,4 @@ void segment_give_back_pages(struct segment *seg, uint32_t keep)
 		segment_give_back((char *)part_start(seg, PART_PAGES) + at, next - at);
 		at = next;
 	}
-}
-
-int segment_format(struct segment *seg, const struct preamble *preamble, uint32_t buffers,
-		   uint32_t policy)
-{
-	struct header *header = seg->header;
-	int err = segment_reserve_tables(seg, buffers);
-
-	if (err == 0)
-		err = segment_reserve_pages(seg, 0, buffers);
-	if (err < 0)
-		return err;
-	header->preamble = *preamble;
-	header->buffer_count = buffers;
-	header->buffer_reach = buffers;
-	header->buffer_top = buffers;
-	header->created_s = (uint64_t)time(NULL);
-	header->stats_reset_s = header->created_s;
-#define X(name, unit, initial, min, max, help) header->settings[SETTING_##name] = (initial);
-	SETTINGS(X)
-#undef X
-	hash_format(seg);
-	freelist_rebuild(seg);
-	policy_set_size(&seg->policy, buffers);
-	policy_select(&seg->policy, policy);
-	header->preamble.ready = 1;
-	return 0;
 }

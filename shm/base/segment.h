@@ -1,8 +1,9 @@
 /* One process's view of a segment: where each part lies, and the memory behind it. */
-#ifndef SHM_SEGMENT_H
-#define SHM_SEGMENT_H
+#ifndef SHM_BASE_SEGMENT_H
+#define SHM_BASE_SEGMENT_H
 
 #include "shm/base/layout.h"
+#include "shm/base/primitives.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -48,6 +49,8 @@ struct segment {
 	char path[NAME_MAX + 16];
 };
 
+uint64_t hash_buckets_for(uint32_t buffers);
+
 bool geometry_is_valid(const struct geometry *geometry);
 /* The length of the sparse object, and how much of it a pool of `buffers` allocates. */
 uint64_t segment_length(const struct geometry *geometry);
@@ -55,9 +58,11 @@ uint64_t segment_footprint(const struct geometry *geometry, uint32_t buffers);
 
 int segment_map(struct segment *seg, int fd, const struct preamble *preamble);
 void segment_unmap(struct segment *seg);
-/* Makes an empty pool in a mapped object that nobody else can see yet. */
-int segment_format(struct segment *seg, const struct preamble *preamble, uint32_t buffers,
-		   uint32_t policy);
+
+/* The segment's descriptor, opened again if it was lost. */
+int life_fd(struct segment *seg);
+/* The same for a caller that holds life_lock(). */
+int locked_fd(struct segment *seg);
 
 /* Memory is reserved before it is touched, since touching a hole may raise SIGBUS. */
 int segment_reserve(struct segment *seg, const void *start, uint64_t bytes);
@@ -92,27 +97,6 @@ static inline uint64_t pages_in(const struct segment *seg, uint64_t bytes)
 static inline uint64_t setting(const struct segment *seg, enum setting which)
 {
 	return PEEK(seg->header->settings[which]);
-}
-
-/* After a failed call. The test lets the analyser see that the result is negative. */
-static inline int last_error(void)
-{
-	int err = -errno;
-
-	return err < 0 ? err : -EIO;
-}
-
-static inline uint64_t least(uint64_t a, uint64_t b)
-{
-	return a < b ? a : b;
-}
-
-static inline void atomic_raise(_Atomic uint64_t *value, uint64_t to)
-{
-	uint64_t seen = atomic_load(value);
-
-	while (seen < to && !atomic_compare_exchange_weak(value, &seen, to)) {
-	}
 }
 
 #endif

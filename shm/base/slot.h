@@ -1,6 +1,6 @@
 /* A thread's slot: claiming it, and noting in it the buffers that the thread works on. */
-#ifndef SHM_SLOT_H
-#define SHM_SLOT_H
+#ifndef SHM_BASE_SLOT_H
+#define SHM_BASE_SLOT_H
 
 #include "shm/base/segment.h"
 
@@ -29,11 +29,6 @@ struct actor {
 	uint64_t probe_at_ns; /* In waited_ns. */
 	uint64_t wait_since_ns;
 };
-
-/* -EUSERS if every slot has a living thread. */
-int slot_claim(struct segment *seg, uint64_t thread_key, struct actor *actor);
-/* Undoes and lets go of whatever the thread still holds. */
-void slot_release(struct actor *actor);
 
 static inline bool slot_in_use(const struct slot *slot)
 {

@@ -1,8 +1,9 @@
 /* How workers wake the background writer. */
-#ifndef SHM_BELL_H
-#define SHM_BELL_H
+#ifndef SHM_BASE_WAKEUP_H
+#define SHM_BASE_WAKEUP_H
 
-#include "shm/lock/wait.h"
+#include "shm/base/futex.h"
+#include "shm/base/layout.h"
 
 /* What the writer may ask to be told of. */
 #define NEWS_DEMAND 1U	 /* A buffer was given to a page. */

@@ -1,5 +1,5 @@
-#ifndef SHM_DEADLOCK_H
-#define SHM_DEADLOCK_H
+#ifndef SHM_LOCK_DEADLOCK_H
+#define SHM_LOCK_DEADLOCK_H
 
 #include "shm/base/slot.h"
 

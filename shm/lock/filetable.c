@@ -1,6 +1,7 @@
 #include "shm/lock/filetable.h"
 
-#include "shm/lock/wait.h"
+#include "shm/base/clock.h"
+#include "shm/base/slot.h"
 
 #include <errno.h>
 #include <string.h>

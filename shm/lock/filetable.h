@@ -1,9 +1,8 @@
 /* The shared table of files: identities, paths and lengths. */
-#ifndef SHM_FILETABLE_H
-#define SHM_FILETABLE_H
+#ifndef SHM_LOCK_FILETABLE_H
+#define SHM_LOCK_FILETABLE_H
 
 #include "shm/base/liveness.h"
-#include "shm/base/slot.h"
 
 static inline uint32_t file_top(const struct segment *seg)
 {

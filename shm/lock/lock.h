@@ -1,6 +1,6 @@
 /* Locks that name their owner's slot. They spin briefly, then sleep, and are freed last first. */
-#ifndef SHM_LOCK_H
-#define SHM_LOCK_H
+#ifndef SHM_LOCK_LOCK_H
+#define SHM_LOCK_LOCK_H
 
 #include "shm/base/slot.h"
 
@@ -10,15 +10,7 @@
  */
 int spin_acquire(struct actor *actor, struct lock *lock);
 int lock_acquire(struct actor *actor, struct lock *lock);
-/* As above, or -EAGAIN at once. */
-int lock_try(struct actor *actor, struct lock *lock);
 /* Sleeps once for the owner, without taking the lock. */
 int lock_wait(struct actor *actor, struct lock *lock, bool brief);
-void lock_release(struct actor *actor, struct lock *lock);
-/* Without a fence. Whoever falls asleep at that very moment wakes when the nap ends. */
-void lock_release_lightly(struct actor *actor, struct lock *lock);
-
-/* Frees the locks of a dead slot. */
-void lock_repair(struct segment *seg, uint32_t id);
 
 #endif

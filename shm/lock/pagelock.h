@@ -1,53 +1,8 @@
 /* The page lock: readers announce, writers look. pagelock.c argues for it. */
-#ifndef SHM_PAGELOCK_H
-#define SHM_PAGELOCK_H
+#ifndef SHM_LOCK_PAGELOCK_H
+#define SHM_LOCK_PAGELOCK_H
 
 #include "shm/base/slot.h"
-#include "shm/lock/wait.h"
-
-/* What locking can find, beside 0 and wait_for()'s errors. The lock is then not held. */
-enum {
-	PAGE_MOVED = 1, /* The buffer has another tag now. */
-	PAGE_EMPTY,	/* It has the tag but not the bytes; only a writer can fill it. */
-	PAGE_FILLED,	/* Somebody else has done that. */
-};
-
-/* True if a writer may be waiting for the old value to go, and has to be woken. */
-static inline bool hold_change(_Atomic uint32_t *hold, const struct buffer *buffer, uint32_t value)
-{
-	/* Pairs with the loads in slot_find_hold(): our reads of the page end first. */
-	PUBLISH(*hold, value);
-	/* No fence. The kernel looks at the hold again before the writer sleeps, and naps end. */
-	death_barrier();
-	return PEEK(buffer->word) & WORD_DRAINING;
-}
-
-static inline void hold_set(struct actor *actor, uint32_t hold, struct buffer *buffer,
-			    uint32_t value)
-{
-	if (unlikely(hold_change(&actor->slot->holds[hold], buffer, value)))
-		futex_wake_all(&actor->slot->holds[hold]);
-}
-
-/* atomic_store(). On x86 a locked add of 0 to the stack fences quicker than an exchange does. */
-static inline void store_before_loads(_Atomic uint32_t *word, uint32_t value)
-{
-#ifdef __x86_64__
-	PUBLISH(*word, value);
-	__asm__ volatile("lock addl $0, -64(%%rsp)" : : : "memory", "cc");
-#else
-	atomic_store(word, value);
-#endif
-}
-
-/* Announces a read or pin. True if that was enough; otherwise the caller withdraws it. */
-static inline bool page_announce(struct actor *actor, size_t hold, struct buffer *buffer,
-				 uint32_t value)
-{
-	/* Store, then load, both in the one total order with the writer's swap and its look. */
-	store_before_loads(&actor->slot->holds[hold], value);
-	return (atomic_load(&buffer->word) & actor->read_mask) == actor->read_word;
-}
 
 /*
  * Each of these takes a hold that is empty, or has the same buffer noted or pinned. On failure it
@@ -55,67 +10,11 @@ static inline bool page_announce(struct actor *actor, size_t hold, struct buffer
  */
 int page_lock_read(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag,
 		   enum hold_kind kind);
-/* -EAGAIN rather than any wait or system call. */
-int page_try_read(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag,
-		  enum hold_kind kind);
 /* Also succeeds on an empty buffer. Under nowait, the hold may be a read, which is kept. */
 int page_lock_write(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag);
 /* For a reader that found PAGE_EMPTY, and must not wait for the readers of whoever is quicker. */
 int page_lock_empty(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag);
-/* Becomes the writer of a buffer that nobody reads or pins, whatever its tag. Never waits. */
-bool page_try_claim(struct actor *actor, uint32_t hold, uint32_t id);
-/* The same for the buffer that the hold notes, and goes on noting. */
-bool page_claim_noted(struct actor *actor, uint32_t hold);
 /* Becomes the writer once nobody reads or pins it. */
 int page_claim(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag);
-
-/* For the writer. */
-void page_set_valid(struct buffer *buffer, bool valid);
-/* After a claim: empties the buffer, unless it was pinned meanwhile. */
-bool page_try_empty(struct buffer *buffer);
-/* Stops being the writer, and keeps a hold of that kind, or with 0 none. */
-void page_unlock_write(struct actor *actor, uint32_t hold, enum hold_kind then);
-/* The same after filling the buffer: one swap makes it valid, and marks our group as readers. */
-void page_unlock_filled(struct actor *actor, uint32_t hold, enum hold_kind then);
-/* Ends a read, a pin, or a write whose hold is a note. */
-void page_unlock(struct actor *actor, uint32_t hold);
-
-/* page_lock_write() of a valid buffer that nobody has read since its last writer, or false. */
-static inline bool page_lock_unread(struct actor *actor, size_t hold, struct buffer *buffer,
-				    uint32_t id)
-{
-	uint64_t word = WORD_VALID;
-
-	POKE(actor->slot->holds[hold], hold_make(HOLD_NOTE, id));
-	actor->quiet_groups[hold] = 0;
-	if (likely(atomic_compare_exchange_strong(&buffer->word, &word, WORD_VALID | actor->id)))
-		return true;
-	PUBLISH(actor->slot->holds[hold], 0);
-	return false;
-}
-
-/* page_unlock_write() if there is nobody to wake and no group to unmark, or false. */
-static inline bool page_unlock_unread(struct actor *actor, size_t hold, struct buffer *buffer)
-{
-	uint64_t word = WORD_VALID | actor->id;
-
-	if (unlikely(!atomic_compare_exchange_strong(&buffer->word, &word, WORD_VALID)))
-		return false;
-	PUBLISH(actor->slot->holds[hold], 0);
-	return true;
-}
-
-static inline bool page_is_valid(const struct buffer *buffer)
-{
-	return atomic_load(&buffer->word) & WORD_VALID;
-}
-
-static inline uint32_t page_writer(const struct buffer *buffer)
-{
-	return atomic_load(&buffer->word) & WORD_WRITER;
-}
-
-/* Frees the holds of a dead slot. */
-void page_repair(struct segment *seg, uint32_t id);
 
 #endif

@@ -2,12 +2,10 @@
 
 #include "shm/base/wakeup.h"
 #include "shm/lock/filetable.h"
-#include "shm/base/liveness.h"
-#include "shm/lock/lock.h"
-#include "shm/lock/pagelock.h"
-#include "shm/policy/policy.h"
-#include "shm/watch/tracequeue.h"
+#include "shm/lock/lockword.h"
+#include "shm/lock/pageword.h"
 #include "shm/lock/undo.h"
+#include "shm/policy/policy.h"
 
 #include <errno.h>
 
@@ -67,21 +65,6 @@ int repair_if_dead(struct segment *seg, uint32_t id)
 		repair_slot(seg, id, true);
 	mark_drop(mark);
 	return result;
-}
-
-int repair_all(struct segment *seg)
-{
-	int repaired = 0;
-
-	for (uint32_t id = slot_top(seg); id > 0; id--) {
-		int result = repair_if_dead(seg, id);
-
-		if (result < 0)
-			return result;
-		repaired += result;
-	}
-	trace_stop_if_abandoned(seg);
-	return repaired;
 }
 
 uint64_t repair_deaths(const struct segment *seg)

@@ -2,8 +2,8 @@
  * Repair after a death. It mends memory only, takes no lock but the dead slot's mark and so waits
  * for nobody, and can be repeated from any point: a dead repairer is just the same death again.
  */
-#ifndef SHM_REPAIR_H
-#define SHM_REPAIR_H
+#ifndef SHM_LOCK_REPAIR_H
+#define SHM_LOCK_REPAIR_H
 
 #include "shm/base/segment.h"
 
@@ -11,8 +11,6 @@
 void repair_slot(struct segment *seg, uint32_t id, bool death);
 /* 1 if the slot's thread was dead, and is now repaired. */
 int repair_if_dead(struct segment *seg, uint32_t id);
-/* The number of the dead that it repaired. */
-int repair_all(struct segment *seg);
 uint64_t repair_deaths(const struct segment *seg);
 
 #endif

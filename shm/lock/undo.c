@@ -1,6 +1,6 @@
 #include "shm/lock/undo.h"
 
-#include "shm/lock/pagelock.h"
+#include "shm/lock/pageword.h"
 
 #include <errno.h>
 #include <string.h>
@@ -78,9 +78,8 @@ static void finish_commit(struct segment *seg, struct undo_record *record)
 	}
 }
 
-void undo_commit(struct actor *actor, uint32_t areas)
+void undo_finish(struct actor *actor, uint32_t areas)
 {
-	undo_commit_valid(actor, areas);
 	for (; areas; areas &= areas - 1)
 		finish_commit(actor->seg, &actor->slot->undos[__builtin_ctz(areas)]);
 }

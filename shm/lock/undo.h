@@ -1,6 +1,6 @@
 /* Old bytes, kept in the slot's undo space until the change is committed. */
-#ifndef SHM_UNDO_H
-#define SHM_UNDO_H
+#ifndef SHM_LOCK_UNDO_H
+#define SHM_LOCK_UNDO_H
 
 #include "shm/base/slot.h"
 
@@ -26,8 +26,8 @@ static inline void undo_free(struct actor *actor, uint32_t area)
 void undo_begin(struct actor *actor, uint32_t area, uint32_t buffer);
 /* Call before changing that range of a valid buffer. */
 void undo_save(struct actor *actor, uint32_t area, size_t offset, size_t length);
-/* Commits the areas in the mask, all by one store. */
-void undo_commit(struct actor *actor, uint32_t areas);
+/* After undo_commit(): makes valid the buffers that were empty. Repair does it after a death. */
+void undo_finish(struct actor *actor, uint32_t areas);
 void undo_rollback(struct segment *seg, uint32_t slot, uint32_t area);
 
 /* undo_begin() and undo_save() at once, for one chunk of a valid buffer. */
@@ -46,7 +46,7 @@ static inline void undo_begin_with(struct actor *actor, uint32_t area, uint32_t 
 	death_barrier();
 }
 
-/* undo_commit(), for buffers that were valid. */
+/* Commits the areas in the mask, all by one store. */
 static inline void undo_commit_valid(struct actor *actor, uint32_t areas)
 {
 	PUBLISH(actor->slot->undo_live, PEEK(actor->slot->undo_live) & ~areas);

@@ -1,67 +1,14 @@
 #include "shm/lock/wait.h"
 
+#include "shm/base/futex.h"
 #include "shm/lock/deadlock.h"
 #include "shm/lock/repair.h"
 
 #include <errno.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
 #define LONGEST_NAP_NS (12 * MILLISECOND_NS)
 #define NAPS_PER_SEARCH 16 /* A search costs as much as the chain of sleepers is long. */
 #define BRIEF_GRACE_NS (50 * MILLISECOND_NS)
-
-static uint64_t clock_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
-}
-
-uint64_t monotonic_ns(void)
-{
-	return clock_ns(CLOCK_MONOTONIC);
-}
-
-uint64_t realtime_ns(void)
-{
-	return clock_ns(CLOCK_REALTIME);
-}
-
-uint32_t coarse_ms(void)
-{
-	return (uint32_t)(clock_ns(CLOCK_MONOTONIC_COARSE) / MILLISECOND_NS);
-}
-
-bool futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns)
-{
-	struct timespec timeout = {timeout_ns / (int64_t)SECOND_NS,
-				   timeout_ns % (int64_t)SECOND_NS};
-
-	return syscall(SYS_futex, futex, FUTEX_WAIT, expected, timeout_ns < 0 ? NULL : &timeout) ==
-		       0 ||
-	       errno != ETIMEDOUT;
-}
-
-void sleep_ns(uint64_t length_ns)
-{
-	const uint32_t never_changes = 0;
-
-	futex_sleep(&never_changes, 0, (int64_t)length_ns);
-}
-
-bool futex_wake_one(const void *futex)
-{
-	return syscall(SYS_futex, futex, FUTEX_WAKE, 1) > 0;
-}
-
-void futex_wake_all(const void *futex)
-{
-	syscall(SYS_futex, futex, FUTEX_WAKE, INT_MAX);
-}
 
 /* Hundreds may wait for one holder; one test a millisecond among them all is enough. */
 static int probe_in_turn(struct segment *seg, uint32_t id, uint64_t now)

@@ -3,7 +3,7 @@
  * With a preference for clean pages, a dirty one is spared for one lap if a cheaper one is due just
  * ahead.
  */
-#include "shm/policy/policy.h"
+#include "shm/policy/methods.h"
 
 #define MAX_USAGE 5
 #define LOOK_AHEAD 16

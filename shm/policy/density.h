@@ -2,10 +2,11 @@
  * What `density` learns: the hits to be expected from a page per unit of time held, by its class
  * of history and its age (after LHD: Beckmann, Chen and Cidon, NSDI 2018).
  */
-#ifndef SHM_DENSITY_H
-#define SHM_DENSITY_H
+#ifndef SHM_POLICY_DENSITY_H
+#define SHM_POLICY_DENSITY_H
 
-#include "shm/base/segment.h"
+#include "shm/base/layout.h"
+#include "shm/base/primitives.h"
 
 /* Racing additions may lose one; the model does not mind. */
 static inline void density_add(_Atomic float *sum, float amount)

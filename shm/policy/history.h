@@ -6,10 +6,11 @@
  *   bits 40-47  how many gaps were seen
  *   bits 48-63  in a buffer, flags; in the ghost table, the page's fingerprint
  */
-#ifndef SHM_HISTORY_H
-#define SHM_HISTORY_H
+#ifndef SHM_POLICY_HISTORY_H
+#define SHM_POLICY_HISTORY_H
 
-#include "shm/policy/policy.h"
+#include "shm/base/layout.h"
+#include "shm/base/primitives.h"
 
 #define HISTORY_BITS ((UINT64_C(1) << 48) - 1)
 #define MAX_LOG_TIME (8 * AGE_BANDS - 1)

@@ -1,7 +1,5 @@
 #include "shm/policy/policy.h"
 
-#include "shm/table/dirty.h"
-
 #include <string.h>
 
 static const char *const names[POLICY_COUNT] = {
@@ -34,11 +32,4 @@ void policy_set_size(const struct policy *policy, uint32_t buffers)
 {
 	POKE(policy->state->scale, (uint32_t)((UINT64_C(1) << 32) / buffers));
 	POKE(policy->state->size, buffers);
-}
-
-uint32_t policy_write_cost(const struct policy *policy, uint32_t id)
-{
-	if (!PEEK(policy->links[id].dirty_file))
-		return 0;
-	return log_owed(&policy->links[id], policy->files) ? 2 : 1;
 }

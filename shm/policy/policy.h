@@ -2,50 +2,16 @@
  * Replacement. All of a policy's state is hints: whatever a death, a race or another policy leaves
  * in it, a victim is still proposed. A proposal may be held or dirty; the evictor then asks again.
  */
-#ifndef SHM_POLICY_H
-#define SHM_POLICY_H
+#ifndef SHM_POLICY_POLICY_H
+#define SHM_POLICY_POLICY_H
 
-#include "shm/base/segment.h"
+#include "shm/policy/methods.h"
 
 #define POLICY_NAMES "density, clock, lru or lru2"
-
-enum policy_kind {
-	POLICY_DENSITY,
-	POLICY_CLOCK,
-	POLICY_LRU,
-	POLICY_LRU2,
-	POLICY_COUNT,
-};
-
-/* In a history: a scan brought the page in for its ring, and nobody else has used it. */
-#define HISTORY_UNUSED (UINT64_C(1) << 48)
-
-/* What differs between the clock and the sampled policies. */
-struct policy_methods {
-	void (*select)(const struct policy *policy);
-	void (*use)(const struct policy *policy, struct buffer *buffer);
-	void (*admit)(const struct policy *policy, uint32_t id, uint64_t tag, bool was_free);
-	uint64_t (*ring_history)(const struct policy *policy, bool done);
-	void (*evict)(const struct policy *policy, uint32_t id, uint64_t tag);
-	float (*value)(const struct policy *policy, uint32_t id);
-	void (*pass_time)(const struct policy *policy);
-	void (*prefetch)(const struct policy *policy, uint64_t tag);
-	uint32_t (*victim)(const struct policy *policy, bool again);
-	uint32_t (*upcoming)(const struct policy *policy, uint32_t misses, uint32_t *ids,
-			     uint32_t room);
-};
-
-extern const struct policy_methods clock_methods;
-extern const struct policy_methods sampled_methods;
 
 static inline const struct policy_methods *policy_methods(const struct policy *policy)
 {
 	return PEEK(policy->state->kind) == POLICY_CLOCK ? &clock_methods : &sampled_methods;
-}
-
-static inline uint32_t policy_size(const struct policy *policy)
-{
-	return PEEK(policy->state->size);
 }
 
 /* The policy's number, or -1. NULL names the default. */
@@ -54,9 +20,6 @@ int policy_by_name(const char *name);
 const char *policy_name(uint32_t kind);
 void policy_select(const struct policy *policy, uint32_t kind);
 void policy_set_size(const struct policy *policy, uint32_t buffers);
-
-/* 0 for a clean page, 1 for a dirty one, 2 if its log would have to be synced too. */
-uint32_t policy_write_cost(const struct policy *policy, uint32_t id);
 
 /* A hit stores to its buffer's history only when that changes something. */
 static inline bool policy_is_due(const struct policy_state *state, const struct buffer *buffer)

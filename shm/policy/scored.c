@@ -5,7 +5,7 @@
  */
 #include "shm/policy/density.h"
 #include "shm/policy/history.h"
-#include "shm/lock/wait.h"
+#include "shm/policy/methods.h"
 
 #include <float.h>
 

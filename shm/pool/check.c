@@ -4,13 +4,13 @@
  */
 #include "shm/pool/check.h"
 
-#include "shm/table/dirty.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/lockword.h"
+#include "shm/lock/pageword.h"
+#include "shm/pool/occupy.h"
+#include "shm/table/dirty.h"
 #include "shm/table/freelist.h"
 #include "shm/table/hash.h"
-#include "shm/lock/lock.h"
-#include "shm/lock/pagelock.h"
-#include "shm/lock/repair.h"
 
 #include <errno.h>
 #include <sched.h>

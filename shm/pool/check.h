@@ -1,5 +1,5 @@
-#ifndef SHM_CHECK_H
-#define SHM_CHECK_H
+#ifndef SHM_POOL_CHECK_H
+#define SHM_POOL_CHECK_H
 
 #include "shm/base/slot.h"
 

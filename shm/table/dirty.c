@@ -1,8 +1,10 @@
 #include "shm/table/dirty.h"
 
+#include "shm/base/clock.h"
 #include "shm/base/wakeup.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
+#include "shm/lock/lockword.h"
 
 static void append(struct segment *seg, struct file_entry *entry, uint32_t id)
 {

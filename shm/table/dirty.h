@@ -1,6 +1,6 @@
 /* Each file's list of dirty buffers. A buffer joins before its first change is committed. */
-#ifndef SHM_DIRTY_H
-#define SHM_DIRTY_H
+#ifndef SHM_TABLE_DIRTY_H
+#define SHM_TABLE_DIRTY_H
 
 #include "shm/base/slot.h"
 
@@ -12,28 +12,6 @@ struct dirty_page {
 static inline bool buffer_is_dirty(const struct segment *seg, uint32_t id)
 {
 	return atomic_load(&seg->links[id].dirty_file) != 0;
-}
-
-/* The log that has to be synced before the page may be written, or 0. */
-static inline uint32_t log_owed(const struct buffer_links *links, const struct file_entry *files)
-{
-	uint32_t log = atomic_load(&links->log_file);
-
-	return log && atomic_load(&links->log_round) > atomic_load(&files[log].rounds_done) ? log
-											    : 0;
-}
-
-/* Once the page's commit is over, the next sync of its log to begin will cover it. */
-static inline void log_note_round(struct segment *seg, uint32_t id)
-{
-	struct buffer_links *links = &seg->links[id];
-	uint32_t log = PEEK(links->log_file);
-	uint64_t unknown = ROUND_UNKNOWN;
-
-	/* Two readers may be at it, and the round must not move once one of them relies on it. */
-	if (log && PEEK(links->log_round) == unknown)
-		atomic_compare_exchange_strong(&links->log_round, &unknown,
-					       atomic_load(&seg->files[log].rounds_begun) + 1);
 }
 
 /* The caller is the buffer's writer. */

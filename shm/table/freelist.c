@@ -1,7 +1,8 @@
 #include "shm/table/freelist.h"
 
 #include "shm/lock/lock.h"
-#include "shm/lock/pagelock.h"
+#include "shm/lock/lockword.h"
+#include "shm/lock/pageword.h"
 #include "shm/policy/policy.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The untagged buffers. The tags are the truth: what is taken from here is looked at again. */
-#ifndef SHM_FREELIST_H
-#define SHM_FREELIST_H
+#ifndef SHM_TABLE_FREELIST_H
+#define SHM_TABLE_FREELIST_H
 
 #include "shm/base/slot.h"
 

@@ -1,15 +1,7 @@
 #include "shm/table/hash.h"
 
 #include "shm/lock/lock.h"
-
-uint64_t hash_buckets_for(uint32_t buffers)
-{
-	uint64_t buckets = PARTITIONS;
-
-	while (buckets < 2 * (uint64_t)buffers)
-		buckets *= 2;
-	return buckets;
-}
+#include "shm/lock/lockword.h"
 
 void hash_format(struct segment *seg)
 {

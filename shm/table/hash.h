@@ -2,10 +2,10 @@
  * From tags to buffers. The low bits of a hash choose a partition, whose spinlock guards its
  * chains. A chain changes by single stores, so a death leaves it whole.
  */
-#ifndef SHM_HASH_H
-#define SHM_HASH_H
+#ifndef SHM_TABLE_HASH_H
+#define SHM_TABLE_HASH_H
 
-#include "shm/lock/wait.h"
+#include "shm/base/slot.h"
 
 #define HASH_PEEK_STEPS 16
 
@@ -44,7 +44,6 @@ static inline void hash_prefetch(const struct segment *seg, uint64_t tag)
 	prefetch_to_write(hash_bucket(seg, hash));
 }
 
-uint64_t hash_buckets_for(uint32_t buffers);
 void hash_format(struct segment *seg);
 
 /* Splits the chains, a partition at a time, until there are enough for so many buffers. */

@@ -1,6 +1,6 @@
 /* The compressed tier's memory: a log of records and an index into it. tier.c argues for it. */
-#ifndef SHM_TIER_H
-#define SHM_TIER_H
+#ifndef SHM_TABLE_TIER_H
+#define SHM_TABLE_TIER_H
 
 #include "shm/base/slot.h"
 

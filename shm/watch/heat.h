@@ -1,8 +1,9 @@
 /* A buffer's recent hits, for display: a count that halves every HEAT_PERIOD_MS. A hint. */
-#ifndef SHM_HEAT_H
-#define SHM_HEAT_H
+#ifndef SHM_WATCH_HEAT_H
+#define SHM_WATCH_HEAT_H
 
-#include "shm/base/segment.h"
+#include "shm/base/layout.h"
+#include "shm/base/primitives.h"
 
 #define HEAT_PERIOD_MS 16384U
 #define HEAT_PERIODS (UINT32_MAX / HEAT_PERIOD_MS + 1) /* Until coarse_ms() wraps. */

@@ -1,5 +1,6 @@
 #include "shm/watch/sample.h"
 
+#include "shm/base/slot.h"
 #include "shm/base/wakeup.h"
 #include "shm/policy/policy.h"
 

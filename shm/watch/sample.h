@@ -5,8 +5,8 @@
  * A sampled page is reported once an epoch, and an epoch ends after a few reports. What is left out
  * would hit in any pool, so a hot page costs nothing more for being sampled.
  */
-#ifndef SHM_SAMPLE_H
-#define SHM_SAMPLE_H
+#ifndef SHM_WATCH_SAMPLE_H
+#define SHM_WATCH_SAMPLE_H
 
 #include "shm/base/segment.h"
 

@@ -1,6 +1,6 @@
 #include "shm/watch/scan_position.h"
 
-#include "shm/lock/wait.h"
+#include "shm/base/clock.h"
 
 #define JOINABLE_MS 10000
 #define LIVELY_MS 1000

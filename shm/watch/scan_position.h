@@ -1,6 +1,6 @@
 /* Where the scans are. A dead scan's place just grows old, and two scans may share one. */
-#ifndef SHM_SCANPLACE_H
-#define SHM_SCANPLACE_H
+#ifndef SHM_WATCH_SCAN_POSITION_H
+#define SHM_WATCH_SCAN_POSITION_H
 
 #include "shm/base/segment.h"
 

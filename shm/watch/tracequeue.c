@@ -4,9 +4,10 @@
  */
 #include "shm/watch/tracequeue.h"
 
+#include "shm/base/clock.h"
+#include "shm/base/futex.h"
 #include "shm/base/liveness.h"
 #include "shm/lock/repair.h"
-#include "shm/lock/wait.h"
 
 #define QUEUE_BYTES (TRACE_QUEUE * sizeof(uint64_t))
 #define DROPS_PER_PROBE 65536

@@ -2,8 +2,8 @@
  * Every get, on its way from the workers to a tracer. Workers never wait for it: what does not fit
  * is counted. The queue has memory only during a trace.
  */
-#ifndef SHM_TRACEQUEUE_H
-#define SHM_TRACEQUEUE_H
+#ifndef SHM_WATCH_TRACEQUEUE_H
+#define SHM_WATCH_TRACEQUEUE_H
 
 #include "shm/base/slot.h"
 

@@ -1,15 +1,14 @@
 /* Statistics, settings and checking. Only bp_check() takes a slot or a lock. */
-#include "lib/bgwriter/adviser.h"
+#include "lib/base/error.h"
 #include "lib/store/compress.h"
-#include "lib/base/session.h"
 #include "shm/base/wakeup.h"
-#include "shm/pool/check.h"
-#include "shm/table/dirty.h"
 #include "shm/lock/filetable.h"
-#include "shm/policy/policy.h"
 #include "shm/lock/repair.h"
+#include "shm/policy/policy.h"
+#include "shm/pool/occupy.h"
+#include "shm/table/dirty.h"
+#include "shm/table/tier.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 struct census {
@@ -136,7 +135,9 @@ int bp_stats_reset(bp_pool *pool)
 		POKE(pool->seg.files[file].hits, 0);
 		POKE(pool->seg.files[file].misses, 0);
 	}
-	advice_reset(&pool->seg);
+	/* bgwriter starts the advice's counts again, and keeps its simulators warm. */
+	atomic_fetch_add(&header->advice.resets, 1);
+	bell_ring(header);
 	POKE(header->stats_reset_s, realtime_ns() / SECOND_NS);
 	return 0;
 }
@@ -158,75 +159,5 @@ int bp_stat(bp_pool *pool, const char *name, uint64_t *value)
 	if (bp_stats(pool, match_stat, &wanted) != 1)
 		return fail(-ENOENT, "no numeric statistic is named \"%s\"", name);
 	*value = wanted.value;
-	return 0;
-}
-
-int bp_check(bp_pool *pool, void (*report)(const char *problem, void *arg), void *arg)
-{
-	struct session *session;
-
-	if (!pool)
-		return fail_null();
-	int result = session_enter(pool, &session);
-
-	if (result < 0)
-		return result;
-	result = check_segment(&session->actor, report, arg);
-	return result < 0 ? fail_wait(session, result, "a list that is to be checked", 0) : result;
-}
-
-static const struct bp_setting_info settings[] = {
-#define X(name, unit, initial, min, max, help) {#name, help, 0, initial, min, max, BP_UNIT_##unit},
-	SETTINGS(X)
-#undef X
-};
-
-int bp_settings(bp_pool *pool, int (*visit)(const struct bp_setting_info *setting, void *arg),
-		void *arg)
-{
-	int result = 0;
-
-	if (!pool || !visit)
-		return fail_null();
-	for (enum setting which = 0; which < SETTING_COUNT && result == 0; which++) {
-		struct bp_setting_info info = settings[which];
-
-		info.value = setting(&pool->seg, which);
-		result = visit(&info, arg);
-	}
-	return result;
-}
-
-int bp_set(bp_pool *pool, const char *name, uint64_t value)
-{
-	if (!pool || !name)
-		return fail_null();
-	for (enum setting which = 0; which < SETTING_COUNT; which++) {
-		const struct bp_setting_info *info = &settings[which];
-
-		if (strcmp(info->name, name) != 0)
-			continue;
-		if (value < info->min || value > info->max)
-			return fail(-ERANGE, "%s must be from %" PRIu64 " to %" PRIu64 "%s", name,
-				    info->min, info->max,
-				    info->unit == BP_UNIT_MICROSECONDS ? " microseconds" : "");
-		atomic_store(&pool->seg.header->settings[which], value);
-		bell_ring(pool->seg.header);
-		return 0;
-	}
-	return fail(-ENOENT, "no setting is named \"%s\"", name);
-}
-
-int bp_set_policy(bp_pool *pool, const char *policy)
-{
-	if (!pool || !policy)
-		return fail_null();
-	int kind = policy_by_name(policy);
-
-	if (kind < 0)
-		return fail(-EINVAL, "unknown policy \"%s\": use " POLICY_NAMES, policy);
-	if ((uint32_t)kind != PEEK(pool->seg.header->policy.kind))
-		policy_select(&pool->seg.policy, (uint32_t)kind);
-	bell_ring(pool->seg.header);
 	return 0;
 }

@@ -2,8 +2,8 @@
  * Unlinking and renaming. Each entry concerned is put in doubt before the system call, and
  * reconciled after it by looking where the file now is. After a death, its next user does that.
  */
-#ifndef LIB_NAMES_H
-#define LIB_NAMES_H
+#ifndef LIB_FILE_RECONCILE_H
+#define LIB_FILE_RECONCILE_H
 
 #include "lib/base/session.h"
 

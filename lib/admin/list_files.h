@@ -1,0 +1,35 @@
+#ifndef LIB_ADMIN_LIST_FILES_H
+#define LIB_ADMIN_LIST_FILES_H
+
+#include "lib/base/error.h"
+#include "shm/base/segment.h"
+
+/* The files that a long listing has lately named. Starts as zeros. */
+#define KNOWN_FILES 16
+struct known_files {
+	struct known_file {
+		uint64_t id;
+		char path[PATH_MAX];
+	} files[KNOWN_FILES];
+};
+
+/* Lasts until the next call. */
+const struct known_file *known_file(struct known_files *known, const struct segment *seg,
+				    uint32_t file);
+
+/* The tag of a buffer that has its page's bytes, or 0. */
+static inline uint64_t cached_tag(const struct segment *seg, uint32_t id)
+{
+	uint64_t tag = PEEK(seg->buffers[id].tag);
+
+	return PEEK(seg->buffers[id].word) & WORD_VALID && tag_file(tag) <= seg->geometry.max_files
+		       ? tag
+		       : 0;
+}
+
+static inline int fail_memory(void)
+{
+	return fail_errno(-ENOMEM, "cannot make the listing");
+}
+
+#endif

@@ -1,0 +1,10 @@
+/* Emptying the buffers that a shrink gives up. */
+#ifndef LIB_ADMIN_SHRINK_H
+#define LIB_ADMIN_SHRINK_H
+
+#include "lib/admin/resize_progress.h"
+
+/* Empties every buffer above the new size, keeping the most valuable pages wherever they lie. */
+int resize_vacate(const struct resize *resize);
+
+#endif

@@ -1,0 +1,23 @@
+/* Reading the advice that bgwriter publishes. */
+#ifndef LIB_BGWRITER_ADVICE_H
+#define LIB_BGWRITER_ADVICE_H
+
+#include "shm/base/segment.h"
+
+/* A copy of what is published. */
+struct curve {
+	uint32_t count;
+	uint32_t current; /* Indexes. */
+	uint32_t recommended;
+	double tolerance; /* A miss ratio within this of the best is as good. */
+	uint32_t buffers[ADVICE_POINTS];
+	double miss_ratios[ADVICE_POINTS];
+	double write_ratios[ADVICE_POINTS];
+	double gets;
+	bool warm;
+};
+
+/* False if too little was seen. */
+bool curve_read(const struct segment *seg, struct curve *curve);
+
+#endif

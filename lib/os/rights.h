@@ -1,0 +1,24 @@
+/* System calls on paths, made with the rights of the pool's owner. */
+#ifndef LIB_OS_RIGHTS_H
+#define LIB_OS_RIGHTS_H
+
+#include "lib/base/handle.h"
+
+/* These return a descriptor, 0, or a negative errno, and leave the message to the caller. */
+int inode_open(bp_pool *pool, const char *path, int flags);
+int inode_reopen(bp_pool *pool, int fd, int flags);
+int inode_link(bp_pool *pool, int fd, const char *path);
+int inode_unlink(bp_pool *pool, const char *path);
+int inode_rename(bp_pool *pool, const char *from, const char *to);
+
+/* Names a file that was made with O_TMPFILE, with the caller's own rights. */
+int fd_link(int fd, const char *path);
+static inline bool lacks_tmpfile(int err)
+{
+	return err == -EOPNOTSUPP || err == -EISDIR;
+}
+
+/* A write past this raises SIGXFSZ. */
+uint64_t file_size_limit(void);
+
+#endif

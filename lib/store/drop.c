@@ -1,0 +1,106 @@
+/* Dropping the pages of a range of a file, without writing them. */
+#include "lib/store/drop.h"
+
+#include "lib/base/describe.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/pagelock.h"
+#include "shm/lock/pageword.h"
+#include "shm/table/dirty.h"
+#include "shm/table/freelist.h"
+#include "shm/table/hash.h"
+#include "shm/table/tier.h"
+
+#define PROBE_COST 8 /* A lookup costs as much as reading so many tags. */
+
+int untag(struct actor *actor, uint32_t id)
+{
+	int err = buffer_is_dirty(actor->seg, id) ? dirty_remove(actor, &id, 1) : 0;
+
+	return err < 0 ? err : hash_remove(actor, id);
+}
+
+/* Returns 1 if a dirty page was dropped. */
+static int drop_page(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag, enum drop which)
+{
+	struct segment *seg = actor->seg;
+
+	for (;;) {
+		struct buffer *buffer = &seg->buffers[id];
+		int err = page_claim(actor, hold, id, tag);
+
+		/* A shrink may have put it into another buffer. */
+		if (err == PAGE_MOVED) {
+			int found = hash_lookup(actor, tag);
+
+			if (found <= 0)
+				return found;
+			id = (uint32_t)found;
+			continue;
+		}
+		if (err < 0)
+			return err;
+		bool dirty = page_is_valid(buffer) && buffer_is_dirty(seg, id);
+		bool keep = which == DROP_NONE || (which == DROP_CLEAN && dirty) ||
+			    (which == DROP_PAST_END && file_bytes_in_page(seg, tag));
+		bool emptied = !keep && page_try_empty(buffer);
+
+		err = emptied ? untag(actor, id) : 0;
+		if (emptied && err == 0) {
+			freelist_give(actor, hold);
+			return dirty;
+		}
+		page_unlock_write(actor, hold, 0);
+		if (keep || err < 0)
+			return err;
+	}
+}
+
+static int64_t drop_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
+			  enum drop which)
+{
+	struct actor *actor = &session->actor;
+	struct segment *seg = actor->seg;
+	uint64_t limit = atomic_load(&seg->files[file].page_limit);
+
+	if (end > limit)
+		end = limit;
+	if (first >= end)
+		return 0;
+
+	/*
+	 * Look each page up, or look at each buffer: whichever is less work. A shrink moves pages
+	 * down, so a sweep goes that way too.
+	 */
+	bool probing = (end - first) * PROBE_COST <= buffer_top(seg);
+	uint64_t steps = probing ? end - first : buffer_top(seg);
+	uint32_t hold = hold_alloc(actor);
+	int64_t dirty = 0;
+
+	for (uint64_t step = 0; step < steps && dirty >= 0; step++) {
+		uint64_t tag = probing ? tag_make(file, first + step)
+				       : atomic_load(&seg->buffers[steps - step].tag);
+
+		if (tag_file(tag) != file || tag_page(tag) < first || tag_page(tag) >= end)
+			continue;
+		int result = probing ? hash_lookup(actor, tag) : (int)(steps - step);
+
+		if (result > 0)
+			result = drop_page(actor, hold, (uint32_t)result, tag, which);
+		dirty = result < 0 ? fail_page(session, result, tag) : dirty + result;
+	}
+	hold_free(actor, hold);
+	return dirty;
+}
+
+int64_t evict_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
+		    enum drop which)
+{
+	/* The tier has no page past the end. */
+	bool suspended = (which == DROP_CLEAN || which == DROP_ALL) &&
+			 tier_suspend_file(&session->actor, file);
+	int64_t result = drop_range(session, file, first, end, which);
+
+	if (suspended)
+		tier_resume_file(&session->actor.seg->files[file]);
+	return result;
+}

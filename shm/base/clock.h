@@ -1,0 +1,15 @@
+/* The clocks that the library reads. */
+#ifndef SHM_BASE_CLOCK_H
+#define SHM_BASE_CLOCK_H
+
+#include <stdint.h>
+
+#define MILLISECOND_NS UINT64_C(1000000)
+#define SECOND_NS UINT64_C(1000000000)
+
+uint64_t monotonic_ns(void);
+uint64_t realtime_ns(void);
+/* Cheap, good to some milliseconds, and wraps: compare two by their difference. */
+uint32_t coarse_ms(void);
+
+#endif

@@ -1,0 +1,19 @@
+/* Telling the library's own fds from those of the program. */
+#ifndef SHM_BASE_FD_H
+#define SHM_BASE_FD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * A daemon may close our descriptors and get their numbers again. We never use a descriptor's
+ * position, so it holds a tag by which we know our own.
+ */
+int tagged_adopt(int fd, uint32_t *tag);
+bool tagged_is_ours(int fd, uint32_t tag);
+void tagged_close(int fd, uint32_t tag);
+
+/* Opens the file behind a descriptor afresh. */
+int fd_reopen(int fd, int flags);
+
+#endif

@@ -1,0 +1,29 @@
+/* Which sync of its log a page waits for before it may be written. */
+#ifndef SHM_BASE_LOGRULE_H
+#define SHM_BASE_LOGRULE_H
+
+#include "shm/base/segment.h"
+
+/* The log that has to be synced before the page may be written, or 0. */
+static inline uint32_t log_owed(const struct buffer_links *links, const struct file_entry *files)
+{
+	uint32_t log = atomic_load(&links->log_file);
+
+	return log && atomic_load(&links->log_round) > atomic_load(&files[log].rounds_done) ? log
+											    : 0;
+}
+
+/* Once the page's commit is over, the next sync of its log to begin will cover it. */
+static inline void log_note_round(struct segment *seg, uint32_t id)
+{
+	struct buffer_links *links = &seg->links[id];
+	uint32_t log = PEEK(links->log_file);
+	uint64_t unknown = ROUND_UNKNOWN;
+
+	/* Two readers may be at it, and the round must not move once one of them relies on it. */
+	if (log && PEEK(links->log_round) == unknown)
+		atomic_compare_exchange_strong(&links->log_round, &unknown,
+					       atomic_load(&seg->files[log].rounds_begun) + 1);
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* The operations on a lock that never wait, which is all that repair may use. */
+#ifndef SHM_LOCK_LOCKWORD_H
+#define SHM_LOCK_LOCKWORD_H
+
+#include "shm/base/slot.h"
+
+static inline uint32_t offset_of(const struct actor *actor, const struct lock *lock)
+{
+	return (uint32_t)((const char *)lock - (const char *)actor->seg->header);
+}
+
+/* Returns 0, 1 if the last owner died, or -EAGAIN if the lock is held. */
+int lock_try(struct actor *actor, struct lock *lock);
+void lock_release(struct actor *actor, struct lock *lock);
+/* Without a fence. Whoever falls asleep at that very moment wakes when the nap ends. */
+void lock_release_lightly(struct actor *actor, struct lock *lock);
+/* Frees the locks of a dead slot. */
+void lock_repair(struct segment *seg, uint32_t id);
+
+#endif

@@ -1,0 +1,211 @@
+/*
+ * The operations on a page lock that never wait.
+ *
+ * A buffer's word holds its writer's slot and a mask of the groups of slots that may read or pin
+ * it. They must be one word, so that a bit is only ever set in the sight of the writer field.
+ *
+ * A reader stores the buffer in its own slot, then loads the word. A writer swaps itself into the
+ * word, then loads the slots of the marked groups. One of the two sees the other, so either the
+ * reader withdraws or the writer waits. A read of a hot page thus writes no shared line, and a
+ * dead reader leaves no count to mend.
+ *
+ * On release the writer unmarks the groups in which it saw nobody. A pin does not wait for a
+ * writer, so it may arrive after the writer has looked; it then sets REPINNED, which keeps the
+ * mask whole and stops an eviction.
+ *
+ * A writer shuts out new readers while it waits, so it cannot starve. Whoever waits long behind
+ * writers sets a TURN bit, and later writers stand back for one nap at most.
+ */
+#include "shm/lock/pageword.h"
+
+#include <errno.h>
+
+#define WORD_WRITERS_BITS (WORD_WRITER | WORD_SLEEPERS | WORD_DRAINING | WORD_REPINNED)
+
+/* Of writers only one can go on, and hundreds woken for nothing would take all the time. */
+void wake_one_writer(struct buffer *buffer)
+{
+	if (futex_wake_one(word_futex(buffer)))
+		return;
+	atomic_fetch_and(&buffer->word, ~WORD_SLEEPERS);
+	futex_wake_all(word_futex(buffer));
+}
+
+bool reads_already(const struct actor *actor, uint32_t hold, uint32_t id)
+{
+	for (uint32_t i = 0; i < actor->hold_top; i++) {
+		uint32_t other = PEEK(actor->slot->holds[i]);
+
+		if (i != hold && hold_buffer(other) == id && hold_kind(other) >= HOLD_READ)
+			return true;
+	}
+	return false;
+}
+
+/* With the hold announced. -EAGAIN if a writer is in the way. */
+static int join_readers(struct actor *actor, uint32_t hold, uint32_t id, enum hold_kind kind)
+{
+	struct buffer *buffer = &actor->seg->buffers[id];
+	uint64_t word = atomic_load(&buffer->word);
+
+	for (;;) {
+		uint64_t next = word | actor->group_bit;
+
+		if (!(word & WORD_VALID))
+			return word & WORD_WRITER ? -EAGAIN : PAGE_EMPTY;
+		if (!(word & WORD_WRITER)) {
+			next &= ~WORD_READER_TURN;
+		} else if (kind == HOLD_PIN) {
+			next |= WORD_REPINNED;
+		} else if (reads_already(actor, hold, id)) {
+			/* The writer waits for our first read. Tell it to look twice. */
+			atomic_fetch_add(&actor->slot->rereads, 1);
+			next |= WORD_REPINNED;
+		} else {
+			return -EAGAIN;
+		}
+		if (next == word || word_swap(buffer, &word, next))
+			return 0;
+	}
+}
+
+int page_try_read(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag,
+		  enum hold_kind kind)
+{
+	struct buffer *buffer = &actor->seg->buffers[id];
+	uint32_t before = PEEK(actor->slot->holds[hold]);
+
+	atomic_store(&actor->slot->holds[hold], hold_make(kind, id));
+	int result = join_readers(actor, hold, id, kind);
+
+	if (atomic_load(&buffer->tag) != tag)
+		result = PAGE_MOVED;
+	if (result != 0)
+		hold_set(actor, hold, buffer, before);
+	return result;
+}
+
+void release_word(struct buffer *buffer, uint32_t quiet, uint64_t add)
+{
+	uint64_t word = PEEK(buffer->word);
+
+	for (;;) {
+		uint64_t unmark = word & WORD_REPINNED ? 0 : (uint64_t)quiet << WORD_GROUP_SHIFT;
+
+		if (word_swap(buffer, &word, (word & ~(WORD_WRITERS_BITS | unmark)) | add))
+			return;
+	}
+}
+
+uint32_t find_holder(const struct segment *seg, uint32_t id, uint64_t word, int *index)
+{
+	uint32_t top = slot_top(seg);
+
+	for (uint32_t groups = (uint32_t)(word >> WORD_GROUP_SHIFT); groups; groups &= groups - 1)
+		for (uint32_t other = group_start(groups); other <= top; other += SLOT_GROUPS) {
+			*index = slot_find_hold(&seg->slots[other], id, HOLD_PIN);
+			if (*index >= 0)
+				return other;
+		}
+	return 0;
+}
+
+bool page_claim_noted(struct actor *actor, uint32_t hold)
+{
+	uint32_t id = held_buffer(actor, hold);
+	struct buffer *buffer = &actor->seg->buffers[id];
+	uint64_t word = atomic_load(&buffer->word);
+	int index;
+
+	if (word & WORD_WRITER || !word_swap(buffer, &word, word | actor->id))
+		return false;
+	if (find_holder(actor->seg, id, word, &index)) {
+		release_word(buffer, 0, 0);
+		return false;
+	}
+	actor->quiet_groups[hold] = (uint32_t)(word >> WORD_GROUP_SHIFT);
+	return true;
+}
+
+bool page_try_claim(struct actor *actor, uint32_t hold, uint32_t id)
+{
+	POKE(actor->slot->holds[hold], hold_make(HOLD_NOTE, id));
+	if (page_claim_noted(actor, hold))
+		return true;
+	PUBLISH(actor->slot->holds[hold], 0);
+	return false;
+}
+
+void page_set_valid(struct buffer *buffer, bool valid)
+{
+	if (valid)
+		atomic_fetch_or(&buffer->word, WORD_VALID);
+	else
+		atomic_fetch_and(&buffer->word, ~WORD_VALID);
+}
+
+bool page_try_empty(struct buffer *buffer)
+{
+	uint64_t word = atomic_load(&buffer->word);
+
+	while (!(word & WORD_REPINNED))
+		if (atomic_compare_exchange_weak(&buffer->word, &word, word & ~WORD_VALID))
+			return true;
+	return false;
+}
+
+static void unlock_write(struct actor *actor, uint32_t hold, enum hold_kind then, uint64_t add)
+{
+	uint32_t id = held_buffer(actor, hold);
+
+	/* The hold names the buffer until the word is free, for repair's sake. */
+	if (then)
+		POKE(actor->slot->holds[hold], hold_make(then, id));
+	release_word(&actor->seg->buffers[id], actor->quiet_groups[hold], add);
+	if (!then)
+		PUBLISH(actor->slot->holds[hold], 0);
+}
+
+void page_unlock_write(struct actor *actor, uint32_t hold, enum hold_kind then)
+{
+	unlock_write(actor, hold, then, then >= HOLD_PIN ? actor->group_bit : 0);
+}
+
+void page_unlock_filled(struct actor *actor, uint32_t hold, enum hold_kind then)
+{
+	unlock_write(actor, hold, then, WORD_VALID | actor->group_bit);
+}
+
+void page_unlock(struct actor *actor, uint32_t hold)
+{
+	uint32_t value = PEEK(actor->slot->holds[hold]);
+
+	if (hold_kind(value) == HOLD_NOTE)
+		page_unlock_write(actor, hold, 0);
+	else if (value)
+		hold_set(actor, hold, &actor->seg->buffers[hold_buffer(value)], 0);
+}
+
+void page_repair(struct segment *seg, uint32_t id)
+{
+	struct slot *slot = &seg->slots[id];
+
+	for (uint32_t i = 0; i < SLOT_HOLDS; i++) {
+		uint32_t hold = atomic_load(&slot->holds[i]);
+		uint32_t noted = hold_buffer(hold);
+
+		if (!hold)
+			continue;
+		if (noted && noted <= buffer_top(seg)) {
+			struct buffer *buffer = &seg->buffers[noted];
+
+			if (page_writer(buffer) == id)
+				release_word(buffer, 0, 0);
+			if (!atomic_load(&buffer->tag))
+				atomic_store(&seg->header->free_stale, 1);
+		}
+		atomic_store(&slot->holds[i], 0);
+		futex_wake_all(&slot->holds[i]);
+	}
+	PUBLISH(slot->hold_top, 0);
+}
