@@ -21,9 +21,9 @@ bool pool_is_named(bp_pool *pool)
 
 static void pool_free(bp_pool *pool)
 {
-	mark_drop(pool->mark);
+	liveness_drop(pool->liveness);
 	segment_unmap(&pool->seg);
-	free(pool->descriptors);
+	free(pool->fds);
 	free(pool);
 }
 
@@ -34,12 +34,12 @@ static int join(bp_pool *pool, bool alone)
 
 	if (buffers < MIN_BUFFERS || buffers > seg->geometry.max_buffers)
 		return fail(-EPROTO, "pool %s has a damaged header", pool->name);
-	pool->descriptors = calloc(seg->geometry.max_files + 1, sizeof(struct descriptor *));
+	pool->fds = calloc(seg->geometry.max_files + 1, sizeof(struct cached_fd *));
 
-	int err = pool->descriptors
-			  ? mark_take(seg, MARK_ATTACHED, 1,
-				      alone ? MARK_EXCLUSIVE : MARK_INHERITED, &pool->mark)
-			  : -ENOMEM;
+	int err = pool->fds ? liveness_take(seg, LIVENESS_ATTACHED, 1,
+					    alone ? LIVENESS_EXCLUSIVE : LIVENESS_INHERITED,
+					    &pool->liveness)
+			    : -ENOMEM;
 
 	if (err == -EAGAIN && alone)
 		return fail(-EBUSY, "pool %s is in use; stop its users, or force it", pool->name);
@@ -68,7 +68,7 @@ int pool_attach(const char *name, bool alone, bp_pool **result)
 	}
 	memcpy(pool->seg.path, object.path, sizeof(object.path));
 	pool->name = pool->seg.path + (object.name - object.path);
-	pool->patience_ns = -1;
+	pool->timeout_ns = -1;
 	pool->lent_rights = geteuid() == 0 && st.st_uid != 0;
 	pool->owner = st.st_uid;
 	pool->group = st.st_gid;
@@ -106,7 +106,7 @@ int bp_detach(bp_pool *pool)
 			result = err;
 	}
 	sessions_end(pool);
-	descriptors_close_all(pool);
+	fd_cache_close_all(pool);
 	pool_free(pool);
 	return result;
 }
@@ -123,6 +123,6 @@ int bp_set_timeout(bp_pool *pool, int milliseconds)
 	if (milliseconds < -1)
 		return fail(-EINVAL, "bad time limit %d: use milliseconds, or -1 for none",
 			    milliseconds);
-	POKE(pool->patience_ns, milliseconds < 0 ? -1 : milliseconds * (int64_t)MILLISECOND_NS);
+	POKE(pool->timeout_ns, milliseconds < 0 ? -1 : milliseconds * (int64_t)MILLISECOND_NS);
 	return 0;
 }

@@ -54,7 +54,7 @@ bool cached_has(const struct segment *seg, uint64_t tag)
 
 int cached_drop(struct session *session, uint64_t tag)
 {
-	uint32_t id = hash_peek(session->actor.seg, tag);
+	uint32_t id = hash_peek(session->thread.seg, tag);
 
 	return id ? evict_and_free(session, id, tag) : 0;
 }

@@ -13,6 +13,6 @@ int bp_check(bp_pool *pool, void (*report)(const char *problem, void *arg), void
 
 	if (result < 0)
 		return result;
-	result = check_segment(&session->actor, report, arg);
+	result = check_segment(&session->thread, report, arg);
 	return result < 0 ? fail_wait(session, result, "a list that is to be checked", 0) : result;
 }

@@ -186,13 +186,14 @@ static int create(const struct object *object, const struct plan *plan)
 	uint64_t bytes = (uint64_t)plan->buffers * plan->preamble.geometry.page_size;
 	uint64_t needed =
 		segment_footprint(&plan->preamble.geometry, plan->buffers) + plan->tier_bytes;
-	int err = lstat(object->path, &st) == 0 ? -EEXIST : room_check(object->name, bytes, needed);
+	int err = lstat(object->path, &st) == 0 ? -EEXIST
+						: memory_limit_check(object->name, bytes, needed);
 
 	if (err < 0)
 		return err;
 	err = build(object, plan);
 	if (err == -ENOSPC)
-		return room_fail_full(object->name, bytes, needed);
+		return memory_limit_fail_full(object->name, bytes, needed);
 	return err < 0 ? fail_errno(err, "cannot create pool %s", object->name) : 0;
 }
 

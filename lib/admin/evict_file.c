@@ -33,8 +33,8 @@ static uint32_t collect_file(const struct segment *seg, uint32_t file, struct di
 static int drop_pages(struct session *session, uint32_t file, const struct dirty_page *pages,
 		      uint32_t count, uint64_t *held)
 {
-	struct segment *seg = session->actor.seg;
-	bool suspended = tier_suspend_file(&session->actor, file);
+	struct segment *seg = session->thread.seg;
+	bool suspended = tier_suspend_file(&session->thread, file);
 	int dropped = 0;
 	int result = 0;
 
@@ -50,7 +50,7 @@ static int drop_pages(struct session *session, uint32_t file, const struct dirty
 
 static int evict_file(struct session *session, uint32_t file, uint64_t *held)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	uint64_t generation = atomic_load(&seg->files[file].generation);
 	uint32_t buffers = buffer_top(seg);
 	struct dirty_page *pages = malloc(buffers * sizeof(*pages));
@@ -90,7 +90,7 @@ int64_t bp_evict(bp_pool *pool, const char *path, uint64_t *held)
 
 	if (err < 0)
 		return err;
-	int fd = entry_look(pool, path, &state);
+	int fd = inode_look_regular(pool, path, &state);
 
 	if (fd < 0)
 		return fd;

@@ -24,7 +24,7 @@ static int reserve(const struct resize *resize)
 	uint64_t bytes = (uint64_t)resize->buffers << seg->page_shift;
 	uint64_t more = segment_footprint(&seg->geometry, resize->buffers) -
 			segment_footprint(&seg->geometry, old);
-	int err = room_check(pool->name, bytes, more);
+	int err = memory_limit_check(pool->name, bytes, more);
 
 	for (uint32_t have = old; have < resize->buffers && err == 0;) {
 		uint32_t next =
@@ -34,7 +34,7 @@ static int reserve(const struct resize *resize)
 		if (err == 0 && next == resize->buffers)
 			err = segment_reserve_tables(seg, next);
 		if (err == -ENOSPC)
-			return room_fail_full(pool->name, bytes, more);
+			return memory_limit_fail_full(pool->name, bytes, more);
 		if (err < 0)
 			return fail_errno(err, "cannot get memory for pool %s", pool->name);
 		have = next;
@@ -46,7 +46,7 @@ static int reserve(const struct resize *resize)
 static int grow(const struct resize *resize)
 {
 	struct session *session = resize->session;
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	uint32_t top = buffer_top(seg);
 	int err = reserve(resize);
 
@@ -54,25 +54,25 @@ static int grow(const struct resize *resize)
 		return err;
 	if (resize->buffers > top)
 		atomic_store(&seg->header->buffer_top, resize->buffers);
-	err = hash_grow(&session->actor, resize->buffers);
+	err = hash_grow(&session->thread, resize->buffers);
 	if (err < 0)
 		return fail_wait(session, err, "the hash table", 0);
-	freelist_grow(&session->actor, resize->buffers);
+	freelist_grow(&session->thread, resize->buffers);
 	return 0;
 }
 
 static int shrink(const struct resize *resize)
 {
 	struct session *session = resize->session;
-	uint32_t old = buffer_count(session->actor.seg);
+	uint32_t old = buffer_count(session->thread.seg);
 
 	if (resize->buffers < old)
-		freelist_shrink(&session->actor, resize->buffers);
+		freelist_shrink(&session->thread, resize->buffers);
 
-	int err = resize_vacate(resize);
+	int err = shrink_empty_buffers(resize);
 
 	if (err < 0)
-		freelist_grow(&session->actor, old);
+		freelist_grow(&session->thread, old);
 	return err;
 }
 
@@ -87,7 +87,7 @@ static void give_back_unused(struct segment *seg)
 
 static int resize_locked(const struct resize *resize)
 {
-	struct segment *seg = resize->session->actor.seg;
+	struct segment *seg = resize->session->thread.seg;
 	struct header *header = seg->header;
 	int err = 0;
 
@@ -103,7 +103,7 @@ static int resize_locked(const struct resize *resize)
 	if (err == 0)
 		atomic_store(&header->buffer_reach, resize->buffers);
 	give_back_unused(seg);
-	bell_ring(header);
+	wakeup_now(header);
 	return err;
 }
 
@@ -127,21 +127,22 @@ static int plan(const bp_pool *pool, int64_t bytes, unsigned flags, uint32_t *bu
 
 static int begin(struct session *session)
 {
-	struct actor *actor = &session->actor;
-	struct lock *lock = &actor->seg->header->resize_lock;
+	struct thread *thread = &session->thread;
+	struct lock *lock = &thread->seg->header->resize_lock;
 
-	while (lock_try(actor, lock) < 0) {
+	while (lock_try(thread, lock) < 0) {
 		uint32_t owner = atomic_load(&lock->word) & LOCK_OWNER;
-		int dead = owner && owner <= slot_top(actor->seg)
-				   ? repair_if_dead(actor->seg, owner)
+		int dead = owner && owner <= slot_top(thread->seg)
+				   ? repair_if_dead(thread->seg, owner)
 				   : 0;
 
 		if (dead < 0)
 			return fail_errno(dead, "cannot tell whether another resize is under way");
 		if (owner && !dead)
-			return fail(-EBUSY, "process %d is resizing pool %s already",
-				    PEEK(actor->seg->slots[least(owner, slot_top(actor->seg))].pid),
-				    PEEK(session->pool)->name);
+			return fail(
+				-EBUSY, "process %d is resizing pool %s already",
+				PEEK(thread->seg->slots[least(owner, slot_top(thread->seg))].pid),
+				PEEK(session->pool)->name);
 	}
 	return 0;
 }
@@ -157,8 +158,8 @@ int resize_pool(struct session *session, int64_t bytes, unsigned flags,
 	err = plan(PEEK(session->pool), bytes, flags, &resize.buffers);
 	if (err == 0)
 		err = resize_locked(&resize);
-	count(&session->actor, COUNT_resizes, err == 0);
-	lock_release(&session->actor, &session->actor.seg->header->resize_lock);
+	count(&session->thread, COUNT_resizes, err == 0);
+	lock_release(&session->thread, &session->thread.seg->header->resize_lock);
 	return err;
 }
 

@@ -6,18 +6,18 @@
 
 int resize_report(const struct resize *resize, uint64_t done, uint64_t total, uint64_t held_tag)
 {
-	const struct actor *actor = &resize->session->actor;
+	const struct thread *thread = &resize->session->thread;
 	struct bp_resize_progress progress = {.done = done, .total = total};
 	char path[PATH_MAX];
 
 	if (!resize->progress)
 		return 0;
 	if (held_tag) {
-		file_path(actor->seg, tag_file(held_tag), path);
+		file_path(thread->seg, tag_file(held_tag), path);
 		progress.held_path = path;
 		progress.held_page = tag_page(held_tag);
 		progress.holder_pid =
-			actor->blocker ? PEEK(actor->seg->slots[actor->blocker].pid) : 0;
+			thread->blocker ? PEEK(thread->seg->slots[thread->blocker].pid) : 0;
 	}
 	if (resize->progress(&progress, resize->arg) == 0)
 		return 0;

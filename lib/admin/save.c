@@ -95,14 +95,14 @@ struct target {
 static int find_target(bp_pool *pool, const char *path, struct target *target)
 {
 	struct inode_state state;
-	int fd = entry_look(pool, path, &state);
+	int fd = inode_look_regular(pool, path, &state);
 	int err;
 
 	if (fd < 0 && fd != -ENOENT)
 		return fd;
 	if (fd < 0) {
 		target->mode = 0600;
-		err = *path ? inode_resolve_parent(pool, path, target->path) : fd;
+		err = *path ? folder_resolve(pool, path, target->path) : fd;
 	} else {
 		target->mode = state.mode & 0666;
 		err = inode_path(fd, target->path);
@@ -161,7 +161,7 @@ static int replace_file(bp_pool *pool, const struct target *target, const char *
 	if (err < 0 && named)
 		(void)inode_unlink(pool, temporary);
 	if (err == 0)
-		err = inode_sync_parent(pool, target->path);
+		err = folder_sync(pool, target->path);
 	return err > 0 ? -err : err;
 }
 

@@ -43,7 +43,7 @@ int bp_set(bp_pool *pool, const char *name, uint64_t value)
 				    info->min, info->max,
 				    info->unit == BP_UNIT_MICROSECONDS ? " microseconds" : "");
 		atomic_store(&pool->seg.header->settings[which], value);
-		bell_ring(pool->seg.header);
+		wakeup_now(pool->seg.header);
 		return 0;
 	}
 	return fail(-ENOENT, "no setting is named \"%s\"", name);
@@ -59,6 +59,6 @@ int bp_set_policy(bp_pool *pool, const char *policy)
 		return fail(-EINVAL, "unknown policy \"%s\": use " POLICY_NAMES, policy);
 	if ((uint32_t)kind != PEEK(pool->seg.header->policy.kind))
 		policy_select(&pool->seg.policy, (uint32_t)kind);
-	bell_ring(pool->seg.header);
+	wakeup_now(pool->seg.header);
 	return 0;
 }

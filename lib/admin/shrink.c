@@ -21,7 +21,7 @@
 #define TRY_NS (2 * MILLISECOND_NS) /* The longest that it keeps readers from a held page. */
 #define LONGEST_REST_NS (50 * MILLISECOND_NS) /* Between two rounds of such tries. */
 
-struct vacate {
+struct shrink {
 	const struct resize *resize;
 	struct session *session;
 	struct segment *seg;
@@ -52,30 +52,30 @@ static uint32_t count_above(const uint16_t *ranks, uint32_t reach, uint32_t bar)
 }
 
 /* Marks as many pages as will fit. Among equals, those that need not move come first. */
-static int choose(struct vacate *vacate)
+static int choose(struct shrink *shrink)
 {
-	struct segment *seg = vacate->seg;
-	uint16_t *ranks = calloc(vacate->reach + 1, sizeof(*ranks));
-	uint32_t room = vacate->resize->buffers;
+	struct segment *seg = shrink->seg;
+	uint16_t *ranks = calloc(shrink->reach + 1, sizeof(*ranks));
+	uint32_t room = shrink->resize->buffers;
 	uint32_t bar = 0;
 
-	vacate->keep = ranks ? calloc(vacate->reach + 1, 1) : NULL;
-	if (!vacate->keep) {
+	shrink->keep = ranks ? calloc(shrink->reach + 1, 1) : NULL;
+	if (!shrink->keep) {
 		free(ranks);
 		return fail_errno(-ENOMEM, "cannot plan the resize");
 	}
-	for (uint32_t id = 1; id <= vacate->reach; id++)
+	for (uint32_t id = 1; id <= shrink->reach; id++)
 		if (page_is_valid(&seg->buffers[id]))
 			ranks[id] = rank_of(policy_value(&seg->policy, id));
 	/* The lowest rank above which all pages fit. */
 	for (uint32_t step = RANKS / 2; step > 0; step /= 2)
-		if (count_above(ranks, vacate->reach, bar + step - 1) > room)
+		if (count_above(ranks, shrink->reach, bar + step - 1) > room)
 			bar += step;
-	room -= count_above(ranks, vacate->reach, bar);
-	for (uint32_t id = 1; id <= vacate->reach; id++) {
+	room -= count_above(ranks, shrink->reach, bar);
+	for (uint32_t id = 1; id <= shrink->reach; id++) {
 		bool tie = bar > 0 && ranks[id] == bar && room > 0;
 
-		vacate->keep[id] = ranks[id] > bar || tie;
+		shrink->keep[id] = ranks[id] > bar || tie;
 		room -= tie;
 	}
 	free(ranks);
@@ -83,33 +83,33 @@ static int choose(struct vacate *vacate)
 }
 
 /* Makes the caller the writer of an untagged low buffer. 0 if none can be spared. */
-static int find_home(struct vacate *vacate, uint32_t hold)
+static int find_home(struct shrink *shrink, uint32_t hold)
 {
-	int id = freelist_take(&vacate->session->actor, hold);
+	int id = freelist_take(&shrink->session->thread, hold);
 
-	while (id == 0 && vacate->cursor < vacate->resize->buffers) {
-		uint32_t next = ++vacate->cursor;
-		uint64_t tag = PEEK(vacate->seg->buffers[next].tag);
+	while (id == 0 && shrink->cursor < shrink->resize->buffers) {
+		uint32_t next = ++shrink->cursor;
+		uint64_t tag = PEEK(shrink->seg->buffers[next].tag);
 
-		if (!vacate->keep[next] && evict_page(vacate->session, hold, next, tag) > 0)
+		if (!shrink->keep[next] && evict_page(shrink->session, hold, next, tag) > 0)
 			id = (int)next;
 	}
 	if (id > 0)
-		vacate->keep[id] = true;
+		shrink->keep[id] = true;
 	return id > 0 ? id : 0;
 }
 
 /* The caller has claimed a clean buffer. Moves its page to `home`, or with 0 drops it. */
-static int move_out(struct actor *actor, uint32_t id, uint32_t home)
+static int move_out(struct thread *thread, uint32_t id, uint32_t home)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 	bool valid = page_is_valid(&seg->buffers[id]);
 
 	if (!page_try_empty(&seg->buffers[id]))
 		return -EAGAIN;
 	if (!home || !valid) {
 		policy_evict(&seg->policy, id, PEEK(seg->buffers[id].tag));
-		return hash_remove(actor, id);
+		return hash_remove(thread, id);
 	}
 	memcpy(buffer_data(seg, home), buffer_data(seg, id), seg->geometry.page_size);
 	POKE(seg->buffers[home].history, PEEK(seg->buffers[id].history));
@@ -117,7 +117,7 @@ static int move_out(struct actor *actor, uint32_t id, uint32_t home)
 	POKE(seg->links[home].history_seen, PEEK(seg->links[id].history_seen));
 	POKE(seg->links[home].heat, PEEK(seg->links[id].heat));
 
-	int err = hash_replace(actor, id, home);
+	int err = hash_replace(thread, id, home);
 
 	if (err == 0)
 		page_set_valid(&seg->buffers[home], true);
@@ -130,104 +130,103 @@ static bool is_wait_error(int err)
 }
 
 /* 1 once the buffer is empty, 0 if it is held, or an error. */
-static int vacate_one(struct vacate *vacate, uint32_t id, bool insist)
+static int empty_buffer(struct shrink *shrink, uint32_t id, bool insist)
 {
-	struct actor *actor = &vacate->session->actor;
-	struct buffer *buffer = &vacate->seg->buffers[id];
+	struct thread *thread = &shrink->session->thread;
+	struct buffer *buffer = &shrink->seg->buffers[id];
 	uint64_t tag = atomic_load(&buffer->tag);
-	uint32_t hold = hold_alloc(actor);
-	uint32_t home_hold = hold_alloc(actor);
+	uint32_t hold = hold_alloc(thread);
+	uint32_t home_hold = hold_alloc(thread);
 
-	wait_begin(actor, TRY_NS, false);
+	wait_begin(thread, TRY_NS, false);
 
 	/* Before the claim, since finding a home may take a write. */
-	uint32_t home = tag && vacate->keep[id] ? (uint32_t)find_home(vacate, home_hold) : 0;
-	int result = page_try_claim(actor, hold, id) ? 0
-		     : insist			     ? page_claim(actor, hold, id, tag)
-						     : -EAGAIN;
+	uint32_t home = tag && shrink->keep[id] ? (uint32_t)find_home(shrink, home_hold) : 0;
+	int result = page_try_claim(thread, hold, id) ? 0
+		     : insist			      ? page_claim(thread, hold, id, tag)
+						      : -EAGAIN;
 
 	if (result == 0) {
 		if (atomic_load(&buffer->tag))
-			result = flush_claimed(vacate->session, id);
+			result = flush_claimed(shrink->session, id);
 		if (result == 0 && atomic_load(&buffer->tag))
-			result = move_out(actor, id, home);
-		page_unlock_write(actor, hold, 0);
+			result = move_out(thread, id, home);
+		page_unlock_write(thread, hold, 0);
 	} else if (result < 0 && !is_wait_error(result)) {
-		error_set_page(vacate->session, result, tag);
+		error_set_page(shrink->session, result, tag);
 	}
 	if (is_wait_error(result) && tag) {
-		vacate->held_tag = tag;
-		vacate->holder = actor->blocker;
+		shrink->held_tag = tag;
+		shrink->holder = thread->blocker;
 	}
-	if (home && PEEK(vacate->seg->buffers[home].tag))
-		page_unlock_write(actor, home_hold, 0);
+	if (home && PEEK(shrink->seg->buffers[home].tag))
+		page_unlock_write(thread, home_hold, 0);
 	else if (home)
-		freelist_give(actor, home_hold);
-	hold_free(actor, home_hold);
-	hold_free(actor, hold);
+		freelist_give(thread, home_hold);
+	hold_free(thread, home_hold);
+	hold_free(thread, hold);
 	return result > 0 || is_wait_error(result) ? 0 : result < 0 ? result : 1;
 }
 
 /* Sorted writes for the bulk of a chunk's dirt. What is left shows when each buffer is claimed. */
-static void write_chunk(struct vacate *vacate, uint32_t first, uint32_t last)
+static void write_chunk(struct shrink *shrink, uint32_t first, uint32_t last)
 {
 	struct dirty_page pages[CHUNK];
 	uint32_t count = 0;
 
 	for (uint32_t id = first; id <= last; id++) {
-		uint64_t tag = PEEK(vacate->seg->buffers[id].tag);
+		uint64_t tag = PEEK(shrink->seg->buffers[id].tag);
 
-		if (tag && buffer_is_dirty(vacate->seg, id))
+		if (tag && buffer_is_dirty(shrink->seg, id))
 			pages[count++] = (struct dirty_page){.tag = tag, .buffer = id};
 	}
 	flush_sort(pages, count);
-	wait_begin(&vacate->session->actor, TRY_NS, false);
-	(void)flush_mixed(vacate->session, pages, count, COUNT_buffers_sync, false);
+	wait_begin(&shrink->session->thread, TRY_NS, false);
+	(void)flush_mixed(shrink->session, pages, count, COUNT_buffers_sync, false);
 }
 
 /* One round over the high buffers. `done` has a byte for each. */
-static int vacate_round(struct vacate *vacate, uint8_t *done, bool insist)
+static int empty_all_once(struct shrink *shrink, uint8_t *done, bool insist)
 {
-	uint32_t low = vacate->resize->buffers;
-	uint32_t total = vacate->reach - low;
+	uint32_t low = shrink->resize->buffers;
+	uint32_t total = shrink->reach - low;
 	int result = 0;
 
-	for (uint32_t id = low + 1; id <= vacate->reach && result >= 0; id++) {
+	for (uint32_t id = low + 1; id <= shrink->reach && result >= 0; id++) {
 		if (!insist && (id - low) % CHUNK == 1) {
-			result = resize_report(vacate->resize, total - vacate->left, total, 0);
+			result = resize_report(shrink->resize, total - shrink->left, total, 0);
 			if (result < 0)
 				break;
-			write_chunk(vacate, id, (uint32_t)least(id + CHUNK - 1, vacate->reach));
+			write_chunk(shrink, id, (uint32_t)least(id + CHUNK - 1, shrink->reach));
 		}
 		if (done[id - low])
 			continue;
-		result = vacate_one(vacate, id, insist);
+		result = empty_buffer(shrink, id, insist);
 		done[id - low] = result > 0;
-		vacate->left -= result > 0;
+		shrink->left -= result > 0;
 	}
 	return result < 0 ? result : 0;
 }
 
-static int outwait_holders(struct vacate *vacate, uint8_t *done, int64_t patience_ns)
+static int outwait_holders(struct shrink *shrink, uint8_t *done, int64_t timeout_ns)
 {
-	struct actor *actor = &vacate->session->actor;
-	uint32_t total = vacate->reach - vacate->resize->buffers;
+	struct thread *thread = &shrink->session->thread;
+	uint32_t total = shrink->reach - shrink->resize->buffers;
 	uint64_t start = monotonic_ns();
 
 	for (uint64_t rest = MILLISECOND_NS / 8;; rest = least(2 * rest, LONGEST_REST_NS)) {
-		vacate->held_tag = 0;
+		shrink->held_tag = 0;
 
-		int err = vacate_round(vacate, done, true);
+		int err = empty_all_once(shrink, done, true);
 
-		if (err < 0 || vacate->left == 0)
+		if (err < 0 || shrink->left == 0)
 			return err;
-		actor->blocker = vacate->holder;
-		if (monotonic_ns() - start >= (uint64_t)patience_ns + 4 * TRY_NS &&
-		    patience_ns >= 0)
-			return vacate->held_tag
-				       ? fail_page(vacate->session, -ETIMEDOUT, vacate->held_tag)
-				       : fail_wait(vacate->session, -ETIMEDOUT, "a buffer", 0);
-		err = resize_report(vacate->resize, total - vacate->left, total, vacate->held_tag);
+		thread->blocker = shrink->holder;
+		if (monotonic_ns() - start >= (uint64_t)timeout_ns + 4 * TRY_NS && timeout_ns >= 0)
+			return shrink->held_tag
+				       ? fail_page(shrink->session, -ETIMEDOUT, shrink->held_tag)
+				       : fail_wait(shrink->session, -ETIMEDOUT, "a buffer", 0);
+		err = resize_report(shrink->resize, total - shrink->left, total, shrink->held_tag);
 		if (err < 0)
 			return err;
 		sleep_ns(rest);
@@ -251,32 +250,32 @@ static void watch_traffic(struct segment *seg, uint32_t buffers)
 	}
 }
 
-int resize_vacate(const struct resize *resize)
+int shrink_empty_buffers(const struct resize *resize)
 {
-	struct actor *actor = &resize->session->actor;
-	int64_t patience_ns = actor->patience_ns;
-	struct vacate vacate = {
+	struct thread *thread = &resize->session->thread;
+	int64_t timeout_ns = thread->timeout_ns;
+	struct shrink shrink = {
 		.resize = resize,
 		.session = resize->session,
-		.seg = actor->seg,
-		.reach = (uint32_t)least(atomic_load(&actor->seg->header->buffer_reach),
-					 buffer_top(actor->seg)),
+		.seg = thread->seg,
+		.reach = (uint32_t)least(atomic_load(&thread->seg->header->buffer_reach),
+					 buffer_top(thread->seg)),
 	};
-	uint32_t total = vacate.left = vacate.reach - resize->buffers;
+	uint32_t total = shrink.left = shrink.reach - resize->buffers;
 	uint8_t *done = calloc(total + 1, 1);
 
-	watch_traffic(actor->seg, resize->buffers);
+	watch_traffic(thread->seg, resize->buffers);
 
-	int err = done ? choose(&vacate) : fail_errno(-ENOMEM, "cannot plan the resize");
+	int err = done ? choose(&shrink) : fail_errno(-ENOMEM, "cannot plan the resize");
 
-	actor->gives_way = true;
+	thread->short_waits = true;
 	if (err == 0)
-		err = vacate_round(&vacate, done, false);
-	if (err == 0 && vacate.left)
-		err = outwait_holders(&vacate, done, patience_ns);
-	actor->gives_way = false;
-	wait_begin(actor, patience_ns, false);
-	free(vacate.keep);
+		err = empty_all_once(&shrink, done, false);
+	if (err == 0 && shrink.left)
+		err = outwait_holders(&shrink, done, timeout_ns);
+	thread->short_waits = false;
+	wait_begin(thread, timeout_ns, false);
+	free(shrink.keep);
 	free(done);
 	return err < 0 ? err : resize_report(resize, total, total, 0);
 }

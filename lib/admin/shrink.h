@@ -5,6 +5,6 @@
 #include "lib/admin/resize_progress.h"
 
 /* Empties every buffer above the new size, keeping the most valuable pages wherever they lie. */
-int resize_vacate(const struct resize *resize);
+int shrink_empty_buffers(const struct resize *resize);
 
 #endif

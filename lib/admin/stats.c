@@ -80,7 +80,7 @@ static int visit_state(bp_pool *pool, int (*visit)(const struct bp_stat_info *, 
 		      "Files with a failed fsync that is not cleared"),
 		STATE("unwritable", COUNT, census.unwritable,
 		      "Dirty pages of files whose last write failed"),
-		STATE("bgwriter", BOOLEAN, mark_test(seg, MARK_WRITER) > 0,
+		STATE("bgwriter", BOOLEAN, liveness_test(seg, LIVENESS_BGWRITER) > 0,
 		      "Whether a background writer is running"),
 		STATE("created", TIME, PEEK(seg->header->created_s), "When the pool was created"),
 		STATE("stats_reset", TIME, PEEK(seg->header->stats_reset_s),
@@ -137,7 +137,7 @@ int bp_stats_reset(bp_pool *pool)
 	}
 	/* bgwriter starts the advice's counts again, and keeps its simulators warm. */
 	atomic_fetch_add(&header->advice.resets, 1);
-	bell_ring(header);
+	wakeup_now(header);
 	POKE(header->stats_reset_s, realtime_ns() / SECOND_NS);
 	return 0;
 }

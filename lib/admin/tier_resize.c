@@ -14,15 +14,15 @@ static int resize_locked(struct session *session, uint64_t bytes)
 	uint64_t more = bytes > old ? bytes - old : 0;
 	uint64_t total = ((uint64_t)buffer_count(&pool->seg) << pool->seg.page_shift) + bytes;
 	/* What a killed resize has left must not count against the room. */
-	int err = tier_resize(&session->actor, old);
-	int room = err == 0 && more ? room_check(pool->name, total, more) : 0;
+	int err = tier_resize(&session->thread, old);
+	int room = err == 0 && more ? memory_limit_check(pool->name, total, more) : 0;
 
 	if (room < 0)
 		return room;
 	if (err == 0 && bytes != old)
-		err = tier_resize(&session->actor, bytes);
+		err = tier_resize(&session->thread, bytes);
 	if (err == -ENOSPC)
-		return room_fail_full(pool->name, total, more);
+		return memory_limit_fail_full(pool->name, total, more);
 	if (err == -ETIMEDOUT || err == -EDEADLK)
 		return fail_wait(session, err, "the compressed tier", 0);
 	return err < 0 ? fail_errno(err, "cannot resize the compressed tier of pool %s", pool->name)
@@ -42,10 +42,10 @@ int bp_resize_tier(bp_pool *pool, uint64_t bytes)
 		err = session_enter(pool, &session);
 	if (err < 0)
 		return err;
-	err = lock_acquire(&session->actor, lock);
+	err = lock_acquire(&session->thread, lock);
 	if (err < 0)
 		return fail_wait(session, err, "another resize of the compressed tier", 0);
 	err = resize_locked(session, bytes);
-	lock_release(&session->actor, lock);
+	lock_release(&session->thread, lock);
 	return err;
 }

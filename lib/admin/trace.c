@@ -10,22 +10,22 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define MARK_NAPS 50
+#define LIVENESS_TRIES 50
 
 struct bp_trace {
 	bp_pool *pool;
-	void *mark;
+	void *liveness;
 	uint64_t generation; /* A forked child has neither the mark nor the trace. */
 	struct known_files known;
 };
 
 /* A worker has the mark for a moment, when it clears up after a dead tracer. */
-static int become_tracer(struct segment *seg, void **mark)
+static int become_tracer(struct segment *seg, void **liveness)
 {
 	for (int naps = 0;; naps++) {
-		int err = mark_take(seg, MARK_TRACER, 1, MARK_EXCLUSIVE, mark);
+		int err = liveness_take(seg, LIVENESS_TRACER, 1, LIVENESS_EXCLUSIVE, liveness);
 
-		if (err != -EAGAIN || naps == MARK_NAPS)
+		if (err != -EAGAIN || naps == LIVENESS_TRIES)
 			return err;
 		sleep_ns(MILLISECOND_NS);
 	}
@@ -36,13 +36,13 @@ int bp_trace_open(bp_pool *pool, bp_trace **trace)
 	if (!pool || !trace)
 		return fail_null();
 	bp_trace *opened = calloc(1, sizeof(*opened));
-	int err = opened ? become_tracer(&pool->seg, &opened->mark) : -ENOMEM;
+	int err = opened ? become_tracer(&pool->seg, &opened->liveness) : -ENOMEM;
 
 	if (err == 0)
 		err = trace_start(&pool->seg);
 	if (err < 0) {
 		if (opened)
-			mark_drop(opened->mark);
+			liveness_drop(opened->liveness);
 		free(opened);
 		if (err == -EAGAIN)
 			return fail(-EBUSY, "pool %s is being traced already", pool->name);
@@ -87,7 +87,7 @@ void bp_trace_close(bp_trace *trace)
 {
 	if (trace && trace->generation == process_generation()) {
 		trace_stop(&trace->pool->seg);
-		mark_drop(trace->mark);
+		liveness_drop(trace->liveness);
 	}
 	free(trace);
 }

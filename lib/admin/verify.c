@@ -49,14 +49,14 @@ static int check_stored_locked(const struct verifier *verifier, uint64_t number)
 
 	if (result < 0)
 		return result;
-	uint32_t hold = hold_alloc(&session->actor);
+	uint32_t hold = hold_alloc(&session->thread);
 
 	result = fetch_page(session, verifier->file, number, FETCH_BLANK, hold);
 	if (result > 0) {
 		result = check_stored(verifier, number);
-		page_unlock_write(&session->actor, hold, 0);
+		page_unlock_write(&session->thread, hold, 0);
 	}
-	hold_free(&session->actor, hold);
+	hold_free(&session->thread, hold);
 	return result == -ENXIO ? 0 : result;
 }
 
@@ -93,7 +93,7 @@ static int64_t verify_live(bp_pool *pool, struct verifier *verifier,
 
 	if (result < 0)
 		return result;
-	verifier->fd = descriptor_fd(pool, verifier->file->plain);
+	verifier->fd = fd_cache_number(pool, verifier->file->plain);
 	result = verifier->fd < 0
 			 ? fail_errno(verifier->fd, "cannot read %s", verifier->path)
 			 : verify_pages(verifier, file_size(verifier->file->entry), report, arg);
@@ -123,8 +123,8 @@ int64_t bp_verify(bp_pool *pool, const char *path, size_t page_size,
 	if (result < 0)
 		error_set_errno((int)result, "cannot open %s", path);
 	else
-		result = entry_check_type(path, &state);
-	if (result == 0 && descriptor_claimed(NULL, verifier.fd) > 0)
+		result = inode_check_regular(path, &state);
+	if (result == 0 && pool_lock_test(NULL, verifier.fd) > 0)
 		result = fail(-EBUSY, "%s is open in a pool; verify it through that pool", path);
 	if (result == 0)
 		result = verify_pages(&verifier, state.size, report, arg);

@@ -112,7 +112,7 @@ static int examine(struct plan *plan, uint32_t file)
 		return skip(plan, file,
 			    fail(-ENFILE, "%s is beyond the pool's --max-files of %u",
 				 planned->listed.path, seg->geometry.max_files));
-	int fd = entry_look(plan->pool, planned->listed.path, &state);
+	int fd = inode_look_regular(plan->pool, planned->listed.path, &state);
 
 	if (fd < 0)
 		return skip(plan, file, fd);
@@ -153,7 +153,7 @@ static bool is_chosen(const struct plan *plan, const struct list_page *cached)
 /* Left to itself, the policy might well give up a page just loaded for the next one. */
 static int make_room(struct session *session, const struct plan *plan)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	struct list_page *cached;
 	uint64_t missing = plan->count;
 	int result = 0;
@@ -256,7 +256,7 @@ static int64_t plan_run(struct plan *plan)
 static int plan_from_list(struct plan *plan)
 {
 	struct inode_state state;
-	int found = entry_look(plan->pool, plan->name, &state);
+	int found = inode_look_regular(plan->pool, plan->name, &state);
 
 	if (found < 0)
 		return found;

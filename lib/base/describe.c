@@ -14,17 +14,17 @@ void error_set_file(const struct segment *seg, int err, const char *what, uint32
 
 void error_set_wait(const struct session *session, int err, const char *what, uint32_t file)
 {
-	const struct actor *actor = &session->actor;
+	const struct thread *thread = &session->thread;
 	struct path path = {""};
 	char holder[48] = "another thread";
 
 	if (file)
-		file_path(actor->seg, file, path.text);
-	if (actor->blocker)
+		file_path(thread->seg, file, path.text);
+	if (thread->blocker)
 		(void)snprintf(holder, sizeof(holder), "process %d",
-			       PEEK(actor->seg->slots[actor->blocker].pid));
+			       PEEK(thread->seg->slots[thread->blocker].pid));
 
-	if (err == -EDEADLK && (!actor->blocker || actor->blocker == actor->id))
+	if (err == -EDEADLK && (!thread->blocker || thread->blocker == thread->id))
 		error_set("this thread would wait for itself for %s%s; put its pages first", what,
 			  path.text);
 	else if (err == -EDEADLK)

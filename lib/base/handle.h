@@ -5,15 +5,15 @@
 #include "bufpool-admin.h"
 #include "shm/base/segment.h"
 
-#define IDLE_DESCRIPTORS 32
+#define IDLE_FDS 32
 #define RUN_PAGES 32 /* The most that one system call reads or writes. */
 
-struct descriptor;
+struct cached_fd;
 
 struct bp_pool {
 	struct segment seg;
-	_Atomic int64_t patience_ns;
-	void *mark;
+	_Atomic int64_t timeout_ns;
+	void *liveness;
 	const char *name; /* Within seg.path. */
 
 	/* Root working on another user's pool takes that user's rights to files. */
@@ -23,8 +23,8 @@ struct bp_pool {
 
 	/* Guarded by process_lock(). */
 	bp_file *handles;
-	struct descriptor **descriptors; /* A list for each file entry. */
-	struct descriptor *idle[IDLE_DESCRIPTORS];
+	struct cached_fd **fds; /* A list for each file entry. */
+	struct cached_fd *idle[IDLE_FDS];
 	uint32_t idle_hand;
 };
 
@@ -47,9 +47,9 @@ struct bp_file {
 
 	uint32_t id;
 	unsigned flags;
-	struct descriptor *plain;
-	struct descriptor *direct; /* With BP_DIRECT. */
-	void *mark;
+	struct cached_fd *plain;
+	struct cached_fd *direct; /* With BP_DIRECT. */
+	void *liveness;
 	struct scan_link *scans;
 	bp_file *next; /* With prev and scans, guarded by process_lock(). */
 	bp_file **prev;
@@ -66,7 +66,7 @@ struct path path_of(const struct segment *seg, uint32_t file);
 int file_check_writable(const bp_file *file);
 
 /* With the page held: whether the file reaches past that offset, and no cut is pending. */
-static inline bool lies_within(const bp_file *file, uint64_t offset)
+static inline bool file_reaches_past(const bp_file *file, uint64_t offset)
 {
 	uint64_t word = atomic_load_explicit(&file->entry->size_word, memory_order_acquire);
 

@@ -3,7 +3,7 @@
 
 #include "shm/base/mutex.h"
 
-static struct guard process_guard = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+static struct mutex process_mutex = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 static uint64_t generation;
 static _Atomic uint64_t forks;
 
@@ -19,24 +19,24 @@ uint64_t process_forks(void)
 
 void process_lock(void)
 {
-	guard_lock(&process_guard);
+	mutex_lock(&process_mutex);
 }
 
 void process_unlock(void)
 {
-	guard_unlock(&process_guard);
+	mutex_unlock(&process_mutex);
 }
 
 void process_before_fork(void)
 {
 	process_lock();
-	life_lock();
+	fork_lock();
 }
 
 void process_after_fork(bool in_child)
 {
 	generation += in_child;
 	forks++;
-	life_unlock();
+	fork_unlock();
 	process_unlock();
 }

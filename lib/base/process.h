@@ -9,7 +9,7 @@
 uint64_t process_generation(void);
 /* Differs after a fork, in the parent too. */
 uint64_t process_forks(void);
-/* One mutex for the process's lists. A fork waits for it. Taken before life_lock(). */
+/* One mutex for the process's lists. A fork waits for it. Taken before fork_lock(). */
 void process_lock(void);
 void process_unlock(void);
 

@@ -28,9 +28,9 @@ static void session_end(struct session *session)
 	while (*link != session)
 		link = &(*link)->next;
 	*link = session->next;
-	slot_release(&session->actor);
+	slot_release(&session->thread);
 	free(session->bounce);
-	free(session->workbench);
+	free(session->tier_scratch);
 	PUBLISH(session->pool, NULL);
 }
 
@@ -72,7 +72,7 @@ static void after_fork_in_child(void)
 
 		all_sessions = session->next;
 		free(session->bounce);
-		free(session->workbench);
+		free(session->tier_scratch);
 		free(session);
 	}
 	current_session = &no_session;
@@ -131,7 +131,7 @@ static int session_start(bp_pool *pool, struct session **result)
 	int err = session ? watch_exit() : -ENOMEM;
 
 	if (err == 0)
-		err = slot_claim(&pool->seg, thread_key, &session->actor);
+		err = slot_occupy(&pool->seg, thread_key, &session->thread);
 	if (err < 0) {
 		free(session);
 		if (err == -EUSERS)
@@ -143,7 +143,7 @@ static int session_start(bp_pool *pool, struct session **result)
 	}
 	session->pool = pool;
 	session->tickets = random_word();
-	session->tally_below = UINT64_MAX;
+	session->share_below = UINT64_MAX;
 	process_lock();
 	session->next = all_sessions;
 	all_sessions = session;
@@ -177,7 +177,7 @@ uint32_t sessions_held(const bp_pool *pool)
 	process_lock();
 	for (const struct session *session = all_sessions; session; session = session->next)
 		if (PEEK(session->pool) == pool)
-			held += slot_held(session->actor.slot);
+			held += slot_held(session->thread.slot);
 	process_unlock();
 	return held;
 }

@@ -7,10 +7,10 @@
 
 #include <errno.h>
 
-#define REFUSALS 8
+#define WRITE_FAILURES 8
 
 struct ring;
-struct workbench;
+struct tier_scratch;
 
 /* What bp_page's reserved words hold. */
 enum {
@@ -38,23 +38,23 @@ struct held {
 struct session {
 	bp_pool *_Atomic pool; /* NULL once another thread has detached it. */
 	uint64_t tickets;      /* Starts at random, so no other session's page is taken for ours. */
-	uint64_t tally_below;  /* A hit with such a ticket is sampled; see tally.h. */
-	uint32_t tallied;
-	struct actor actor;
+	uint64_t share_below;  /* A hit with such a ticket is sampled; see tally.h. */
+	uint32_t hits_shared;
+	struct thread thread;
 	struct held held[SLOT_HOLDS];
 	struct ring *ring;   /* During a scan's call: where its buffers come from. */
 	uint32_t read_ahead; /* The next so many gets find pages that this call has just read. */
 	uint32_t log_depth;  /* Log syncs under way, one within another. */
 	char *bounce;	     /* Room for a run of pages with their checksums. */
 
-	struct workbench *workbench; /* For the compressed tier. */
-	uint32_t tier_offers;	     /* Of pages whose files do not compress. */
+	struct tier_scratch *tier_scratch; /* For the compressed tier. */
+	uint32_t tier_offers;		   /* Of pages whose files do not compress. */
 
 	/* Files that this thread lately failed to write, which its evictions pass over. */
 	struct {
 		uint32_t file;
 		uint64_t at_ns;
-	} refusals[REFUSALS];
+	} write_failures[WRITE_FAILURES];
 
 	struct session *next_of_thread;
 	struct session *next; /* Guarded by process_lock(). */
@@ -67,7 +67,7 @@ int session_find(bp_pool *pool, struct session **result);
 
 static inline void session_begin(struct session *session, bool nowait)
 {
-	wait_begin(&session->actor, PEEK(PEEK(session->pool)->patience_ns), nowait);
+	wait_begin(&session->thread, PEEK(PEEK(session->pool)->timeout_ns), nowait);
 }
 
 /* Starts a call. The thread's first one claims a slot. */

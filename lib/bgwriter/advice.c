@@ -58,12 +58,12 @@ bool curve_read(const struct segment *seg, struct curve *curve)
 }
 
 /* Has the writer take in the latest traffic. If it is stopped or busy, older figures do. */
-static void ask_writer(struct header *header)
+static void ask_bgwriter(struct header *header)
 {
 	uint32_t request = atomic_fetch_add(&header->advice.requests, 1) + 1;
 	uint64_t deadline = monotonic_ns() + ANSWER_NS;
 
-	bell_ring(header);
+	wakeup_now(header);
 	for (uint64_t now; (now = monotonic_ns()) < deadline;) {
 		uint32_t answered = atomic_load(&header->advice.answered);
 
@@ -85,11 +85,11 @@ int bp_advise(bp_pool *pool, int (*visit)(const struct bp_advice *advice, void *
 	if (!setting(seg, SETTING_advice))
 		return fail(-ENODATA, "advice is switched off in pool %s; set `advice` to 1",
 			    pool->name);
-	if (mark_test(seg, MARK_WRITER) == 0)
+	if (liveness_test(seg, LIVENESS_BGWRITER) == 0)
 		return fail(-ESRCH,
 			    "no advice: bgwriter, which computes it, is not running for pool %s",
 			    pool->name);
-	ask_writer(seg->header);
+	ask_bgwriter(seg->header);
 	if (!curve_read(seg, &curve))
 		return fail(
 			-ENODATA,

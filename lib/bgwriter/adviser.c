@@ -5,7 +5,7 @@
 #include "shm/base/slot.h"
 #include "shm/watch/sample.h"
 
-#define SMALLEST_MINIATURE 1024 /* For the present size, unless the pool itself is smaller. */
+#define SMALLEST_SIMULATOR 1024 /* For the present size, unless the pool itself is smaller. */
 #define BATCH 4096
 #define LAST_EVENT 0x40000000U /* Start afresh before the epochs wrap. */
 
@@ -41,7 +41,7 @@ void adviser_stop(struct segment *seg)
 void adviser_free(struct adviser *adviser)
 {
 	for (uint32_t i = 0; i < ADVICE_POINTS; i++)
-		miniature_free(&adviser->minis[i]);
+		simulator_free(&adviser->simulators[i]);
 	adviser->buffers = 0;
 }
 
@@ -62,7 +62,7 @@ static void restart(struct adviser *adviser, struct segment *seg)
 	adviser_free(adviser);
 	*adviser = (struct adviser){
 		.policy = PEEK(seg->header->policy.kind),
-		.shift = 31 - (uint32_t)__builtin_clz(buffers / SMALLEST_MINIATURE | 1),
+		.shift = 31 - (uint32_t)__builtin_clz(buffers / SMALLEST_SIMULATOR | 1),
 		.resets = PEEK(advice->resets),
 		.budget = SPELL_BUDGET,
 		.round_ns = monotonic_ns(),
@@ -76,7 +76,7 @@ static void restart(struct adviser *adviser, struct segment *seg)
 		POKE(advice->points[i].buffers, size < MIN_BUFFERS ? 0 : size);
 		/* Without memory there is no advice, until the next round's attempt. */
 		if (size >= MIN_BUFFERS &&
-		    miniature_init(&adviser->minis[i], (uint32_t)(size >> adviser->shift),
+		    simulator_init(&adviser->simulators[i], (uint32_t)(size >> adviser->shift),
 				   adviser->policy) < 0)
 			return;
 	}
@@ -96,8 +96,8 @@ static uint32_t simulate(struct adviser *adviser, struct segment *seg)
 	for (uint32_t count = BATCH; count == BATCH; total += count) {
 		count = sample_drain(seg, events, (uint32_t)least(BATCH, backlog - total));
 		for (uint32_t i = 0; i < ADVICE_POINTS; i++)
-			if (adviser->minis[i].size)
-				miniature_run(&adviser->minis[i], events, count);
+			if (adviser->simulators[i].size)
+				simulator_run(&adviser->simulators[i], events, count);
 	}
 	return total;
 }
@@ -105,7 +105,7 @@ static uint32_t simulate(struct adviser *adviser, struct segment *seg)
 /* Until the largest miniature is full or meets no new pages, first uses hide what size is for. */
 static void judge_warmth(struct adviser *adviser, struct advice *advice, uint64_t gets)
 {
-	const struct miniature *largest = &adviser->minis[ADVICE_POINTS - 1];
+	const struct simulator *largest = &adviser->simulators[ADVICE_POINTS - 1];
 
 	adviser->window_gets += gets;
 	adviser->window_misses += largest->misses;
@@ -131,15 +131,15 @@ static void publish(struct adviser *adviser, struct segment *seg, uint64_t gets_
 	judge_warmth(adviser, advice, gets);
 	POKE(advice->gets, PEEK(advice->gets) * fading + (double)gets);
 	for (uint32_t i = 0; i < ADVICE_POINTS; i++) {
-		struct miniature *mini = &adviser->minis[i];
+		struct simulator *sim = &adviser->simulators[i];
 		struct advice_point *point = &advice->points[i];
 
 		POKE(point->misses, PEEK(point->misses) * fading + unsampled +
-					    (double)(mini->misses << adviser->shift));
+					    (double)(sim->misses << adviser->shift));
 		POKE(point->writes,
-		     PEEK(point->writes) * fading + (double)(mini->writes << adviser->shift));
-		mini->misses = 0;
-		mini->writes = 0;
+		     PEEK(point->writes) * fading + (double)(sim->writes << adviser->shift));
+		sim->misses = 0;
+		sim->writes = 0;
 	}
 	adviser->gets += gets;
 	adviser->recycled = recycled;

@@ -5,7 +5,7 @@
 #include "lib/bgwriter/simulator.h"
 
 struct adviser {
-	struct miniature minis[ADVICE_POINTS];
+	struct simulator simulators[ADVICE_POINTS];
 	uint32_t buffers; /* The pool's size and policy when they were made; 0 if there are none. */
 	uint32_t policy;
 	uint32_t shift;

@@ -35,7 +35,7 @@ static uint64_t size_called_for(const struct segment *seg, uint64_t min, uint64_
 
 int adviser_autosize(struct adviser *adviser, struct session *session)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	uint64_t present = buffer_count(seg);
 	uint64_t max = least(setting(seg, SETTING_autosize_max) >> seg->page_shift,
 			     seg->geometry.max_buffers);

@@ -19,7 +19,7 @@
 #define AHEAD_ROUNDS 4 /* A round may come late, when the workers have the processors. */
 #define LOOK_AHEAD 8192
 #define HOUSEKEEPING_NS SECOND_NS
-#define PATIENCE_NS (200 * MILLISECOND_NS)
+#define TIMEOUT_NS (200 * MILLISECOND_NS)
 #define SHORTEST_PAUSE_NS (MILLISECOND_NS / 4)
 #define SMOOTHING_NS (200 * MILLISECOND_NS)
 #define ADVICE_PAUSE_NS (100 * MILLISECOND_NS)
@@ -28,7 +28,7 @@
 
 struct bp_writer {
 	bp_pool *pool;
-	void *mark;
+	void *liveness;
 	uint64_t generation; /* A forked child does not have the mark. */
 	_Atomic bool woken;
 	bool told_unnamed;
@@ -39,7 +39,7 @@ struct bp_writer {
 	uint64_t aged_ns;      /* When a dirty page will be too old; 0 if it knows of none. */
 	uint64_t age_limit_us; /* The setting that this was worked out for. */
 	uint64_t tidied_ns;
-	struct spread checkpoint;
+	struct checkpoint checkpoint;
 	struct adviser adviser;
 	bool advising; /* Samples are coming in. */
 	uint32_t ids[LOOK_AHEAD];
@@ -63,12 +63,13 @@ static uint64_t allocations(const struct segment *seg)
 	return all > recycled ? all - recycled : 0;
 }
 
-int bp_writer_open(bp_pool *pool, bp_writer **writer)
+int bp_writer_open(bp_pool *pool, bp_writer **bgwriter)
 {
-	if (!pool || !writer)
+	if (!pool || !bgwriter)
 		return fail_null();
 	bp_writer *opened = calloc(1, sizeof(*opened));
-	int err = opened ? mark_take(&pool->seg, MARK_WRITER, 1, MARK_EXCLUSIVE, &opened->mark)
+	int err = opened ? liveness_take(&pool->seg, LIVENESS_BGWRITER, 1, LIVENESS_EXCLUSIVE,
+					 &opened->liveness)
 			 : -ENOMEM;
 
 	if (err < 0) {
@@ -82,30 +83,30 @@ int bp_writer_open(bp_pool *pool, bp_writer **writer)
 	opened->allocations = allocations(&pool->seg);
 	opened->round_ns = opened->checkpoint.started_ns = monotonic_ns();
 	adviser_round(&opened->adviser, &pool->seg);
-	*writer = opened;
+	*bgwriter = opened;
 	return 0;
 }
 
-void bp_writer_close(bp_writer *writer)
+void bp_writer_close(bp_writer *bgwriter)
 {
-	if (!writer)
+	if (!bgwriter)
 		return;
-	if (writer->generation == process_generation()) {
-		adviser_stop(&writer->pool->seg);
-		mark_drop(writer->mark);
+	if (bgwriter->generation == process_generation()) {
+		adviser_stop(&bgwriter->pool->seg);
+		liveness_drop(bgwriter->liveness);
 	}
-	adviser_free(&writer->adviser);
-	free(writer->checkpoint.pages);
-	free(writer);
+	adviser_free(&bgwriter->adviser);
+	free(bgwriter->checkpoint.pages);
+	free(bgwriter);
 }
 
-void bp_writer_wake(bp_writer *writer)
+void bp_writer_wake(bp_writer *bgwriter)
 {
 	int saved = errno;
 
-	if (writer) {
-		atomic_store(&writer->woken, true);
-		bell_ring(writer->pool->seg.header);
+	if (bgwriter) {
+		atomic_store(&bgwriter->woken, true);
+		wakeup_now(bgwriter->pool->seg.header);
 	}
 	errno = saved;
 }
@@ -117,71 +118,72 @@ static bool victims_need_work(const struct segment *seg)
 }
 
 /* Short enough that the workers take only a small part of the pool between two rounds. */
-static uint64_t pause_ns(const bp_writer *writer)
+static uint64_t pause_ns(const bp_writer *bgwriter)
 {
-	const struct segment *seg = &writer->pool->seg;
+	const struct segment *seg = &bgwriter->pool->seg;
 	uint64_t pause = setting(seg, SETTING_bgwriter_delay) * 1000;
 
-	if (writer->demand > IDLE_DEMAND && victims_need_work(seg))
-		pause = least(pause, (uint64_t)(buffer_count(seg) / 16.0 / writer->demand * 1e9));
+	if (bgwriter->demand > IDLE_DEMAND && victims_need_work(seg))
+		pause = least(pause, (uint64_t)(buffer_count(seg) / 16.0 / bgwriter->demand * 1e9));
 	return pause > SHORTEST_PAUSE_NS ? pause : SHORTEST_PAUSE_NS;
 }
 
-static void sleep_until_due(bp_writer *writer)
+static void sleep_until_due(bp_writer *bgwriter)
 {
-	struct segment *seg = &writer->pool->seg;
-	uint32_t bell = atomic_load(&seg->header->writer_bell);
-	uint64_t timeout = spread_due_in_ns(seg, &writer->checkpoint);
+	struct segment *seg = &bgwriter->pool->seg;
+	uint32_t wakeups = atomic_load(&seg->header->bgwriter_wakeups);
+	uint64_t timeout = checkpoint_due_in_ns(seg, &bgwriter->checkpoint);
 	uint64_t now = monotonic_ns();
-	bool idle = writer->demand <= IDLE_DEMAND;
-	bool awaits_dirt = !writer->aged_ns && setting(seg, SETTING_max_dirty_age);
+	bool idle = bgwriter->demand <= IDLE_DEMAND;
+	bool awaits_dirt = !bgwriter->aged_ns && setting(seg, SETTING_max_dirty_age);
 
 	/* Listen first and look second, so that no news falls between. */
-	atomic_store(&seg->header->writer_listens,
-		     bell << NEWS_BITS | (idle ? NEWS_DEMAND : 0) | (awaits_dirt ? NEWS_DIRT : 0) |
-			     (writer->keeping_up ? NEWS_SHORTAGE : 0) |
-			     (writer->advising ? 0 : NEWS_SAMPLE) | NEWS_BACKLOG);
-	if (writer->advising || writer->adviser.trend)
+	atomic_store(&seg->header->bgwriter_wants,
+		     wakeups << WAKE_BITS | (idle ? WAKE_ON_DEMAND : 0) |
+			     (awaits_dirt ? WAKE_ON_DIRTY : 0) |
+			     (bgwriter->keeping_up ? WAKE_ON_SHORTAGE : 0) |
+			     (bgwriter->advising ? 0 : WAKE_ON_SAMPLE) | WAKE_ON_BACKLOG);
+	if (bgwriter->advising || bgwriter->adviser.trend)
 		timeout = least(timeout, ADVICE_PAUSE_NS);
 	if (setting(seg, SETTING_autosize_max))
 		timeout = least(timeout, HOUSEKEEPING_NS);
-	if (!idle || allocations(seg) != writer->allocations || (awaits_dirt && dirty_total(seg)))
-		timeout = least(timeout, pause_ns(writer));
-	if (writer->aged_ns)
-		timeout = least(timeout, writer->aged_ns > now ? writer->aged_ns - now : 0);
+	if (!idle || allocations(seg) != bgwriter->allocations || (awaits_dirt && dirty_total(seg)))
+		timeout = least(timeout, pause_ns(bgwriter));
+	if (bgwriter->aged_ns)
+		timeout = least(timeout, bgwriter->aged_ns > now ? bgwriter->aged_ns - now : 0);
 	/* The bell for a change of setting may have rung during the last round. */
-	if (writer->aged_ns && writer->age_limit_us != setting(seg, SETTING_max_dirty_age))
+	if (bgwriter->aged_ns && bgwriter->age_limit_us != setting(seg, SETTING_max_dirty_age))
 		timeout = 0;
-	if (!atomic_exchange(&writer->woken, false) && timeout > 0)
-		futex_sleep(&seg->header->writer_bell, bell,
+	if (!atomic_exchange(&bgwriter->woken, false) && timeout > 0)
+		futex_sleep(&seg->header->bgwriter_wakeups, wakeups,
 			    timeout == UINT64_MAX ? -1 : (int64_t)timeout);
-	atomic_store(&seg->header->writer_listens, 0);
-	atomic_store(&writer->woken, false);
+	atomic_store(&seg->header->bgwriter_wants, 0);
+	atomic_store(&bgwriter->woken, false);
 }
 
 /* Follows a rise at once and a fall slowly. Returns the buffers taken since the last round. */
-static uint64_t measure_demand(bp_writer *writer)
+static uint64_t measure_demand(bp_writer *bgwriter)
 {
 	uint64_t now = monotonic_ns();
-	uint64_t total = allocations(&writer->pool->seg);
-	uint64_t recent = total > writer->allocations ? total - writer->allocations : 0;
-	double elapsed = (double)(now - writer->round_ns + SHORTEST_PAUSE_NS);
+	uint64_t total = allocations(&bgwriter->pool->seg);
+	uint64_t recent = total > bgwriter->allocations ? total - bgwriter->allocations : 0;
+	double elapsed = (double)(now - bgwriter->round_ns + SHORTEST_PAUSE_NS);
 	double rate = (double)recent * 1e9 / elapsed;
-	double weight = rate > writer->demand ? 1 : elapsed / (elapsed + SMOOTHING_NS);
+	double weight = rate > bgwriter->demand ? 1 : elapsed / (elapsed + SMOOTHING_NS);
 
-	writer->demand += (rate - writer->demand) * weight;
-	writer->allocations = total;
-	writer->round_ns = now;
+	bgwriter->demand += (rate - bgwriter->demand) * weight;
+	bgwriter->allocations = total;
+	bgwriter->round_ns = now;
 	return recent;
 }
 
 /* Cleans the likely victims of the misses that are expected in the next few rounds. */
-static int clean_ahead(bp_writer *writer, struct session *session, uint64_t recent)
+static int clean_ahead(bp_writer *bgwriter, struct session *session, uint64_t recent)
 {
-	struct segment *seg = &writer->pool->seg;
+	struct segment *seg = &bgwriter->pool->seg;
 	uint64_t limit = setting(seg, SETTING_bgwriter_max_pages);
 	uint64_t free_buffers = PEEK(seg->header->free_count);
-	uint64_t expected = (uint64_t)(writer->demand * (double)pause_ns(writer) / 1e9);
+	uint64_t expected = (uint64_t)(bgwriter->demand * (double)pause_ns(bgwriter) / 1e9);
 	uint64_t misses = AHEAD_ROUNDS * (expected > recent ? expected : recent);
 	uint32_t dirty = 0;
 
@@ -189,55 +191,55 @@ static int clean_ahead(bp_writer *writer, struct session *session, uint64_t rece
 									  : 0;
 
 	uint32_t found = policy_upcoming(&seg->policy, (uint32_t)least(misses, buffer_count(seg)),
-					 writer->ids, LOOK_AHEAD);
+					 bgwriter->ids, LOOK_AHEAD);
 
-	writer->keeping_up = true;
-	for (uint32_t i = 0; i < found && writer->keeping_up; i++) {
-		uint32_t id = writer->ids[i];
+	bgwriter->keeping_up = true;
+	for (uint32_t i = 0; i < found && bgwriter->keeping_up; i++) {
+		uint32_t id = bgwriter->ids[i];
 		uint64_t tag = PEEK(seg->buffers[id].tag);
 
 		if (!tag || !buffer_is_dirty(seg, id))
 			continue;
-		writer->keeping_up = dirty < limit;
-		if (writer->keeping_up)
-			writer->pages[dirty++] = (struct dirty_page){.tag = tag, .buffer = id};
+		bgwriter->keeping_up = dirty < limit;
+		if (bgwriter->keeping_up)
+			bgwriter->pages[dirty++] = (struct dirty_page){.tag = tag, .buffer = id};
 	}
-	count(&session->actor, COUNT_maxwritten_clean, !writer->keeping_up);
-	flush_sort(writer->pages, dirty);
+	count(&session->thread, COUNT_maxwritten_clean, !bgwriter->keeping_up);
+	flush_sort(bgwriter->pages, dirty);
 
-	int written = flush_mixed(session, writer->pages, dirty, COUNT_buffers_clean, false);
+	int written = flush_mixed(session, bgwriter->pages, dirty, COUNT_buffers_clean, false);
 
-	writer->keeping_up &= written > 0;
+	bgwriter->keeping_up &= written > 0;
 	if (tier_is_on(seg))
-		compress_ahead(session, writer->ids, found, limit);
+		compress_ahead(session, bgwriter->ids, found, limit);
 	return written;
 }
 
 /* Held pages come second, so that one holder does not keep the others dirty. */
-static int clean_aged_file(bp_writer *writer, struct session *session, uint32_t file,
+static int clean_aged_file(bp_writer *bgwriter, struct session *session, uint32_t file,
 			   uint32_t age_ms, uint32_t *next_ms)
 {
-	int found = dirty_collect_aged(&session->actor, file, age_ms, writer->pages, LOOK_AHEAD,
+	int found = dirty_collect_aged(&session->thread, file, age_ms, bgwriter->pages, LOOK_AHEAD,
 				       next_ms);
 
 	if (found <= 0)
 		return found < 0 ? fail_wait(session, found, "the dirty list of ", file) : 0;
-	flush_sort(writer->pages, (uint32_t)found);
+	flush_sort(bgwriter->pages, (uint32_t)found);
 
 	int written =
-		flush_pages(session, writer->pages, (uint32_t)found, COUNT_buffers_clean, false);
+		flush_pages(session, bgwriter->pages, (uint32_t)found, COUNT_buffers_clean, false);
 	int more = written < 0 ? written
-			       : flush_pages(session, writer->pages, (uint32_t)found,
+			       : flush_pages(session, bgwriter->pages, (uint32_t)found,
 					     COUNT_buffers_clean, true);
 
 	return more < 0 ? more : written + more;
 }
 
 /* Writes pages somewhat before their time, in batches, so that none is late. */
-static int clean_aged(bp_writer *writer, struct session *session)
+static int clean_aged(bp_writer *bgwriter, struct session *session)
 {
-	struct segment *seg = &writer->pool->seg;
-	uint64_t limit_us = writer->age_limit_us;
+	struct segment *seg = &bgwriter->pool->seg;
+	uint64_t limit_us = bgwriter->age_limit_us;
 	uint32_t age_ms = (uint32_t)(limit_us / 1000 * 3 / 4);
 	uint32_t next_ms = UINT32_MAX;
 	int written = 0;
@@ -248,7 +250,7 @@ static int clean_aged(bp_writer *writer, struct session *session)
 		/* A deleted file's pages need never be stored. */
 		int result = PEEK(seg->files[file].name) == NAME_DELETED
 				     ? 0
-				     : clean_aged_file(writer, session, file, age_ms, &next_ms);
+				     : clean_aged_file(bgwriter, session, file, age_ms, &next_ms);
 
 		written = add_result(written, result);
 	}
@@ -257,28 +259,28 @@ static int clean_aged(bp_writer *writer, struct session *session)
 
 	if (limit_us && dirty_total(seg))
 		next_ms = (uint32_t)least(next_ms, again_ms > RETRY_MS ? again_ms : RETRY_MS);
-	writer->aged_ns = next_ms == UINT32_MAX
-				  ? 0
-				  : monotonic_ns() + (next_ms + 1) * MILLISECOND_NS +
-					    (next_ms || written < 0 ? limit_us * 1000 / 16 : 0);
+	bgwriter->aged_ns = next_ms == UINT32_MAX
+				    ? 0
+				    : monotonic_ns() + (next_ms + 1) * MILLISECOND_NS +
+					      (next_ms || written < 0 ? limit_us * 1000 / 16 : 0);
 	return written;
 }
 
-int bp_writer_step(bp_writer *writer)
+int bp_writer_step(bp_writer *bgwriter)
 {
 	struct session *session;
 
-	if (!writer)
+	if (!bgwriter)
 		return fail_null();
-	bp_pool *pool = writer->pool;
+	bp_pool *pool = bgwriter->pool;
 
-	sleep_until_due(writer);
+	sleep_until_due(bgwriter);
 
-	uint64_t recent = measure_demand(writer);
+	uint64_t recent = measure_demand(bgwriter);
 
-	writer->age_limit_us = setting(&pool->seg, SETTING_max_dirty_age);
-	if (!writer->told_unnamed && !pool_is_named(pool)) {
-		writer->told_unnamed = true;
+	bgwriter->age_limit_us = setting(&pool->seg, SETTING_max_dirty_age);
+	if (!bgwriter->told_unnamed && !pool_is_named(pool)) {
+		bgwriter->told_unnamed = true;
 		return fail(
 			-EIDRM,
 			"the segment of pool %s was unlinked; its users go on, but no others can "
@@ -288,23 +290,23 @@ int bp_writer_step(bp_writer *writer)
 	int result = session_enter(pool, &session);
 
 	if (result < 0) {
-		writer->aged_ns = writer->round_ns + HOUSEKEEPING_NS;
-		writer->checkpoint.started_ns = writer->round_ns;
+		bgwriter->aged_ns = bgwriter->round_ns + HOUSEKEEPING_NS;
+		bgwriter->checkpoint.started_ns = bgwriter->round_ns;
 		return result;
 	}
-	if (writer->round_ns - writer->tidied_ns >= HOUSEKEEPING_NS) {
-		writer->tidied_ns = writer->round_ns;
+	if (bgwriter->round_ns - bgwriter->tidied_ns >= HOUSEKEEPING_NS) {
+		bgwriter->tidied_ns = bgwriter->round_ns;
 		(void)repair_all(&pool->seg);
-		descriptors_trim(pool);
+		fd_cache_trim(pool);
 	}
 	/* A stopped holder must not stop the writer for good. */
-	int64_t patience = session->actor.patience_ns;
+	int64_t patience = session->thread.timeout_ns;
 
-	wait_begin(&session->actor, patience < 0 ? (int64_t)PATIENCE_NS : patience, false);
-	result = clean_ahead(writer, session, recent);
-	result = add_result(result, clean_aged(writer, session));
-	writer->advising = adviser_round(&writer->adviser, &pool->seg);
-	result = add_result(result, adviser_autosize(&writer->adviser, session));
-	wait_begin(&session->actor, patience < 0 ? 25 * (int64_t)PATIENCE_NS : patience, false);
-	return add_result(result, spread_step(session, &writer->checkpoint));
+	wait_begin(&session->thread, patience < 0 ? (int64_t)TIMEOUT_NS : patience, false);
+	result = clean_ahead(bgwriter, session, recent);
+	result = add_result(result, clean_aged(bgwriter, session));
+	bgwriter->advising = adviser_round(&bgwriter->adviser, &pool->seg);
+	result = add_result(result, adviser_autosize(&bgwriter->adviser, session));
+	wait_begin(&session->thread, patience < 0 ? 25 * (int64_t)TIMEOUT_NS : patience, false);
+	return add_result(result, checkpoint_step(session, &bgwriter->checkpoint));
 }

@@ -5,7 +5,7 @@
 #include "lib/base/session.h"
 #include "shm/table/dirty.h"
 
-struct spread {
+struct checkpoint {
 	struct dirty_page *pages; /* NULL unless one is under way. */
 	uint32_t count;
 	uint32_t done;
@@ -14,8 +14,8 @@ struct spread {
 };
 
 /* The time until it has something to do, or UINT64_MAX for never. */
-uint64_t spread_due_in_ns(const struct segment *seg, const struct spread *spread);
+uint64_t checkpoint_due_in_ns(const struct segment *seg, const struct checkpoint *checkpoint);
 /* Starts one, goes on with it or ends it, as the time demands. Returns the pages written. */
-int spread_step(struct session *session, struct spread *spread);
+int checkpoint_step(struct session *session, struct checkpoint *checkpoint);
 
 #endif

@@ -19,11 +19,11 @@ static void *zeroed(size_t count, size_t size)
 	return memory ? memset(memory, 0, bytes) : NULL;
 }
 
-int miniature_init(struct miniature *mini, uint32_t size, uint32_t policy)
+int simulator_init(struct simulator *sim, uint32_t size, uint32_t policy)
 {
-	*mini = (struct miniature){.size = size, .mask = (uint32_t)hash_buckets_for(size) - 1};
-	mini->buckets = zeroed(mini->mask + 1, sizeof(uint32_t));
-	mini->policy = (struct policy){
+	*sim = (struct simulator){.size = size, .mask = (uint32_t)hash_buckets_for(size) - 1};
+	sim->buckets = zeroed(sim->mask + 1, sizeof(uint32_t));
+	sim->policy = (struct policy){
 		.state = zeroed(1, sizeof(struct policy_state)),
 		.buffers = zeroed(size + 1, sizeof(struct buffer)),
 		.links = zeroed(size + 1, sizeof(struct buffer_links)),
@@ -32,42 +32,42 @@ int miniature_init(struct miniature *mini, uint32_t size, uint32_t policy)
 		.preference = &no_preference,
 		.learn_every = LEARN_EVERY,
 	};
-	if (!mini->buckets || !mini->policy.state || !mini->policy.buffers || !mini->policy.links ||
-	    !mini->policy.ghosts || !mini->policy.filled)
+	if (!sim->buckets || !sim->policy.state || !sim->policy.buffers || !sim->policy.links ||
+	    !sim->policy.ghosts || !sim->policy.filled)
 		return -ENOMEM;
-	policy_set_size(&mini->policy, size);
-	policy_select(&mini->policy, policy);
+	policy_set_size(&sim->policy, size);
+	policy_select(&sim->policy, policy);
 	return 0;
 }
 
-void miniature_free(struct miniature *mini)
+void simulator_free(struct simulator *sim)
 {
-	free(mini->buckets);
-	free(mini->policy.state);
-	free(mini->policy.buffers);
-	free(mini->policy.links);
-	free((void *)mini->policy.ghosts);
-	free((void *)mini->policy.filled);
-	*mini = (struct miniature){0};
+	free(sim->buckets);
+	free(sim->policy.state);
+	free(sim->policy.buffers);
+	free(sim->policy.links);
+	free((void *)sim->policy.ghosts);
+	free((void *)sim->policy.filled);
+	*sim = (struct simulator){0};
 }
 
-static uint32_t *bucket_of(const struct miniature *mini, uint64_t tag)
+static uint32_t *bucket_of(const struct simulator *sim, uint64_t tag)
 {
-	return &mini->buckets[tag >> 2 & mini->mask];
+	return &sim->buckets[tag >> 2 & sim->mask];
 }
 
-static uint32_t evict(struct miniature *mini)
+static uint32_t evict(struct simulator *sim)
 {
-	struct buffer *buffers = mini->policy.buffers;
-	uint32_t id = policy_victim(&mini->policy, false);
+	struct buffer *buffers = sim->policy.buffers;
+	uint32_t id = policy_victim(&sim->policy, false);
 	uint64_t tag = PEEK(buffers[id].tag);
-	uint32_t before = *bucket_of(mini, tag);
+	uint32_t before = *bucket_of(sim, tag);
 
-	policy_evict(&mini->policy, id, tag);
-	mini->writes += PEEK(mini->policy.links[id].dirty_file);
-	POKE(mini->policy.links[id].dirty_file, 0);
+	policy_evict(&sim->policy, id, tag);
+	sim->writes += PEEK(sim->policy.links[id].dirty_file);
+	POKE(sim->policy.links[id].dirty_file, 0);
 	if (before == id) {
-		*bucket_of(mini, tag) = PEEK(buffers[id].hash_next);
+		*bucket_of(sim, tag) = PEEK(buffers[id].hash_next);
 		return id;
 	}
 	while (PEEK(buffers[before].hash_next) != id)
@@ -76,37 +76,37 @@ static uint32_t evict(struct miniature *mini)
 	return id;
 }
 
-static uint32_t admit(struct miniature *mini, uint64_t tag)
+static uint32_t admit(struct simulator *sim, uint64_t tag)
 {
-	bool was_free = mini->used < mini->size;
-	uint32_t id = was_free ? ++mini->used : evict(mini);
+	bool was_free = sim->used < sim->size;
+	uint32_t id = was_free ? ++sim->used : evict(sim);
 
-	POKE(mini->policy.buffers[id].tag, tag);
-	POKE(mini->policy.buffers[id].hash_next, *bucket_of(mini, tag));
-	*bucket_of(mini, tag) = id;
-	policy_admit(&mini->policy, id, tag, was_free);
+	POKE(sim->policy.buffers[id].tag, tag);
+	POKE(sim->policy.buffers[id].hash_next, *bucket_of(sim, tag));
+	*bucket_of(sim, tag) = id;
+	policy_admit(&sim->policy, id, tag, was_free);
 	return id;
 }
 
-void miniature_run(struct miniature *mini, const uint64_t *events, uint32_t count)
+void simulator_run(struct simulator *sim, const uint64_t *events, uint32_t count)
 {
-	struct buffer *buffers = mini->policy.buffers;
+	struct buffer *buffers = sim->policy.buffers;
 
 	for (uint32_t i = 0; i < count; i++) {
 		uint64_t tag = events[i] & ~SAMPLE_WRITE;
 		bool write = events[i] & SAMPLE_WRITE;
-		uint32_t id = *bucket_of(mini, tag);
+		uint32_t id = *bucket_of(sim, tag);
 
 		while (id && PEEK(buffers[id].tag) != tag)
 			id = PEEK(buffers[id].hash_next);
 		/* A write without a get before it is an append, which is no miss. */
 		if (!id) {
-			id = admit(mini, tag);
-			mini->misses += !write;
+			id = admit(sim, tag);
+			sim->misses += !write;
 		} else if (!write) {
-			policy_touch(&mini->policy, &buffers[id]);
+			policy_touch(&sim->policy, &buffers[id]);
 		}
 		if (write)
-			POKE(mini->policy.links[id].dirty_file, 1);
+			POKE(sim->policy.links[id].dirty_file, 1);
 	}
 }

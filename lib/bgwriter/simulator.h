@@ -7,7 +7,7 @@
 
 #include "shm/base/segment.h"
 
-struct miniature {
+struct simulator {
 	struct policy policy;
 	uint32_t *buckets;
 	uint32_t mask;
@@ -17,9 +17,9 @@ struct miniature {
 	uint64_t writes; /* Evictions of dirty pages. */
 };
 
-int miniature_init(struct miniature *mini, uint32_t size, uint32_t policy);
-void miniature_free(struct miniature *mini);
+int simulator_init(struct simulator *sim, uint32_t size, uint32_t policy);
+void simulator_free(struct simulator *sim);
 /* Events as from sample_drain(). */
-void miniature_run(struct miniature *mini, const uint64_t *events, uint32_t count);
+void simulator_run(struct simulator *sim, const uint64_t *events, uint32_t count);
 
 #endif

@@ -18,7 +18,7 @@
 /* Under the file's lock. An entry stays until all that it was told is on stable storage. */
 static int empty_entry(struct session *session, uint32_t file)
 {
-	struct file_entry *entry = &session->actor.seg->files[file];
+	struct file_entry *entry = &session->thread.seg->files[file];
 	int64_t result = names_reconcile(session, file);
 
 	if (result == 0 && atomic_load(&entry->name) != NAME_DELETED) {
@@ -29,7 +29,7 @@ static int empty_entry(struct session *session, uint32_t file)
 	if (result >= 0)
 		result = sync_stored(session, file, true);
 	if (result == 0)
-		result = evict_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
+		result = drop_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
 	if (result >= 0)
 		file_retire(entry);
 	return result < 0 ? (int)result : 0;
@@ -38,11 +38,11 @@ static int empty_entry(struct session *session, uint32_t file)
 /* 1 if it gave way, 0 if it is open, or why it could not. */
 static int try_retire(struct session *session, uint32_t file)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 
-	if (lock_try(actor, &actor->seg->files[file].lock) < 0)
+	if (lock_try(thread, &thread->seg->files[file].lock) < 0)
 		return 0;
-	int open = mark_test(actor->seg, file_mark(file));
+	int open = liveness_test(thread->seg, file_liveness_byte(file));
 	int err = open ? open : empty_entry(session, file);
 
 	file_unlock(session, file);
@@ -53,7 +53,7 @@ static int try_retire(struct session *session, uint32_t file)
 
 int entry_make_room(struct session *session, uint32_t keep)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	uint32_t files = seg->geometry.max_files;
 	uint32_t file = file_find_free(seg);
 	int latest = 0;
@@ -121,7 +121,7 @@ static int refresh_path(struct session *session, uint32_t file, const struct ino
 
 int entry_for(struct session *session, int fd, const struct inode_state *state, uint32_t keep)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	char path[PATH_MAX];
 	int err = inode_path(fd, path);
 
@@ -132,7 +132,7 @@ int entry_for(struct session *session, int fd, const struct inode_state *state, 
 
 	/* An interrupted unlink may have left an entry for an earlier file with this inode. */
 	for (uint32_t known; (known = file_find(seg, &state->identity));) {
-		if (!atomic_load(&seg->files[known].doubt))
+		if (!atomic_load(&seg->files[known].name_intent))
 			return refresh_path(session, known, state, path);
 		err = names_reconcile(session, known);
 		if (err < 0)

@@ -8,14 +8,14 @@
 
 int table_lock(struct session *session)
 {
-	int err = lock_acquire(&session->actor, &session->actor.seg->header->table_lock);
+	int err = lock_acquire(&session->thread, &session->thread.seg->header->table_lock);
 
 	return err < 0 ? fail_wait(session, err, "the file table", 0) : 0;
 }
 
 void table_unlock(struct session *session)
 {
-	lock_release(&session->actor, &session->actor.seg->header->table_lock);
+	lock_release(&session->thread, &session->thread.seg->header->table_lock);
 }
 
 int table_enter(bp_pool *pool, const char *path, struct session **result)
@@ -31,12 +31,12 @@ int table_enter(bp_pool *pool, const char *path, struct session **result)
 
 int file_lock(struct session *session, uint32_t file)
 {
-	int err = lock_acquire(&session->actor, &session->actor.seg->files[file].lock);
+	int err = lock_acquire(&session->thread, &session->thread.seg->files[file].lock);
 
 	return err < 0 ? fail_wait(session, err, "", file) : 0;
 }
 
 void file_unlock(struct session *session, uint32_t file)
 {
-	lock_release(&session->actor, &session->actor.seg->files[file].lock);
+	lock_release(&session->thread, &session->thread.seg->files[file].lock);
 }

@@ -30,7 +30,7 @@ int bp_stale(bp_file *file)
 
 	if (!file)
 		return fail_null();
-	if (atomic_load(&file->entry->doubt)) {
+	if (atomic_load(&file->entry->name_intent)) {
 		int err = session_enter(file->pool, &session);
 
 		if (err == 0)
@@ -54,10 +54,10 @@ static int examine(struct session *session, const char *path, uint32_t keep,
 	operand->is_own = false;
 	if (operand->exists && !S_ISLNK(operand->state.mode) && !S_ISREG(operand->state.mode)) {
 		close(fd);
-		return entry_check_type(path, &operand->state);
+		return inode_check_regular(path, &operand->state);
 	}
 	if (result == 0)
-		result = inode_resolve_parent(pool, path, operand->path);
+		result = folder_resolve(pool, path, operand->path);
 	if (result < 0)
 		error_set_errno(result, "cannot use %s", path);
 	else if (operand->exists && S_ISREG(operand->state.mode))
@@ -72,18 +72,18 @@ static int examine(struct session *session, const char *path, uint32_t keep,
 }
 
 /* Another pool's pages could not follow the change. */
-static int check_unclaimed(struct session *session, const struct operand *operand)
+static int check_no_other_pool(struct session *session, const struct operand *operand)
 {
 	bp_pool *pool = PEEK(session->pool);
-	struct descriptor *descriptor;
+	struct cached_fd *cached_fd;
 
 	/* If it is open here, it is open nowhere else. */
-	if (!operand->file || mark_test(&pool->seg, file_mark(operand->file)) != 0)
+	if (!operand->file || liveness_test(&pool->seg, file_liveness_byte(operand->file)) != 0)
 		return 0;
-	int err = descriptor_attach(pool, operand->file, -1, O_RDONLY, false, &descriptor);
+	int err = fd_cache_attach(pool, operand->file, -1, O_RDONLY, false, &cached_fd);
 
 	if (err == 0)
-		descriptor_detach(pool, descriptor);
+		fd_cache_detach(pool, cached_fd);
 	return err == -EBUSY ? fail(err, "%s is open in another pool; use that one", operand->path)
 			     : 0;
 }
@@ -91,7 +91,7 @@ static int check_unclaimed(struct session *session, const struct operand *operan
 /* A file that lives on under a name unknown to us cannot be reached later, so store it now. */
 static int prepare_loss(struct session *session, const struct operand *operand)
 {
-	int err = check_unclaimed(session, operand);
+	int err = check_no_other_pool(session, operand);
 
 	if (err < 0 || !operand->is_own || operand->state.links <= 1)
 		return err;
@@ -101,15 +101,15 @@ static int prepare_loss(struct session *session, const struct operand *operand)
 	return err < 0 ? err : sync_stored(session, operand->file, true);
 }
 
-static void put_in_doubt(struct segment *seg, const struct operand *operand, uint32_t more)
+static void record_intent(struct segment *seg, const struct operand *operand, uint32_t more)
 {
 	if (operand->is_own)
-		atomic_store(&seg->files[operand->file].doubt, DOUBT_PENDING | more);
+		atomic_store(&seg->files[operand->file].name_intent, INTENT_PENDING | more);
 }
 
 static uint32_t loss_of(const struct operand *operand)
 {
-	return operand->is_own && operand->state.links <= 1 ? DOUBT_LAST_LINK : 0;
+	return operand->is_own && operand->state.links <= 1 ? INTENT_LAST_LINK : 0;
 }
 
 /* A name that no entry remembers is made durable at once. */
@@ -128,7 +128,7 @@ static int unlink_locked(struct session *session, const char *path, struct opera
 		err = prepare_loss(session, target);
 	if (err < 0)
 		return err;
-	put_in_doubt(session->actor.seg, target, loss_of(target));
+	record_intent(session->thread.seg, target, loss_of(target));
 	err = inode_unlink(PEEK(session->pool), path);
 
 	int later = conclude(session, target, err == 0);
@@ -152,7 +152,7 @@ int bp_unlink(bp_pool *pool, const char *path)
 }
 
 /* A rename changes the file's ctime, which must not pass for an outsider's work. */
-static void keep_stamp(bp_pool *pool, const struct operand *source, const char *path)
+static void record_rename_time(bp_pool *pool, const struct operand *source, const char *path)
 {
 	struct inode_state state;
 	uint64_t before = source->state.ctime_ns;
@@ -161,7 +161,7 @@ static void keep_stamp(bp_pool *pool, const struct operand *source, const char *
 	if (fd < 0)
 		return;
 	close(fd);
-	atomic_compare_exchange_strong(&pool->seg.files[source->file].stamp_ctime_ns, &before,
+	atomic_compare_exchange_strong(&pool->seg.files[source->file].known_ctime_ns, &before,
 				       state.ctime_ns);
 }
 
@@ -176,7 +176,7 @@ static int rename_locked(struct session *session, const char *from, const char *
 		err = examine(session, to, source.file, target);
 	if (err < 0 || (source.file && source.file == target->file))
 		return err;
-	err = check_unclaimed(session, &source);
+	err = check_no_other_pool(session, &source);
 	if (err == 0)
 		err = prepare_loss(session, target);
 	if (err < 0)
@@ -185,11 +185,11 @@ static int rename_locked(struct session *session, const char *from, const char *
 	if (err < 0)
 		return fail_errno(err, "cannot record the path %s", to);
 
-	put_in_doubt(&pool->seg, &source, DOUBT_MOVING);
-	put_in_doubt(&pool->seg, target, loss_of(target));
+	record_intent(&pool->seg, &source, INTENT_MOVING);
+	record_intent(&pool->seg, target, loss_of(target));
 	err = inode_rename(pool, from, to);
 	if (err == 0)
-		keep_stamp(pool, &source, to);
+		record_rename_time(pool, &source, to);
 
 	/* The source's entry, if the name was its own, now remembers the target's folder. */
 	int later = err == 0 && !source.is_own

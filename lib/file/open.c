@@ -33,11 +33,11 @@ static int check_flags(unsigned flags)
 
 static void release_handle(bp_file *file)
 {
-	mark_drop(file->mark);
+	liveness_drop(file->liveness);
 	if (file->direct)
-		descriptor_detach(file->pool, file->direct);
+		fd_cache_detach(file->pool, file->direct);
 	if (file->plain)
-		descriptor_detach(file->pool, file->plain);
+		fd_cache_detach(file->pool, file->plain);
 	free(file);
 }
 
@@ -99,9 +99,9 @@ static int open_found(struct session *session, bp_file *file, int fd,
 		atomic_fetch_add(&file->entry->name_changes, 1);
 		atomic_store(&file->entry->creation_noted, 1);
 	}
-	if (lock_try(&session->actor, &file->entry->lock) < 0)
+	if (lock_try(&session->thread, &file->entry->lock) < 0)
 		return ENTRY_BUSY;
-	int err = join_entry(session, file, fd);
+	int err = handle_open(session, file, fd);
 
 	file_unlock(session, file->id);
 	return err;
@@ -113,14 +113,14 @@ static int open_locked(struct session *session, const char *path, bp_file *file,
 	struct inode_state state;
 	int fd = find_or_create(session, path, *created ? file->flags & ~BP_EXCL : file->flags,
 				&state, created);
-	int err = fd < 0 ? fd : entry_check_type(path, &state);
+	int err = fd < 0 ? fd : inode_check_regular(path, &state);
 
 	if (err == 0)
 		err = open_found(session, file, fd, &state);
 	if (fd >= 0)
 		close(fd);
 	if (err < 0 && *created &&
-	    (!file->id || mark_test(&file->pool->seg, file_mark(file->id)) == 0) &&
+	    (!file->id || liveness_test(&file->pool->seg, file_liveness_byte(file->id)) == 0) &&
 	    inode_unlink(file->pool, path) == 0 && file->id)
 		atomic_store(&file->entry->name, NAME_DELETED);
 	return err;
@@ -148,7 +148,7 @@ static int open_handle(bp_pool *pool, const char *path, unsigned flags, bp_file 
 		table_unlock(session);
 		if (err != ENTRY_BUSY)
 			break;
-		err = lock_wait(&session->actor, &handle->entry->lock, false);
+		err = lock_wait(&session->thread, &handle->entry->lock, false);
 		err = err < 0 ? fail_wait(session, err, "", handle->id) : table_lock(session);
 	} while (err == 0);
 	if (err < 0) {
@@ -194,7 +194,7 @@ int bp_close(bp_file *file)
 	int err = session_enter(file->pool, &session);
 
 	if (err == 0)
-		err = leave_entry(session, file);
+		err = handle_close(session, file);
 	process_lock();
 	for (struct scan_link *scan = file->scans; scan; scan = scan->next)
 		scan->file = NULL;

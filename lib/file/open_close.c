@@ -26,7 +26,7 @@ static bool depends_on_flags(const bp_file *file)
 /* Under the file's lock. A guest's flags count only while nobody has the file open. */
 static int follow_hosts(struct segment *seg, bp_file *file)
 {
-	int others = mark_test(seg, file_mark(file->id));
+	int others = liveness_test(seg, file_liveness_byte(file->id));
 
 	if (others < 0)
 		return fail_file(seg, others, "cannot open", file->id);
@@ -40,10 +40,10 @@ static int follow_hosts(struct segment *seg, bp_file *file)
  */
 static uint64_t fingerprint_at_rest(bp_file *file, const struct inode_state *state)
 {
-	int fd = descriptor_fd(file->pool, file->plain);
+	int fd = fd_cache_number(file->pool, file->plain);
 
-	return fd >= 0 && descriptor_locked(fd) == 0 && stamp_is_firm(fd, state)
-		       ? stamp_fingerprint(state)
+	return fd >= 0 && program_lock_test(fd) == 0 && times_are_settled(fd, state)
+		       ? times_fingerprint(state)
 		       : 0;
 }
 
@@ -53,15 +53,15 @@ static int drop_if_rewritten(struct session *session, bp_file *file,
 {
 	if (file->flags & BP_WRITE_THROUGH ||
 	    !(atomic_load(&file->entry->flags) & BP_WRITE_THROUGH) ||
-	    stamp_compare(session->actor.seg, file->id, state) != OUTSIDE_REWRITTEN)
+	    change_detect(session->thread.seg, file->id, state) != OUTSIDE_REWRITTEN)
 		return 0;
-	return (int)evict_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
+	return (int)drop_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
 }
 
 /* Nobody had the file open, so anybody may have changed it. A death here has this done again. */
 static int revalidate(struct session *session, bp_file *file, int fd)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	struct inode_state state;
 
 	if (file_being_written(seg, file->id))
@@ -71,16 +71,16 @@ static int revalidate(struct session *session, bp_file *file, int fd)
 
 	if (err < 0)
 		return fail_file(seg, err, "cannot examine", file->id);
-	enum outside_change change = stamp_compare(seg, file->id, &state);
+	enum outside_change change = change_detect(seg, file->id, &state);
 
 	if (change == OUTSIDE_NONE)
 		return 0;
-	int64_t lost = evict_range(session, file->id, 0, MAX_FILE_PAGES,
-				   change == OUTSIDE_TOUCHED ? DROP_CLEAN : DROP_ALL);
+	int64_t lost = drop_range(session, file->id, 0, MAX_FILE_PAGES,
+				  change == OUTSIDE_TOUCHED ? DROP_CLEAN : DROP_ALL);
 
 	if (lost < 0)
 		return (int)lost;
-	count(&session->actor, COUNT_pages_discarded, (uint64_t)lost);
+	count(&session->thread, COUNT_pages_discarded, (uint64_t)lost);
 	if (change == OUTSIDE_REWRITTEN) {
 		atomic_store(&file->entry->size_word, state.size << SIZE_SHIFT);
 		atomic_store(&file->entry->write_error, 0);
@@ -88,7 +88,7 @@ static int revalidate(struct session *session, bp_file *file, int fd)
 	}
 	/* What it now holds is known, even if a stamp cannot be taken. */
 	atomic_raise(&file->entry->written_ns, realtime_ns());
-	atomic_store(&file->entry->stamp_mtime_ns, state.mtime_ns);
+	atomic_store(&file->entry->known_mtime_ns, state.mtime_ns);
 	return 0;
 }
 
@@ -99,24 +99,24 @@ static int switch_flags(struct session *session, bp_file *file, uint32_t flags)
 	int64_t result = flush_file(session, file->id, COUNT_buffers_sync);
 
 	if (result >= 0 && reread)
-		result = evict_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
+		result = drop_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
 	if (result < 0)
 		return (int)result;
 	atomic_store(&file->entry->flags, flags);
 	/* Again, for what a reader has loaded meanwhile. */
 	if (reread)
-		result = evict_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
+		result = drop_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
 	return result < 0 ? (int)result : 0;
 }
 
 static int agree_on_flags(struct session *session, bp_file *file, bool first)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	uint32_t known = atomic_load(&file->entry->flags);
 	uint32_t direct = (file->flags | (first ? 0 : known)) & BP_DIRECT;
 	uint32_t wanted = file->flags & AGREED_FLAGS;
 	uint32_t differing = (known & AGREED_FLAGS) ^ wanted;
-	int fixed = differing && !first ? mark_test(seg, file_mark(file->id) + 1) : 0;
+	int fixed = differing && !first ? liveness_test(seg, file_liveness_byte(file->id) + 1) : 0;
 
 	if (fixed < 0)
 		return fail_file(seg, fixed, "cannot open", file->id);
@@ -147,24 +147,24 @@ static int settle_length(struct session *session, bp_file *file, int fd, struct 
 		return err;
 	err = inode_stat(fd, state);
 	if (err < 0)
-		return fail_file(session->actor.seg, err, "cannot examine", file->id);
+		return fail_file(session->thread.seg, err, "cannot examine", file->id);
 	size_adopt(file->entry, state->size);
 	return 0;
 }
 
-static int attach_descriptors(bp_file *file, int path_fd)
+static int attach_fds(bp_file *file, int path_fd)
 {
 	struct segment *seg = &file->pool->seg;
 	int access = file->flags & BP_RDWR ? O_RDWR : O_RDONLY;
 	bool through = file->flags & BP_WRITE_THROUGH;
-	int err = descriptor_attach(file->pool, file->id, path_fd, access, through, &file->plain);
+	int err = fd_cache_attach(file->pool, file->id, path_fd, access, through, &file->plain);
 
 	if (err == -EBUSY)
 		return fail(err, "%s is open in another pool, or locked whole by another program",
 			    path_of(seg, file->id).text);
 	if (err == 0 && file->flags & BP_DIRECT) {
-		err = descriptor_attach(file->pool, file->id, path_fd, access | O_DIRECT, through,
-					&file->direct);
+		err = fd_cache_attach(file->pool, file->id, path_fd, access | O_DIRECT, through,
+				      &file->direct);
 		if (err == -EINVAL)
 			return fail(err, "the file system of %s does not support BP_DIRECT",
 				    path_of(seg, file->id).text);
@@ -172,17 +172,17 @@ static int attach_descriptors(bp_file *file, int path_fd)
 	return err < 0 ? fail_file(seg, err, "cannot open", file->id) : 0;
 }
 
-int join_entry(struct session *session, bp_file *file, int path_fd)
+int handle_open(struct session *session, bp_file *file, int path_fd)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	struct inode_state state;
 	int err = file->flags & GUEST ? follow_hosts(seg, file) : 0;
 
 	if (err == 0)
-		err = attach_descriptors(file, path_fd);
+		err = attach_fds(file, path_fd);
 	if (err < 0)
 		return err;
-	int others = mark_test(seg, file_mark(file->id));
+	int others = liveness_test(seg, file_liveness_byte(file->id));
 
 	if (others < 0)
 		return fail_file(seg, others, "cannot open", file->id);
@@ -197,22 +197,23 @@ int join_entry(struct session *session, bp_file *file, int path_fd)
 		err = agree_on_flags(session, file, !others);
 	if (err < 0)
 		return err;
-	err = others ? 0 : stamp_take(seg, file->id, path_fd, false);
+	err = others ? 0 : times_record(seg, file->id, path_fd, false);
 	if (err == 0)
-		err = mark_take(seg, file_mark(file->id), depends_on_flags(file) ? 2 : 1,
-				MARK_INHERITED, &file->mark);
+		err = liveness_take(seg, file_liveness_byte(file->id),
+				    depends_on_flags(file) ? 2 : 1, LIVENESS_INHERITED,
+				    &file->liveness);
 	return err < 0 ? fail_file(seg, err, "cannot open", file->id) : 0;
 }
 
 /* Under the file's lock, with no other handle left anywhere. */
 static int close_last(struct session *session, bp_file *file)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	struct inode_state state;
 
 	if (atomic_load(&file->entry->name) == NAME_DELETED)
 		return 0;
-	int fd = descriptor_fd(file->pool, file->plain);
+	int fd = fd_cache_number(file->pool, file->plain);
 
 	if (fd < 0)
 		return fail_io(seg, fd, "cannot write back", file->id);
@@ -224,7 +225,7 @@ static int close_last(struct session *session, bp_file *file)
 		uint32_t lost = atomic_load(&file->entry->dirty_count);
 
 		atomic_store(&file->entry->name, NAME_DELETED);
-		count(&session->actor, COUNT_pages_discarded, lost);
+		count(&session->thread, COUNT_pages_discarded, lost);
 		return lost ? fail(-ESTALE,
 				   "%s was removed or replaced behind the pool's back, and %u "
 				   "changed pages are lost with it",
@@ -232,28 +233,28 @@ static int close_last(struct session *session, bp_file *file)
 			    : 0;
 	}
 	/* If an outsider wrote to it while it was open, the next open must not find our pages. */
-	bool distrusted = stamp_compare(seg, file->id, &state) == OUTSIDE_REWRITTEN;
+	bool distrusted = change_detect(seg, file->id, &state) == OUTSIDE_REWRITTEN;
 
 	err = flush_file(session, file->id, COUNT_buffers_sync);
 	if (err >= 0 && distrusted)
-		err = (int)evict_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
+		err = (int)drop_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
 	if (err < 0)
 		return err;
-	err = stamp_take(seg, file->id, fd, true);
+	err = times_record(seg, file->id, fd, true);
 	return err < 0 ? fail_file(seg, err, "cannot examine", file->id) : 0;
 }
 
-int leave_entry(struct session *session, bp_file *file)
+int handle_close(struct session *session, bp_file *file)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	int err = file_lock(session, file->id);
 
 	if (err < 0)
 		return err;
-	mark_drop(file->mark);
-	file->mark = NULL;
+	liveness_drop(file->liveness);
+	file->liveness = NULL;
 
-	int others = mark_test(seg, file_mark(file->id));
+	int others = liveness_test(seg, file_liveness_byte(file->id));
 
 	if (others < 0)
 		err = fail_file(seg, others, "cannot write back", file->id);

@@ -14,8 +14,8 @@
  * Under the table's lock and the file's. `path_fd` leads to the file. The handle may have
  * descriptors even after a failure.
  */
-int join_entry(struct session *session, bp_file *file, int path_fd);
+int handle_open(struct session *session, bp_file *file, int path_fd);
 /* Takes the file's lock. The handle keeps its descriptors. */
-int leave_entry(struct session *session, bp_file *file);
+int handle_close(struct session *session, bp_file *file);
 
 #endif

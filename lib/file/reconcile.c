@@ -16,7 +16,7 @@
 int names_sync_folder(struct session *session, uint32_t file, const char *path)
 {
 	bp_pool *pool = PEEK(session->pool);
-	int result = inode_sync_parent(pool, path);
+	int result = folder_sync(pool, path);
 
 	if (result > 0 && file) {
 		atomic_store(&pool->seg.files[file].sync_error, result);
@@ -50,7 +50,8 @@ static int is_at(bp_pool *pool, const struct file_entry *entry, const char *path
 }
 
 /* The file has left the entry's path. */
-static int follow(struct session *session, uint32_t file, uint32_t doubt, const char *old_path)
+static int follow(struct session *session, uint32_t file, uint32_t name_intent,
+		  const char *old_path)
 {
 	bp_pool *pool = PEEK(session->pool);
 	struct file_entry *entry = &pool->seg.files[file];
@@ -58,12 +59,13 @@ static int follow(struct session *session, uint32_t file, uint32_t doubt, const 
 
 	file_spare_path(&pool->seg, file, path);
 
-	int moved = doubt & DOUBT_MOVING ? is_at(pool, entry, path) : 0;
+	int moved = name_intent & INTENT_MOVING ? is_at(pool, entry, path) : 0;
 
 	if (moved < 0)
 		return moved;
 	if (!moved) {
-		atomic_store(&entry->name, doubt & DOUBT_LAST_LINK ? NAME_DELETED : NAME_LOST);
+		atomic_store(&entry->name,
+			     name_intent & INTENT_LAST_LINK ? NAME_DELETED : NAME_LOST);
 		return 0;
 	}
 	/* An entry remembers one folder. The new name goes first, so a crash cannot lose both. */
@@ -83,25 +85,25 @@ int names_reconcile(struct session *session, uint32_t file)
 {
 	bp_pool *pool = PEEK(session->pool);
 	struct file_entry *entry = &pool->seg.files[file];
-	uint32_t doubt = atomic_load(&entry->doubt);
+	uint32_t name_intent = atomic_load(&entry->name_intent);
 
-	if (!file || !doubt)
+	if (!file || !name_intent)
 		return 0;
 	struct path path = path_of(&pool->seg, file);
 	int result = is_at(pool, entry, path.text);
 
 	if (result == 0)
-		result = follow(session, file, doubt, path.text);
+		result = follow(session, file, name_intent, path.text);
 	if (result < 0)
 		return result;
 	atomic_fetch_add(&entry->name_changes, 1);
-	atomic_store(&entry->doubt, 0);
+	atomic_store(&entry->name_intent, 0);
 	return 0;
 }
 
 int names_settle(struct session *session, uint32_t file)
 {
-	if (!atomic_load(&session->actor.seg->files[file].doubt))
+	if (!atomic_load(&session->thread.seg->files[file].name_intent))
 		return 0;
 	int err = table_lock(session);
 
@@ -114,14 +116,14 @@ int names_settle(struct session *session, uint32_t file)
 
 void names_purge(struct session *session, uint32_t file)
 {
-	struct actor *actor = &session->actor;
-	struct file_entry *entry = &actor->seg->files[file];
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = &thread->seg->files[file];
 
 	if (!file || atomic_load(&entry->name) != NAME_DELETED ||
-	    !atomic_load(&entry->page_limit) || lock_try(actor, &entry->lock) < 0)
+	    !atomic_load(&entry->page_limit) || lock_try(thread, &entry->lock) < 0)
 		return;
-	if (file_in_use(entry) && file_is_abandoned(actor->seg, file) &&
-	    evict_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL) >= 0)
+	if (file_in_use(entry) && file_is_abandoned(thread->seg, file) &&
+	    drop_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL) >= 0)
 		atomic_store(&entry->page_limit, 0);
 	file_unlock(session, file);
 }

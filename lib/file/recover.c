@@ -23,7 +23,7 @@ static int64_t for_entries_at(bp_pool *pool, const char *path,
 	int fd = inode_look(pool, path, 0, &state);
 	uint32_t present = fd < 0 ? 0 : file_find(&pool->seg, &state.identity);
 	/* Its folder may be gone too; the full path from bp_files() then names it. */
-	const char *name = inode_resolve_parent(pool, path, resolved) == 0 ? resolved : path;
+	const char *name = folder_resolve(pool, path, resolved) == 0 ? resolved : path;
 	bool known = present;
 
 	if (fd >= 0)
@@ -43,7 +43,7 @@ static int64_t for_entries_at(bp_pool *pool, const char *path,
 
 static int64_t clear_error(struct session *session, uint32_t file, int64_t so_far)
 {
-	int err = atomic_exchange(&session->actor.seg->files[file].sync_error, 0);
+	int err = atomic_exchange(&session->thread.seg->files[file].sync_error, 0);
 
 	return err ? err : so_far;
 }
@@ -60,7 +60,7 @@ static int check_lost(struct session *session, uint32_t file)
 	struct path path = path_of(&pool->seg, file);
 	struct file_identity identity;
 	struct inode_state state;
-	int result = mark_test(&pool->seg, file_mark(file));
+	int result = liveness_test(&pool->seg, file_liveness_byte(file));
 
 	if (result > 0)
 		return fail(-EBUSY, "%s is still open; stop its users first", path.text);
@@ -75,7 +75,7 @@ static int check_lost(struct session *session, uint32_t file)
 		close(fd);
 	if (result < 0)
 		return fail_errno(result, "cannot look for %s", path.text);
-	if (stamp_compare(&pool->seg, file, &state) == OUTSIDE_REWRITTEN)
+	if (change_detect(&pool->seg, file, &state) == OUTSIDE_REWRITTEN)
 		return 0;
 	return fail(-EEXIST, "%s is still there and unchanged; a checkpoint writes its pages",
 		    path.text);
@@ -83,7 +83,7 @@ static int check_lost(struct session *session, uint32_t file)
 
 static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 {
-	struct file_entry *entry = &session->actor.seg->files[file];
+	struct file_entry *entry = &session->thread.seg->files[file];
 	int64_t lost = names_reconcile(session, file);
 
 	if (lost == 0)
@@ -92,9 +92,9 @@ static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 		return lost;
 	lost = check_lost(session, file);
 	if (lost == 0)
-		lost = evict_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
+		lost = drop_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
 	if (lost >= 0) {
-		count(&session->actor, COUNT_pages_discarded, (uint64_t)lost);
+		count(&session->thread, COUNT_pages_discarded, (uint64_t)lost);
 		atomic_store(&entry->write_error, 0);
 		atomic_store(&entry->name, NAME_DELETED);
 	}

@@ -24,38 +24,38 @@ static int check_handle(const bp_file *file)
 /* Under the file's lock. `trusted`: the pages are right, as far as the file still has them. */
 static int adopt_file(struct session *session, bp_file *file, bool trusted)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	struct file_entry *entry = file->entry;
 	struct inode_state state;
-	int fd = descriptor_fd(file->pool, file->plain);
+	int fd = fd_cache_number(file->pool, file->plain);
 	int err = fd < 0 ? fd : inode_stat(fd, &state);
 
 	if (err == 0 && state.size > MAX_FILE_PAGES << seg->page_shift)
 		err = -EFBIG;
 	if (err < 0)
 		return fail_io(seg, err, "cannot examine", file->id);
-	if (stamp_fingerprint(&state) == atomic_load(&entry->vouched))
+	if (times_fingerprint(&state) == atomic_load(&entry->vouched))
 		return 0;
 	atomic_store(&entry->vouched, 0);
 
-	bool firm = stamp_make_firm(fd, &state);
+	bool firm = times_settle(fd, &state);
 	/* First, so that a page which is loaded behind the sweep is read to the right length. */
 	uint64_t old = atomic_exchange(&entry->size_word, state.size << SIZE_SHIFT);
 
 	trusted = trusted && !(old & SIZE_CUT);
 	if (!trusted || state.size < old >> SIZE_SHIFT) {
 		int64_t result =
-			evict_range(session, file->id, trusted ? state.size >> seg->page_shift : 0,
-				    MAX_FILE_PAGES, DROP_ALL);
+			drop_range(session, file->id, trusted ? state.size >> seg->page_shift : 0,
+				   MAX_FILE_PAGES, DROP_ALL);
 
 		if (result < 0)
 			return (int)result;
 	}
 	/* Nor need the last close and the next open distrust the pages. */
-	err = stamp_take(seg, file->id, fd, false);
+	err = times_record(seg, file->id, fd, false);
 	if (err < 0)
 		return fail_io(seg, err, "cannot examine", file->id);
-	atomic_store(&entry->vouched, firm ? stamp_fingerprint(&state) : 0);
+	atomic_store(&entry->vouched, firm ? times_fingerprint(&state) : 0);
 	return !trusted;
 }
 
@@ -82,7 +82,7 @@ int bp_refresh(bp_file *file)
 		return err;
 	/* If the descriptor was lost and its number reused, the fingerprint is another file's. */
 	if (inode_stat(PEEK(file->plain->fd), &state) == 0 &&
-	    stamp_fingerprint(&state) == atomic_load(&file->entry->vouched))
+	    times_fingerprint(&state) == atomic_load(&file->entry->vouched))
 		return 0;
 	return lock_and_adopt(file, false);
 }

@@ -39,51 +39,51 @@ void size_adopt(struct file_entry *entry, uint64_t bytes)
 	atomic_fetch_and(&entry->size_word, ~(uint64_t)SIZE_ADOPT);
 }
 
-bool size_begin_growth(struct actor *actor, bp_file *file)
+bool size_begin_growth(struct thread *thread, bp_file *file)
 {
 	/* Pairs with finish_cut(), which sets the flag and then looks at the slots. */
-	atomic_store(&actor->slot->growing, file->id);
+	atomic_store(&thread->slot->growing, file->id);
 	return !(atomic_load(&file->entry->size_word) & SIZE_CUT);
 }
 
-void size_end_growth(struct actor *actor)
+void size_end_growth(struct thread *thread)
 {
-	PUBLISH(actor->slot->growing, 0);
+	PUBLISH(thread->slot->growing, 0);
 }
 
 int size_grow(struct session *session, bp_file *file, uint64_t from, uint64_t to)
 {
-	int result = size_begin_growth(&session->actor, file) ? 0 : SIZE_RETRY;
+	int result = size_begin_growth(&session->thread, file) ? 0 : SIZE_RETRY;
 
 	if (result == 0 && file_size(file->entry) < to)
 		result = io_reserve(session, file, from, to);
 	if (result == 0 && !raise_size(file->entry, to))
 		result = SIZE_RETRY;
-	size_end_growth(&session->actor);
+	size_end_growth(&session->thread);
 	return result;
 }
 
 /* Waits for the holders of a partial last page, and if told so zeroes it past the end. */
 static int visit_last_page(struct session *session, uint32_t file, uint64_t size, bool trim)
 {
-	struct actor *actor = &session->actor;
-	uint64_t tag = tag_make(file, size >> actor->seg->page_shift);
-	int id = size % actor->seg->geometry.page_size ? hash_lookup(actor, tag) : 0;
+	struct thread *thread = &session->thread;
+	uint64_t tag = tag_make(file, size >> thread->seg->page_shift);
+	int id = size % thread->seg->geometry.page_size ? hash_lookup(thread, tag) : 0;
 	int result = id;
 
 	/* Whoever loads it from now on sees the new size. */
 	while (id > 0) {
-		uint32_t hold = hold_alloc(actor);
+		uint32_t hold = hold_alloc(thread);
 
-		result = page_lock_write(actor, hold, (uint32_t)id, tag);
+		result = page_lock_write(thread, hold, (uint32_t)id, tag);
 		if (result == 0 && trim)
-			file_trim_page(actor->seg, (uint32_t)id);
-		page_unlock(actor, hold);
-		hold_free(actor, hold);
+			file_trim_page(thread->seg, (uint32_t)id);
+		page_unlock(thread, hold);
+		hold_free(thread, hold);
 		if (result != PAGE_MOVED)
 			break;
 		/* A shrink may have put it into another buffer, with its old bytes. */
-		result = id = hash_lookup(actor, tag);
+		result = id = hash_lookup(thread, tag);
 	}
 	return result < 0 ? fail_page(session, result, tag) : 0;
 }
@@ -91,9 +91,9 @@ static int visit_last_page(struct session *session, uint32_t file, uint64_t size
 static int visit_cut_pages(struct session *session, uint32_t file, uint64_t size, uint64_t old_size,
 			   enum drop which)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	int64_t result =
-		evict_range(session, file, pages_in(seg, size), pages_in(seg, old_size), which);
+		drop_range(session, file, pages_in(seg, size), pages_in(seg, old_size), which);
 
 	return result < 0 ? (int)result : visit_last_page(session, file, size, which != DROP_NONE);
 }
@@ -101,7 +101,7 @@ static int visit_cut_pages(struct session *session, uint32_t file, uint64_t size
 /* Shortens the file to the size, or raises the size to the file's. */
 static int reconcile_length(struct session *session, uint32_t file, int fd, bool cut)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	struct file_entry *entry = &seg->files[file];
 	struct inode_state state;
 	int err = inode_stat(fd, &state);
@@ -111,17 +111,17 @@ static int reconcile_length(struct session *session, uint32_t file, int fd, bool
 	if (err < 0 || !cut)
 		return err;
 	if (state.size < file_size(entry) ||
-	    (stamp_compare(seg, file, &state) == OUTSIDE_REWRITTEN &&
-	     mark_test(seg, file_mark(file)) == 0))
+	    (change_detect(seg, file, &state) == OUTSIDE_REWRITTEN &&
+	     liveness_test(seg, file_liveness_byte(file)) == 0))
 		return -ESTALE;
-	err = descriptor_check_ours(PEEK(session->pool), file, fd);
+	err = fd_cache_check_pool_lock(PEEK(session->pool), file, fd);
 	if (err < 0)
 		return err;
-	stamp_begin_write(&session->actor, file);
+	own_write_begin(&session->thread, file);
 	do
 		err = ftruncate(fd, (off_t)file_size(entry)) < 0 ? last_error() : 0;
 	while (err == -EINTR);
-	stamp_end_write(&session->actor, file);
+	own_write_end(&session->thread, file);
 	if (err == 0)
 		atomic_fetch_and(&entry->size_word, ~SIZE_FLAGS);
 	return err;
@@ -129,13 +129,13 @@ static int reconcile_length(struct session *session, uint32_t file, int fd, bool
 
 static int prepare_cut(struct session *session, uint32_t file)
 {
-	struct actor *actor = &session->actor;
-	struct file_entry *entry = &actor->seg->files[file];
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = &thread->seg->files[file];
 	int err = visit_cut_pages(session, file, file_size(entry), atomic_load(&entry->cut_from),
 				  DROP_ALL);
 
-	for (uint32_t id = slot_top(actor->seg); id > 0 && err == 0; id--) {
-		err = wait_for_note(actor, id, &actor->seg->slots[id].growing, file);
+	for (uint32_t id = slot_top(thread->seg); id > 0 && err == 0; id--) {
+		err = wait_for_note(thread, id, &thread->seg->slots[id].growing, file);
 		if (err < 0)
 			error_set_wait(session, err, "the end of ", file);
 	}
@@ -147,7 +147,7 @@ int size_settle_locked(struct session *session, uint32_t file)
 	bp_pool *pool = PEEK(session->pool);
 	uint64_t flags = atomic_load(&pool->seg.files[file].size_word) & SIZE_FLAGS;
 	bool cut = flags & SIZE_CUT;
-	struct descriptor *descriptor;
+	struct cached_fd *cached_fd;
 
 	if (!flags || !file_in_use(&pool->seg.files[file]))
 		return 0;
@@ -155,12 +155,12 @@ int size_settle_locked(struct session *session, uint32_t file)
 
 	if (err < 0)
 		return err;
-	err = descriptor_get(pool, file, cut ? O_RDWR : O_RDONLY, &descriptor);
+	err = fd_cache_get(pool, file, cut ? O_RDWR : O_RDONLY, &cached_fd);
 	if (err == 0) {
-		err = descriptor_fd(pool, descriptor);
+		err = fd_cache_number(pool, cached_fd);
 		if (err >= 0)
 			err = reconcile_length(session, file, err, cut);
-		descriptor_put(descriptor);
+		fd_cache_put(cached_fd);
 	}
 	/* A file that is gone has no length to adopt. */
 	if (err == -ESTALE && !cut)
@@ -170,7 +170,7 @@ int size_settle_locked(struct session *session, uint32_t file)
 
 int size_settle(struct session *session, uint32_t file)
 {
-	if (!(atomic_load(&session->actor.seg->files[file].size_word) & SIZE_FLAGS))
+	if (!(atomic_load(&session->thread.seg->files[file].size_word) & SIZE_FLAGS))
 		return 0;
 	int err = file_lock(session, file);
 
@@ -188,21 +188,21 @@ int size_settle_cut(struct session *session, bp_file *file)
 
 uint64_t size_current(struct session *session, bp_file *file)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	struct file_entry *entry = file->entry;
 	uint64_t pending = atomic_load(&entry->size_word) & SIZE_FLAGS;
 
 	/* A write-through file shows in its cache only what the file itself has, even in a cut. */
 	if (pending == SIZE_ADOPT || (pending && atomic_load(&entry->flags) & BP_WRITE_THROUGH)) {
 		uint32_t owner = atomic_load(&entry->lock.word) & LOCK_OWNER;
-		bool nowait = actor->nowait;
+		bool nowait = thread->nowait;
 
-		if (owner && owner <= slot_top(actor->seg))
-			(void)repair_if_dead(actor->seg, owner);
-		if (lock_try(actor, &entry->lock) >= 0) {
-			actor->nowait = true;
+		if (owner && owner <= slot_top(thread->seg))
+			(void)repair_if_dead(thread->seg, owner);
+		if (lock_try(thread, &entry->lock) >= 0) {
+			thread->nowait = true;
 			(void)size_settle_locked(session, file->id);
-			actor->nowait = nowait;
+			thread->nowait = nowait;
 			file_unlock(session, file->id);
 		}
 	}

@@ -23,8 +23,8 @@ uint64_t size_current(struct session *session, bp_file *file);
 void size_adopt(struct file_entry *entry, uint64_t bytes);
 
 /* From here until the end, no cut can finish. False if one is pending; end it all the same. */
-bool size_begin_growth(struct actor *actor, bp_file *file);
-void size_end_growth(struct actor *actor);
+bool size_begin_growth(struct thread *thread, bp_file *file);
+void size_end_growth(struct thread *thread);
 /* Grows the file to `to`, reserving from `from`, and ends the growth. 0, SIZE_RETRY or an error. */
 int size_grow(struct session *session, bp_file *file, uint64_t from, uint64_t to);
 

@@ -14,7 +14,7 @@
 /* With file 0, any file. */
 static int check_not_changing(struct session *session, uint32_t file)
 {
-	for (uint32_t hold = 0; session->actor.undos_used && hold < CALLER_HOLDS; hold++) {
+	for (uint32_t hold = 0; session->thread.undos_used && hold < CALLER_HOLDS; hold++) {
 		const struct held *held = &session->held[hold];
 
 		if (held->mode && held->mode != BP_READ && held->mode != BP_PIN &&
@@ -26,7 +26,7 @@ static int check_not_changing(struct session *session, uint32_t file)
 
 int sync_prepare(struct session *session, uint32_t file)
 {
-	const struct file_entry *entry = &session->actor.seg->files[file];
+	const struct file_entry *entry = &session->thread.seg->files[file];
 	int err = names_settle(session, file);
 
 	if (err < 0 || atomic_load(&entry->name) == NAME_DELETED)
@@ -46,44 +46,45 @@ static int write_back(struct session *session, uint32_t file, enum counter why)
 /* Also when there was nothing to fsync, or another process could not tell. */
 static int check_still_there(bp_file *file)
 {
-	int err = descriptor_fd(file->pool, file->plain);
+	int err = fd_cache_number(file->pool, file->plain);
 
 	if (err >= 0)
-		err = check_intact(file->entry, err);
+		err = file_check_intact(file->entry, err);
 	return err < 0 ? fail_io(&file->pool->seg, err, "cannot sync", file->id) : 0;
 }
 
-static int sync_round(struct session *session, bp_file *file)
+static int sync_once(struct session *session, bp_file *file)
 {
-	uint64_t round = atomic_fetch_add(&file->entry->rounds_begun, 1) + 1;
+	uint64_t round = atomic_fetch_add(&file->entry->syncs_begun, 1) + 1;
 	int err = write_back(session, file->id, COUNT_buffers_sync);
 
 	if (err >= 0)
 		err = sync_stored(session, file->id, true);
 	if (err == 0)
-		atomic_raise(&file->entry->rounds_done, round);
+		atomic_raise(&file->entry->syncs_done, round);
 	return err;
 }
 
 /* Whoever comes during a round waits for the next, which one of them runs for all. */
 static int sync_together(struct session *session, bp_file *file)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	struct file_entry *entry = file->entry;
 	/* A round for the log rule does not finish a dead thread's rename or cut, as ours will. */
-	bool unfinished = atomic_load(&entry->doubt) || atomic_load(&entry->size_word) & SIZE_CUT;
-	uint64_t needed = atomic_load(&entry->rounds_begun) + 1;
+	bool unfinished =
+		atomic_load(&entry->name_intent) || atomic_load(&entry->size_word) & SIZE_CUT;
+	uint64_t needed = atomic_load(&entry->syncs_begun) + 1;
 	uint64_t name_changes = atomic_load(&entry->name_changes);
 
-	while (atomic_load(&entry->rounds_done) < needed || atomic_load(&entry->sync_error) ||
+	while (atomic_load(&entry->syncs_done) < needed || atomic_load(&entry->sync_error) ||
 	       atomic_load(&entry->name_synced) < name_changes || unfinished) {
-		if (lock_try(actor, &entry->round_lock) >= 0) {
-			int err = sync_round(session, file);
+		if (lock_try(thread, &entry->group_sync_lock) >= 0) {
+			int err = sync_once(session, file);
 
-			lock_release(actor, &entry->round_lock);
+			lock_release(thread, &entry->group_sync_lock);
 			return err;
 		}
-		int err = lock_wait(actor, &entry->round_lock, false);
+		int err = lock_wait(thread, &entry->group_sync_lock, false);
 
 		if (err < 0)
 			return fail_wait(session, err, "the sync of ", file->id);
@@ -104,8 +105,8 @@ int bp_sync(bp_file *file)
 	if (err < 0)
 		return err;
 	/* A thread that holds pages must not wait for a round that may be waiting for them. */
-	err = session->actor.holds_used[0] ? sync_round(session, file)
-					   : sync_together(session, file);
+	err = session->thread.holds_used[0] ? sync_once(session, file)
+					    : sync_together(session, file);
 	return err < 0 ? err : check_still_there(file);
 }
 
@@ -113,21 +114,21 @@ int sync_all_stored(struct session *session)
 {
 	int latest = 0;
 
-	for (uint32_t file = 1; file <= file_top(session->actor.seg); file++) {
+	for (uint32_t file = 1; file <= file_top(session->thread.seg); file++) {
 		int err = sync_stored(session, file, false);
 
 		if (err < 0)
 			latest = err;
 		names_purge(session, file);
 	}
-	descriptors_trim(PEEK(session->pool));
+	fd_cache_trim(PEEK(session->pool));
 	return latest;
 }
 
 /* All the writes first, so that the kernel can work on them during the fsyncs. */
 static int sync_everything(struct session *session)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	int latest = 0;
 
 	for (uint32_t file = 1; file <= file_top(seg); file++) {
@@ -155,6 +156,6 @@ int bp_checkpoint(bp_pool *pool)
 		err = check_not_changing(session, 0);
 	if (err < 0)
 		return err;
-	count(&session->actor, COUNT_checkpoints_req, 1);
+	count(&session->thread, COUNT_checkpoints_req, 1);
 	return sync_everything(session);
 }

@@ -20,25 +20,25 @@
 
 static enum outside_change judge(const struct file_entry *entry, const struct inode_state *state)
 {
-	if (atomic_load(&entry->stamped) == STAMP_TAKEN) {
+	if (atomic_load(&entry->times_state) == TIMES_RECORDED) {
 		uint64_t word = atomic_load(&entry->size_word);
 		bool resized = !(word & SIZE_CUT) && state->size != word >> SIZE_SHIFT;
 
-		if (resized || state->mtime_ns != atomic_load(&entry->stamp_mtime_ns))
+		if (resized || state->mtime_ns != atomic_load(&entry->known_mtime_ns))
 			return OUTSIDE_REWRITTEN;
-		return state->ctime_ns != atomic_load(&entry->stamp_ctime_ns) ? OUTSIDE_TOUCHED
+		return state->ctime_ns != atomic_load(&entry->known_ctime_ns) ? OUTSIDE_TOUCHED
 									      : OUTSIDE_NONE;
 	}
 	uint64_t written = atomic_load(&entry->written_ns);
 
 	/* A file is never shorter than its entry says, but a death may leave it longer. */
 	if (state->size < file_size(entry) ||
-	    (state->mtime_ns > written && state->mtime_ns != atomic_load(&entry->stamp_mtime_ns)))
+	    (state->mtime_ns > written && state->mtime_ns != atomic_load(&entry->known_mtime_ns)))
 		return OUTSIDE_REWRITTEN;
 	return state->ctime_ns > written ? OUTSIDE_TOUCHED : OUTSIDE_NONE;
 }
 
-enum outside_change stamp_compare(const struct segment *seg, uint32_t file,
+enum outside_change change_detect(const struct segment *seg, uint32_t file,
 				  const struct inode_state *state)
 {
 	/* A write of ours that the state shows is either still noted, or recorded by now. */
@@ -74,7 +74,7 @@ static bool has_whole_seconds(const struct inode_state *state)
 	return state->ctime_ns % SECOND_NS == 0;
 }
 
-bool stamp_is_firm(int fd, const struct inode_state *state)
+bool times_are_settled(int fd, const struct inode_state *state)
 {
 	uint64_t grain = has_whole_seconds(state) ? 2 * SECOND_NS : 0;
 	struct timespec now;
@@ -87,7 +87,7 @@ bool stamp_is_firm(int fd, const struct inode_state *state)
 /* Waits out the clock tick of the file's last change. False if that would take too long. */
 static bool outlast_tick(int fd, const struct inode_state *state)
 {
-	for (int waited = 0; !stamp_is_firm(fd, state); waited++) {
+	for (int waited = 0; !times_are_settled(fd, state); waited++) {
 		if (waited == LONGEST_TICK_MS || has_whole_seconds(state))
 			return false;
 		sleep_ns(MILLISECOND_NS);
@@ -96,9 +96,9 @@ static bool outlast_tick(int fd, const struct inode_state *state)
 }
 
 /* A write sets the time to the tick's, so it shows against one that lies just before the tick. */
-bool stamp_make_firm(int fd, struct inode_state *state)
+bool times_settle(int fd, struct inode_state *state)
 {
-	if (stamp_is_firm(fd, state))
+	if (times_are_settled(fd, state))
 		return true;
 
 	uint64_t earlier = state->mtime_ns - 1 - random_word() % 1000;
@@ -113,7 +113,7 @@ bool stamp_make_firm(int fd, struct inode_state *state)
 	return state->mtime_ns < state->ctime_ns || outlast_tick(fd, state);
 }
 
-uint64_t stamp_fingerprint(const struct inode_state *state)
+uint64_t times_fingerprint(const struct inode_state *state)
 {
 	const uint64_t facts[] = {state->identity.device, state->identity.inode, state->size,
 				  state->mtime_ns, state->ctime_ns};
@@ -121,40 +121,40 @@ uint64_t stamp_fingerprint(const struct inode_state *state)
 	return checksum_bytes(facts, sizeof(facts), 0) | 1;
 }
 
-int stamp_take(struct segment *seg, uint32_t file, int fd, bool closing)
+int times_record(struct segment *seg, uint32_t file, int fd, bool closing)
 {
 	struct file_entry *entry = &seg->files[file];
 	struct inode_state state;
-	uint32_t taking = STAMP_TAKING;
+	uint32_t taking = TIMES_RECORDING;
 
 	/* A write that begins after the look at the slots resets this, and so spoils the stamp. */
-	atomic_store(&entry->stamped, STAMP_TAKING);
+	atomic_store(&entry->times_state, TIMES_RECORDING);
 	if (file_being_written(seg, file))
 		return 0;
 	int err = inode_stat(fd, &state);
 
 	if (err < 0)
 		return err;
-	atomic_store(&entry->stamp_mtime_ns, state.mtime_ns);
+	atomic_store(&entry->known_mtime_ns, state.mtime_ns);
 	/* A time that never matches has the next open distrust the clean pages. */
-	atomic_store(&entry->stamp_ctime_ns,
+	atomic_store(&entry->known_ctime_ns,
 		     !closing || outlast_tick(fd, &state) ? state.ctime_ns : 0);
 	if (state.size == file_size(entry))
-		atomic_compare_exchange_strong(&entry->stamped, &taking, STAMP_TAKEN);
+		atomic_compare_exchange_strong(&entry->times_state, &taking, TIMES_RECORDED);
 	return 0;
 }
 
-void stamp_begin_write(struct actor *actor, uint32_t file)
+void own_write_begin(struct thread *thread, uint32_t file)
 {
-	struct file_entry *entry = &actor->seg->files[file];
+	struct file_entry *entry = &thread->seg->files[file];
 
-	atomic_store(&actor->slot->writing, file);
-	if (atomic_load(&entry->stamped) != STAMP_NONE)
-		atomic_store(&entry->stamped, STAMP_NONE);
+	atomic_store(&thread->slot->writing, file);
+	if (atomic_load(&entry->times_state) != TIMES_UNKNOWN)
+		atomic_store(&entry->times_state, TIMES_UNKNOWN);
 }
 
-void stamp_end_write(struct actor *actor, uint32_t file)
+void own_write_end(struct thread *thread, uint32_t file)
 {
-	file_changed(&actor->seg->files[file]);
-	PUBLISH(actor->slot->writing, 0);
+	file_changed(&thread->seg->files[file]);
+	PUBLISH(thread->slot->writing, 0);
 }

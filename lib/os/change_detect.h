@@ -15,20 +15,20 @@ enum outside_change {
 	OUTSIDE_REWRITTEN,
 };
 
-enum outside_change stamp_compare(const struct segment *seg, uint32_t file,
+enum outside_change change_detect(const struct segment *seg, uint32_t file,
 				  const struct inode_state *state);
 /* Under the file's lock. `closing`: make sure that any later change gets another time. */
-int stamp_take(struct segment *seg, uint32_t file, int fd, bool closing);
+int times_record(struct segment *seg, uint32_t file, int fd, bool closing);
 
 /* Stands for the file's identity, times and length. Never 0. */
-uint64_t stamp_fingerprint(const struct inode_state *state);
+uint64_t times_fingerprint(const struct inode_state *state);
 /* Whether any change from now on will show in the times that `state` has. */
-bool stamp_is_firm(int fd, const struct inode_state *state);
+bool times_are_settled(int fd, const struct inode_state *state);
 /* Makes that so, while nobody can write to the file, and renews `state`. False if it cannot. */
-bool stamp_make_firm(int fd, struct inode_state *state);
+bool times_settle(int fd, struct inode_state *state);
 
 /* These bracket each change that the pool makes to a file. */
-void stamp_begin_write(struct actor *actor, uint32_t file);
-void stamp_end_write(struct actor *actor, uint32_t file);
+void own_write_begin(struct thread *thread, uint32_t file);
+void own_write_end(struct thread *thread, uint32_t file);
 
 #endif

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 struct place {
-	struct parked parked;
+	struct deferred_fd deferred_fd;
 	bool needed;
 	struct place *next;
 };
@@ -18,12 +18,12 @@ struct place {
 static struct place *places; /* Guarded by process_lock(). */
 
 /* Marks those of the file that `fd` leads to as needed, unless it is parked itself. */
-static void note_descriptor(int fd)
+static void note_fd(int fd)
 {
 	struct inode_state state;
 
 	for (const struct place *place = places; place; place = place->next)
-		if (place->parked.fd == fd && tagged_is_ours(fd, place->parked.tag))
+		if (place->deferred_fd.fd == fd && fd_has_cookie(fd, place->deferred_fd.cookie))
 			return;
 	int err = inode_stat_cached(fd, &state);
 
@@ -31,19 +31,19 @@ static void note_descriptor(int fd)
 		return;
 	/* One that cannot be examined may lead to any of them. */
 	for (struct place *place = places; place; place = place->next)
-		if (err < 0 || (identity_equal(&place->parked.identity, &state.identity) &&
+		if (err < 0 || (identity_equal(&place->deferred_fd.identity, &state.identity) &&
 				!(fcntl(fd, F_GETFL) & O_PATH)))
 			place->needed = true;
 }
 
-static struct parked vacate(struct place **link)
+static struct deferred_fd unlist(struct place **link)
 {
 	struct place *place = *link;
-	struct parked parked = place->parked;
+	struct deferred_fd deferred_fd = place->deferred_fd;
 
 	*link = place->next;
 	free(place);
-	return parked;
+	return deferred_fd;
 }
 
 static void close_needless(void)
@@ -56,7 +56,7 @@ static void close_needless(void)
 		place->needed = false;
 	for (const struct dirent *item; (errno = 0, item = readdir(folder));)
 		if (item->d_name[0] != '.')
-			note_descriptor((int)strtol(item->d_name, NULL, 10));
+			note_fd((int)strtol(item->d_name, NULL, 10));
 
 	bool saw_all = errno == 0;
 
@@ -65,44 +65,44 @@ static void close_needless(void)
 		if ((*link)->needed) {
 			link = &(*link)->next;
 		} else {
-			struct parked parked = vacate(link);
+			struct deferred_fd deferred_fd = unlist(link);
 
-			tagged_close(parked.fd, parked.tag);
+			fd_close_own(deferred_fd.fd, deferred_fd.cookie);
 		}
 	}
 }
 
-void parking_close(const struct parked *descriptor)
+void deferred_close(const struct deferred_fd *cached_fd)
 {
 	struct place *place = malloc(sizeof(*place));
 
 	/* A leaked descriptor is the lesser harm. */
 	if (!place)
 		return;
-	*place = (struct place){.parked = *descriptor, .next = places};
+	*place = (struct place){.deferred_fd = *cached_fd, .next = places};
 	places = place;
 	close_needless();
 }
 
-static bool matches(const struct parked *parked, const struct parked *wanted)
+static bool matches(const struct deferred_fd *deferred_fd, const struct deferred_fd *wanted)
 {
-	return parked->pool_id == wanted->pool_id && parked->access == wanted->access &&
-	       identity_equal(&parked->identity, &wanted->identity) &&
-	       tagged_is_ours(parked->fd, parked->tag);
+	return deferred_fd->pool_id == wanted->pool_id && deferred_fd->access == wanted->access &&
+	       identity_equal(&deferred_fd->identity, &wanted->identity) &&
+	       fd_has_cookie(deferred_fd->fd, deferred_fd->cookie);
 }
 
-bool parking_take(struct parked *wanted)
+bool deferred_take(struct deferred_fd *wanted)
 {
 	struct place **link = &places;
 
 	process_lock();
-	while (*link && !matches(&(*link)->parked, wanted))
+	while (*link && !matches(&(*link)->deferred_fd, wanted))
 		link = &(*link)->next;
 
 	bool found = *link != NULL;
 
 	if (found)
-		*wanted = vacate(link);
+		*wanted = unlist(link);
 	process_unlock();
 	return found;
 }

@@ -7,9 +7,9 @@
 
 #include "shm/base/layout.h"
 
-struct parked {
+struct deferred_fd {
 	int fd;
-	uint32_t tag;
+	uint32_t cookie;
 	uint64_t forks;
 	/* Who may take it. */
 	uint64_t pool_id;
@@ -18,8 +18,8 @@ struct parked {
 };
 
 /* Under process_lock(). Takes a tagged descriptor, and closes all that are safe to close by now. */
-void parking_close(const struct parked *descriptor);
+void deferred_close(const struct deferred_fd *cached_fd);
 /* Fills in the first three fields from one that matches the rest, if there is one. */
-bool parking_take(struct parked *wanted);
+bool deferred_take(struct deferred_fd *wanted);
 
 #endif

@@ -14,60 +14,61 @@
 #include <unistd.h>
 
 /* Under the process lock. */
-static void destroy(struct descriptor *descriptor)
+static void destroy(struct cached_fd *cached_fd)
 {
-	bp_pool *pool = descriptor->pool;
-	int fd = descriptor->fd;
+	bp_pool *pool = cached_fd->pool;
+	int fd = cached_fd->fd;
 
-	mark_drop(descriptor->claim);
-	if (!descriptor->spare_locks) {
-		tagged_close(fd, descriptor->tag);
-	} else if (tagged_is_ours(fd, descriptor->tag)) {
-		bool shared = descriptor->forks != process_forks();
+	liveness_drop(cached_fd->pool_lock);
+	if (!cached_fd->spare_locks) {
+		fd_close_own(fd, cached_fd->cookie);
+	} else if (fd_has_cookie(fd, cached_fd->cookie)) {
+		bool shared = cached_fd->forks != process_forks();
 
 		/* The claim would stay with it. But a forked relative's handle may rest on it. */
-		if (descriptor->claim &&
-		    (!shared || mark_test(&pool->seg, file_mark(descriptor->file)) == 0))
-			mark_drop_fd(fd, claim_byte(pool));
-		parking_close(&(struct parked){fd, descriptor->tag, descriptor->forks,
-					       pool->seg.pool_id, descriptor->identity,
-					       descriptor->access});
+		if (cached_fd->pool_lock &&
+		    (!shared ||
+		     liveness_test(&pool->seg, file_liveness_byte(cached_fd->file)) == 0))
+			liveness_drop_fd(fd, pool_lock_byte(pool));
+		deferred_close(&(struct deferred_fd){fd, cached_fd->cookie, cached_fd->forks,
+						     pool->seg.pool_id, cached_fd->identity,
+						     cached_fd->access});
 	}
-	free(descriptor);
+	free(cached_fd);
 }
 
-static void leave_cache(bp_pool *pool, const struct descriptor *descriptor)
+static void leave_cache(bp_pool *pool, const struct cached_fd *cached_fd)
 {
-	for (uint32_t i = 0; i < IDLE_DESCRIPTORS; i++)
-		if (pool->idle[i] == descriptor)
+	for (uint32_t i = 0; i < IDLE_FDS; i++)
+		if (pool->idle[i] == cached_fd)
 			pool->idle[i] = NULL;
 }
 
 /* Under the process lock. Its last user closes it. */
-static void retire(bp_pool *pool, struct descriptor *descriptor)
+static void retire(bp_pool *pool, struct cached_fd *cached_fd)
 {
-	struct descriptor **link = &pool->descriptors[descriptor->file];
+	struct cached_fd **link = &pool->fds[cached_fd->file];
 
-	while (*link != descriptor)
+	while (*link != cached_fd)
 		link = &(*link)->next;
-	*link = descriptor->next;
-	leave_cache(pool, descriptor);
-	descriptor->retired = true;
-	if (descriptor->users == 0)
-		destroy(descriptor);
+	*link = cached_fd->next;
+	leave_cache(pool, cached_fd);
+	cached_fd->retired = true;
+	if (cached_fd->users == 0)
+		destroy(cached_fd);
 }
 
 static bool has_handles(const bp_pool *pool, uint32_t file)
 {
-	for (const struct descriptor *other = pool->descriptors[file]; other; other = other->next)
+	for (const struct cached_fd *other = pool->fds[file]; other; other = other->next)
 		if (PEEK(other->handles))
 			return true;
 	return false;
 }
 
-int descriptor_check_ours(bp_pool *pool, uint32_t file, int fd)
+int fd_cache_check_pool_lock(bp_pool *pool, uint32_t file, int fd)
 {
-	int result = descriptor_claimed(pool, fd);
+	int result = pool_lock_test(pool, fd);
 
 	if (result <= 0)
 		return result;
@@ -78,7 +79,7 @@ int descriptor_check_ours(bp_pool *pool, uint32_t file, int fd)
 	/* While it is open in this pool, another's claim is an attempt that is about to fail. */
 	if (open_here)
 		return 0;
-	result = mark_test(&pool->seg, file_mark(file));
+	result = liveness_test(&pool->seg, file_liveness_byte(file));
 	if (result != 0)
 		return result < 0 ? result : 0;
 	return -EBUSY;
@@ -87,17 +88,17 @@ int descriptor_check_ours(bp_pool *pool, uint32_t file, int fd)
 /* Under the process lock. */
 static void empty_cache_place(bp_pool *pool, uint32_t place)
 {
-	struct descriptor *descriptor = pool->idle[place];
+	struct cached_fd *cached_fd = pool->idle[place];
 
 	pool->idle[place] = NULL;
-	if (descriptor && !has_handles(pool, descriptor->file))
-		retire(pool, descriptor);
+	if (cached_fd && !has_handles(pool, cached_fd->file))
+		retire(pool, cached_fd);
 }
 
 static void empty_cache(bp_pool *pool, bool all)
 {
 	process_lock();
-	for (uint32_t i = 0; i < IDLE_DESCRIPTORS; i++) {
+	for (uint32_t i = 0; i < IDLE_FDS; i++) {
 		const struct file_entry *entry =
 			pool->idle[i] ? &pool->seg.files[pool->idle[i]->file] : NULL;
 
@@ -108,252 +109,253 @@ static void empty_cache(bp_pool *pool, bool all)
 	process_unlock();
 }
 
-void descriptors_trim(bp_pool *pool)
+void fd_cache_trim(bp_pool *pool)
 {
 	empty_cache(pool, false);
 }
 
-void descriptors_close_all(bp_pool *pool)
+void fd_cache_close_all(bp_pool *pool)
 {
 	process_lock();
 	for (uint32_t file = file_top(&pool->seg); file > 0; file--)
-		while (pool->descriptors[file]) {
+		while (pool->fds[file]) {
 			/* Any users left are threads of the process that forked us. */
-			pool->descriptors[file]->users = 0;
-			retire(pool, pool->descriptors[file]);
+			pool->fds[file]->users = 0;
+			retire(pool, pool->fds[file]);
 		}
 	process_unlock();
 }
 
 /* A file without a name can be reached only through a process that has it open. */
-static int find_by_holder(bp_pool *pool, const struct descriptor *descriptor)
+static int find_by_holder(bp_pool *pool, const struct cached_fd *cached_fd)
 {
 	int fd = -ESTALE;
 
 	for (uint32_t id = slot_top(&pool->seg); id > 0 && fd == -ESTALE; id--)
 		if (slot_in_use(&pool->seg.slots[id]))
 			fd = inode_find_unlinked(pool, PEEK(pool->seg.slots[id].pid),
-						 &descriptor->identity);
+						 &cached_fd->identity);
 	return fd;
 }
 
 /* A rename may be under way or interrupted, so the file may be at either of its paths. */
-static int find_by_path(bp_pool *pool, const struct descriptor *descriptor)
+static int find_by_path(bp_pool *pool, const struct cached_fd *cached_fd)
 {
-	const struct file_entry *entry = &pool->seg.files[descriptor->file];
+	const struct file_entry *entry = &pool->seg.files[cached_fd->file];
 	char path[PATH_MAX];
 	uint32_t index;
 	int fd;
 
 	do {
 		index = atomic_load(&entry->path_index);
-		file_path(&pool->seg, descriptor->file, path);
-		fd = inode_find(pool, path, &descriptor->identity);
-		if (fd == -ESTALE && atomic_load(&entry->doubt) & DOUBT_MOVING) {
-			file_spare_path(&pool->seg, descriptor->file, path);
-			fd = inode_find(pool, path, &descriptor->identity);
+		file_path(&pool->seg, cached_fd->file, path);
+		fd = inode_find(pool, path, &cached_fd->identity);
+		if (fd == -ESTALE && atomic_load(&entry->name_intent) & INTENT_MOVING) {
+			file_spare_path(&pool->seg, cached_fd->file, path);
+			fd = inode_find(pool, path, &cached_fd->identity);
 		}
 	} while (fd == -ESTALE && index != atomic_load(&entry->path_index));
 	if (fd == -ESTALE &&
-	    (atomic_load(&entry->doubt) || atomic_load(&entry->name) != NAME_LINKED))
-		return find_by_holder(pool, descriptor);
+	    (atomic_load(&entry->name_intent) || atomic_load(&entry->name) != NAME_LINKED))
+		return find_by_holder(pool, cached_fd);
 	return fd;
 }
 
-static int open_once(bp_pool *pool, const struct descriptor *descriptor, int path_fd)
+static int open_once(bp_pool *pool, const struct cached_fd *cached_fd, int path_fd)
 {
-	int found = path_fd >= 0 ? path_fd : find_by_path(pool, descriptor);
-	int fd = found < 0 ? found : inode_reopen(pool, found, descriptor->access);
+	int found = path_fd >= 0 ? path_fd : find_by_path(pool, cached_fd);
+	int fd = found < 0 ? found : inode_reopen(pool, found, cached_fd->access);
 
 	if (found >= 0 && found != path_fd)
 		close(found);
 	return fd;
 }
 
-static int open_file(bp_pool *pool, const struct descriptor *descriptor, int path_fd)
+static int open_file(bp_pool *pool, const struct cached_fd *cached_fd, int path_fd)
 {
-	int fd = open_once(pool, descriptor, path_fd);
+	int fd = open_once(pool, cached_fd, path_fd);
 
 	if (fd == -EMFILE || fd == -ENFILE) {
 		empty_cache(pool, true);
-		fd = open_once(pool, descriptor, path_fd);
+		fd = open_once(pool, cached_fd, path_fd);
 	}
 	return fd;
 }
 
-static bool serves(const struct descriptor *descriptor, uint64_t generation, int access)
+static bool serves(const struct cached_fd *cached_fd, uint64_t generation, int access)
 {
-	return descriptor->generation == generation &&
-	       (descriptor->access == access || descriptor->access == (access | O_RDWR));
+	return cached_fd->generation == generation &&
+	       (cached_fd->access == access || cached_fd->access == (access | O_RDWR));
 }
 
-static struct descriptor *find_cached(bp_pool *pool, uint32_t file, int access)
+static struct cached_fd *find_cached(bp_pool *pool, uint32_t file, int access)
 {
 	uint64_t generation = atomic_load(&pool->seg.files[file].generation);
 
 	process_lock();
-	struct descriptor *descriptor = pool->descriptors[file];
+	struct cached_fd *cached_fd = pool->fds[file];
 
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): one that was freed is not listed. */
-	while (descriptor && !serves(descriptor, generation, access))
-		descriptor = descriptor->next;
-	if (descriptor)
-		descriptor->users++;
+	while (cached_fd && !serves(cached_fd, generation, access))
+		cached_fd = cached_fd->next;
+	if (cached_fd)
+		cached_fd->users++;
 	process_unlock();
-	return descriptor;
+	return cached_fd;
 }
 
-static int give_number(struct descriptor *descriptor, int path_fd)
+static int give_number(struct cached_fd *cached_fd, int path_fd)
 {
-	struct parked parked = {
+	struct deferred_fd deferred_fd = {
 		.forks = process_forks(),
-		.pool_id = descriptor->pool->seg.pool_id,
-		.identity = descriptor->identity,
-		.access = descriptor->access,
+		.pool_id = cached_fd->pool->seg.pool_id,
+		.identity = cached_fd->identity,
+		.access = cached_fd->access,
 	};
 
-	if (!parking_take(&parked)) {
-		parked.fd = open_file(descriptor->pool, descriptor, path_fd);
+	if (!deferred_take(&deferred_fd)) {
+		deferred_fd.fd = open_file(cached_fd->pool, cached_fd, path_fd);
 
-		int err = parked.fd < 0 ? parked.fd : tagged_adopt(parked.fd, &parked.tag);
+		int err = deferred_fd.fd < 0 ? deferred_fd.fd
+					     : fd_set_cookie(deferred_fd.fd, &deferred_fd.cookie);
 
-		if (err < 0 && parked.fd >= 0)
-			close(parked.fd);
+		if (err < 0 && deferred_fd.fd >= 0)
+			close(deferred_fd.fd);
 		if (err < 0)
 			return err;
 	}
-	descriptor->fd = parked.fd;
-	descriptor->tag = parked.tag;
-	descriptor->forks = parked.forks;
+	cached_fd->fd = deferred_fd.fd;
+	cached_fd->cookie = deferred_fd.cookie;
+	cached_fd->forks = deferred_fd.forks;
 	return 0;
 }
 
-static int obtain(bp_pool *pool, uint32_t file, int path_fd, int access, struct descriptor **result)
+static int obtain(bp_pool *pool, uint32_t file, int path_fd, int access, struct cached_fd **result)
 {
 	*result = find_cached(pool, file, access);
 	if (*result)
 		return 0;
 
-	struct descriptor *descriptor = malloc(sizeof(*descriptor));
+	struct cached_fd *cached_fd = malloc(sizeof(*cached_fd));
 
-	if (!descriptor)
+	if (!cached_fd)
 		return -ENOMEM;
-	*descriptor = (struct descriptor){
+	*cached_fd = (struct cached_fd){
 		.file = file,
 		.access = access,
 		.users = 1,
 		.spare_locks = atomic_load(&pool->seg.files[file].flags) & BP_WRITE_THROUGH,
 		.pool = pool,
 	};
-	descriptor->generation = file_identity(&pool->seg.files[file], &descriptor->identity);
+	cached_fd->generation = file_identity(&pool->seg.files[file], &cached_fd->identity);
 
-	int err = descriptor->generation ? give_number(descriptor, path_fd) : -ESTALE;
+	int err = cached_fd->generation ? give_number(cached_fd, path_fd) : -ESTALE;
 
 	if (err < 0) {
-		free(descriptor);
+		free(cached_fd);
 		return err;
 	}
 	process_lock();
-	descriptor->next = pool->descriptors[file];
-	pool->descriptors[file] = descriptor;
+	cached_fd->next = pool->fds[file];
+	pool->fds[file] = cached_fd;
 	if (path_fd < 0) {
-		uint32_t place = pool->idle_hand++ % IDLE_DESCRIPTORS;
+		uint32_t place = pool->idle_hand++ % IDLE_FDS;
 
 		empty_cache_place(pool, place);
-		pool->idle[place] = descriptor;
+		pool->idle[place] = cached_fd;
 	}
 	process_unlock();
-	*result = descriptor;
+	*result = cached_fd;
 	return 0;
 }
 
-int descriptor_get(bp_pool *pool, uint32_t file, int access, struct descriptor **result)
+int fd_cache_get(bp_pool *pool, uint32_t file, int access, struct cached_fd **result)
 {
 	return obtain(pool, file, -1, access, result);
 }
 
-void descriptor_put(struct descriptor *descriptor)
+void fd_cache_put(struct cached_fd *cached_fd)
 {
 	process_lock();
-	if (--descriptor->users == 0 && descriptor->retired)
-		destroy(descriptor);
+	if (--cached_fd->users == 0 && cached_fd->retired)
+		destroy(cached_fd);
 	process_unlock();
 }
 
-int descriptor_fd(bp_pool *pool, struct descriptor *descriptor)
+int fd_cache_number(bp_pool *pool, struct cached_fd *cached_fd)
 {
-	int lost = PEEK(descriptor->fd);
+	int lost = PEEK(cached_fd->fd);
 
-	if (tagged_is_ours(lost, descriptor->tag))
+	if (fd_has_cookie(lost, cached_fd->cookie))
 		return lost;
-	int fd = open_file(pool, descriptor, -1);
+	int fd = open_file(pool, cached_fd, -1);
 
 	if (fd < 0)
 		return fd;
-	if (lseek(fd, descriptor->tag, SEEK_SET) < 0) {
+	if (lseek(fd, cached_fd->cookie, SEEK_SET) < 0) {
 		int err = last_error();
 
 		close(fd);
 		return err;
 	}
-	if (atomic_compare_exchange_strong(&descriptor->fd, &lost, fd))
+	if (atomic_compare_exchange_strong(&cached_fd->fd, &lost, fd))
 		return fd;
 	close(fd);
 	return lost;
 }
 
 /* Mark first and look second, so that of two pools at least one sees the other. */
-static int claim(bp_pool *pool, struct descriptor *descriptor)
+static int take_pool_lock(bp_pool *pool, struct cached_fd *cached_fd)
 {
-	int fd = descriptor_fd(pool, descriptor);
+	int fd = fd_cache_number(pool, cached_fd);
 	int err = fd < 0 ? fd : 0;
 
 	process_lock();
-	if (err == 0 && !descriptor->claim)
-		err = mark_take_fd(fd, claim_byte(pool), &descriptor->claim);
+	if (err == 0 && !cached_fd->pool_lock)
+		err = liveness_take_fd(fd, pool_lock_byte(pool), &cached_fd->pool_lock);
 	process_unlock();
 	if (err == 0)
-		err = descriptor_claimed(pool, fd);
+		err = pool_lock_test(pool, fd);
 	return err > 0 || err == -EAGAIN ? -EBUSY : err;
 }
 
-int descriptor_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool spare_locks,
-		      struct descriptor **result)
+int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool spare_locks,
+		    struct cached_fd **result)
 {
-	struct descriptor *descriptor;
+	struct cached_fd *cached_fd;
 
 	for (bool retired = true; retired;) {
-		int err = obtain(pool, file, path_fd, access, &descriptor);
+		int err = obtain(pool, file, path_fd, access, &cached_fd);
 
 		if (err < 0)
 			return err;
 		/* Another thread may have closed the file's last handle meanwhile. */
 		process_lock();
-		retired = descriptor->retired;
-		descriptor->handles += !retired;
-		descriptor->spare_locks |= spare_locks;
+		retired = cached_fd->retired;
+		cached_fd->handles += !retired;
+		cached_fd->spare_locks |= spare_locks;
 		process_unlock();
 		if (retired)
-			descriptor_put(descriptor);
+			fd_cache_put(cached_fd);
 	}
 
-	int err = access & O_DIRECT ? 0 : claim(pool, descriptor);
+	int err = access & O_DIRECT ? 0 : take_pool_lock(pool, cached_fd);
 
 	if (err < 0)
-		descriptor_detach(pool, descriptor);
+		fd_cache_detach(pool, cached_fd);
 	else
-		*result = descriptor;
+		*result = cached_fd;
 	return err;
 }
 
-void descriptor_detach(bp_pool *pool, struct descriptor *descriptor)
+void fd_cache_detach(bp_pool *pool, struct cached_fd *cached_fd)
 {
-	uint32_t file = descriptor->file;
+	uint32_t file = cached_fd->file;
 
 	process_lock();
-	descriptor->handles--;
-	descriptor->users--;
-	while (pool->descriptors[file] && !has_handles(pool, file))
-		retire(pool, pool->descriptors[file]);
+	cached_fd->handles--;
+	cached_fd->users--;
+	while (pool->fds[file] && !has_handles(pool, file))
+		retire(pool, pool->fds[file]);
 	process_unlock();
 }

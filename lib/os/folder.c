@@ -38,7 +38,7 @@ static int open_parent(bp_pool *pool, const char *path, int flags, bool or_ances
 	return fd;
 }
 
-int inode_resolve_parent(bp_pool *pool, const char *path, char *resolved)
+int folder_resolve(bp_pool *pool, const char *path, char *resolved)
 {
 	const char *slash = strrchr(path, '/');
 	int fd = open_parent(pool, path, O_PATH, false);
@@ -69,16 +69,16 @@ static int sync_and_close(int fd, int (*sync_fd)(int))
 	return result;
 }
 
-int inode_sync_filesystem(bp_pool *pool, const char *path)
+int folder_sync_filesystem(bp_pool *pool, const char *path)
 {
 	return sync_and_close(open_parent(pool, path, O_RDONLY, true), syncfs);
 }
 
-int inode_sync_parent(bp_pool *pool, const char *path)
+int folder_sync(bp_pool *pool, const char *path)
 {
 	int result = sync_and_close(open_parent(pool, path, O_RDONLY, false), fsync);
 
 	if (result == -ENOENT || result == -ENOTDIR || result == -EACCES || result == EINVAL)
-		return inode_sync_filesystem(pool, path);
+		return folder_sync_filesystem(pool, path);
 	return result;
 }

@@ -5,11 +5,11 @@
 #include "lib/base/handle.h"
 
 /* Makes the path absolute, in PATH_MAX bytes, and resolves all links but its last part. */
-int inode_resolve_parent(bp_pool *pool, const char *path, char *resolved);
+int folder_resolve(bp_pool *pool, const char *path, char *resolved);
 
 /* Both return 0, why they could not try as a negative errno, or the fsync's errno, positive. */
-int inode_sync_parent(bp_pool *pool, const char *path);
+int folder_sync(bp_pool *pool, const char *path);
 /* For a file that cannot, or must not, be opened. */
-int inode_sync_filesystem(bp_pool *pool, const char *path);
+int folder_sync_filesystem(bp_pool *pool, const char *path);
 
 #endif

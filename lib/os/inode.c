@@ -189,7 +189,7 @@ int inode_path(int fd, char *path)
 	return 0;
 }
 
-int entry_check_type(const char *path, const struct inode_state *state)
+int inode_check_regular(const char *path, const struct inode_state *state)
 {
 	if (S_ISREG(state->mode))
 		return 0;
@@ -201,10 +201,11 @@ int entry_check_type(const char *path, const struct inode_state *state)
 					    : "device");
 }
 
-int entry_look(bp_pool *pool, const char *path, struct inode_state *state)
+int inode_look_regular(bp_pool *pool, const char *path, struct inode_state *state)
 {
 	int fd = inode_look(pool, path, 0, state);
-	int err = fd < 0 ? fail_errno(fd, "cannot open %s", path) : entry_check_type(path, state);
+	int err =
+		fd < 0 ? fail_errno(fd, "cannot open %s", path) : inode_check_regular(path, state);
 
 	if (err < 0 && fd >= 0)
 		close(fd);

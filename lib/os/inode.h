@@ -35,8 +35,8 @@ int inode_find_unlinked(bp_pool *pool, pid_t pid, const struct file_identity *id
 int inode_path(int fd, char *path);
 
 /* Describes why something that is not a regular file cannot be used. 0 for a regular file. */
-int entry_check_type(const char *path, const struct inode_state *state);
+int inode_check_regular(const char *path, const struct inode_state *state);
 /* As inode_look(), for a regular file only, and with a message. Needs no lock. */
-int entry_look(bp_pool *pool, const char *path, struct inode_state *state);
+int inode_look_regular(bp_pool *pool, const char *path, struct inode_state *state);
 
 #endif

@@ -148,17 +148,17 @@ static int fail_room(int err, const struct room *room, const char *pool_name, ui
 		    (double)room->total_bytes / MIB, room->what);
 }
 
-int room_fail_full(const char *pool_name, uint64_t new_bytes, uint64_t more_bytes)
+int memory_limit_fail_full(const char *pool_name, uint64_t new_bytes, uint64_t more_bytes)
 {
 	struct room room = shm_room();
 
 	return fail_room(-ENOSPC, &room, pool_name, new_bytes, more_bytes);
 }
 
-int room_check(const char *pool_name, uint64_t new_bytes, uint64_t more_bytes)
+int memory_limit_check(const char *pool_name, uint64_t new_bytes, uint64_t more_bytes)
 {
 	if (more_bytes > shm_room().free_bytes)
-		return room_fail_full(pool_name, new_bytes, more_bytes);
+		return memory_limit_fail_full(pool_name, new_bytes, more_bytes);
 
 	struct room room = memory_room();
 

@@ -4,25 +4,26 @@
 #include "shm/base/liveness.h"
 
 /* A pool claims a file by marking a byte of its own, far beyond any data and others' locks. */
-#define CLAIM_BYTES (UINT64_C(1) << 60)
-#define CLAIM_START (UINT64_C(6) << 60)
+#define POOL_LOCK_BYTES (UINT64_C(1) << 60)
+#define POOL_LOCK_START (UINT64_C(6) << 60)
 
-uint64_t claim_byte(const bp_pool *pool)
+uint64_t pool_lock_byte(const bp_pool *pool)
 {
-	return CLAIM_START + 1 + pool->seg.pool_id % (CLAIM_BYTES - 2);
+	return POOL_LOCK_START + 1 + pool->seg.pool_id % (POOL_LOCK_BYTES - 2);
 }
 
-int descriptor_claimed(const bp_pool *pool, int fd)
+int pool_lock_test(const bp_pool *pool, int fd)
 {
 	if (!pool)
-		return mark_test_fd(fd, CLAIM_START, CLAIM_BYTES);
-	uint64_t own = claim_byte(pool);
-	int result = mark_test_fd(fd, CLAIM_START, own - CLAIM_START);
+		return liveness_test_fd(fd, POOL_LOCK_START, POOL_LOCK_BYTES);
+	uint64_t own = pool_lock_byte(pool);
+	int result = liveness_test_fd(fd, POOL_LOCK_START, own - POOL_LOCK_START);
 
-	return result ? result : mark_test_fd(fd, own + 1, CLAIM_START + CLAIM_BYTES - own - 1);
+	return result ? result
+		      : liveness_test_fd(fd, own + 1, POOL_LOCK_START + POOL_LOCK_BYTES - own - 1);
 }
 
-int descriptor_locked(int fd)
+int program_lock_test(int fd)
 {
-	return mark_test_fd(fd, 0, CLAIM_START);
+	return liveness_test_fd(fd, 0, POOL_LOCK_START);
 }

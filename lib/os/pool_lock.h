@@ -5,10 +5,10 @@
 #include "lib/base/handle.h"
 
 /* The byte of each data file that this pool locks. */
-uint64_t claim_byte(const bp_pool *pool);
+uint64_t pool_lock_byte(const bp_pool *pool);
 /* 1 if any pool but this one, or with NULL any at all, has the file open. */
-int descriptor_claimed(const bp_pool *pool, int fd);
+int pool_lock_test(const bp_pool *pool, int fd);
 /* 1 if any process has a lock on the file, other than a claim. */
-int descriptor_locked(int fd);
+int program_lock_test(int fd);
 
 #endif

@@ -10,7 +10,7 @@
 
 int change_reserve(struct session *session)
 {
-	int area = undo_alloc(&session->actor);
+	int area = undo_alloc(&session->thread);
 
 	if (area == -ENOBUFS)
 		return fail(area, "this thread is changing %d pages already, which is the limit",
@@ -21,7 +21,7 @@ int change_reserve(struct session *session)
 /* A checksum has its place only in a whole page. A cut that comes between drops the page. */
 static int complete_page(struct session *session, bp_file *file, uint64_t tag)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	uint64_t start = tag_page(tag) << seg->page_shift;
 	uint32_t bytes = file_bytes_in_page(seg, tag);
 
@@ -32,37 +32,37 @@ static int complete_page(struct session *session, bp_file *file, uint64_t tag)
 
 int change_begin(struct session *session, uint32_t hold)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	struct held *held = &session->held[hold];
-	uint32_t id = held_buffer(actor, hold);
+	uint32_t id = held_buffer(thread, hold);
 	uint64_t tag = PEEK(held->buffer->tag);
 	int err = held->file->flags & BP_CHECKSUM ? complete_page(session, held->file, tag) : 0;
 
 	if (err < 0)
 		return err;
-	bool was_clean = !buffer_is_dirty(actor->seg, id);
+	bool was_clean = !buffer_is_dirty(thread->seg, id);
 
-	if (tier_is_on(actor->seg) && was_clean)
-		tier_forget(actor, tag);
-	err = was_clean ? dirty_add(actor, id) : 0;
+	if (tier_is_on(thread->seg) && was_clean)
+		tier_forget(thread, tag);
+	err = was_clean ? dirty_add(thread, id) : 0;
 	if (err < 0)
 		return fail_wait(session, err, "the dirty list of ", tag_file(tag));
-	undo_begin(actor, held->area, id);
-	change_mark_begun(held, was_clean);
-	sample_write(actor->seg, held->buffer);
+	undo_begin(thread, held->area, id);
+	change_set_begun(held, was_clean);
+	sample_write(thread->seg, held->buffer);
 	return 0;
 }
 
 void change_commit(struct session *session, const uint32_t *holds, uint32_t count)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	uint32_t areas = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
 		struct held *held = &session->held[holds[i]];
 
 		if (held->changing) {
-			file_trim_page(actor->seg, held_buffer(actor, holds[i]));
+			file_trim_page(thread->seg, held_buffer(thread, holds[i]));
 			areas |= 1U << held->area;
 			held->changing = false;
 		}
@@ -70,27 +70,27 @@ void change_commit(struct session *session, const uint32_t *holds, uint32_t coun
 	if (!areas)
 		return;
 	change_commit_point(session, areas);
-	undo_finish(actor, areas);
+	undo_finish(thread, areas);
 	for (uint32_t i = 0; i < count; i++)
 		if (session->held[holds[i]].mode != BP_READ &&
 		    session->held[holds[i]].mode != BP_PIN)
-			log_note_round(actor->seg, held_buffer(actor, holds[i]));
+			log_set_sync_number(thread->seg, held_buffer(thread, holds[i]));
 }
 
 void change_rollback(struct session *session, uint32_t hold)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	struct held *held = &session->held[hold];
-	uint32_t id = held_buffer(actor, hold);
+	uint32_t id = held_buffer(thread, hold);
 
 	if (!held->changing)
 		return;
-	undo_rollback(actor->seg, actor->id, held->area);
+	undo_rollback(thread->seg, thread->id, held->area);
 	held->changing = false;
 	/* If the list cannot be had soon, the page stays on it, at the cost of one write. */
 	if (held->was_clean) {
-		wait_begin(actor, actor->patience_ns, true);
-		(void)dirty_remove(actor, &id, 1);
+		wait_begin(thread, thread->timeout_ns, true);
+		(void)dirty_remove(thread, &id, 1);
 		session_begin(session, false);
 	}
 }

@@ -24,11 +24,11 @@ static inline bool change_begin_is_plain(const struct session *session, const st
 					 uint32_t id)
 {
 	return likely(!held->changing) && likely(!(PEEK(held->file)->flags & BP_CHECKSUM)) &&
-	       likely(buffer_is_dirty(session->actor.seg, id));
+	       likely(buffer_is_dirty(session->thread.seg, id));
 }
 
 /* Records that the hold's undo area is armed. */
-static inline void change_mark_begun(struct held *held, bool was_clean)
+static inline void change_set_begun(struct held *held, bool was_clean)
 {
 	held->was_clean = was_clean;
 	held->changing = true;
@@ -40,14 +40,15 @@ static inline bool change_commit_is_plain(const struct session *session, const s
 	const bp_file *file = PEEK(held->file);
 
 	return likely(held->changing) &&
-	       lies_within(file, (tag_page(PEEK(held->buffer->tag)) + 1) * file->page_size - 1) &&
-	       likely(!PEEK(session->actor.seg->links[held->buffer - file->buffers].log_file));
+	       file_reaches_past(file,
+				 (tag_page(PEEK(held->buffer->tag)) + 1) * file->page_size - 1) &&
+	       likely(!PEEK(session->thread.seg->links[held->buffer - file->buffers].log_file));
 }
 
 /* The commit point: after this one store, a death keeps the changes in these undo areas. */
 static inline void change_commit_point(struct session *session, uint32_t areas)
 {
-	undo_commit_valid(&session->actor, areas);
+	undo_commit(&session->thread, areas);
 }
 
 #endif

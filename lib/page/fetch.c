@@ -39,48 +39,48 @@ static int obtain(struct session *session, uint32_t hold, bool *was_free)
 
 static void admit(struct session *session, uint32_t id, uint64_t tag, bool was_free)
 {
-	count(&session->actor, COUNT_buffers_alloc, 1);
-	POKE(session->actor.seg->links[id].heat, 0);
+	count(&session->thread, COUNT_buffers_alloc, 1);
+	POKE(session->thread.seg->links[id].heat, 0);
 	if (session->ring) {
 		ring_add(session, id, tag);
-		POKE(session->actor.seg->buffers[id].sampled, NOT_SAMPLED);
+		POKE(session->thread.seg->buffers[id].sampled, NOT_SAMPLED);
 	} else {
-		policy_admit(&session->actor.seg->policy, id, tag, was_free);
-		sample_mark(session->actor.seg, id, tag);
+		policy_admit(&session->thread.seg->policy, id, tag, was_free);
+		sample_choose(session->thread.seg, id, tag);
 	}
 }
 
 static void record_get(struct session *session, uint32_t id, enum fetch how, bool valid)
 {
-	struct actor *actor = &session->actor;
-	const struct policy *policy = &actor->seg->policy;
+	struct thread *thread = &session->thread;
+	const struct policy *policy = &thread->seg->policy;
 
 	if (valid && !session->read_ahead)
-		tally_hit(session, id, to_change(how));
+		hit_stats_hit(session, id, to_change(how));
 	else
-		tally_miss(session, PEEK(actor->seg->buffers[id].tag), to_change(how));
-	sample_use(actor->seg, &actor->seg->buffers[id]);
+		hit_stats_miss(session, PEEK(thread->seg->buffers[id].tag), to_change(how));
+	sample_use(thread->seg, &thread->seg->buffers[id]);
 	if (session->read_ahead)
 		session->read_ahead--;
 	/* A scan that follows another leaves the pages in that one's ring. */
 	else if (!session->ring || !policy_is_unused(policy, id))
-		policy_touch(policy, &actor->seg->buffers[id]);
+		policy_touch(policy, &thread->seg->buffers[id]);
 }
 
 /* For the buffer's writer. After a failure it keeps a hold of the kind `otherwise`. */
 static int fill(struct session *session, bp_file *file, uint32_t id, enum fetch how, uint32_t hold,
 		enum hold_kind otherwise)
 {
-	struct actor *actor = &session->actor;
-	bool valid = page_is_valid(&actor->seg->buffers[id]);
+	struct thread *thread = &session->thread;
+	bool valid = page_is_valid(&thread->seg->buffers[id]);
 	int err = valid || how == FETCH_BLANK ? 0 : io_read(session, file, &id, 1);
 
 	if (err < 0)
-		page_unlock_write(actor, hold, otherwise);
+		page_unlock_write(thread, hold, otherwise);
 	else if (how == FETCH_READ || how == FETCH_PIN)
-		page_unlock_filled(actor, hold, kind_of(how));
+		page_unlock_filled(thread, hold, kind_of(how));
 	else if (!valid && how == FETCH_WRITE)
-		page_set_valid(&actor->seg->buffers[id], true);
+		page_set_valid(&thread->seg->buffers[id], true);
 	return err < 0 ? err : (int)id;
 }
 
@@ -88,20 +88,20 @@ static int fill(struct session *session, bp_file *file, uint32_t id, enum fetch 
 static int lock_found(struct session *session, bp_file *file, uint32_t id, uint64_t tag,
 		      enum fetch how, uint32_t hold)
 {
-	struct actor *actor = &session->actor;
-	struct buffer *buffer = &actor->seg->buffers[id];
+	struct thread *thread = &session->thread;
+	struct buffer *buffer = &thread->seg->buffers[id];
 	bool writing = to_change(how);
 
 	/* A change will look at the dirt, so let that cache miss overlap the lock's. */
 	if (writing)
-		__builtin_prefetch(&actor->seg->links[id]);
+		__builtin_prefetch(&thread->seg->links[id]);
 
-	int result = writing ? page_lock_write(actor, hold, id, tag)
-			     : page_lock_read(actor, hold, id, tag, kind_of(how));
+	int result = writing ? page_lock_write(thread, hold, id, tag)
+			     : page_lock_read(thread, hold, id, tag, kind_of(how));
 
 	if (result == PAGE_EMPTY) {
 		writing = true;
-		result = page_lock_empty(actor, hold, id, tag);
+		result = page_lock_empty(thread, hold, id, tag);
 	}
 	if (result != 0)
 		return result < 0 ? fail_page(session, result, tag) : 0;
@@ -109,9 +109,9 @@ static int lock_found(struct session *session, bp_file *file, uint32_t id, uint6
 	bool valid = !writing || page_is_valid(buffer);
 
 	/* A death may have left it tagged but outside its chain, and another in its place. */
-	result = valid ? (int)id : hash_lookup(actor, tag);
+	result = valid ? (int)id : hash_lookup(thread, tag);
 	if (result != (int)id) {
-		page_unlock_write(actor, hold, 0);
+		page_unlock_write(thread, hold, 0);
 		return result < 0 ? fail_page(session, result, tag) : 0;
 	}
 	record_get(session, id, how, valid);
@@ -121,20 +121,20 @@ static int lock_found(struct session *session, bp_file *file, uint32_t id, uint6
 /* Makes the caller the writer of an empty buffer with the tag, or names the one that has it. */
 static int tag_new(struct session *session, uint64_t tag, uint32_t hold, uint32_t *other)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	bool was_free;
 	int id = obtain(session, hold, &was_free);
-	int err = id < 0 && id != -ENOBUFS ? id : hash_lock(actor, tag);
+	int err = id < 0 && id != -ENOBUFS ? id : hash_lock(thread, tag);
 
 	*other = 0;
 	if (err == 0) {
-		*other = hash_find(actor->seg, tag);
+		*other = hash_find(thread->seg, tag);
 		if (!*other && id > 0)
-			hash_insert(actor->seg, tag, (uint32_t)id);
-		hash_unlock(actor, tag);
+			hash_insert(thread->seg, tag, (uint32_t)id);
+		hash_unlock(thread, tag);
 	}
 	if (id > 0 && (*other || err < 0))
-		freelist_give(actor, hold);
+		freelist_give(thread, hold);
 	if (*other || id < 0)
 		return *other ? 0 : id;
 	if (err < 0)
@@ -147,7 +147,7 @@ static int tag_new(struct session *session, uint64_t tag, uint32_t hold, uint32_
 static int lock_new(struct session *session, bp_file *file, uint64_t tag, enum fetch how,
 		    uint32_t hold)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	uint32_t other;
 
 	hash_prefetch(seg, tag);
@@ -158,42 +158,42 @@ static int lock_new(struct session *session, bp_file *file, uint64_t tag, enum f
 
 	if (id <= 0)
 		return id < 0 ? id : lock_found(session, file, other, tag, how, hold);
-	tally_miss(session, tag, to_change(how));
+	hit_stats_miss(session, tag, to_change(how));
 	sample_use(seg, &seg->buffers[id]);
 	session->read_ahead = 0;
 	return fill(session, file, (uint32_t)id, how, hold, 0);
 }
 
-uint32_t fetch_batch_limit(const struct actor *actor)
+uint32_t fetch_batch_limit(const struct thread *thread)
 {
-	uint32_t limit = buffer_count(actor->seg) / 8;
+	uint32_t limit = buffer_count(thread->seg) / 8;
 
 	return limit < RUN_PAGES ? limit : RUN_PAGES;
 }
 
 int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t wanted)
 {
-	struct actor *actor = &session->actor;
-	uint64_t end = pages_in(actor->seg, file_size(file->entry));
-	uint32_t limit = fetch_batch_limit(actor);
+	struct thread *thread = &session->thread;
+	uint64_t end = pages_in(thread->seg, file_size(file->entry));
+	uint32_t limit = fetch_batch_limit(thread);
 	uint32_t holds[RUN_PAGES];
 	uint32_t ids[RUN_PAGES];
 	uint32_t count = 0;
 	int err = 0;
 
-	POKE(actor->slot->batching, 1);
+	POKE(thread->slot->batching, 1);
 	for (; count < wanted && count < limit && first + count < end; count++) {
 		uint64_t tag = tag_make(file->id, first + count);
 		uint32_t other;
 
-		if (hash_peek(actor->seg, tag))
+		if (hash_peek(thread->seg, tag))
 			break;
-		holds[count] = hold_alloc(actor);
+		holds[count] = hold_alloc(thread);
 
 		int id = tag_new(session, tag, holds[count], &other);
 
 		if (id <= 0) {
-			hold_free(actor, holds[count]);
+			hold_free(thread, holds[count]);
 			err = id == -ENOBUFS ? 0 : id;
 			break;
 		}
@@ -203,13 +203,13 @@ int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t
 		err = io_read(session, file, ids, count);
 	for (uint32_t i = 0; i < count; i++) {
 		if (err == 0)
-			page_unlock_filled(actor, holds[i], 0);
+			page_unlock_filled(thread, holds[i], 0);
 		else
-			page_unlock_write(actor, holds[i], 0);
-		hold_free(actor, holds[i]);
+			page_unlock_write(thread, holds[i], 0);
+		hold_free(thread, holds[i]);
 	}
-	POKE(actor->slot->batching, 0);
-	holds_trim(actor);
+	POKE(thread->slot->batching, 0);
+	holds_trim(thread);
 	/* A page with a bad checksum stays empty, and its own get reports it. */
 	return err < 0 && err != -EBADMSG ? err : (int)count;
 }
@@ -220,7 +220,7 @@ int fetch_anywhere(struct session *session, bp_file *file, uint64_t number, enum
 	uint64_t tag = tag_make(file->id, number);
 
 	for (;;) {
-		uint32_t id = hash_peek(session->actor.seg, tag);
+		uint32_t id = hash_peek(session->thread.seg, tag);
 		int result = id ? lock_found(session, file, id, tag, how, hold)
 				: lock_new(session, file, tag, how, hold);
 
@@ -240,7 +240,7 @@ static bool is_usable(const struct segment *seg, const struct file_entry *entry,
 
 static int make_usable(struct session *session, bp_file *file, uint64_t number)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 
 	while (!is_usable(seg, file->entry, number)) {
 		uint64_t size = size_current(session, file);
@@ -266,25 +266,25 @@ int fetch_page(struct session *session, bp_file *file, uint64_t number, enum fet
 
 		if (result == 0)
 			result = fetch_anywhere(session, file, number, how, hold);
-		if (result < 0 || is_usable(session->actor.seg, file->entry, number))
+		if (result < 0 || is_usable(session->thread.seg, file->entry, number))
 			return result;
-		page_unlock(&session->actor, hold);
+		page_unlock(&session->thread, hold);
 	}
 }
 
 int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_t hold)
 {
-	struct actor *actor = &session->actor;
-	uint32_t id = held_buffer(actor, hold);
-	uint64_t tag = PEEK(actor->seg->buffers[id].tag);
-	int result = how == FETCH_READ ? PAGE_FILLED : page_lock_write(actor, hold, id, tag);
+	struct thread *thread = &session->thread;
+	uint32_t id = held_buffer(thread, hold);
+	uint64_t tag = PEEK(thread->seg->buffers[id].tag);
+	int result = how == FETCH_READ ? PAGE_FILLED : page_lock_write(thread, hold, id, tag);
 
 	while (result == PAGE_FILLED) {
-		result = page_lock_read(actor, hold, id, tag, HOLD_READ);
+		result = page_lock_read(thread, hold, id, tag, HOLD_READ);
 		if (result == 0)
 			return (int)id;
 		if (result == PAGE_EMPTY)
-			result = page_lock_empty(actor, hold, id, tag);
+			result = page_lock_empty(thread, hold, id, tag);
 	}
 	assert(result != PAGE_MOVED);
 	if (result < 0)
@@ -297,9 +297,9 @@ int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_
  * is past the end and in no buffer has never been anybody's. Returns 0, an error, or 1 if an
  * unused buffer has the tag in *tag and must go first.
  */
-static int tag_next(struct actor *actor, bp_file *file, uint32_t id, uint64_t *tag)
+static int tag_next(struct thread *thread, bp_file *file, uint32_t id, uint64_t *tag)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 
 	for (uint64_t number = 0;; number++) {
 		uint64_t end = pages_in(seg, file_size(file->entry));
@@ -309,7 +309,7 @@ static int tag_next(struct actor *actor, bp_file *file, uint32_t id, uint64_t *t
 			return -EFBIG;
 		*tag = tag_make(file->id, number);
 
-		int err = hash_lock(actor, *tag);
+		int err = hash_lock(thread, *tag);
 
 		if (err < 0)
 			return err;
@@ -319,7 +319,7 @@ static int tag_next(struct actor *actor, bp_file *file, uint32_t id, uint64_t *t
 
 		if (past_end && !other)
 			hash_insert(seg, *tag, id);
-		hash_unlock(actor, *tag);
+		hash_unlock(thread, *tag);
 		if (past_end && (!other || unused))
 			return unused;
 	}
@@ -327,7 +327,7 @@ static int tag_next(struct actor *actor, bp_file *file, uint32_t id, uint64_t *t
 
 int fetch_next(struct session *session, bp_file *file, uint32_t hold)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 
 	for (;;) {
 		uint64_t tag = tag_make(file->id, 0);
@@ -337,20 +337,20 @@ int fetch_next(struct session *session, bp_file *file, uint32_t hold)
 
 		if (id < 0)
 			return id;
-		bool growing = size_begin_growth(actor, file);
+		bool growing = size_begin_growth(thread, file);
 
-		result = growing ? tag_next(actor, file, (uint32_t)id, &tag) : 0;
+		result = growing ? tag_next(thread, file, (uint32_t)id, &tag) : 0;
 		if (growing && result == 0) {
 			admit(session, (uint32_t)id, tag, was_free);
 			return id;
 		}
-		size_end_growth(actor);
-		freelist_give(actor, hold);
+		size_end_growth(thread);
+		freelist_give(thread, hold);
 		if (result < 0)
 			return fail_page(session, result, tag);
 		if (result > 0)
-			result = (int)evict_range(session, file->id, tag_page(tag),
-						  tag_page(tag) + 1, DROP_PAST_END);
+			result = (int)drop_range(session, file->id, tag_page(tag),
+						 tag_page(tag) + 1, DROP_PAST_END);
 		if (result < 0)
 			return result;
 	}

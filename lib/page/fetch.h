@@ -23,7 +23,7 @@ int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_
 int fetch_next(struct session *session, bp_file *file, uint32_t hold);
 
 /* How many pages the library may hold at once for one call. */
-uint32_t fetch_batch_limit(const struct actor *actor);
+uint32_t fetch_batch_limit(const struct thread *thread);
 /*
  * Reads, by one call, the leading pages of a range that are in no buffer, as far as buffers are to
  * spare. Returns how many; they are not held.

@@ -7,31 +7,31 @@
 #define SAMPLES_PER_RATE 1024
 #define RAREST_SHIFT 10
 
-void tally_trace(struct session *session, uint64_t tag, bool write)
+void hit_stats_trace(struct session *session, uint64_t tag, bool write)
 {
-	if (PEEK(session->actor.seg->header->policy.tracing))
-		trace_report(&session->actor, tag, write);
+	if (PEEK(session->thread.seg->header->policy.tracing))
+		trace_report(&session->thread, tag, write);
 }
 
-void tally_share(struct session *session, uint32_t id, bool write)
+void hit_stats_share(struct session *session, uint32_t id, bool write)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	uint64_t tag = PEEK(seg->buffers[id].tag);
 
-	if (session->tickets <= session->tally_below) {
-		int shift = __builtin_clzll(session->tally_below);
+	if (session->tickets <= session->share_below) {
+		int shift = __builtin_clzll(session->share_below);
 
 		atomic_fetch_add(&seg->files[tag_file(tag)].hits, UINT64_C(1) << shift);
 		heat_add(&seg->links[id], coarse_ms(), UINT64_C(1) << shift);
-		if (shift < RAREST_SHIFT && ++session->tallied % SAMPLES_PER_RATE == 0)
-			session->tally_below /= 2;
+		if (shift < RAREST_SHIFT && ++session->hits_shared % SAMPLES_PER_RATE == 0)
+			session->share_below /= 2;
 	}
-	tally_trace(session, tag, write);
+	hit_stats_trace(session, tag, write);
 }
 
-void tally_miss(struct session *session, uint64_t tag, bool write)
+void hit_stats_miss(struct session *session, uint64_t tag, bool write)
 {
-	count(&session->actor, COUNT_misses, 1);
-	atomic_fetch_add(&session->actor.seg->files[tag_file(tag)].misses, 1);
-	tally_trace(session, tag, write);
+	count(&session->thread, COUNT_misses, 1);
+	atomic_fetch_add(&session->thread.seg->files[tag_file(tag)].misses, 1);
+	hit_stats_trace(session, tag, write);
 }

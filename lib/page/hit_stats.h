@@ -13,26 +13,26 @@ static inline uint64_t ticket_next(struct session *session)
 	return session->tickets += UINT64_C(0x9e3779b97f4a7c15);
 }
 
-/* Whether tally_hit() has more to do for this ticket than to count. */
-static inline bool tally_is_due(const struct session *session, const struct header *header,
-				uint64_t ticket)
+/* Whether hit_stats_hit() has more to do for this ticket than to count. */
+static inline bool hit_stats_are_due(const struct session *session, const struct header *header,
+				     uint64_t ticket)
 {
-	return ticket <= (session->tally_below | PEEK(header->policy.tracing));
+	return ticket <= (session->share_below | PEEK(header->policy.tracing));
 }
 
 /* That further work, for the session's latest ticket. */
-void tally_share(struct session *session, uint32_t id, bool write);
+void hit_stats_share(struct session *session, uint32_t id, bool write);
 
 /* The caller holds the buffer. */
-static inline void tally_hit(struct session *session, uint32_t id, bool write)
+static inline void hit_stats_hit(struct session *session, uint32_t id, bool write)
 {
-	count(&session->actor, COUNT_hits, 1);
-	if (tally_is_due(session, session->actor.seg->header, ticket_next(session)))
-		tally_share(session, id, write);
+	count(&session->thread, COUNT_hits, 1);
+	if (hit_stats_are_due(session, session->thread.seg->header, ticket_next(session)))
+		hit_stats_share(session, id, write);
 }
 
-void tally_miss(struct session *session, uint64_t tag, bool write);
+void hit_stats_miss(struct session *session, uint64_t tag, bool write);
 /* For a get that is neither. */
-void tally_trace(struct session *session, uint64_t tag, bool write);
+void hit_stats_trace(struct session *session, uint64_t tag, bool write);
 
 #endif

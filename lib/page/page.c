@@ -43,7 +43,7 @@ int page_check_mode(const bp_file *file, unsigned mode)
 static void hand_out(struct session *session, uint32_t hold, uint32_t id, uint64_t number,
 		     bp_page *page)
 {
-	page->data = buffer_data(session->actor.seg, id);
+	page->data = buffer_data(session->thread.seg, id);
 	page->number = number;
 	page_sign(page, session, hold);
 }
@@ -59,7 +59,7 @@ static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session 
 		return err;
 	struct session *session = *result;
 
-	if (session->actor.holds_used[0] == UINT64_MAX)
+	if (session->thread.holds_used[0] == UINT64_MAX)
 		return fail(
 			-ENOBUFS,
 			"this thread holds %d pages already, which is the limit; is one not put?",
@@ -68,32 +68,32 @@ static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session 
 
 	if (area < 0)
 		return area;
-	uint32_t hold = hold_alloc(&session->actor);
+	uint32_t hold = hold_alloc(&session->thread);
 
-	session->actor.nowait = nowait;
+	session->thread.nowait = nowait;
 	held_begin(&session->held[hold], file, mode, area);
 	return (int)hold;
 }
 
 static void hold_end(struct session *session, uint32_t hold)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	struct held *held = &session->held[hold];
 
 	if (changes(held->mode))
-		undo_free(actor, held->area);
-	if (changes(held->mode) && held_buffer(actor, hold))
-		page_unlock_write(actor, hold, 0);
+		undo_free(thread, held->area);
+	if (changes(held->mode) && held_buffer(thread, hold))
+		page_unlock_write(thread, hold, 0);
 	else
-		page_unlock(actor, hold);
+		page_unlock(thread, hold);
 	held_end(held);
-	hold_free(actor, hold);
+	hold_free(thread, hold);
 }
 
 /* Does what the mode promises before the caller sees the page. */
 static int prepare(struct session *session, uint32_t hold, uint32_t id, unsigned mode)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 
 	session->held[hold].buffer = &seg->buffers[id];
 	if (mode != BP_WRITE && mode != BP_OVERWRITE)
@@ -102,7 +102,7 @@ static int prepare(struct session *session, uint32_t hold, uint32_t id, unsigned
 
 	if (err < 0)
 		return err;
-	undo_save(&session->actor, session->held[hold].area, 0, seg->geometry.page_size);
+	undo_save(&session->thread, session->held[hold].area, 0, seg->geometry.page_size);
 	if (mode == BP_OVERWRITE)
 		memset(buffer_data(seg, id), 0, seg->geometry.page_size);
 	return 0;
@@ -154,11 +154,11 @@ int bp_append(bp_file *file, bp_page *page)
 			result = size_grow(session, file, end < start ? end : start,
 					   start + seg->geometry.page_size);
 		if (result == 0) {
-			tally_trace(session, tag_make(file->id, number), true);
+			hit_stats_trace(session, tag_make(file->id, number), true);
 			hand_out(session, hold, id, number, page);
 			return 0;
 		}
-		size_end_growth(&session->actor);
+		size_end_growth(&session->thread);
 		change_rollback(session, hold);
 		hold_end(session, hold);
 		if (result < 0)
@@ -188,7 +188,7 @@ int page_edit(bp_page *page, size_t offset, size_t length)
 	if (!session)
 		return fail_not_held();
 	struct held *held = &session->held[hold_of(page)];
-	size_t page_size = session->actor.seg->geometry.page_size;
+	size_t page_size = session->thread.seg->geometry.page_size;
 
 	if (!changes(held->mode))
 		return fail(-EINVAL, "the page is not held to be changed; get it with BP_EDIT");
@@ -205,7 +205,7 @@ int page_edit(bp_page *page, size_t offset, size_t length)
 		if (err < 0)
 			return err;
 	}
-	undo_save(&session->actor, held->area, offset, length);
+	undo_save(&session->thread, held->area, offset, length);
 	return 0;
 }
 
@@ -229,7 +229,7 @@ int bp_write_after(bp_page *page, bp_file *log)
 			    "bp_write_after: one change to a page can wait for one log only");
 	session_begin(session, false);
 
-	int err = log_bind(session, held_buffer(&session->actor, hold_of(page)), log->id);
+	int err = log_bind(session, held_buffer(&session->thread, hold_of(page)), log->id);
 
 	if (err == 0)
 		held->log = log->id;
@@ -241,17 +241,17 @@ static void step_down(struct session *session, uint32_t hold, unsigned mode)
 {
 	struct held *held = &session->held[hold];
 
-	undo_free(&session->actor, held->area);
-	page_unlock_write(&session->actor, hold, mode == BP_READ ? HOLD_READ : HOLD_PIN);
+	undo_free(&session->thread, held->area);
+	page_unlock_write(&session->thread, hold, mode == BP_READ ? HOLD_READ : HOLD_PIN);
 	held->mode = mode;
 }
 
 static void read_to_pin(struct session *session, uint32_t hold)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 
-	hold_set(actor, hold, session->held[hold].buffer,
-		 hold_make(HOLD_PIN, held_buffer(actor, hold)));
+	hold_set(thread, hold, session->held[hold].buffer,
+		 hold_make(HOLD_PIN, held_buffer(thread, hold)));
 	session->held[hold].mode = BP_PIN;
 }
 
@@ -264,13 +264,13 @@ static int step_up(struct session *session, uint32_t hold, unsigned mode)
 	if (area < 0)
 		return area;
 	/* Two readers that kept reading while they waited would wait for each other. */
-	if (held->mode == BP_READ && !session->actor.nowait)
+	if (held->mode == BP_READ && !session->thread.nowait)
 		read_to_pin(session, hold);
 
 	int result = fetch_pinned(session, held->file, fetch_for(mode), hold);
 
 	if (result < 0 && changes(mode))
-		undo_free(&session->actor, area);
+		undo_free(&session->thread, area);
 	if (result < 0)
 		return result;
 	held->mode = mode;
@@ -307,7 +307,7 @@ int bp_relock(bp_page *page, unsigned mode)
 		err = step_up(session, hold, mode);
 	if (err < 0)
 		return err;
-	err = prepare(session, hold, held_buffer(&session->actor, hold), mode);
+	err = prepare(session, hold, held_buffer(&session->thread, hold), mode);
 	if (err == -EAGAIN && changes(before))
 		held->mode = before;
 	else if (err < 0)

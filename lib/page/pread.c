@@ -28,22 +28,23 @@ static void copy_checksum(const struct segment *seg, const char *data, const str
 /* Shortens the piece at the end of the file. */
 static int read_piece(struct session *session, bp_file *file, struct piece *piece, char *to)
 {
-	struct actor *actor = &session->actor;
-	uint32_t hold = hold_alloc(actor);
+	struct thread *thread = &session->thread;
+	uint32_t hold = hold_alloc(thread);
 	int id = fetch_page(session, file, piece->page, FETCH_READ, hold);
-	size_t bytes = id < 0 ? 0 : file_bytes_in_page(actor->seg, tag_make(file->id, piece->page));
+	size_t bytes =
+		id < 0 ? 0 : file_bytes_in_page(thread->seg, tag_make(file->id, piece->page));
 
 	if (piece->start + piece->length > bytes)
 		piece->length = bytes > piece->start ? bytes - piece->start : 0;
 	if (id > 0) {
-		const char *data = buffer_data(actor->seg, (uint32_t)id);
+		const char *data = buffer_data(thread->seg, (uint32_t)id);
 
 		memcpy(to, data + piece->start, piece->length);
 		if (PEEK(file->entry->flags) & BP_CHECKSUM)
-			copy_checksum(actor->seg, data, piece, to);
-		page_unlock(actor, hold);
+			copy_checksum(thread->seg, data, piece, to);
+		page_unlock(thread, hold);
 	}
-	hold_free(actor, hold);
+	hold_free(thread, hold);
 	return id < 0 && id != -ENXIO ? id : 0;
 }
 
@@ -53,7 +54,7 @@ ssize_t bp_pread(bp_file *file, void *buf, size_t length, uint64_t offset)
 	size_t done = 0;
 	int err = check_range(file, buf, length);
 
-	if (err == 0 && hit_copy(file, buf, length, offset))
+	if (err == 0 && shortcut_pread(file, buf, length, offset))
 		return (ssize_t)length;
 	if (err == 0)
 		err = session_enter(file->pool, &session);

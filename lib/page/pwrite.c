@@ -25,26 +25,26 @@ struct stretch {
 static int stretch_add(struct session *session, bp_file *file, struct stretch *stretch,
 		       size_t wanted)
 {
-	struct actor *actor = &session->actor;
-	struct piece piece = first_piece(actor->seg, stretch->offset + stretch->length,
+	struct thread *thread = &session->thread;
+	struct piece piece = first_piece(thread->seg, stretch->offset + stretch->length,
 					 wanted - stretch->length);
-	bool whole = piece.length == actor->seg->geometry.page_size;
+	bool whole = piece.length == thread->seg->geometry.page_size;
 	bool through = file->flags & BP_WRITE_THROUGH;
 	int area = through ? 0 : change_reserve(session);
 
 	if (area < 0)
 		return area;
-	uint32_t hold = hold_alloc(actor);
+	uint32_t hold = hold_alloc(thread);
 	int id = fetch_anywhere(session, file, piece.page, whole ? FETCH_BLANK : FETCH_WRITE, hold);
 
 	if (id < 0) {
-		hold_free(actor, hold);
+		hold_free(thread, hold);
 		if (!through)
-			undo_free(actor, area);
+			undo_free(thread, area);
 		return id;
 	}
 	held_begin(&session->held[hold], file, 0, area);
-	session->held[hold].buffer = &actor->seg->buffers[id];
+	session->held[hold].buffer = &thread->seg->buffers[id];
 	stretch->holds[stretch->count] = hold;
 	stretch->ids[stretch->count++] = (uint32_t)id;
 	stretch->length += piece.length;
@@ -55,42 +55,42 @@ static int stretch_add(struct session *session, bp_file *file, struct stretch *s
 static int stretch_take(struct session *session, bp_file *file, struct stretch *stretch,
 			size_t wanted)
 {
-	struct actor *actor = &session->actor;
-	uint32_t limit = (fetch_batch_limit(actor) + 1) / 2;
+	struct thread *thread = &session->thread;
+	uint32_t limit = (fetch_batch_limit(thread) + 1) / 2;
 	int err = stretch_add(session, file, stretch, wanted);
 
 	if (err < 0 || stretch->length == wanted)
 		return err;
-	POKE(actor->slot->batching, 1);
-	actor->nowait = true;
+	POKE(thread->slot->batching, 1);
+	thread->nowait = true;
 	while (err == 0 && stretch->length < wanted && stretch->count < limit)
 		err = stretch_add(session, file, stretch, wanted);
-	actor->nowait = false;
+	thread->nowait = false;
 	return 0;
 }
 
 /* Rolls back whatever was not committed. */
 static void stretch_release(struct session *session, bp_file *file, const struct stretch *stretch)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 
 	for (uint32_t i = 0; i < stretch->count; i++) {
 		uint32_t hold = stretch->holds[i];
 
 		change_rollback(session, hold);
 		if (!(file->flags & BP_WRITE_THROUGH))
-			undo_free(actor, session->held[hold].area);
-		page_unlock_write(actor, hold, 0);
+			undo_free(thread, session->held[hold].area);
+		page_unlock_write(thread, hold, 0);
 		held_end(&session->held[hold]);
-		hold_free(actor, hold);
+		hold_free(thread, hold);
 	}
-	POKE(actor->slot->batching, 0);
+	POKE(thread->slot->batching, 0);
 }
 
 /* The pages are held meanwhile, so that nobody sees the new length without the new bytes. */
 static int grow_for(struct session *session, bp_file *file, const struct stretch *stretch)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	uint64_t start = stretch->offset - stretch->offset % seg->geometry.page_size;
 	uint64_t end = stretch->offset + stretch->length;
 	uint64_t word = atomic_load(&file->entry->size_word);
@@ -101,7 +101,7 @@ static int grow_for(struct session *session, bp_file *file, const struct stretch
 		return 0;
 	/* Only the holder of the file's lock may grow a write-through file. */
 	if (file->flags & BP_WRITE_THROUGH &&
-	    (atomic_load(&file->entry->lock.word) & LOCK_OWNER) != session->actor.id)
+	    (atomic_load(&file->entry->lock.word) & LOCK_OWNER) != session->thread.id)
 		return SIZE_RETRY;
 	return size_grow(session, file, start, end);
 }
@@ -109,20 +109,20 @@ static int grow_for(struct session *session, bp_file *file, const struct stretch
 /* A write-through buffer is empty until the file has the bytes, so a death has it read again. */
 static void copy_in(struct session *session, const struct stretch *stretch, bool through)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	size_t done = 0;
 
 	for (uint32_t i = 0; i < stretch->count; i++) {
 		struct piece piece =
-			first_piece(actor->seg, stretch->offset + done, stretch->length - done);
+			first_piece(thread->seg, stretch->offset + done, stretch->length - done);
 
 		if (through)
-			page_set_valid(&actor->seg->buffers[stretch->ids[i]], false);
+			page_set_valid(&thread->seg->buffers[stretch->ids[i]], false);
 		else
-			undo_save(actor, session->held[stretch->holds[i]].area, piece.start,
+			undo_save(thread, session->held[stretch->holds[i]].area, piece.start,
 				  piece.length);
-		memcpy(buffer_data(actor->seg, stretch->ids[i]) + piece.start, stretch->from + done,
-		       piece.length);
+		memcpy(buffer_data(thread->seg, stretch->ids[i]) + piece.start,
+		       stretch->from + done, piece.length);
 		done += piece.length;
 	}
 }
@@ -144,18 +144,18 @@ static int store_back(struct session *session, bp_file *file, const struct stret
 
 static int store_through(struct session *session, bp_file *file, const struct stretch *stretch)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	int result = grow_for(session, file, stretch);
 
 	if (result != 0)
 		return result;
 	for (uint32_t i = 0; tier_is_on(seg) && i < stretch->count; i++)
-		tier_forget(&session->actor, PEEK(seg->buffers[stretch->ids[i]].tag));
+		tier_forget(&session->thread, PEEK(seg->buffers[stretch->ids[i]].tag));
 	copy_in(session, stretch, true);
 	result = io_write_bytes(session, stretch->ids, stretch->count,
 				stretch->offset % seg->geometry.page_size, stretch->length);
 	for (uint32_t i = 0; i < stretch->count && result == 0; i++) {
-		count(&session->actor, COUNT_buffers_sync, 1);
+		count(&session->thread, COUNT_buffers_sync, 1);
 		file_trim_page(seg, stretch->ids[i]);
 		page_set_valid(&seg->buffers[stretch->ids[i]], true);
 	}
@@ -235,6 +235,6 @@ ssize_t bp_pwrite(bp_file *file, const void *buf, size_t length, uint64_t offset
 			err = 0;
 		}
 	}
-	holds_trim(&session->actor);
+	holds_trim(&session->thread);
 	return done ? (ssize_t)done : err;
 }

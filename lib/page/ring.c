@@ -28,13 +28,13 @@ static bool still_ours(const struct segment *seg, const struct dirty_page *page)
 	       policy_is_unused(&seg->policy, page->buffer);
 }
 
-bool ring_grow(struct actor *actor, struct ring *ring, uint32_t by)
+bool ring_grow(struct thread *thread, struct ring *ring, uint32_t by)
 {
 	if (ring->size == ring->room)
 		return false;
 	ring->size += by < ring->room - ring->size ? by : ring->room - ring->size;
 	ring->log_syncs = 0;
-	count(actor, COUNT_ring_growths, 1);
+	count(thread, COUNT_ring_growths, 1);
 	return true;
 }
 
@@ -47,27 +47,27 @@ void ring_abandon(struct segment *seg, const struct ring *ring)
 {
 	for (uint32_t i = 0; i < ring->count; i++)
 		if (still_ours(seg, ring_at(ring, i)))
-			policy_mark_ring(&seg->policy, ring_at(ring, i)->buffer, true);
+			policy_set_ring(&seg->policy, ring_at(ring, i)->buffer, true);
 }
 
 /* Writes the oldest page and those that follow it. A failure shows when they are recycled. */
 static void write_behind(struct session *session)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	struct ring *ring = session->ring;
 	struct dirty_page run[RUN_PAGES];
-	uint64_t synced = PEEK(actor->slot->counters[COUNT_log_syncs]);
+	uint64_t synced = PEEK(thread->slot->counters[COUNT_log_syncs]);
 	uint32_t length = 0;
 
 	for (uint32_t i = 0; i < ring->count && i < RUN_PAGES; i++)
-		if (still_ours(actor->seg, ring_at(ring, i)))
+		if (still_ours(thread->seg, ring_at(ring, i)))
 			run[length++] = *ring_at(ring, i);
 	(void)flush_pages(session, run, length, COUNT_buffers_backend, false);
-	synced = PEEK(actor->slot->counters[COUNT_log_syncs]) - synced;
-	count(actor, COUNT_ring_log_syncs, synced);
+	synced = PEEK(thread->slot->counters[COUNT_log_syncs]) - synced;
+	count(thread, COUNT_ring_log_syncs, synced);
 	ring->log_syncs += (uint32_t)synced;
 	if (ring->log_syncs >= LOG_SYNCS_BORNE)
-		ring_grow(actor, ring, ring->size);
+		ring_grow(thread, ring, ring->size);
 }
 
 static struct dirty_page ring_pop(struct ring *ring)
@@ -85,7 +85,7 @@ static struct dirty_page ring_pop(struct ring *ring)
  */
 static int take_adjacent(struct session *session, uint32_t hold)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	const struct ring *ring = session->ring;
 	uint32_t id = ring->count ? ring_at(ring, ring->count - 1)->buffer + 1 : 0;
 
@@ -103,7 +103,7 @@ static int take_adjacent(struct session *session, uint32_t hold)
 
 int ring_recycle(struct session *session, uint32_t hold)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	struct ring *ring = session->ring;
 
 	if (ring->count < ring->size)
@@ -114,7 +114,7 @@ int ring_recycle(struct session *session, uint32_t hold)
 	struct dirty_page page = ring_pop(ring);
 	int taken = still_ours(seg, &page) ? evict_page(session, hold, page.buffer, page.tag) : 0;
 
-	count(&session->actor, COUNT_ring_reuses, taken > 0);
+	count(&session->thread, COUNT_ring_reuses, taken > 0);
 	return taken > 0 ? (int)page.buffer : taken;
 }
 
@@ -124,5 +124,5 @@ void ring_add(struct session *session, uint32_t id, uint64_t tag)
 
 	assert(ring->count < ring->room);
 	*ring_at(ring, ring->count++) = (struct dirty_page){.tag = tag, .buffer = id};
-	policy_mark_ring(&session->actor.seg->policy, id, false);
+	policy_set_ring(&session->thread.seg->policy, id, false);
 }

@@ -19,7 +19,7 @@ struct ring {
 
 int ring_init(struct ring *ring, uint32_t size, uint32_t room);
 /* False if it is as large as it may be. */
-bool ring_grow(struct actor *actor, struct ring *ring, uint32_t by);
+bool ring_grow(struct thread *thread, struct ring *ring, uint32_t by);
 /* The tag that it would recycle next, or 0 if that is not within so many pages. */
 uint64_t ring_due(const struct ring *ring, uint32_t within);
 /* Tells the policy that the pages left are of no more use. */

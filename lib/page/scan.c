@@ -39,7 +39,7 @@ struct bp_scan {
 	uint64_t size_before; /* Of a file that is being loaded, and what this scan grew it to. */
 	uint64_t size_grown;
 	struct ring ring;
-	struct scan_place *place;
+	struct scan_position *place;
 };
 
 /* A range that fits comfortably gets no ring. One that changes pages needs time to write them. */
@@ -80,12 +80,12 @@ static int plan_buffers(bp_scan *scan, int ring)
 static void join_others(struct session *session, bp_scan *scan)
 {
 	uint32_t file = scan->link.file->id;
-	uint64_t tag = scan_place_to_join(session->actor.seg, tag_make(file, scan->first),
-					  tag_make(file, 0) + scan->end);
+	uint64_t tag = scan_position_to_join(session->thread.seg, tag_make(file, scan->first),
+					     tag_make(file, 0) + scan->end);
 
 	if (tag) {
 		scan->next = scan->joined_at = tag_page(tag);
-		count(&session->actor, COUNT_scans_joined, 1);
+		count(&session->thread, COUNT_scans_joined, 1);
 	}
 }
 
@@ -161,7 +161,8 @@ int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, i
 	if (any_order)
 		join_others(session, opened);
 	if (mode != BP_OVERWRITE && first < end)
-		opened->place = scan_place_take(&file->pool->seg, tag_make(file->id, opened->next));
+		opened->place =
+			scan_position_take(&file->pool->seg, tag_make(file->id, opened->next));
 	enlist(opened);
 	*scan = opened;
 	return 0;
@@ -173,8 +174,8 @@ static bool is_followed(const bp_scan *scan, uint64_t tag)
 	uint64_t pages = pages_in(seg, file_size(scan->link.file->entry));
 
 	/* Further behind than half the file is ahead. */
-	return scan_place_follows(seg, scan->place, tag, least(buffer_count(seg), pages) / 2,
-				  pages);
+	return scan_position_follows(seg, scan->place, tag, least(buffer_count(seg), pages) / 2,
+				     pages);
 }
 
 /*
@@ -187,10 +188,10 @@ static void mind_followers(struct session *session, bp_scan *scan)
 	uint64_t own = tag_make(scan->link.file->id, scan->next);
 	uint64_t last = least(due + scan->piece - 1, due < own ? own - 1 : UINT64_MAX);
 	uint64_t call_ends_ns =
-		scan->waited_ns + least(LONGEST_WAIT_NS, (uint64_t)session->actor.patience_ns);
+		scan->waited_ns + least(LONGEST_WAIT_NS, (uint64_t)session->thread.timeout_ns);
 
 	while (due && is_followed(scan, last) &&
-	       !ring_grow(&session->actor, &scan->ring, scan->piece)) {
+	       !ring_grow(&session->thread, &scan->ring, scan->piece)) {
 		uint64_t now = monotonic_ns();
 		uint64_t worked = now - scan->opened_ns - scan->waited_ns;
 
@@ -206,7 +207,7 @@ static void mind_followers(struct session *session, bp_scan *scan)
 static void read_ahead(struct session *session, bp_scan *scan)
 {
 	if (scan->read_ahead ||
-	    hash_peek(session->actor.seg, tag_make(scan->link.file->id, scan->next)))
+	    hash_peek(session->thread.seg, tag_make(scan->link.file->id, scan->next)))
 		return;
 	mind_followers(session, scan);
 
@@ -219,7 +220,7 @@ static void read_ahead(struct session *session, bp_scan *scan)
 /* In a large piece if there is room for one. */
 static int grow_ahead(struct session *session, bp_scan *scan)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	uint64_t size = file_size(scan->link.file->entry);
 	uint64_t needed = (scan->next + 1) << seg->page_shift;
 	uint64_t wanted = least(needed + GROWTH_BYTES, scan->end << seg->page_shift);
@@ -264,7 +265,7 @@ static int get_next(struct session *session, bp_scan *scan, bp_page *page)
 		read_ahead(session, scan);
 	session->read_ahead = scan->read_ahead;
 	if (scan->mode == BP_READ && scan->read_ahead)
-		err = hit_get_ahead(scan->link.file, scan->next, page);
+		err = shortcut_get_ahead(scan->link.file, scan->next, page);
 	else if (err == 0)
 		err = page_get(scan->link.file, scan->next, scan->mode, page);
 	scan->read_ahead = session->read_ahead;

@@ -46,7 +46,7 @@ INLINE bool has_page(const bp_file *file, uint64_t number)
 	uint64_t offset;
 
 	return likely(!__builtin_mul_overflow(number, file->page_size, &offset)) &&
-	       lies_within(file, offset);
+	       file_reaches_past(file, offset);
 }
 
 INLINE bool is_ours(const struct session *session, const bp_file *file, const bp_page *page)
@@ -56,23 +56,23 @@ INLINE bool is_ours(const struct session *session, const bp_file *file, const bp
 }
 
 /* The caller's lowest free hold, or its last if none is free. */
-INLINE size_t free_hold(const struct actor *actor)
+INLINE size_t free_hold(const struct thread *thread)
 {
-	return (size_t)__builtin_ctzll(~actor->holds_used[0] | UINT64_C(1) << (CALLER_HOLDS - 1));
+	return (size_t)__builtin_ctzll(~thread->holds_used[0] | UINT64_C(1) << (CALLER_HOLDS - 1));
 }
 
 /* Whether writers look at that hold already, and it is surely free. */
-INLINE bool is_ready(const struct actor *actor, size_t hold)
+INLINE bool is_ready(const struct thread *thread, size_t hold)
 {
-	return likely(hold < actor->hold_top) && likely(hold != CALLER_HOLDS - 1);
+	return likely(hold < thread->hold_top) && likely(hold != CALLER_HOLDS - 1);
 }
 
 APART int note_use(struct session *session, struct buffer *buffer, bool write)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 
-	if (tally_is_due(session, seg->header, session->tickets))
-		tally_share(session, (uint32_t)(buffer - seg->buffers), write);
+	if (hit_stats_are_due(session, seg->header, session->tickets))
+		hit_stats_share(session, (uint32_t)(buffer - seg->buffers), write);
 	policy_touch(&seg->policy, buffer);
 	sample_use(seg, buffer);
 	return 0;
@@ -81,8 +81,8 @@ APART int note_use(struct session *session, struct buffer *buffer, bool write)
 INLINE int count_hit(struct session *session, const struct header *header, struct buffer *buffer,
 		     uint64_t ticket, bool write)
 {
-	count(&session->actor, COUNT_hits, 1);
-	if (unlikely(tally_is_due(session, header, ticket)) ||
+	count(&session->thread, COUNT_hits, 1);
+	if (unlikely(hit_stats_are_due(session, header, ticket)) ||
 	    unlikely(policy_is_due(&header->policy, buffer)) ||
 	    unlikely(sample_is_due(header, buffer)))
 		return note_use(session, buffer, write);
@@ -92,9 +92,9 @@ INLINE int count_hit(struct session *session, const struct header *header, struc
 /* Withdraws the hold that a shortcut has filled but not yet marked as used. */
 APART int get_slowly(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 {
-	struct actor *actor = &current_session->actor;
+	struct thread *thread = &current_session->thread;
 
-	page_unlock(actor, (uint32_t)free_hold(actor));
+	page_unlock(thread, (uint32_t)free_hold(thread));
 	return page_get(file, number, mode, page);
 }
 
@@ -110,12 +110,12 @@ INLINE uint64_t hand_out(struct session *session, size_t hold, bp_file *file, ui
 	return page_sign(page, session, hold);
 }
 
-INLINE bool try_read(struct actor *actor, size_t hold, const bp_file *file, uint64_t id,
+INLINE bool try_read(struct thread *thread, size_t hold, const bp_file *file, uint64_t id,
 		     uint64_t tag)
 {
 	struct buffer *buffer = &file->buffers[id];
 
-	return likely(page_announce(actor, hold, buffer, hold_make(HOLD_READ, (uint32_t)id))) &&
+	return likely(page_announce(thread, hold, buffer, hold_make(HOLD_READ, (uint32_t)id))) &&
 	       likely(PEEK(buffer->tag) == tag);
 }
 
@@ -128,14 +128,14 @@ INLINE int get_to_read(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 
 	uint64_t tag = file->first_tag + number;
 	uint32_t id = find(file, tag);
-	size_t hold = free_hold(&session->actor);
+	size_t hold = free_hold(&session->thread);
 	struct buffer *buffer = &file->buffers[id];
 
-	if (unlikely(!id) || !is_ready(&session->actor, hold))
+	if (unlikely(!id) || !is_ready(&session->thread, hold))
 		return page_get(file, number, mode, page);
-	if (!try_read(&session->actor, hold, file, id, tag) || !has_page(file, number))
+	if (!try_read(&session->thread, hold, file, id, tag) || !has_page(file, number))
 		return get_slowly(file, number, mode, page);
-	session->actor.holds_used[0] |= UINT64_C(1) << hold;
+	session->thread.holds_used[0] |= UINT64_C(1) << hold;
 	page->number = number;
 
 	uint64_t ticket = hand_out(session, hold, file, id, buffer, BP_READ, page);
@@ -143,8 +143,8 @@ INLINE int get_to_read(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 	if (!ahead)
 		return count_hit(session, file->header, buffer, ticket, false);
 	session->read_ahead--;
-	tally_miss(session, tag, false);
-	sample_use(session->actor.seg, buffer);
+	hit_stats_miss(session, tag, false);
+	sample_use(session->thread.seg, buffer);
 	return 0;
 }
 
@@ -153,10 +153,10 @@ INLINE int get_to_edit(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 		       uint32_t area)
 {
 	struct session *session = current_session;
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 
 	if (!is_ours(session, file, page) || unlikely(!page_may_change(file)) ||
-	    unlikely(area >= actor->undos_reserved))
+	    unlikely(area >= thread->undos_reserved))
 		return page_get(file, number, mode, page);
 
 	uint64_t tag = file->first_tag + number;
@@ -164,18 +164,18 @@ INLINE int get_to_edit(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 
 	/* Ask for the line as its writer at once, and let the miss on the dirt overlap. */
 	prefetch_to_write(&file->buffers[id]);
-	__builtin_prefetch(&actor->seg->links[id]);
+	__builtin_prefetch(&thread->seg->links[id]);
 	if (unlikely(PEEK(file->buffers[id].tag) != tag) && !(id = find(file, tag)))
 		return page_get(file, number, mode, page);
 
 	struct buffer *buffer = &file->buffers[id];
 
-	if (!page_lock_unread(actor, hold, buffer, id))
+	if (!page_lock_unread(thread, hold, buffer, id))
 		return page_get(file, number, mode, page);
 	if (unlikely(atomic_load(&buffer->tag) != tag) || !has_page(file, number))
 		return get_slowly(file, number, mode, page);
-	actor->holds_used[0] |= UINT64_C(1) << hold;
-	actor->undos_used |= 1U << area;
+	thread->holds_used[0] |= UINT64_C(1) << hold;
+	thread->undos_used |= 1U << area;
 	session->held[hold].area = (uint8_t)area;
 	session->held[hold].log = 0;
 	page->number = number;
@@ -188,11 +188,11 @@ APART int get_otherwise(bp_file *file, uint64_t number, unsigned mode, bp_page *
 	if ((mode & ~BP_NOWAIT) == BP_READ)
 		return get_to_read(file, number, mode, page, false);
 
-	const struct actor *actor = &current_session->actor;
+	const struct thread *thread = &current_session->thread;
 
-	if ((mode & ~BP_NOWAIT) == BP_EDIT && is_ready(actor, free_hold(actor)))
-		return get_to_edit(file, number, mode, page, free_hold(actor),
-				   (uint32_t)__builtin_ctzll(~(uint64_t)actor->undos_used));
+	if ((mode & ~BP_NOWAIT) == BP_EDIT && is_ready(thread, free_hold(thread)))
+		return get_to_edit(file, number, mode, page, free_hold(thread),
+				   (uint32_t)__builtin_ctzll(~(uint64_t)thread->undos_used));
 	return page_get(file, number, mode, page);
 }
 
@@ -206,7 +206,7 @@ int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 {
 	struct session *session = current_session;
 
-	if (unlikely(session->actor.holds_used[0]))
+	if (unlikely(session->thread.holds_used[0]))
 		return get_otherwise(file, number, mode, page);
 	if (unlikely(mode != BP_READ))
 		return mode == BP_EDIT ? get_first_to_edit(file, number, page)
@@ -220,23 +220,23 @@ int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 
 	if (unlikely(PEEK(buffer->tag) != tag))
 		return get_otherwise(file, number, BP_READ, page);
-	if (!try_read(&session->actor, 0, file, id, tag) || !has_page(file, number))
+	if (!try_read(&session->thread, 0, file, id, tag) || !has_page(file, number))
 		return get_slowly(file, number, BP_READ, page);
-	session->actor.holds_used[0] = 1;
+	session->thread.holds_used[0] = 1;
 	page->number = number;
 	return count_hit(session, file->header, buffer,
 			 hand_out(session, 0, file, id, buffer, BP_READ, page), false);
 }
 
-int hit_get_ahead(bp_file *file, uint64_t number, bp_page *page)
+int shortcut_get_ahead(bp_file *file, uint64_t number, bp_page *page)
 {
 	return get_to_read(file, number, BP_READ, page, true);
 }
 
-bool hit_copy(bp_file *file, void *to, size_t length, uint64_t offset)
+bool shortcut_pread(bp_file *file, void *to, size_t length, uint64_t offset)
 {
 	struct session *session = current_session;
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	uint64_t number = offset >> file->pool->seg.page_shift;
 	uint64_t start = offset & (file->page_size - 1);
 	uint64_t tag = file->first_tag + number;
@@ -246,26 +246,26 @@ bool hit_copy(bp_file *file, void *to, size_t length, uint64_t offset)
 		return false;
 
 	uint32_t id = find(file, tag);
-	size_t hold = free_hold(actor);
+	size_t hold = free_hold(thread);
 	struct buffer *buffer = &file->buffers[id];
 	const char *from = file->pages + id * file->page_size + start;
 
-	if (!id || !is_ready(actor, hold))
+	if (!id || !is_ready(thread, hold))
 		return false;
 	/* The CPU's own prefetcher stops at each 4 KiB, so start it on all of them. */
 	for (size_t line = 0; line < 256; line += 64)
 		for (size_t at = line; at < length; at += MIN_PAGE_SIZE)
 			__builtin_prefetch(from + at, 0, 2);
 
-	bool held = try_read(actor, hold, file, id, tag) &&
-		    lies_within(file, offset + length - 1) &&
+	bool held = try_read(thread, hold, file, id, tag) &&
+		    file_reaches_past(file, offset + length - 1) &&
 		    !(PEEK(file->entry->flags) & BP_CHECKSUM);
 
 	if (held) {
 		memcpy(to, from, length);
 		count_hit(session, file->header, buffer, ticket_next(session), false);
 	}
-	hold_set(actor, (uint32_t)hold, buffer, 0);
+	hold_set(thread, (uint32_t)hold, buffer, 0);
 	return held;
 }
 
@@ -289,7 +289,7 @@ APART int report_write(struct segment *seg, struct buffer *buffer)
 INLINE int edit(struct session *session, struct held *held, uint32_t area, bp_page *page,
 		size_t offset, size_t length)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	const bp_file *file = PEEK(held->file);
 	uint32_t id = (uint32_t)(held->buffer - file->buffers);
 	const char *data = file->pages + id * file->page_size;
@@ -300,8 +300,8 @@ INLINE int edit(struct session *session, struct held *held, uint32_t area, bp_pa
 		return page_edit(page, offset, length);
 	if (!change_begin_is_plain(session, held, id))
 		return page_edit(page, offset, length);
-	change_mark_begun(held, false);
-	undo_begin_with(&session->actor, area, id, data, (uint32_t)(offset >> shift));
+	change_set_begun(held, false);
+	undo_begin_with(&session->thread, area, id, data, (uint32_t)(offset >> shift));
 	return unlikely(sample_write_is_due(file->header, held->buffer))
 		       ? report_write(seg, held->buffer)
 		       : 0;
@@ -339,28 +339,28 @@ INLINE void let_go(struct session *session, struct held *held, uint32_t hold, bp
 {
 	held_end(held);
 	page->data = NULL;
-	session->actor.holds_used[0] &= ~(UINT64_C(1) << hold);
+	session->thread.holds_used[0] &= ~(UINT64_C(1) << hold);
 }
 
-APART int unlock_slowly(struct actor *actor, uint32_t hold)
+APART int unlock_slowly(struct thread *thread, uint32_t hold)
 {
-	page_unlock_write(actor, hold, 0);
+	page_unlock_write(thread, hold, 0);
 	return 0;
 }
 
 INLINE int end_edit(struct session *session, uint32_t hold, bp_page *page)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	struct held *held = &session->held[hold];
 	struct buffer *buffer = held->buffer;
 
 	if (!change_commit_is_plain(session, held))
 		return page_put(page, true);
 	change_commit_point(session, 1U << held->area);
-	undo_free(actor, held->area);
+	undo_free(thread, held->area);
 	held->changing = false;
 	let_go(session, held, hold, page);
-	return page_unlock_unread(actor, hold, buffer) ? 0 : unlock_slowly(actor, hold);
+	return page_unlock_unread(thread, hold, buffer) ? 0 : unlock_slowly(thread, hold);
 }
 
 APART int wake_writer(_Atomic uint32_t *hold)
@@ -372,7 +372,7 @@ APART int wake_writer(_Atomic uint32_t *hold)
 INLINE int end_read(struct session *session, uint32_t hold, bp_page *page)
 {
 	struct held *held = &session->held[hold];
-	_Atomic uint32_t *announced = &session->actor.slot->holds[hold];
+	_Atomic uint32_t *announced = &session->thread.slot->holds[hold];
 
 	let_go(session, held, hold, page);
 	return unlikely(hold_change(announced, held->buffer, 0)) ? wake_writer(announced) : 0;

@@ -25,14 +25,14 @@ struct record {
 };
 
 /* Records are made and verified in private, since the log may be overwritten at any moment. */
-struct workbench {
+struct tier_scratch {
 	LZ4_stream_t lz4;
 	struct record record;
 	char payload[];
 };
 
-static_assert(offsetof(struct workbench, payload) ==
-		      offsetof(struct workbench, record) + sizeof(struct record),
+static_assert(offsetof(struct tier_scratch, payload) ==
+		      offsetof(struct tier_scratch, record) + sizeof(struct record),
 	      "a record is copied in one piece");
 
 /* A page that shrinks by less than an eighth is not worth the work. */
@@ -42,20 +42,20 @@ static uint32_t longest_payload(const struct segment *seg)
 }
 
 /* NULL without memory; the tier is then passed by. */
-static struct workbench *workbench_of(struct session *session)
+static struct tier_scratch *scratch_of(struct session *session)
 {
-	if (!session->workbench)
-		session->workbench =
-			malloc(sizeof(struct workbench) + longest_payload(session->actor.seg));
-	return session->workbench;
+	if (!session->tier_scratch)
+		session->tier_scratch =
+			malloc(sizeof(struct tier_scratch) + longest_payload(session->thread.seg));
+	return session->tier_scratch;
 }
 
-static char *record_bytes(struct workbench *bench)
+static char *record_bytes(struct tier_scratch *bench)
 {
-	return (char *)bench + offsetof(struct workbench, record);
+	return (char *)bench + offsetof(struct tier_scratch, record);
 }
 
-static uint64_t record_checksum(struct workbench *bench, uint64_t position)
+static uint64_t record_checksum(struct tier_scratch *bench, uint64_t position)
 {
 	size_t lead = sizeof(bench->record.checksum);
 
@@ -91,13 +91,13 @@ static bool backs_off(struct session *session, const struct file_entry *entry)
 	bool skip = PEEK(entry->tier_rejects) >= REJECTS_BORNE &&
 		    ++session->tier_offers % RETRY_EVERY != 0;
 
-	count(&session->actor, COUNT_compress_skips, skip);
+	count(&session->thread, COUNT_compress_skips, skip);
 	return skip;
 }
 
-static bool pack(struct session *session, struct workbench *bench, uint32_t id)
+static bool pack(struct session *session, struct tier_scratch *bench, uint32_t id)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	struct file_entry *entry = &seg->files[tag_file(bench->record.tag)];
 	uint32_t rejects = PEEK(entry->tier_rejects);
 	int length = LZ4_compress_fast_extState(&bench->lz4, buffer_data(seg, id), bench->payload,
@@ -106,12 +106,12 @@ static bool pack(struct session *session, struct workbench *bench, uint32_t id)
 
 	if (length > 0 ? rejects > 0 : rejects < REJECTS_BORNE)
 		POKE(entry->tier_rejects, length > 0 ? 0 : rejects + 1);
-	count(&session->actor, COUNT_compress_rejects, length <= 0);
+	count(&session->thread, COUNT_compress_rejects, length <= 0);
 	bench->record.length = (uint64_t)length;
 	return length > 0;
 }
 
-static void append(struct actor *actor, const struct tier *tier, struct workbench *bench)
+static void append(struct thread *thread, const struct tier *tier, struct tier_scratch *bench)
 {
 	size_t bytes = sizeof(struct record) + bench->record.length;
 	uint64_t position = tier_allot(tier, bytes);
@@ -119,53 +119,53 @@ static void append(struct actor *actor, const struct tier *tier, struct workbenc
 	bench->record.checksum = record_checksum(bench, position);
 	memcpy(tier_record(tier, position), record_bytes(bench), bytes);
 	tier_publish(tier, bench->record.tag, position);
-	count(actor, COUNT_compress_stores, 1);
-	count(actor, COUNT_compress_stored_bytes, bytes);
+	count(thread, COUNT_compress_stores, 1);
+	count(thread, COUNT_compress_stored_bytes, bytes);
 }
 
 bool compress_store(struct session *session, uint32_t id)
 {
-	struct actor *actor = &session->actor;
-	struct segment *seg = actor->seg;
-	struct workbench *bench = workbench_of(session);
+	struct thread *thread = &session->thread;
+	struct segment *seg = thread->seg;
+	struct tier_scratch *bench = scratch_of(session);
 	struct record found;
 	struct tier tier;
 
 	if (!bench || policy_is_unused(&seg->policy, id) || !identify(seg, id, &bench->record) ||
-	    !tier_enter(actor, &tier))
+	    !tier_enter(thread, &tier))
 		return false;
 	uint64_t position = look_up(&tier, &bench->record, &found);
 	bool wanted = (!position || tier_is_fading(&tier, position)) &&
 		      !backs_off(session, &seg->files[tag_file(bench->record.tag)]);
 
 	if (wanted && pack(session, bench, id))
-		append(actor, &tier, bench);
-	tier_leave(actor);
+		append(thread, &tier, bench);
+	tier_leave(thread);
 	return wanted;
 }
 
 void compress_ahead(struct session *session, const uint32_t *ids, uint32_t found, uint64_t limit)
 {
-	struct actor *actor = &session->actor;
-	struct segment *seg = actor->seg;
-	uint64_t before = PEEK(actor->slot->counters[COUNT_compress_stores]);
-	uint32_t hold = hold_alloc(actor);
+	struct thread *thread = &session->thread;
+	struct segment *seg = thread->seg;
+	uint64_t before = PEEK(thread->slot->counters[COUNT_compress_stores]);
+	uint32_t hold = hold_alloc(thread);
 
 	for (uint32_t i = 0; i < found && limit > 0; i++) {
 		uint64_t tag = PEEK(seg->buffers[ids[i]].tag);
 
-		if (!tag || page_try_read(actor, hold, ids[i], tag, HOLD_FLUSH) != 0)
+		if (!tag || page_try_read(thread, hold, ids[i], tag, HOLD_FLUSH) != 0)
 			continue;
 		if (!buffer_is_dirty(seg, ids[i]))
 			limit -= compress_store(session, ids[i]);
-		page_unlock(actor, hold);
+		page_unlock(thread, hold);
 	}
-	hold_free(actor, hold);
-	count(actor, COUNT_compress_ahead,
-	      PEEK(actor->slot->counters[COUNT_compress_stores]) - before);
+	hold_free(thread, hold);
+	count(thread, COUNT_compress_ahead,
+	      PEEK(thread->slot->counters[COUNT_compress_stores]) - before);
 }
 
-static bool unpack(struct segment *seg, const struct tier *tier, struct workbench *bench,
+static bool unpack(struct segment *seg, const struct tier *tier, struct tier_scratch *bench,
 		   uint32_t id)
 {
 	int page_size = (int)seg->geometry.page_size;
@@ -189,17 +189,17 @@ static bool unpack(struct segment *seg, const struct tier *tier, struct workbenc
 
 uint32_t compress_load(struct session *session, const uint32_t *ids, uint32_t pages)
 {
-	struct actor *actor = &session->actor;
-	struct workbench *bench = workbench_of(session);
+	struct thread *thread = &session->thread;
+	struct tier_scratch *bench = scratch_of(session);
 	struct tier tier;
 	uint32_t done = 0;
 
-	if (!bench || !tier_enter(actor, &tier))
+	if (!bench || !tier_enter(thread, &tier))
 		return 0;
-	for (; done < pages && unpack(actor->seg, &tier, bench, ids[done]); done++)
-		page_set_valid(&actor->seg->buffers[ids[done]], true);
-	tier_leave(actor);
-	count(actor, COUNT_compress_hits, done);
+	for (; done < pages && unpack(thread->seg, &tier, bench, ids[done]); done++)
+		page_set_valid(&thread->seg->buffers[ids[done]], true);
+	tier_leave(thread);
+	count(thread, COUNT_compress_hits, done);
 	return done;
 }
 

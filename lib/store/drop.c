@@ -12,25 +12,26 @@
 
 #define PROBE_COST 8 /* A lookup costs as much as reading so many tags. */
 
-int untag(struct actor *actor, uint32_t id)
+int drop_tag(struct thread *thread, uint32_t id)
 {
-	int err = buffer_is_dirty(actor->seg, id) ? dirty_remove(actor, &id, 1) : 0;
+	int err = buffer_is_dirty(thread->seg, id) ? dirty_remove(thread, &id, 1) : 0;
 
-	return err < 0 ? err : hash_remove(actor, id);
+	return err < 0 ? err : hash_remove(thread, id);
 }
 
 /* Returns 1 if a dirty page was dropped. */
-static int drop_page(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag, enum drop which)
+static int drop_page(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag,
+		     enum drop which)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 
 	for (;;) {
 		struct buffer *buffer = &seg->buffers[id];
-		int err = page_claim(actor, hold, id, tag);
+		int err = page_claim(thread, hold, id, tag);
 
 		/* A shrink may have put it into another buffer. */
 		if (err == PAGE_MOVED) {
-			int found = hash_lookup(actor, tag);
+			int found = hash_lookup(thread, tag);
 
 			if (found <= 0)
 				return found;
@@ -44,22 +45,22 @@ static int drop_page(struct actor *actor, uint32_t hold, uint32_t id, uint64_t t
 			    (which == DROP_PAST_END && file_bytes_in_page(seg, tag));
 		bool emptied = !keep && page_try_empty(buffer);
 
-		err = emptied ? untag(actor, id) : 0;
+		err = emptied ? drop_tag(thread, id) : 0;
 		if (emptied && err == 0) {
-			freelist_give(actor, hold);
+			freelist_give(thread, hold);
 			return dirty;
 		}
-		page_unlock_write(actor, hold, 0);
+		page_unlock_write(thread, hold, 0);
 		if (keep || err < 0)
 			return err;
 	}
 }
 
-static int64_t drop_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
-			  enum drop which)
+static int64_t drop_pages_in(struct session *session, uint32_t file, uint64_t first, uint64_t end,
+			     enum drop which)
 {
-	struct actor *actor = &session->actor;
-	struct segment *seg = actor->seg;
+	struct thread *thread = &session->thread;
+	struct segment *seg = thread->seg;
 	uint64_t limit = atomic_load(&seg->files[file].page_limit);
 
 	if (end > limit)
@@ -73,7 +74,7 @@ static int64_t drop_range(struct session *session, uint32_t file, uint64_t first
 	 */
 	bool probing = (end - first) * PROBE_COST <= buffer_top(seg);
 	uint64_t steps = probing ? end - first : buffer_top(seg);
-	uint32_t hold = hold_alloc(actor);
+	uint32_t hold = hold_alloc(thread);
 	int64_t dirty = 0;
 
 	for (uint64_t step = 0; step < steps && dirty >= 0; step++) {
@@ -82,25 +83,25 @@ static int64_t drop_range(struct session *session, uint32_t file, uint64_t first
 
 		if (tag_file(tag) != file || tag_page(tag) < first || tag_page(tag) >= end)
 			continue;
-		int result = probing ? hash_lookup(actor, tag) : (int)(steps - step);
+		int result = probing ? hash_lookup(thread, tag) : (int)(steps - step);
 
 		if (result > 0)
-			result = drop_page(actor, hold, (uint32_t)result, tag, which);
+			result = drop_page(thread, hold, (uint32_t)result, tag, which);
 		dirty = result < 0 ? fail_page(session, result, tag) : dirty + result;
 	}
-	hold_free(actor, hold);
+	hold_free(thread, hold);
 	return dirty;
 }
 
-int64_t evict_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
-		    enum drop which)
+int64_t drop_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
+		   enum drop which)
 {
 	/* The tier has no page past the end. */
 	bool suspended = (which == DROP_CLEAN || which == DROP_ALL) &&
-			 tier_suspend_file(&session->actor, file);
-	int64_t result = drop_range(session, file, first, end, which);
+			 tier_suspend_file(&session->thread, file);
+	int64_t result = drop_pages_in(session, file, first, end, which);
 
 	if (suspended)
-		tier_resume_file(&session->actor.seg->files[file]);
+		tier_resume_file(&session->thread.seg->files[file]);
 	return result;
 }

@@ -15,9 +15,9 @@ enum drop {
  * Pages from `first` up to `end`. Returns how many of those dropped were dirty. DROP_CLEAN and
  * DROP_ALL also void all that the compressed tier has of the file.
  */
-int64_t evict_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
-		    enum drop which);
+int64_t drop_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
+		   enum drop which);
 /* Takes the tag from an empty buffer that the caller has claimed. */
-int untag(struct actor *actor, uint32_t id);
+int drop_tag(struct thread *thread, uint32_t id);
 
 #endif

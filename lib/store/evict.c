@@ -14,7 +14,7 @@
 #include "shm/table/tier.h"
 
 #define PROPOSALS 256 /* From the policy, before every buffer is tried in turn. */
-#define REFUSAL_NS (200 * MILLISECOND_NS)
+#define WRITE_RETRY_NS (200 * MILLISECOND_NS)
 #define TOGETHER_MS 4
 #define SHORTEST_RUN 8
 
@@ -72,17 +72,18 @@ static uint32_t gather_run(const struct segment *seg, const struct dirty_page *v
  */
 static int write_victim(struct session *session, const struct dirty_page *page, uint64_t since_ns)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	struct dirty_page run[RUN_PAGES];
 	uint32_t file = tag_file(page->tag);
-	uint32_t place = file % REFUSALS;
+	uint32_t place = file % WRITE_FAILURES;
 	uint32_t log = since_ns ? log_owed(&seg->links[page->buffer], seg->files) : 0;
 
-	if (session->refusals[place].file == file &&
-	    session->refusals[place].at_ns >= (since_ns ? since_ns : monotonic_ns() - REFUSAL_NS))
+	if (session->write_failures[place].file == file &&
+	    session->write_failures[place].at_ns >=
+		    (since_ns ? since_ns : monotonic_ns() - WRITE_RETRY_NS))
 		return 0;
 	if (!session->ring)
-		bell_tell(seg->header, NEWS_SHORTAGE);
+		wakeup_if_wanted(seg->header, WAKE_ON_SHORTAGE);
 
 	int err = log ? log_sync(session, log, true) : 0;
 
@@ -94,8 +95,8 @@ static int write_victim(struct session *session, const struct dirty_page *page, 
 	/* Nothing is wrong with the file, but a stopped thread has its dirty list or its log. */
 	if ((err == -ETIMEDOUT || err == -EAGAIN) && PEEK(seg->files[file].write_error) != -err)
 		return err;
-	session->refusals[place].file = file;
-	session->refusals[place].at_ns = monotonic_ns();
+	session->write_failures[place].file = file;
+	session->write_failures[place].at_ns = monotonic_ns();
 	return 0;
 }
 
@@ -103,8 +104,8 @@ static int write_victim(struct session *session, const struct dirty_page *page, 
 static int try_evict(struct session *session, uint32_t hold, struct dirty_page page,
 		     uint64_t since_ns)
 {
-	struct actor *actor = &session->actor;
-	struct segment *seg = actor->seg;
+	struct thread *thread = &session->thread;
+	struct segment *seg = thread->seg;
 	uint32_t id = page.buffer;
 	struct buffer *buffer = &seg->buffers[id];
 
@@ -117,7 +118,7 @@ static int try_evict(struct session *session, uint32_t hold, struct dirty_page p
 
 	if (written <= 0)
 		return written < 0 ? written : ATTEMPT_UNWRITABLE;
-	if (!page_try_claim(actor, hold, id))
+	if (!page_try_claim(thread, hold, id))
 		return ATTEMPT_BUSY;
 
 	bool valid = page_is_valid(buffer);
@@ -128,17 +129,17 @@ static int try_evict(struct session *session, uint32_t hold, struct dirty_page p
 		if (tier_is_on(seg) && valid)
 			compress_store(session, id);
 		policy_evict(&seg->policy, id, page.tag);
-		err = untag(actor, id);
-		count(actor, COUNT_evictions, valid);
+		err = drop_tag(thread, id);
+		count(thread, COUNT_evictions, valid);
 		/* After the claim: a shrink lowers the size, then claims each buffer above it. */
 		if (err == 0 && id <= buffer_count(seg))
 			return ATTEMPT_TAKEN;
 		if (err == 0) {
-			freelist_give(actor, hold);
+			freelist_give(thread, hold);
 			return ATTEMPT_FREED;
 		}
 	}
-	page_unlock_write(actor, hold, 0);
+	page_unlock_write(thread, hold, 0);
 	return err < 0 ? fail_page(session, err, page.tag) : ATTEMPT_BUSY;
 }
 
@@ -156,18 +157,18 @@ int evict_page(struct session *session, uint32_t hold, uint32_t id, uint64_t tag
 
 int evict_and_free(struct session *session, uint32_t id, uint64_t tag)
 {
-	uint32_t hold = hold_alloc(&session->actor);
+	uint32_t hold = hold_alloc(&session->thread);
 	int result = try_evict(session, hold, (struct dirty_page){.tag = tag, .buffer = id}, 0);
 
 	if (result == ATTEMPT_TAKEN)
-		freelist_give(&session->actor, hold);
-	hold_free(&session->actor, hold);
+		freelist_give(&session->thread, hold);
+	hold_free(&session->thread, hold);
 	return result < 0 ? result : result == ATTEMPT_TAKEN || result == ATTEMPT_FREED;
 }
 
 static int take_free(struct session *session, uint32_t hold)
 {
-	int id = freelist_take(&session->actor, hold);
+	int id = freelist_take(&session->thread, hold);
 
 	return id < 0 ? fail_wait(session, id, "the freelist", 0) : id;
 }
@@ -200,7 +201,7 @@ static bool is_held_by_caller(const struct segment *seg, uint32_t id)
 /* Tries every buffer. Returns one, an error, or 0 if some are only briefly in use. */
 static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	uint32_t buffers = buffer_count(seg);
 	uint32_t start = policy_victim(&seg->policy, true);
 	uint32_t unwritable = 0;
@@ -235,7 +236,7 @@ static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
 
 static int take_last_resort(struct session *session, uint32_t hold)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	uint64_t since_ns = monotonic_ns();
 	const uint32_t never_changes = 0;
 
@@ -245,7 +246,7 @@ static int take_last_resort(struct session *session, uint32_t hold)
 		if (result != 0)
 			return result;
 		result = wait_for(
-			actor,
+			thread,
 			&(struct wait){.kind = WAIT_SLOT, .futex = &never_changes, .brief = true});
 		if (result < 0)
 			return fail_wait(session, result, "a buffer", 0);
@@ -254,9 +255,9 @@ static int take_last_resort(struct session *session, uint32_t hold)
 
 int evict_for_buffer(struct session *session, uint32_t hold, bool *was_free)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 
-	bell_tell(seg->header, NEWS_DEMAND);
+	wakeup_if_wanted(seg->header, WAKE_ON_DEMAND);
 	for (uint32_t i = 0; i < PROPOSALS && i < 2 * buffer_count(seg); i++) {
 		int result = take_free(session, hold);
 
@@ -270,7 +271,7 @@ int evict_for_buffer(struct session *session, uint32_t hold, bool *was_free)
 			return result < 0 ? result : (int)id;
 	}
 	/* Others in their last resort count on a batch to end. */
-	if (PEEK(session->actor.slot->batching))
+	if (PEEK(session->thread.slot->batching))
 		return fail(-ENOBUFS, "no buffer is to spare");
 	return take_last_resort(session, hold);
 }

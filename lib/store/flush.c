@@ -23,7 +23,7 @@ struct batch {
 bool file_is_abandoned(struct segment *seg, uint32_t file)
 {
 	return atomic_load(&seg->files[file].name) == NAME_DELETED &&
-	       mark_test(seg, file_mark(file)) == 0;
+	       liveness_test(seg, file_liveness_byte(file)) == 0;
 }
 
 static int by_tag(const void *a, const void *b)
@@ -44,18 +44,18 @@ void flush_sort(struct dirty_page *pages, uint32_t count)
  * A page that was to be overwritten, and was not, may be listed with nothing to write. Returns 0,
  * with the page held to be written, if somebody has filled it meanwhile.
  */
-static int unlist_empty(struct actor *actor, uint32_t hold, const struct dirty_page *page)
+static int unlist_empty(struct thread *thread, uint32_t hold, const struct dirty_page *page)
 {
-	int result = page_lock_write(actor, hold, page->buffer, page->tag);
+	int result = page_lock_write(thread, hold, page->buffer, page->tag);
 
 	if (result != 0)
 		return result;
-	if (page_is_valid(&actor->seg->buffers[page->buffer])) {
-		page_unlock_write(actor, hold, HOLD_FLUSH);
+	if (page_is_valid(&thread->seg->buffers[page->buffer])) {
+		page_unlock_write(thread, hold, HOLD_FLUSH);
 		return 0;
 	}
-	result = dirty_remove(actor, &page->buffer, 1);
-	page_unlock_write(actor, hold, 0);
+	result = dirty_remove(thread, &page->buffer, 1);
+	page_unlock_write(thread, hold, 0);
 	return result == 0 ? PAGE_MOVED : result;
 }
 
@@ -63,25 +63,25 @@ static int unlist_empty(struct actor *actor, uint32_t hold, const struct dirty_p
 static int hold_dirty(struct session *session, uint32_t hold, const struct dirty_page *page,
 		      bool wait)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 
-	if (!buffer_is_dirty(actor->seg, page->buffer))
+	if (!buffer_is_dirty(thread->seg, page->buffer))
 		return 0;
-	int result = page_try_read(actor, hold, page->buffer, page->tag, HOLD_FLUSH);
+	int result = page_try_read(thread, hold, page->buffer, page->tag, HOLD_FLUSH);
 
 	while (wait && (result == -EAGAIN || result == PAGE_EMPTY)) {
-		result = result == PAGE_EMPTY
-				 ? unlist_empty(actor, hold, page)
-				 : page_lock_read(actor, hold, page->buffer, page->tag, HOLD_FLUSH);
+		result = result == PAGE_EMPTY ? unlist_empty(thread, hold, page)
+					      : page_lock_read(thread, hold, page->buffer,
+							       page->tag, HOLD_FLUSH);
 		if (result < 0)
 			return fail_page(session, result, page->tag);
 	}
-	if (result == 0 && buffer_is_dirty(actor->seg, page->buffer)) {
+	if (result == 0 && buffer_is_dirty(thread->seg, page->buffer)) {
 		/* Its writer may have died before it could. */
-		log_note_round(actor->seg, page->buffer);
+		log_set_sync_number(thread->seg, page->buffer);
 		return 1;
 	}
-	page_unlock(actor, hold);
+	page_unlock(thread, hold);
 	return 0;
 }
 
@@ -93,7 +93,7 @@ static int hold_dirty(struct session *session, uint32_t hold, const struct dirty
 static int hold_writable(struct session *session, uint32_t hold, const struct dirty_page *page,
 			 bool wait)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 
 	for (bool again = false;; again = true) {
 		int result = hold_dirty(session, hold, page, wait);
@@ -101,7 +101,7 @@ static int hold_writable(struct session *session, uint32_t hold, const struct di
 
 		if (!log || (again && wait && log_sync(session, log, false) == 0))
 			return result;
-		page_unlock(&session->actor, hold);
+		page_unlock(&session->thread, hold);
 		if (again && !wait)
 			return 0;
 		result = log_sync(session, log, wait);
@@ -114,18 +114,18 @@ static int hold_writable(struct session *session, uint32_t hold, const struct di
 static int batch_add(struct session *session, struct batch *batch, const struct dirty_page *page,
 		     bool wait)
 {
-	struct actor *actor = &session->actor;
-	uint32_t hold = hold_alloc(actor);
+	struct thread *thread = &session->thread;
+	uint32_t hold = hold_alloc(thread);
 	int result = batch->count ? hold_dirty(session, hold, page, false)
 				  : hold_writable(session, hold, page, wait);
 
-	if (result > 0 && !log_owed(&actor->seg->links[page->buffer], actor->seg->files)) {
+	if (result > 0 && !log_owed(&thread->seg->links[page->buffer], thread->seg->files)) {
 		batch->holds[batch->count] = hold;
 		batch->ids[batch->count++] = page->buffer;
 		return 1;
 	}
-	page_unlock(actor, hold);
-	hold_free(actor, hold);
+	page_unlock(thread, hold);
+	hold_free(thread, hold);
 	return result < 0 ? result : 0;
 }
 
@@ -133,38 +133,38 @@ static int batch_add(struct session *session, struct batch *batch, const struct 
 static int batch_write(struct session *session, const struct batch *batch, uint32_t file,
 		       enum counter why)
 {
-	struct actor *actor = &session->actor;
-	struct file_entry *entry = &actor->seg->files[file];
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = &thread->seg->files[file];
 
-	if (!file_is_abandoned(actor->seg, file)) {
+	if (!file_is_abandoned(thread->seg, file)) {
 		int err = io_write(session, batch->ids, batch->count);
 
 		if (PEEK(entry->write_error) != -err)
 			POKE(entry->write_error, -err);
-		count(actor, err < 0 ? COUNT_write_errors : why, batch->count);
+		count(thread, err < 0 ? COUNT_write_errors : why, batch->count);
 		if (err < 0)
 			return err;
 	}
-	int err = dirty_remove(actor, batch->ids, batch->count);
+	int err = dirty_remove(thread, batch->ids, batch->count);
 
 	return err < 0 ? fail_wait(session, err, "the dirty list of ", file) : 0;
 }
 
 /* A batch leaves most of a small pool to the others. */
-static uint32_t batch_limit(const struct actor *actor)
+static uint32_t batch_limit(const struct thread *thread)
 {
-	uint32_t limit = buffer_count(actor->seg) / 4;
+	uint32_t limit = buffer_count(thread->seg) / 4;
 
 	if (limit > RUN_PAGES)
 		limit = RUN_PAGES;
-	return limit < holds_left(actor) ? limit : holds_left(actor);
+	return limit < holds_left(thread) ? limit : holds_left(thread);
 }
 
 int flush_pages(struct session *session, const struct dirty_page *pages, uint32_t count,
 		enum counter why, bool wait)
 {
-	struct actor *actor = &session->actor;
-	uint32_t limit = batch_limit(actor);
+	struct thread *thread = &session->thread;
+	uint32_t limit = batch_limit(thread);
 	int written = 0;
 	int err = 0;
 
@@ -182,11 +182,11 @@ int flush_pages(struct session *session, const struct dirty_page *pages, uint32_
 		err = batch_write(session, &batch, tag_file(first), why);
 		written += (int)batch.count;
 		for (uint32_t i = 0; i < batch.count; i++) {
-			page_unlock(actor, batch.holds[i]);
-			hold_free(actor, batch.holds[i]);
+			page_unlock(thread, batch.holds[i]);
+			hold_free(thread, batch.holds[i]);
 		}
 	}
-	holds_trim(actor);
+	holds_trim(thread);
 	return err < 0 ? err : written;
 }
 
@@ -211,14 +211,14 @@ int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_
 
 int flush_claimed(struct session *session, uint32_t id)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	struct batch batch = {.ids = {id}, .count = 1};
 
 	if (!buffer_is_dirty(seg, id))
 		return 0;
 	if (!page_is_valid(&seg->buffers[id]))
-		return dirty_remove(&session->actor, &id, 1);
-	log_note_round(seg, id);
+		return dirty_remove(&session->thread, &id, 1);
+	log_set_sync_number(seg, id);
 
 	uint32_t log = log_owed(&seg->links[id], seg->files);
 	int err = log ? log_sync(session, log, false) : 0;
@@ -230,18 +230,18 @@ int flush_claimed(struct session *session, uint32_t id)
 
 int flush_file(struct session *session, uint32_t file, enum counter why)
 {
-	struct actor *actor = &session->actor;
+	struct thread *thread = &session->thread;
 	struct dirty_page *pages = NULL;
 	uint32_t room = 0;
-	int result = (int)atomic_load(&actor->seg->files[file].dirty_count);
+	int result = (int)atomic_load(&thread->seg->files[file].dirty_count);
 
 	while (result > (int)room) {
 		free(pages);
 		room = (uint32_t)result + (uint32_t)result / 8 + RUN_PAGES;
 		pages = malloc(room * sizeof(*pages));
 		if (!pages)
-			return fail_file(actor->seg, -ENOMEM, "cannot write", file);
-		result = dirty_collect(actor, file, pages, room);
+			return fail_file(thread->seg, -ENOMEM, "cannot write", file);
+		result = dirty_collect(thread, file, pages, room);
 	}
 	if (result < 0) {
 		error_set_wait(session, result, "the dirty list of ", file);
@@ -255,7 +255,7 @@ int flush_file(struct session *session, uint32_t file, enum counter why)
 
 int log_bind(struct session *session, uint32_t id, uint32_t log)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	struct buffer_links *links = &seg->links[id];
 	uint32_t owed = log_owed(links, seg->files);
 
@@ -266,7 +266,7 @@ int log_bind(struct session *session, uint32_t id, uint32_t log)
 		if (err < 0)
 			return err;
 	}
-	PUBLISH(links->log_round, ROUND_UNKNOWN);
+	PUBLISH(links->log_sync_number, SYNC_NUMBER_UNKNOWN);
 	PUBLISH(links->log_file, log);
 	return 0;
 }
@@ -274,28 +274,28 @@ int log_bind(struct session *session, uint32_t id, uint32_t log)
 /* It takes no file's lock and not the table's, since the caller may hold either. */
 int log_sync(struct session *session, uint32_t log, bool wait)
 {
-	struct actor *actor = &session->actor;
-	struct file_entry *entry = &actor->seg->files[log];
-	bool nowait = actor->nowait;
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = &thread->seg->files[log];
+	bool nowait = thread->nowait;
 	int result = 0;
 
 	if (session->log_depth == DEEPEST)
 		return fail(-EDEADLK, "the pages of %s wait for logs that wait for each other",
-			    path_of(actor->seg, log).text);
-	uint64_t round = atomic_fetch_add(&entry->rounds_begun, 1) + 1;
+			    path_of(thread->seg, log).text);
+	uint64_t round = atomic_fetch_add(&entry->syncs_begun, 1) + 1;
 
 	/* Nobody will recover from a deleted log. */
 	if (atomic_load(&entry->name) != NAME_DELETED) {
 		session->log_depth++;
-		actor->nowait = nowait || !wait;
+		thread->nowait = nowait || !wait;
 		result = flush_file(session, log, COUNT_buffers_sync);
-		actor->nowait = nowait;
+		thread->nowait = nowait;
 		session->log_depth--;
 		if (result >= 0)
 			result = sync_stored(session, log, true);
-		count(actor, COUNT_log_syncs, result == 0);
+		count(thread, COUNT_log_syncs, result == 0);
 	}
 	if (result == 0)
-		atomic_raise(&entry->rounds_done, round);
+		atomic_raise(&entry->syncs_done, round);
 	return result;
 }

@@ -17,7 +17,7 @@
 #define LOOKS 8
 
 /* An fsync succeeds although an outsider has removed the file, or cut off what was written. */
-int check_intact(const struct file_entry *entry, int fd)
+int file_check_intact(const struct file_entry *entry, int fd)
 {
 	for (int look = 0; look < LOOKS; look++) {
 		struct inode_state state;
@@ -38,17 +38,17 @@ int check_intact(const struct file_entry *entry, int fd)
 	return 0;
 }
 
-/* As inode_sync_parent(). */
+/* As folder_sync(). */
 static int sync_data(bp_pool *pool, uint32_t file)
 {
-	struct descriptor *descriptor;
-	int result = descriptor_get(pool, file, O_RDONLY, &descriptor);
+	struct cached_fd *cached_fd;
+	int result = fd_cache_get(pool, file, O_RDONLY, &cached_fd);
 
 	if (result == -ESTALE || result == -EACCES)
-		return inode_sync_filesystem(pool, path_of(&pool->seg, file).text);
+		return folder_sync_filesystem(pool, path_of(&pool->seg, file).text);
 	if (result < 0)
 		return result;
-	int fd = descriptor_fd(pool, descriptor);
+	int fd = fd_cache_number(pool, cached_fd);
 
 	result = fd;
 	while (fd >= 0) {
@@ -57,10 +57,10 @@ static int sync_data(bp_pool *pool, uint32_t file)
 			break;
 	}
 	/* A file that nobody has open is anybody's to remove or cut. */
-	if (result == 0 && check_intact(&pool->seg.files[file], fd) == -ESTALE &&
-	    mark_test(&pool->seg, file_mark(file)) > 0)
+	if (result == 0 && file_check_intact(&pool->seg.files[file], fd) == -ESTALE &&
+	    liveness_test(&pool->seg, file_liveness_byte(file)) > 0)
 		result = -ESTALE;
-	descriptor_put(descriptor);
+	fd_cache_put(cached_fd);
 	return result;
 }
 
@@ -79,12 +79,12 @@ static int sync_now(struct session *session, uint32_t file, bool by_worker)
 		uint64_t start = monotonic_ns();
 
 		result = sync_data(pool, file);
-		count(&session->actor, COUNT_fsync_time_us, monotonic_ns() - start);
-		count(&session->actor, COUNT_fsyncs, result >= 0);
-		count(&session->actor, COUNT_buffers_backend_fsync, result >= 0 && by_worker);
+		count(&session->thread, COUNT_fsync_time_us, monotonic_ns() - start);
+		count(&session->thread, COUNT_fsyncs, result >= 0);
+		count(&session->thread, COUNT_buffers_backend_fsync, result >= 0 && by_worker);
 	}
 	if (result == 0 && atomic_load(&entry->name_synced) < name_changes)
-		result = inode_sync_parent(pool, path_of(&pool->seg, file).text);
+		result = folder_sync(pool, path_of(&pool->seg, file).text);
 	if (result < 0)
 		return fail_io(&pool->seg, result, "cannot sync", file);
 	if (result > 0) {
@@ -108,8 +108,8 @@ static int fail_for_good(const struct segment *seg, uint32_t file, int err)
 
 int sync_stored(struct session *session, uint32_t file, bool by_worker)
 {
-	struct actor *actor = &session->actor;
-	struct file_entry *entry = &actor->seg->files[file];
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = &thread->seg->files[file];
 	uint64_t changes = atomic_load(&entry->changes);
 	uint64_t name_changes = atomic_load(&entry->name_changes);
 
@@ -122,11 +122,11 @@ int sync_stored(struct session *session, uint32_t file, bool by_worker)
 		if (!file_in_use(entry))
 			return 0;
 		if (err || covered)
-			return err ? fail_for_good(actor->seg, file, err) : 0;
-		if (lock_try(actor, &entry->sync_lock) >= 0) {
+			return err ? fail_for_good(thread->seg, file, err) : 0;
+		if (lock_try(thread, &entry->fsync_lock) >= 0) {
 			err = sync_now(session, file, by_worker);
-			lock_release(actor, &entry->sync_lock);
-		} else if ((err = lock_wait(actor, &entry->sync_lock, false)) < 0) {
+			lock_release(thread, &entry->fsync_lock);
+		} else if ((err = lock_wait(thread, &entry->fsync_lock, false)) < 0) {
 			error_set_wait(session, err, "the fsync of ", file);
 		}
 		if (err < 0)

@@ -5,7 +5,7 @@
 #include "lib/base/session.h"
 
 /* Returns -ESTALE if an outsider has removed the file or cut it short. */
-int check_intact(const struct file_entry *entry, int fd);
+int file_check_intact(const struct file_entry *entry, int fd);
 /* Covers every write, change of length and change of name that was recorded before the call. */
 int sync_stored(struct session *session, uint32_t file, bool by_worker);
 

@@ -73,7 +73,7 @@ static uint32_t join_parts(struct run *run)
 }
 
 /* Uses up the run's parts. */
-static int transfer(struct actor *actor, int fd, struct run *run, bool writing)
+static int transfer(struct thread *thread, int fd, struct run *run, bool writing)
 {
 	struct iovec *part = run->parts;
 	uint32_t left = join_parts(run);
@@ -86,8 +86,8 @@ static int transfer(struct actor *actor, int fd, struct run *run, bool writing)
 			continue;
 		if (moved < 0)
 			return last_error();
-		count(actor, writing ? COUNT_write_calls : COUNT_read_calls, 1);
-		count(actor, writing ? COUNT_write_time_us : COUNT_read_time_us,
+		count(thread, writing ? COUNT_write_calls : COUNT_read_calls, 1);
+		count(thread, writing ? COUNT_write_time_us : COUNT_read_time_us,
 		      monotonic_ns() - start);
 		if (moved == 0)
 			return writing ? -EIO : -ESTALE;
@@ -102,19 +102,19 @@ static int transfer(struct actor *actor, int fd, struct run *run, bool writing)
 
 static int read_run(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	size_t page_size = seg->geometry.page_size;
 	struct run run;
 	int err = 0;
 
 	run_describe(seg, ids, pages, &run);
 	if (run.bytes) {
-		err = descriptor_fd(file->pool, file->direct ? file->direct : file->plain);
+		err = fd_cache_number(file->pool, file->direct ? file->direct : file->plain);
 		if (err >= 0)
-			err = transfer(&session->actor, err, &run, false);
+			err = transfer(&session->thread, err, &run, false);
 		if (err < 0)
 			return fail_io(seg, err, "cannot read", file->id);
-		count(&session->actor, COUNT_reads, run.count);
+		count(&session->thread, COUNT_reads, run.count);
 	}
 	for (uint32_t i = 0; i < pages; i++) {
 		char *data = buffer_data(seg, ids[i]);
@@ -138,7 +138,7 @@ static int read_run(struct session *session, bp_file *file, const uint32_t *ids,
 
 int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages)
 {
-	uint32_t done = tier_is_on(session->actor.seg) ? compress_load(session, ids, pages) : 0;
+	uint32_t done = tier_is_on(session->thread.seg) ? compress_load(session, ids, pages) : 0;
 
 	return done < pages ? read_run(session, file, ids + done, pages - done) : 0;
 }
@@ -146,7 +146,7 @@ int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_
 /* Others may be reading the buffers, so the checksums go into copies. */
 static int add_checksums(struct session *session, struct run *run)
 {
-	size_t page_size = session->actor.seg->geometry.page_size;
+	size_t page_size = session->thread.seg->geometry.page_size;
 
 	if (!session->bounce)
 		session->bounce = aligned_alloc(MIN_PAGE_SIZE, RUN_PAGES * page_size);
@@ -164,59 +164,59 @@ static int add_checksums(struct session *session, struct run *run)
 
 bool io_file_vanished(const struct file_entry *entry, const struct inode_state *state)
 {
-	return state->links == 0 && !atomic_load(&entry->doubt) &&
+	return state->links == 0 && !atomic_load(&entry->name_intent) &&
 	       atomic_load(&entry->name) == NAME_LINKED;
 }
 
 /* The last look before a write: is this still the file that the pages belong to? */
-static int check_target(bp_pool *pool, const struct descriptor *descriptor, int fd, uint64_t end)
+static int check_target(bp_pool *pool, const struct cached_fd *cached_fd, int fd, uint64_t end)
 {
 	struct segment *seg = &pool->seg;
-	bool borrowed = PEEK(descriptor->handles) == 0;
+	bool borrowed = PEEK(cached_fd->handles) == 0;
 	struct inode_state state;
 	int err = borrowed ? inode_stat(fd, &state) : inode_stat_size(fd, &state);
 
 	if (err < 0)
 		return err;
-	if (!identity_equal(&state.identity, &descriptor->identity) || state.size < end)
+	if (!identity_equal(&state.identity, &cached_fd->identity) || state.size < end)
 		return -ESTALE;
 	if (end > file_size_limit())
 		return -EFBIG;
 	if (!borrowed)
 		return 0;
-	if (io_file_vanished(&seg->files[descriptor->file], &state))
+	if (io_file_vanished(&seg->files[cached_fd->file], &state))
 		return -ESTALE;
-	if (stamp_compare(seg, descriptor->file, &state) != OUTSIDE_REWRITTEN)
-		return descriptor_check_ours(pool, descriptor->file, fd);
-	err = mark_test(seg, file_mark(descriptor->file));
+	if (change_detect(seg, cached_fd->file, &state) != OUTSIDE_REWRITTEN)
+		return fd_cache_check_pool_lock(pool, cached_fd->file, fd);
+	err = liveness_test(seg, file_liveness_byte(cached_fd->file));
 	if (err != 0)
 		return err < 0 ? err : 0;
 	/* Nobody has it open. Look again, as its last users may have grown it meanwhile. */
 	err = inode_stat(fd, &state);
 	if (err < 0)
 		return err;
-	return stamp_compare(seg, descriptor->file, &state) == OUTSIDE_REWRITTEN ? -ESTALE : 0;
+	return change_detect(seg, cached_fd->file, &state) == OUTSIDE_REWRITTEN ? -ESTALE : 0;
 }
 
 static int write_run(struct session *session, struct run *run, bool direct)
 {
 	bp_pool *pool = PEEK(session->pool);
-	struct descriptor *descriptor;
-	int err = descriptor_get(pool, run->file, direct ? O_RDWR | O_DIRECT : O_RDWR, &descriptor);
+	struct cached_fd *cached_fd;
+	int err = fd_cache_get(pool, run->file, direct ? O_RDWR | O_DIRECT : O_RDWR, &cached_fd);
 
 	if (err < 0 && direct)
-		err = descriptor_get(pool, run->file, O_RDWR, &descriptor);
+		err = fd_cache_get(pool, run->file, O_RDWR, &cached_fd);
 	if (err < 0)
 		return err;
-	int fd = descriptor_fd(pool, descriptor);
+	int fd = fd_cache_number(pool, cached_fd);
 
-	err = fd < 0 ? fd : check_target(pool, descriptor, fd, run->offset + run->bytes);
+	err = fd < 0 ? fd : check_target(pool, cached_fd, fd, run->offset + run->bytes);
 	if (err == 0) {
-		stamp_begin_write(&session->actor, run->file);
-		err = transfer(&session->actor, fd, run, true);
-		stamp_end_write(&session->actor, run->file);
+		own_write_begin(&session->thread, run->file);
+		err = transfer(&session->thread, fd, run, true);
+		own_write_end(&session->thread, run->file);
 	}
-	descriptor_put(descriptor);
+	fd_cache_put(cached_fd);
 	return err;
 }
 
@@ -235,7 +235,7 @@ static void run_narrow(struct run *run, size_t page_size, size_t start, size_t l
 int io_write_bytes(struct session *session, const uint32_t *ids, uint32_t pages, size_t start,
 		   size_t length)
 {
-	struct segment *seg = session->actor.seg;
+	struct segment *seg = session->thread.seg;
 	size_t page_size = seg->geometry.page_size;
 	struct run run;
 
@@ -254,12 +254,12 @@ int io_write_bytes(struct session *session, const uint32_t *ids, uint32_t pages,
 		err = write_run(session, &run, flags & BP_DIRECT && run.bytes % page_size == 0);
 	if (err < 0)
 		return fail_io(seg, err, "cannot write", run.file);
-	count(&session->actor, COUNT_writes, run.count);
+	count(&session->thread, COUNT_writes, run.count);
 	return 0;
 }
 
 int io_write(struct session *session, const uint32_t *ids, uint32_t pages)
 {
 	return io_write_bytes(session, ids, pages, 0,
-			      (size_t)pages << session->actor.seg->page_shift);
+			      (size_t)pages << session->thread.seg->page_shift);
 }

@@ -34,12 +34,12 @@ static int allocate(int fd, uint64_t from, uint64_t to)
 
 int io_reserve(struct session *session, bp_file *file, uint64_t from, uint64_t to)
 {
-	int err = descriptor_fd(file->pool, file->plain);
+	int err = fd_cache_number(file->pool, file->plain);
 
 	if (err >= 0) {
-		stamp_begin_write(&session->actor, file->id);
+		own_write_begin(&session->thread, file->id);
 		err = allocate(err, from, to);
-		stamp_end_write(&session->actor, file->id);
+		own_write_end(&session->thread, file->id);
 	}
-	return err < 0 ? fail_io(session->actor.seg, err, "cannot grow", file->id) : 0;
+	return err < 0 ? fail_io(session->thread.seg, err, "cannot grow", file->id) : 0;
 }

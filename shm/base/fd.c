@@ -9,21 +9,21 @@
 #include <stdio.h>
 #include <unistd.h>
 
-int tagged_adopt(int fd, uint32_t *tag)
+int fd_set_cookie(int fd, uint32_t *cookie)
 {
 	/* Odd, and below 2 GiB so that every file system can seek there. */
-	*tag = (uint32_t)(random_word() >> 34) | 0x40000001U;
-	return lseek(fd, *tag, SEEK_SET) < 0 ? last_error() : 0;
+	*cookie = (uint32_t)(random_word() >> 34) | 0x40000001U;
+	return lseek(fd, *cookie, SEEK_SET) < 0 ? last_error() : 0;
 }
 
-bool tagged_is_ours(int fd, uint32_t tag)
+bool fd_has_cookie(int fd, uint32_t cookie)
 {
-	return fd >= 0 && lseek(fd, 0, SEEK_CUR) == (off_t)tag;
+	return fd >= 0 && lseek(fd, 0, SEEK_CUR) == (off_t)cookie;
 }
 
-void tagged_close(int fd, uint32_t tag)
+void fd_close_own(int fd, uint32_t cookie)
 {
-	if (tagged_is_ours(fd, tag))
+	if (fd_has_cookie(fd, cookie))
 		close(fd);
 }
 

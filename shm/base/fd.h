@@ -9,9 +9,9 @@
  * A daemon may close our descriptors and get their numbers again. We never use a descriptor's
  * position, so it holds a tag by which we know our own.
  */
-int tagged_adopt(int fd, uint32_t *tag);
-bool tagged_is_ours(int fd, uint32_t tag);
-void tagged_close(int fd, uint32_t tag);
+int fd_set_cookie(int fd, uint32_t *cookie);
+bool fd_has_cookie(int fd, uint32_t cookie);
+void fd_close_own(int fd, uint32_t cookie);
 
 /* Opens the file behind a descriptor afresh. */
 int fd_reopen(int fd, int flags);

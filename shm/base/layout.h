@@ -103,15 +103,15 @@ struct buffer_links {
 	_Atomic uint32_t dirty_file; /* The truth. With the next two, under that list's lock. */
 	uint32_t dirty_next;
 	uint32_t dirty_prev;
-	_Atomic uint32_t free_next;    /* Under the freelist's lock; 0 if not on it. */
-	_Atomic uint32_t dirtied_ms;   /* A hint, on the clock of coarse_ms(). */
-	_Atomic uint32_t log_file;     /* The log rule: set by the writer, before its commit. */
-	_Atomic uint64_t log_round;    /* The sync of that log which the page waits for. */
-	_Atomic uint64_t history_seen; /* The policy's; a hint. */
-	_Atomic uint64_t heat;	       /* See heat.h; a hint. */
+	_Atomic uint32_t free_next;	  /* Under the freelist's lock; 0 if not on it. */
+	_Atomic uint32_t dirtied_ms;	  /* A hint, on the clock of coarse_ms(). */
+	_Atomic uint32_t log_file;	  /* The log rule: set by the writer, before its commit. */
+	_Atomic uint64_t log_sync_number; /* The sync of that log which the page waits for. */
+	_Atomic uint64_t history_seen;	  /* The policy's; a hint. */
+	_Atomic uint64_t heat;		  /* See heat.h; a hint. */
 };
 
-#define ROUND_UNKNOWN UINT64_MAX /* Any that begins after the writer has let go. */
+#define SYNC_NUMBER_UNKNOWN UINT64_MAX /* Any that begins after the writer has let go. */
 
 /* A hold is a kind and a buffer in one word. */
 enum hold_kind {
@@ -187,14 +187,14 @@ enum file_name {
 };
 
 /* A rename or unlink is under way, or was interrupted. */
-#define DOUBT_PENDING 1U
-#define DOUBT_LAST_LINK 2U
-#define DOUBT_MOVING 4U /* The spare path holds where it is going. */
+#define INTENT_PENDING 1U
+#define INTENT_LAST_LINK 2U
+#define INTENT_MOVING 4U /* The spare path holds where it is going. */
 
-enum stamp_state {
-	STAMP_NONE, /* The pool has written to the file since the last one. */
-	STAMP_TAKING,
-	STAMP_TAKEN,
+enum times_state {
+	TIMES_UNKNOWN, /* The pool has written to the file since the last one. */
+	TIMES_RECORDING,
+	TIMES_RECORDED,
 };
 
 struct file_entry {
@@ -211,20 +211,20 @@ struct file_entry {
 	uint32_t dirty_head; /* Oldest first. */
 	uint32_t dirty_tail;
 	_Atomic uint32_t dirty_count;
-	_Atomic uint64_t changes;      /* Raised after each change to the file itself. */
-	_Atomic uint64_t written_ns;   /* The wall clock after the last of them. */
-	_Atomic int32_t write_error;   /* A hint. */
-	struct lock round_lock;	       /* Only so that syncs share their writes; see bp_sync(). */
-	_Atomic uint64_t rounds_begun; /* Syncs of the whole file, numbered for the log rule. */
-	_Atomic uint64_t rounds_done;
+	_Atomic uint64_t changes;     /* Raised after each change to the file itself. */
+	_Atomic uint64_t written_ns;  /* The wall clock after the last of them. */
+	_Atomic int32_t write_error;  /* A hint. */
+	struct lock group_sync_lock;  /* Only so that syncs share their writes; see bp_sync(). */
+	_Atomic uint64_t syncs_begun; /* Syncs of the whole file, numbered for the log rule. */
+	_Atomic uint64_t syncs_done;
 
-	alignas(64) struct lock sync_lock;
+	alignas(64) struct lock fsync_lock;
 	_Atomic int32_t sync_error;
 	_Atomic uint64_t synced; /* The changes that an fsync has covered. */
 	_Atomic uint64_t name_changes;
 	_Atomic uint64_t name_synced;
 	_Atomic uint32_t name; /* enum file_name. With the next three, under the table's lock. */
-	_Atomic uint32_t doubt;
+	_Atomic uint32_t name_intent;
 	_Atomic uint32_t creation_noted; /* name_changes has counted the file's creation. */
 	_Atomic uint32_t path_index;	 /* Which of its two paths is current. */
 	_Atomic uint32_t tier_rejects;	 /* Pages in a row that did not compress; a hint. */
@@ -232,9 +232,9 @@ struct file_entry {
 	_Atomic uint64_t vouched;
 
 	alignas(64) struct lock lock; /* Open, close and truncate. */
-	_Atomic uint32_t stamped;     /* enum stamp_state */
-	_Atomic uint64_t stamp_mtime_ns;
-	_Atomic uint64_t stamp_ctime_ns;
+	_Atomic uint32_t times_state; /* enum times_state */
+	_Atomic uint64_t known_mtime_ns;
+	_Atomic uint64_t known_ctime_ns;
 	_Atomic uint64_t cut_from;   /* The size before a pending cut. */
 	_Atomic uint64_t tier_epoch; /* Only grows; see tier.c. */
 	_Atomic uint64_t hits;	     /* With the next, hints, on a line that no get reads. */
@@ -293,19 +293,19 @@ struct policy_state {
 };
 
 /* Where a scan is, for others to join it or wait for it. Hints. */
-#define SCAN_PLACES 32
-struct scan_place {
+#define SCAN_POSITIONS 32
+struct scan_position {
 	alignas(64) _Atomic uint64_t tag; /* Of its next page; 0 if the place is free. */
 	_Atomic uint32_t seen_ms;
 };
 
-#define TIER_TALLIES 64
+#define TIER_COUNTS 64
 struct tier_state {
 	alignas(64) _Atomic uint64_t bytes; /* 0 while it is off. With the next, under the lock. */
 	_Atomic uint64_t reserved;	    /* No memory lies beyond this. */
 	struct lock lock;		    /* For resizing only; taken with no other. */
 	alignas(64) _Atomic uint64_t head;  /* The log's next position. */
-	_Atomic uint64_t tallies[TIER_TALLIES]; /* Hints. */
+	_Atomic uint64_t counts[TIER_COUNTS]; /* Hints. */
 };
 
 #define SAMPLE_QUEUE 32768
@@ -323,7 +323,7 @@ struct trace_state {
 	alignas(64) _Atomic uint64_t head;
 	_Atomic uint64_t dropped;
 	alignas(64) _Atomic uint64_t tail; /* The tracer's. */
-	_Atomic uint32_t reserved;	   /* The queue may have memory. Under MARK_TRACER. */
+	_Atomic uint32_t reserved;	   /* The queue may have memory. Under LIVENESS_TRACER. */
 };
 
 /* Published by the background writer. Hints. */
@@ -359,15 +359,15 @@ struct header {
 	alignas(64) struct lock free_lock;
 	uint32_t free_head;
 	_Atomic uint32_t free_count;
-	_Atomic uint32_t free_stale;  /* An untagged buffer may be missing from the list. */
-	_Atomic uint32_t free_keeper; /* A resizer's slot, while it has yet to list some. */
+	_Atomic uint32_t free_stale;   /* An untagged buffer may be missing from the list. */
+	_Atomic uint32_t free_resizer; /* A resizer's slot, while it has yet to list some. */
 
 	alignas(64) struct lock table_lock;
 	uint32_t file_hand; /* Under table_lock. */
 	_Atomic uint32_t probe_hand;
 
-	alignas(64) _Atomic uint32_t writer_bell; /* bgwriter sleeps on it. */
-	_Atomic uint32_t writer_listens;
+	alignas(64) _Atomic uint32_t bgwriter_wakeups; /* bgwriter sleeps on it. */
+	_Atomic uint32_t bgwriter_wants;
 
 	/* What the counters, and after them the deaths, stood at when they were last reset. */
 	alignas(64) _Atomic uint64_t baseline[COUNTER_COUNT + 1];
@@ -375,7 +375,7 @@ struct header {
 
 	struct policy_state policy;
 	struct tier_state tier;
-	struct scan_place scans[SCAN_PLACES];
+	struct scan_position scans[SCAN_POSITIONS];
 	struct advice advice;
 	struct sampling sampling;
 	struct trace_state trace;

@@ -8,10 +8,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static int anchor(int fd, uint64_t byte, unsigned bytes, unsigned flags, void **mark)
+static int anchor(int fd, uint64_t byte, unsigned bytes, unsigned flags, void **liveness)
 {
 	struct flock lock = {
-		.l_type = flags & MARK_EXCLUSIVE ? F_WRLCK : F_RDLCK,
+		.l_type = flags & LIVENESS_EXCLUSIVE ? F_WRLCK : F_RDLCK,
 		.l_start = (off_t)byte,
 		.l_len = bytes,
 	};
@@ -22,50 +22,51 @@ static int anchor(int fd, uint64_t byte, unsigned bytes, unsigned flags, void **
 
 	if (page == MAP_FAILED)
 		return last_error();
-	if (!(flags & MARK_INHERITED) && madvise(page, 1, MADV_DONTFORK) < 0) {
+	if (!(flags & LIVENESS_INHERITED) && madvise(page, 1, MADV_DONTFORK) < 0) {
 		int err = last_error();
 
 		munmap(page, 1);
 		return err;
 	}
-	*mark = page;
+	*liveness = page;
 	return 0;
 }
 
-int mark_take(struct segment *seg, uint64_t byte, unsigned bytes, unsigned flags, void **mark)
+int liveness_take(struct segment *seg, uint64_t byte, unsigned bytes, unsigned flags,
+		  void **liveness)
 {
-	life_lock();
-	int fd = locked_fd(seg);
+	fork_lock();
+	int fd = segment_fd_locked(seg);
 
 	if (fd >= 0)
 		fd = fd_reopen(fd, O_RDWR);
-	int err = fd < 0 ? fd : anchor(fd, byte, bytes, flags, mark);
+	int err = fd < 0 ? fd : anchor(fd, byte, bytes, flags, liveness);
 
 	if (fd >= 0)
 		close(fd);
-	life_unlock();
+	fork_unlock();
 	return err;
 }
 
-int mark_take_fd(int fd, uint64_t byte, void **mark)
+int liveness_take_fd(int fd, uint64_t byte, void **liveness)
 {
-	return anchor(fd, byte, 1, MARK_INHERITED, mark);
+	return anchor(fd, byte, 1, LIVENESS_INHERITED, liveness);
 }
 
-void mark_drop(void *mark)
+void liveness_drop(void *liveness)
 {
-	if (mark)
-		munmap(mark, 1);
+	if (liveness)
+		munmap(liveness, 1);
 }
 
-void mark_drop_fd(int fd, uint64_t byte)
+void liveness_drop_fd(int fd, uint64_t byte)
 {
 	struct flock lock = {.l_type = F_UNLCK, .l_start = (off_t)byte, .l_len = 1};
 
 	(void)fcntl(fd, F_OFD_SETLK, &lock);
 }
 
-int mark_test_fd(int fd, uint64_t byte, uint64_t bytes)
+int liveness_test_fd(int fd, uint64_t byte, uint64_t bytes)
 {
 	struct flock lock = {.l_type = F_WRLCK, .l_start = (off_t)byte, .l_len = (off_t)bytes};
 
@@ -74,9 +75,9 @@ int mark_test_fd(int fd, uint64_t byte, uint64_t bytes)
 	return lock.l_type != F_UNLCK;
 }
 
-int mark_test(struct segment *seg, uint64_t byte)
+int liveness_test(struct segment *seg, uint64_t byte)
 {
-	int fd = life_fd(seg);
+	int fd = segment_fd(seg);
 
-	return fd < 0 ? fd : mark_test_fd(fd, byte, 1);
+	return fd < 0 ? fd : liveness_test_fd(fd, byte, 1);
 }

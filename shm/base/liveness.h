@@ -12,25 +12,27 @@
 
 /* Bytes of the segment's object that are marked. */
 enum {
-	MARK_ATTACHED, /* Shared by attachments; exclusive while the pool is removed. */
-	MARK_WRITER,
-	MARK_TRACER,
-	MARK_SLOTS,				 /* Plus the slot. */
-	MARK_FILES = MARK_SLOTS + MAX_SLOTS + 1, /* Plus twice the file; see file_mark(). */
+	LIVENESS_ATTACHED, /* Shared by attachments; exclusive while the pool is removed. */
+	LIVENESS_BGWRITER,
+	LIVENESS_TRACER,
+	LIVENESS_SLOTS, /* Plus the slot. */
+	LIVENESS_FILES =
+		LIVENESS_SLOTS + MAX_SLOTS + 1, /* Plus twice the file; see file_liveness_byte(). */
 };
 
-#define MARK_EXCLUSIVE 1U
-#define MARK_INHERITED 2U /* A forked child has it too. */
+#define LIVENESS_EXCLUSIVE 1U
+#define LIVENESS_INHERITED 2U /* A forked child has it too. */
 
 /* -EAGAIN if somebody else's mark is in the way. */
-int mark_take(struct segment *seg, uint64_t byte, unsigned bytes, unsigned flags, void **mark);
+int liveness_take(struct segment *seg, uint64_t byte, unsigned bytes, unsigned flags,
+		  void **liveness);
 /* Marks a byte of any file, shared and inherited. The descriptor keeps the mark alive too. */
-int mark_take_fd(int fd, uint64_t byte, void **mark);
-void mark_drop(void *mark);
+int liveness_take_fd(int fd, uint64_t byte, void **liveness);
+void liveness_drop(void *liveness);
 /* For every process that shares the descriptor. */
-void mark_drop_fd(int fd, uint64_t byte);
+void liveness_drop_fd(int fd, uint64_t byte);
 /* 1 if anybody, this process included, has marked the byte. */
-int mark_test(struct segment *seg, uint64_t byte);
-int mark_test_fd(int fd, uint64_t byte, uint64_t bytes);
+int liveness_test(struct segment *seg, uint64_t byte);
+int liveness_test_fd(int fd, uint64_t byte, uint64_t bytes);
 
 #endif

@@ -9,21 +9,22 @@ static inline uint32_t log_owed(const struct buffer_links *links, const struct f
 {
 	uint32_t log = atomic_load(&links->log_file);
 
-	return log && atomic_load(&links->log_round) > atomic_load(&files[log].rounds_done) ? log
-											    : 0;
+	return log && atomic_load(&links->log_sync_number) > atomic_load(&files[log].syncs_done)
+		       ? log
+		       : 0;
 }
 
 /* Once the page's commit is over, the next sync of its log to begin will cover it. */
-static inline void log_note_round(struct segment *seg, uint32_t id)
+static inline void log_set_sync_number(struct segment *seg, uint32_t id)
 {
 	struct buffer_links *links = &seg->links[id];
 	uint32_t log = PEEK(links->log_file);
-	uint64_t unknown = ROUND_UNKNOWN;
+	uint64_t unknown = SYNC_NUMBER_UNKNOWN;
 
 	/* Two readers may be at it, and the round must not move once one of them relies on it. */
-	if (log && PEEK(links->log_round) == unknown)
-		atomic_compare_exchange_strong(&links->log_round, &unknown,
-					       atomic_load(&seg->files[log].rounds_begun) + 1);
+	if (log && PEEK(links->log_sync_number) == unknown)
+		atomic_compare_exchange_strong(&links->log_sync_number, &unknown,
+					       atomic_load(&seg->files[log].syncs_begun) + 1);
 }
 
 #endif

@@ -2,28 +2,28 @@
 #include "shm/base/mutex.h"
 
 /* Guards every segment's fd, and keeps a fork from copying a descriptor that holds a mark. */
-static struct guard life_guard = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+static struct mutex fork_mutex = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
-void guard_lock(struct guard *guard)
+void mutex_lock(struct mutex *mutex)
 {
-	pthread_mutex_lock(&guard->mutex);
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard->cancel_state);
+	pthread_mutex_lock(&mutex->mutex);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mutex->cancel_state);
 }
 
-void guard_unlock(struct guard *guard)
+void mutex_unlock(struct mutex *mutex)
 {
-	int state = guard->cancel_state;
+	int state = mutex->cancel_state;
 
-	pthread_mutex_unlock(&guard->mutex);
+	pthread_mutex_unlock(&mutex->mutex);
 	pthread_setcancelstate(state, &state);
 }
 
-void life_lock(void)
+void fork_lock(void)
 {
-	guard_lock(&life_guard);
+	mutex_lock(&fork_mutex);
 }
 
-void life_unlock(void)
+void fork_unlock(void)
 {
-	guard_unlock(&life_guard);
+	mutex_unlock(&fork_mutex);
 }

@@ -5,16 +5,16 @@
 #include <pthread.h>
 
 /* A mutex whose owner cannot be cancelled, as it would be in open() or close(). */
-struct guard {
+struct mutex {
 	pthread_mutex_t mutex;
 	int cancel_state;
 };
 
-void guard_lock(struct guard *guard);
-void guard_unlock(struct guard *guard);
+void mutex_lock(struct mutex *mutex);
+void mutex_unlock(struct mutex *mutex);
 
 /* No fork may happen while a mark is being taken. */
-void life_lock(void);
-void life_unlock(void);
+void fork_lock(void);
+void fork_unlock(void);
 
 #endif

@@ -156,7 +156,7 @@ static void *map_aligned(int fd, uint64_t bytes)
 	return start;
 }
 
-static int life_adopt_fd(struct segment *seg, int fd)
+static int adopt_fd(struct segment *seg, int fd)
 {
 	struct stat st;
 
@@ -165,14 +165,14 @@ static int life_adopt_fd(struct segment *seg, int fd)
 	seg->fd = fd;
 	seg->device = st.st_dev;
 	seg->inode = st.st_ino;
-	return tagged_adopt(fd, &seg->fd_tag);
+	return fd_set_cookie(fd, &seg->fd_cookie);
 }
 
-int locked_fd(struct segment *seg)
+int segment_fd_locked(struct segment *seg)
 {
 	struct stat st;
 
-	if (tagged_is_ours(seg->fd, seg->fd_tag))
+	if (fd_has_cookie(seg->fd, seg->fd_cookie))
 		return seg->fd;
 	int fd = open(seg->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
@@ -182,7 +182,7 @@ int locked_fd(struct segment *seg)
 
 	if (err == 0 && (st.st_dev != seg->device || st.st_ino != seg->inode))
 		err = -EIDRM;
-	if (err == 0 && lseek(fd, seg->fd_tag, SEEK_SET) < 0)
+	if (err == 0 && lseek(fd, seg->fd_cookie, SEEK_SET) < 0)
 		err = last_error();
 	if (err < 0) {
 		close(fd);
@@ -192,12 +192,12 @@ int locked_fd(struct segment *seg)
 	return fd;
 }
 
-int life_fd(struct segment *seg)
+int segment_fd(struct segment *seg)
 {
-	life_lock();
-	int fd = locked_fd(seg);
+	fork_lock();
+	int fd = segment_fd_locked(seg);
 
-	life_unlock();
+	fork_unlock();
 	return fd;
 }
 
@@ -208,7 +208,7 @@ int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
 	seg->page_shift = (uint32_t)__builtin_ctz(seg->geometry.page_size);
 	seg->bytes = segment_length(&seg->geometry);
 
-	int err = life_adopt_fd(seg, fd);
+	int err = adopt_fd(seg, fd);
 
 	if (err < 0)
 		return err;
@@ -244,12 +244,12 @@ int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
 void segment_unmap(struct segment *seg)
 {
 	munmap(seg->header, seg->bytes);
-	tagged_close(seg->fd, seg->fd_tag);
+	fd_close_own(seg->fd, seg->fd_cookie);
 }
 
 int segment_reserve(struct segment *seg, const void *start, uint64_t bytes)
 {
-	int fd = life_fd(seg);
+	int fd = segment_fd(seg);
 
 	if (fd < 0)
 		return fd;

@@ -43,7 +43,7 @@ struct segment {
 
 	/* For life.c, which has to reach the object again. */
 	int fd;
-	uint32_t fd_tag;
+	uint32_t fd_cookie;
 	dev_t device;
 	ino_t inode;
 	char path[NAME_MAX + 16];
@@ -60,9 +60,9 @@ int segment_map(struct segment *seg, int fd, const struct preamble *preamble);
 void segment_unmap(struct segment *seg);
 
 /* The segment's descriptor, opened again if it was lost. */
-int life_fd(struct segment *seg);
-/* The same for a caller that holds life_lock(). */
-int locked_fd(struct segment *seg);
+int segment_fd(struct segment *seg);
+/* The same for a caller that holds fork_lock(). */
+int segment_fd_locked(struct segment *seg);
 
 /* Memory is reserved before it is touched, since touching a hole may raise SIGBUS. */
 int segment_reserve(struct segment *seg, const void *start, uint64_t bytes);

@@ -9,13 +9,13 @@ uint64_t counter_sum(const struct segment *seg, enum counter which)
 	return sum;
 }
 
-void holds_trim(struct actor *actor)
+void holds_trim(struct thread *thread)
 {
-	uint32_t half = actor->holds_used[1] != 0;
-	uint64_t used = actor->holds_used[half];
+	uint32_t half = thread->holds_used[1] != 0;
+	uint64_t used = thread->holds_used[half];
 
-	actor->hold_top = half * 64 + 64 - (uint32_t)__builtin_clzll(used | 1);
-	PUBLISH(actor->slot->hold_top, actor->hold_top);
+	thread->hold_top = half * 64 + 64 - (uint32_t)__builtin_clzll(used | 1);
+	PUBLISH(thread->slot->hold_top, thread->hold_top);
 }
 
 int slot_find_hold(const struct slot *slot, uint32_t buffer, enum hold_kind weakest)

@@ -5,7 +5,7 @@
 #include "shm/base/segment.h"
 
 /* The private side of a slot. */
-struct actor {
+struct thread {
 	struct segment *seg;
 	struct slot *slot;
 	uint64_t group_bit; /* In a buffer's word. */
@@ -17,13 +17,13 @@ struct actor {
 	uint32_t undos_used;
 	uint32_t undos_reserved; /* Undo areas with memory behind them. */
 	uint32_t lock_depth;
-	void *life;
+	void *liveness;
 	uint32_t quiet_groups[SLOT_HOLDS]; /* Where a writer saw no reader and no pin. */
 
 	/* The waits of the present call. */
-	int64_t patience_ns; /* Negative: no limit. */
+	int64_t timeout_ns; /* Negative: no limit. */
 	bool nowait;
-	bool gives_way;	  /* Its waits are short and may fail, so they make no deadlock. */
+	bool short_waits; /* Its waits are short and may fail, so they make no deadlock. */
 	uint32_t blocker; /* Whom it last waited for. */
 	uint64_t waited_ns;
 	uint64_t probe_at_ns; /* In waited_ns. */
@@ -42,9 +42,9 @@ static inline uint32_t slot_top(const struct segment *seg)
 	return top < seg->geometry.max_slots ? top : seg->geometry.max_slots;
 }
 
-static inline void count(struct actor *actor, enum counter which, uint64_t amount)
+static inline void count(struct thread *thread, enum counter which, uint64_t amount)
 {
-	POKE(actor->slot->counters[which], PEEK(actor->slot->counters[which]) + amount);
+	POKE(thread->slot->counters[which], PEEK(thread->slot->counters[which]) + amount);
 }
 
 uint64_t counter_sum(const struct segment *seg, enum counter which);
@@ -64,37 +64,37 @@ static inline enum hold_kind hold_kind(uint32_t hold)
 	return (enum hold_kind)(hold >> HOLD_KIND_SHIFT);
 }
 
-static inline uint32_t held_buffer(const struct actor *actor, uint32_t hold)
+static inline uint32_t held_buffer(const struct thread *thread, uint32_t hold)
 {
-	return hold_buffer(PEEK(actor->slot->holds[hold]));
+	return hold_buffer(PEEK(thread->slot->holds[hold]));
 }
 
 /* The lowest free hold, so that others have few to look at. The caller knows that there is one. */
-static inline uint32_t hold_alloc(struct actor *actor)
+static inline uint32_t hold_alloc(struct thread *thread)
 {
-	uint32_t half = actor->holds_used[0] == UINT64_MAX;
-	uint32_t hold = half * 64 + (uint32_t)__builtin_ctzll(~actor->holds_used[half]);
+	uint32_t half = thread->holds_used[0] == UINT64_MAX;
+	uint32_t hold = half * 64 + (uint32_t)__builtin_ctzll(~thread->holds_used[half]);
 
-	actor->holds_used[half] |= UINT64_C(1) << hold % 64;
-	if (hold >= actor->hold_top)
-		atomic_store(&actor->slot->hold_top, actor->hold_top = hold + 1);
+	thread->holds_used[half] |= UINT64_C(1) << hold % 64;
+	if (hold >= thread->hold_top)
+		atomic_store(&thread->slot->hold_top, thread->hold_top = hold + 1);
 	return hold;
 }
 
 /* The hold is empty in the slot already. */
-static inline void hold_free(struct actor *actor, uint32_t hold)
+static inline void hold_free(struct thread *thread, uint32_t hold)
 {
-	actor->holds_used[hold / 64] &= ~(UINT64_C(1) << hold % 64);
+	thread->holds_used[hold / 64] &= ~(UINT64_C(1) << hold % 64);
 }
 
-static inline uint32_t holds_left(const struct actor *actor)
+static inline uint32_t holds_left(const struct thread *thread)
 {
-	return (uint32_t)(__builtin_popcountll(~actor->holds_used[0]) +
-			  __builtin_popcountll(~actor->holds_used[1]));
+	return (uint32_t)(__builtin_popcountll(~thread->holds_used[0]) +
+			  __builtin_popcountll(~thread->holds_used[1]));
 }
 
 /* Lowers hold_top after a batch. */
-void holds_trim(struct actor *actor);
+void holds_trim(struct thread *thread);
 /* The first of the slot's holds on the buffer whose kind is `weakest` or stronger, or -1. */
 int slot_find_hold(const struct slot *slot, uint32_t buffer, enum hold_kind weakest);
 /* How many holds the slot has, leaving out those of write-back. */

@@ -6,27 +6,27 @@
 #include "shm/base/layout.h"
 
 /* What the writer may ask to be told of. */
-#define NEWS_DEMAND 1U	 /* A buffer was given to a page. */
-#define NEWS_DIRT 2U	 /* A page became dirty. */
-#define NEWS_SHORTAGE 4U /* A worker had to write a page itself. */
-#define NEWS_SAMPLE 8U	 /* There is traffic for advice. */
-#define NEWS_BACKLOG 16U /* A lot of it. */
-#define NEWS_BITS 5	 /* Above them it puts the bell's value, to tell one sleep from the next. */
+#define WAKE_ON_DEMAND 1U   /* A buffer was given to a page. */
+#define WAKE_ON_DIRTY 2U    /* A page became dirty. */
+#define WAKE_ON_SHORTAGE 4U /* A worker had to write a page itself. */
+#define WAKE_ON_SAMPLE 8U   /* There is traffic for advice. */
+#define WAKE_ON_BACKLOG 16U /* A lot of it. */
+#define WAKE_BITS 5 /* Above them it puts the bell's value, to tell one sleep from the next. */
 
-static inline void bell_ring(struct header *header)
+static inline void wakeup_now(struct header *header)
 {
-	atomic_fetch_add(&header->writer_bell, 1);
-	futex_wake_all(&header->writer_bell);
+	atomic_fetch_add(&header->bgwriter_wakeups, 1);
+	futex_wake_all(&header->bgwriter_wakeups);
 }
 
 /* Rings if the writer has asked for it. The request goes last, so that a death leaves it. */
-static inline void bell_tell(struct header *header, uint32_t news)
+static inline void wakeup_if_wanted(struct header *header, uint32_t news)
 {
-	uint32_t request = atomic_load(&header->writer_listens);
+	uint32_t request = atomic_load(&header->bgwriter_wants);
 
 	if (request & news) {
-		bell_ring(header);
-		atomic_compare_exchange_strong(&header->writer_listens, &request, 0);
+		wakeup_now(header);
+		atomic_compare_exchange_strong(&header->bgwriter_wants, &request, 0);
 	}
 }
 

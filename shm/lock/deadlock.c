@@ -53,27 +53,27 @@ static uint32_t next_blocker(const struct segment *seg, uint32_t waiter, uint32_
 	return owner > after && owner <= top ? owner : 0;
 }
 
-static bool same_thread(const struct actor *actor, uint32_t id)
+static bool same_thread(const struct thread *thread, uint32_t id)
 {
-	return PEEK(actor->seg->slots[id].thread_key) == PEEK(actor->slot->thread_key);
+	return PEEK(thread->seg->slots[id].thread_key) == PEEK(thread->slot->thread_key);
 }
 
-/* Its serial if it sleeps and began to wait before the actor did, otherwise 0. */
-static uint32_t earlier_sleeper(const struct actor *actor, uint32_t id)
+/* Its serial if it sleeps and began to wait before the thread did, otherwise 0. */
+static uint32_t earlier_sleeper(const struct thread *thread, uint32_t id)
 {
-	const struct slot *slot = &actor->seg->slots[id];
+	const struct slot *slot = &thread->seg->slots[id];
 	uint32_t serial = atomic_load(&slot->wait_serial);
 	uint64_t since = atomic_load(&slot->wait_since_ns);
 	bool earlier =
-		since != actor->wait_since_ns ? since < actor->wait_since_ns : id < actor->id;
+		since != thread->wait_since_ns ? since < thread->wait_since_ns : id < thread->id;
 
 	return serial % 2 && earlier ? serial : 0;
 }
 
-/* Whether the path, whose last member waits for the actor's thread, stood all at once. */
-static bool confirm(struct actor *actor, const struct step *path, uint32_t length)
+/* Whether the path, whose last member waits for the thread's thread, stood all at once. */
+static bool confirm(struct thread *thread, const struct step *path, uint32_t length)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 
 	for (uint32_t i = 0; i < length; i++)
 		if (next_blocker(seg, path[i].slot, path[i].tried - 1) != path[i].tried)
@@ -88,22 +88,22 @@ static bool confirm(struct actor *actor, const struct step *path, uint32_t lengt
 	return true;
 }
 
-static bool search(struct actor *actor, struct step *path, bool *seen)
+static bool search(struct thread *thread, struct step *path, bool *seen)
 {
 	uint32_t length = 1;
 
-	path[0] = (struct step){.slot = actor->id};
+	path[0] = (struct step){.slot = thread->id};
 	while (length > 0) {
 		struct step *step = &path[length - 1];
-		uint32_t next = next_blocker(actor->seg, step->slot, step->tried);
+		uint32_t next = next_blocker(thread->seg, step->slot, step->tried);
 
 		step->tried = next;
 		if (next == 0) {
 			length--;
-		} else if (same_thread(actor, next)) {
-			return confirm(actor, path, length);
+		} else if (same_thread(thread, next)) {
+			return confirm(thread, path, length);
 		} else if (!seen[next]) {
-			uint32_t serial = earlier_sleeper(actor, next);
+			uint32_t serial = earlier_sleeper(thread, next);
 
 			seen[next] = true;
 			if (serial)
@@ -113,22 +113,22 @@ static bool search(struct actor *actor, struct step *path, bool *seen)
 	return false;
 }
 
-bool deadlock_victim(struct actor *actor)
+bool deadlock_victim(struct thread *thread)
 {
 	uint32_t first = 0;
 
 	/* Nearly always, whoever is in the way is running. */
 	do
-		first = next_blocker(actor->seg, actor->id, first);
-	while (first && !same_thread(actor, first) && !earlier_sleeper(actor, first));
+		first = next_blocker(thread->seg, thread->id, first);
+	while (first && !same_thread(thread, first) && !earlier_sleeper(thread, first));
 	if (!first)
 		return false;
 
-	size_t slots = actor->seg->geometry.max_slots + 1;
+	size_t slots = thread->seg->geometry.max_slots + 1;
 	struct step *path = malloc(slots * sizeof(*path));
 	bool *seen = calloc(slots, sizeof(*seen));
 	/* Without memory, look again after the next nap. */
-	bool found = path && seen && search(actor, path, seen);
+	bool found = path && seen && search(thread, path, seen);
 
 	free(path);
 	free(seen);

@@ -3,7 +3,7 @@
 
 #include "shm/base/slot.h"
 
-/* True if the actor, whose wait stands in its slot, is the latest waiter of a cycle. */
-bool deadlock_victim(struct actor *actor);
+/* True if the thread, whose wait stands in its slot, is the latest waiter of a cycle. */
+bool deadlock_victim(struct thread *thread);
 
 #endif

@@ -176,9 +176,9 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 	entry->page_limit = 0;
 	entry->flags = 0;
 	entry->name = NAME_LINKED;
-	entry->doubt = 0;
+	entry->name_intent = 0;
 	entry->creation_noted = 0;
-	entry->stamped = STAMP_NONE;
+	entry->times_state = TIMES_UNKNOWN;
 	entry->vouched = 0;
 	entry->written_ns = 0;
 	entry->write_error = 0;
@@ -197,6 +197,6 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 void file_retire(struct file_entry *entry)
 {
 	/* It is synced or deleted, so no page need wait for it as a log. */
-	atomic_raise(&entry->rounds_done, atomic_fetch_add(&entry->rounds_begun, 1) + 1);
+	atomic_raise(&entry->syncs_done, atomic_fetch_add(&entry->syncs_begun, 1) + 1);
 	atomic_fetch_add(&entry->generation, 1);
 }

@@ -29,9 +29,9 @@ static inline bool file_needs_sync(const struct file_entry *entry)
 }
 
 /* Each open marks this byte. One that depends on the entry's flags marks the next one too. */
-static inline uint64_t file_mark(uint32_t file)
+static inline uint64_t file_liveness_byte(uint32_t file)
 {
-	return MARK_FILES + 2 * (uint64_t)file;
+	return LIVENESS_FILES + 2 * (uint64_t)file;
 }
 
 bool identity_equal(const struct file_identity *a, const struct file_identity *b);

@@ -3,27 +3,27 @@
 #include "shm/lock/lockword.h"
 #include "shm/lock/wait.h"
 
-int lock_wait(struct actor *actor, struct lock *lock, bool brief)
+int lock_wait(struct thread *thread, struct lock *lock, bool brief)
 {
 	uint32_t word = PEEK(lock->word);
 
 	if (!(word & LOCK_OWNER) ||
 	    !atomic_compare_exchange_strong(&lock->word, &word, word | LOCK_SLEEPERS))
 		return 0;
-	return wait_for(actor, &(struct wait){
-				       .kind = WAIT_LOCK,
-				       .target = offset_of(actor, lock),
-				       .blocker = word & LOCK_OWNER,
-				       .futex = &lock->word,
-				       .expected = word | LOCK_SLEEPERS,
-				       .brief = brief,
-			       });
+	return wait_for(thread, &(struct wait){
+					.kind = WAIT_LOCK,
+					.target = lock_offset(thread, lock),
+					.blocker = word & LOCK_OWNER,
+					.futex = &lock->word,
+					.expected = word | LOCK_SLEEPERS,
+					.brief = brief,
+				});
 }
 
-static int acquire(struct actor *actor, struct lock *lock, bool brief)
+static int acquire(struct thread *thread, struct lock *lock, bool brief)
 {
 	for (uint32_t spins = 0;; spins++) {
-		int result = lock_try(actor, lock);
+		int result = lock_try(thread, lock);
 
 		if (result >= 0)
 			return result;
@@ -31,18 +31,18 @@ static int acquire(struct actor *actor, struct lock *lock, bool brief)
 			cpu_relax();
 			continue;
 		}
-		result = lock_wait(actor, lock, brief);
+		result = lock_wait(thread, lock, brief);
 		if (result < 0)
 			return result;
 	}
 }
 
-int spin_acquire(struct actor *actor, struct lock *lock)
+int spin_acquire(struct thread *thread, struct lock *lock)
 {
-	return acquire(actor, lock, true);
+	return acquire(thread, lock, true);
 }
 
-int lock_acquire(struct actor *actor, struct lock *lock)
+int lock_acquire(struct thread *thread, struct lock *lock)
 {
-	return acquire(actor, lock, false);
+	return acquire(thread, lock, false);
 }

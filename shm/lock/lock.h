@@ -8,9 +8,9 @@
  * Both return 0, or 1 if the last owner died: what the lock guards must then be mended before it
  * is released. Errors are wait_for()'s. Under a spinlock nothing waits or makes a system call.
  */
-int spin_acquire(struct actor *actor, struct lock *lock);
-int lock_acquire(struct actor *actor, struct lock *lock);
+int spin_acquire(struct thread *thread, struct lock *lock);
+int lock_acquire(struct thread *thread, struct lock *lock);
 /* Sleeps once for the owner, without taking the lock. */
-int lock_wait(struct actor *actor, struct lock *lock, bool brief);
+int lock_wait(struct thread *thread, struct lock *lock, bool brief);
 
 #endif

@@ -5,18 +5,18 @@
 
 #include <errno.h>
 
-int lock_try(struct actor *actor, struct lock *lock)
+int lock_try(struct thread *thread, struct lock *lock)
 {
 	uint32_t word = PEEK(lock->word);
 
-	assert(actor->lock_depth < SLOT_LOCKS);
+	assert(thread->lock_depth < SLOT_LOCKS);
 	if (word & LOCK_OWNER)
 		return -EAGAIN;
 	/* The exchange publishes the note; repair finds the lock through it. */
-	POKE(actor->slot->locks[actor->lock_depth], offset_of(actor, lock));
-	if (!atomic_compare_exchange_strong(&lock->word, &word, actor->id))
+	POKE(thread->slot->locks[thread->lock_depth], lock_offset(thread, lock));
+	if (!atomic_compare_exchange_strong(&lock->word, &word, thread->id))
 		return -EAGAIN;
-	actor->lock_depth++;
+	thread->lock_depth++;
 	return (word & LOCK_DAMAGED) != 0;
 }
 
@@ -26,19 +26,19 @@ static void set_free(struct lock *lock, uint32_t word)
 		futex_wake_all(&lock->word);
 }
 
-void lock_release(struct actor *actor, struct lock *lock)
+void lock_release(struct thread *thread, struct lock *lock)
 {
-	actor->lock_depth--;
-	assert(PEEK(actor->slot->locks[actor->lock_depth]) == offset_of(actor, lock));
+	thread->lock_depth--;
+	assert(PEEK(thread->slot->locks[thread->lock_depth]) == lock_offset(thread, lock));
 	set_free(lock, 0);
 }
 
-void lock_release_lightly(struct actor *actor, struct lock *lock)
+void lock_release_lightly(struct thread *thread, struct lock *lock)
 {
 	if (PEEK(lock->word) & LOCK_SLEEPERS) {
-		lock_release(actor, lock);
+		lock_release(thread, lock);
 	} else {
-		actor->lock_depth--;
+		thread->lock_depth--;
 		PUBLISH(lock->word, 0);
 	}
 }

@@ -4,16 +4,16 @@
 
 #include "shm/base/slot.h"
 
-static inline uint32_t offset_of(const struct actor *actor, const struct lock *lock)
+static inline uint32_t lock_offset(const struct thread *thread, const struct lock *lock)
 {
-	return (uint32_t)((const char *)lock - (const char *)actor->seg->header);
+	return (uint32_t)((const char *)lock - (const char *)thread->seg->header);
 }
 
 /* Returns 0, 1 if the last owner died, or -EAGAIN if the lock is held. */
-int lock_try(struct actor *actor, struct lock *lock);
-void lock_release(struct actor *actor, struct lock *lock);
+int lock_try(struct thread *thread, struct lock *lock);
+void lock_release(struct thread *thread, struct lock *lock);
 /* Without a fence. Whoever falls asleep at that very moment wakes when the nap ends. */
-void lock_release_lightly(struct actor *actor, struct lock *lock);
+void lock_release_lightly(struct thread *thread, struct lock *lock);
 /* Frees the locks of a dead slot. */
 void lock_repair(struct segment *seg, uint32_t id);
 

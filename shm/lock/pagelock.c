@@ -8,50 +8,51 @@
 
 #define STARVING_NS (8 * MILLISECOND_NS)
 
-static bool starving(const struct actor *actor)
+static bool starving(const struct thread *thread)
 {
-	return actor->waited_ns >= STARVING_NS;
+	return thread->waited_ns >= STARVING_NS;
 }
 
 /* Waits a little for the word to change. */
-static int await_word(struct actor *actor, uint32_t id, uint64_t tag, uint64_t word, uint64_t turn)
+static int await_word(struct thread *thread, uint32_t id, uint64_t tag, uint64_t word,
+		      uint64_t turn)
 {
-	struct buffer *buffer = &actor->seg->buffers[id];
+	struct buffer *buffer = &thread->seg->buffers[id];
 
 	for (uint32_t spins = 0; spins < SPINS; spins++) {
 		if ((PEEK(buffer->word) & WORD_WRITER) == 0 && word & WORD_WRITER)
 			return 0;
 		cpu_relax();
 	}
-	uint64_t next = word | WORD_SLEEPERS | (starving(actor) ? turn : 0) |
+	uint64_t next = word | WORD_SLEEPERS | (starving(thread) ? turn : 0) |
 			(turn == WORD_READER_TURN ? WORD_READERS_SLEEP : 0);
 
 	if (!atomic_compare_exchange_strong(&buffer->word, &word, next))
 		return 0;
-	return wait_for(actor, &(struct wait){
-				       .kind = WAIT_WRITER,
-				       .target = id,
-				       .tag = tag,
-				       .blocker = word & WORD_WRITER,
-				       .futex = word_futex(buffer),
-				       .expected = (uint32_t)next,
-			       });
+	return wait_for(thread, &(struct wait){
+					.kind = WAIT_WRITER,
+					.target = id,
+					.tag = tag,
+					.blocker = word & WORD_WRITER,
+					.futex = word_futex(buffer),
+					.expected = (uint32_t)next,
+				});
 }
 
-int page_lock_read(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag,
+int page_lock_read(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag,
 		   enum hold_kind kind)
 {
-	struct buffer *buffer = &actor->seg->buffers[id];
+	struct buffer *buffer = &thread->seg->buffers[id];
 
 	for (;;) {
-		int result = page_try_read(actor, hold, id, tag, kind);
+		int result = page_try_read(thread, hold, id, tag, kind);
 
 		if (result != -EAGAIN)
 			return result;
 		uint64_t word = atomic_load(&buffer->word);
 
 		if (word & WORD_WRITER && atomic_load(&buffer->tag) == tag) {
-			result = await_word(actor, id, tag, word, WORD_READER_TURN);
+			result = await_word(thread, id, tag, word, WORD_READER_TURN);
 			if (result < 0)
 				return result;
 		}
@@ -59,11 +60,11 @@ int page_lock_read(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag
 }
 
 /* Waits a little for another slot's hold to change. */
-static int await_hold(struct actor *actor, uint32_t id, uint32_t holder, int index,
+static int await_hold(struct thread *thread, uint32_t id, uint32_t holder, int index,
 		      enum wait_kind kind)
 {
-	struct buffer *buffer = &actor->seg->buffers[id];
-	_Atomic uint32_t *hold = &actor->seg->slots[holder].holds[index];
+	struct buffer *buffer = &thread->seg->buffers[id];
+	_Atomic uint32_t *hold = &thread->seg->slots[holder].holds[index];
 	uint32_t value = atomic_load(hold);
 
 	if (hold_buffer(value) != id ||
@@ -76,31 +77,31 @@ static int await_hold(struct actor *actor, uint32_t id, uint32_t holder, int ind
 	}
 	if (kind == WAIT_READERS)
 		atomic_fetch_or(&buffer->word, WORD_DRAINING);
-	return wait_for(actor, &(struct wait){
-				       .kind = kind,
-				       .target = id,
-				       .tag = atomic_load(&buffer->tag),
-				       .blocker = holder,
-				       .futex = hold,
-				       .expected = value,
-			       });
+	return wait_for(thread, &(struct wait){
+					.kind = kind,
+					.target = id,
+					.tag = atomic_load(&buffer->tag),
+					.blocker = holder,
+					.futex = hold,
+					.expected = value,
+				});
 }
 
 /* Waits until one slot no longer reads the buffer. Returns 1 if it pins it. */
-static int drain_slot(struct actor *actor, uint32_t hold, uint32_t id, uint32_t other)
+static int drain_slot(struct thread *thread, uint32_t hold, uint32_t id, uint32_t other)
 {
-	const struct slot *slot = &actor->seg->slots[other];
+	const struct slot *slot = &thread->seg->slots[other];
 
 	if (slot_find_hold(slot, id, HOLD_PIN) < 0)
 		return 0;
-	if (other == actor->id && reads_already(actor, hold, id))
-		return actor->nowait ? -EAGAIN : -EDEADLK;
-	while (other != actor->id) {
+	if (other == thread->id && page_reads_already(thread, hold, id))
+		return thread->nowait ? -EAGAIN : -EDEADLK;
+	while (other != thread->id) {
 		int index = slot_find_hold(slot, id, HOLD_READ);
 
 		if (index < 0)
 			break;
-		int err = await_hold(actor, id, other, index, WAIT_READERS);
+		int err = await_hold(thread, id, other, index, WAIT_READERS);
 
 		if (err < 0)
 			return err;
@@ -108,43 +109,43 @@ static int drain_slot(struct actor *actor, uint32_t hold, uint32_t id, uint32_t 
 	return 1;
 }
 
-static int drain(struct actor *actor, uint32_t hold, uint32_t id, uint32_t groups)
+static int drain(struct thread *thread, uint32_t hold, uint32_t id, uint32_t groups)
 {
-	uint32_t top = slot_top(actor->seg);
+	uint32_t top = slot_top(thread->seg);
 	uint32_t quiet = groups;
 
 	for (; groups; groups &= groups - 1)
 		for (uint32_t other = group_start(groups); other <= top; other += SLOT_GROUPS) {
-			int result = drain_slot(actor, hold, id, other);
+			int result = drain_slot(thread, hold, id, other);
 
 			if (result < 0)
 				return result;
 			if (result)
 				quiet &= ~(1U << other % SLOT_GROUPS);
 		}
-	actor->quiet_groups[hold] = quiet;
+	thread->quiet_groups[hold] = quiet;
 	return 0;
 }
 
-/* Swaps the actor in. Returns 0 with the word that it replaced in *seen. */
-static int become_writer(struct actor *actor, uint32_t id, uint64_t tag, uint64_t *seen)
+/* Swaps the thread in. Returns 0 with the word that it replaced in *seen. */
+static int become_writer(struct thread *thread, uint32_t id, uint64_t tag, uint64_t *seen)
 {
-	struct buffer *buffer = &actor->seg->buffers[id];
-	bool stood_back = actor->nowait || actor->patience_ns == 0;
+	struct buffer *buffer = &thread->seg->buffers[id];
+	bool stood_back = thread->nowait || thread->timeout_ns == 0;
 
 	for (;;) {
 		uint64_t word = atomic_load(&buffer->word);
-		uint64_t turns = starving(actor) ? WORD_READER_TURN : WORD_TURNS;
+		uint64_t turns = starving(thread) ? WORD_READER_TURN : WORD_TURNS;
 
 		if (atomic_load(&buffer->tag) != tag)
 			return PAGE_MOVED;
 		if (!(word & WORD_WRITER) && (stood_back || !(word & turns))) {
 			*seen = word;
-			if (word_swap(buffer, &word, (word & ~WORD_TURNS) | actor->id))
+			if (word_swap(buffer, &word, (word & ~WORD_TURNS) | thread->id))
 				return 0;
 			continue;
 		}
-		int err = await_word(actor, id, tag, word, WORD_WRITER_TURN);
+		int err = await_word(thread, id, tag, word, WORD_WRITER_TURN);
 
 		if (err < 0 && word & WORD_WRITER)
 			return err;
@@ -152,16 +153,17 @@ static int become_writer(struct actor *actor, uint32_t id, uint64_t tag, uint64_
 	}
 }
 
-static int lock_write(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag, bool if_empty)
+static int lock_write(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag,
+		      bool if_empty)
 {
-	struct buffer *buffer = &actor->seg->buffers[id];
-	uint32_t before = PEEK(actor->slot->holds[hold]);
+	struct buffer *buffer = &thread->seg->buffers[id];
+	uint32_t before = PEEK(thread->slot->holds[hold]);
 	uint64_t word = 0;
 
 	/* The swap publishes the note; repair finds the buffer through it. */
 	if (!before)
-		POKE(actor->slot->holds[hold], hold_make(HOLD_NOTE, id));
-	int result = become_writer(actor, id, tag, &word);
+		POKE(thread->slot->holds[hold], hold_make(HOLD_NOTE, id));
+	int result = become_writer(thread, id, tag, &word);
 
 	if (result == 0) {
 		if (atomic_load(&buffer->tag) != tag)
@@ -169,43 +171,43 @@ static int lock_write(struct actor *actor, uint32_t hold, uint32_t id, uint64_t 
 		else if (if_empty && word & WORD_VALID)
 			result = PAGE_FILLED;
 		else
-			result = drain(actor, hold, id, (uint32_t)(word >> WORD_GROUP_SHIFT));
+			result = drain(thread, hold, id, (uint32_t)(word >> WORD_GROUP_SHIFT));
 		if (result != 0)
-			release_word(buffer, 0, 0);
+			word_release(buffer, 0, 0);
 	}
 	if (result != 0)
-		PUBLISH(actor->slot->holds[hold], before);
+		PUBLISH(thread->slot->holds[hold], before);
 	else if (hold_kind(before) >= HOLD_READ)
-		PUBLISH(actor->slot->holds[hold], hold_make(HOLD_PIN, id));
+		PUBLISH(thread->slot->holds[hold], hold_make(HOLD_PIN, id));
 	return result;
 }
 
-int page_lock_write(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag)
+int page_lock_write(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag)
 {
-	return lock_write(actor, hold, id, tag, false);
+	return lock_write(thread, hold, id, tag, false);
 }
 
-int page_lock_empty(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag)
+int page_lock_empty(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag)
 {
-	return lock_write(actor, hold, id, tag, true);
+	return lock_write(thread, hold, id, tag, true);
 }
 
-int page_claim(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag)
+int page_claim(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag)
 {
 	for (;;) {
 		int index;
-		int result = page_lock_write(actor, hold, id, tag);
+		int result = page_lock_write(thread, hold, id, tag);
 
 		if (result != 0)
 			return result;
-		uint64_t word = atomic_load(&actor->seg->buffers[id].word);
-		uint32_t pinner = find_holder(actor->seg, id, word, &index);
+		uint64_t word = atomic_load(&thread->seg->buffers[id].word);
+		uint32_t pinner = page_find_holder(thread->seg, id, word, &index);
 
 		if (!pinner)
 			return 0;
 		/* Stand aside, since the pinner may want to lock the page before it lets go. */
-		page_unlock_write(actor, hold, 0);
-		result = await_hold(actor, id, pinner, index, WAIT_HOLDERS);
+		page_unlock_write(thread, hold, 0);
+		result = await_hold(thread, id, pinner, index, WAIT_HOLDERS);
 		if (result < 0)
 			return result;
 	}

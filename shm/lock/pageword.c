@@ -23,7 +23,7 @@
 #define WORD_WRITERS_BITS (WORD_WRITER | WORD_SLEEPERS | WORD_DRAINING | WORD_REPINNED)
 
 /* Of writers only one can go on, and hundreds woken for nothing would take all the time. */
-void wake_one_writer(struct buffer *buffer)
+void word_wake_one_writer(struct buffer *buffer)
 {
 	if (futex_wake_one(word_futex(buffer)))
 		return;
@@ -31,10 +31,10 @@ void wake_one_writer(struct buffer *buffer)
 	futex_wake_all(word_futex(buffer));
 }
 
-bool reads_already(const struct actor *actor, uint32_t hold, uint32_t id)
+bool page_reads_already(const struct thread *thread, uint32_t hold, uint32_t id)
 {
-	for (uint32_t i = 0; i < actor->hold_top; i++) {
-		uint32_t other = PEEK(actor->slot->holds[i]);
+	for (uint32_t i = 0; i < thread->hold_top; i++) {
+		uint32_t other = PEEK(thread->slot->holds[i]);
 
 		if (i != hold && hold_buffer(other) == id && hold_kind(other) >= HOLD_READ)
 			return true;
@@ -43,13 +43,13 @@ bool reads_already(const struct actor *actor, uint32_t hold, uint32_t id)
 }
 
 /* With the hold announced. -EAGAIN if a writer is in the way. */
-static int join_readers(struct actor *actor, uint32_t hold, uint32_t id, enum hold_kind kind)
+static int join_readers(struct thread *thread, uint32_t hold, uint32_t id, enum hold_kind kind)
 {
-	struct buffer *buffer = &actor->seg->buffers[id];
+	struct buffer *buffer = &thread->seg->buffers[id];
 	uint64_t word = atomic_load(&buffer->word);
 
 	for (;;) {
-		uint64_t next = word | actor->group_bit;
+		uint64_t next = word | thread->group_bit;
 
 		if (!(word & WORD_VALID))
 			return word & WORD_WRITER ? -EAGAIN : PAGE_EMPTY;
@@ -57,9 +57,9 @@ static int join_readers(struct actor *actor, uint32_t hold, uint32_t id, enum ho
 			next &= ~WORD_READER_TURN;
 		} else if (kind == HOLD_PIN) {
 			next |= WORD_REPINNED;
-		} else if (reads_already(actor, hold, id)) {
+		} else if (page_reads_already(thread, hold, id)) {
 			/* The writer waits for our first read. Tell it to look twice. */
-			atomic_fetch_add(&actor->slot->rereads, 1);
+			atomic_fetch_add(&thread->slot->rereads, 1);
 			next |= WORD_REPINNED;
 		} else {
 			return -EAGAIN;
@@ -69,23 +69,23 @@ static int join_readers(struct actor *actor, uint32_t hold, uint32_t id, enum ho
 	}
 }
 
-int page_try_read(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag,
+int page_try_read(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag,
 		  enum hold_kind kind)
 {
-	struct buffer *buffer = &actor->seg->buffers[id];
-	uint32_t before = PEEK(actor->slot->holds[hold]);
+	struct buffer *buffer = &thread->seg->buffers[id];
+	uint32_t before = PEEK(thread->slot->holds[hold]);
 
-	atomic_store(&actor->slot->holds[hold], hold_make(kind, id));
-	int result = join_readers(actor, hold, id, kind);
+	atomic_store(&thread->slot->holds[hold], hold_make(kind, id));
+	int result = join_readers(thread, hold, id, kind);
 
 	if (atomic_load(&buffer->tag) != tag)
 		result = PAGE_MOVED;
 	if (result != 0)
-		hold_set(actor, hold, buffer, before);
+		hold_set(thread, hold, buffer, before);
 	return result;
 }
 
-void release_word(struct buffer *buffer, uint32_t quiet, uint64_t add)
+void word_release(struct buffer *buffer, uint32_t quiet, uint64_t add)
 {
 	uint64_t word = PEEK(buffer->word);
 
@@ -97,7 +97,7 @@ void release_word(struct buffer *buffer, uint32_t quiet, uint64_t add)
 	}
 }
 
-uint32_t find_holder(const struct segment *seg, uint32_t id, uint64_t word, int *index)
+uint32_t page_find_holder(const struct segment *seg, uint32_t id, uint64_t word, int *index)
 {
 	uint32_t top = slot_top(seg);
 
@@ -110,29 +110,29 @@ uint32_t find_holder(const struct segment *seg, uint32_t id, uint64_t word, int 
 	return 0;
 }
 
-bool page_claim_noted(struct actor *actor, uint32_t hold)
+bool page_claim_noted(struct thread *thread, uint32_t hold)
 {
-	uint32_t id = held_buffer(actor, hold);
-	struct buffer *buffer = &actor->seg->buffers[id];
+	uint32_t id = held_buffer(thread, hold);
+	struct buffer *buffer = &thread->seg->buffers[id];
 	uint64_t word = atomic_load(&buffer->word);
 	int index;
 
-	if (word & WORD_WRITER || !word_swap(buffer, &word, word | actor->id))
+	if (word & WORD_WRITER || !word_swap(buffer, &word, word | thread->id))
 		return false;
-	if (find_holder(actor->seg, id, word, &index)) {
-		release_word(buffer, 0, 0);
+	if (page_find_holder(thread->seg, id, word, &index)) {
+		word_release(buffer, 0, 0);
 		return false;
 	}
-	actor->quiet_groups[hold] = (uint32_t)(word >> WORD_GROUP_SHIFT);
+	thread->quiet_groups[hold] = (uint32_t)(word >> WORD_GROUP_SHIFT);
 	return true;
 }
 
-bool page_try_claim(struct actor *actor, uint32_t hold, uint32_t id)
+bool page_try_claim(struct thread *thread, uint32_t hold, uint32_t id)
 {
-	POKE(actor->slot->holds[hold], hold_make(HOLD_NOTE, id));
-	if (page_claim_noted(actor, hold))
+	POKE(thread->slot->holds[hold], hold_make(HOLD_NOTE, id));
+	if (page_claim_noted(thread, hold))
 		return true;
-	PUBLISH(actor->slot->holds[hold], 0);
+	PUBLISH(thread->slot->holds[hold], 0);
 	return false;
 }
 
@@ -154,36 +154,36 @@ bool page_try_empty(struct buffer *buffer)
 	return false;
 }
 
-static void unlock_write(struct actor *actor, uint32_t hold, enum hold_kind then, uint64_t add)
+static void unlock_write(struct thread *thread, uint32_t hold, enum hold_kind then, uint64_t add)
 {
-	uint32_t id = held_buffer(actor, hold);
+	uint32_t id = held_buffer(thread, hold);
 
 	/* The hold names the buffer until the word is free, for repair's sake. */
 	if (then)
-		POKE(actor->slot->holds[hold], hold_make(then, id));
-	release_word(&actor->seg->buffers[id], actor->quiet_groups[hold], add);
+		POKE(thread->slot->holds[hold], hold_make(then, id));
+	word_release(&thread->seg->buffers[id], thread->quiet_groups[hold], add);
 	if (!then)
-		PUBLISH(actor->slot->holds[hold], 0);
+		PUBLISH(thread->slot->holds[hold], 0);
 }
 
-void page_unlock_write(struct actor *actor, uint32_t hold, enum hold_kind then)
+void page_unlock_write(struct thread *thread, uint32_t hold, enum hold_kind then)
 {
-	unlock_write(actor, hold, then, then >= HOLD_PIN ? actor->group_bit : 0);
+	unlock_write(thread, hold, then, then >= HOLD_PIN ? thread->group_bit : 0);
 }
 
-void page_unlock_filled(struct actor *actor, uint32_t hold, enum hold_kind then)
+void page_unlock_filled(struct thread *thread, uint32_t hold, enum hold_kind then)
 {
-	unlock_write(actor, hold, then, WORD_VALID | actor->group_bit);
+	unlock_write(thread, hold, then, WORD_VALID | thread->group_bit);
 }
 
-void page_unlock(struct actor *actor, uint32_t hold)
+void page_unlock(struct thread *thread, uint32_t hold)
 {
-	uint32_t value = PEEK(actor->slot->holds[hold]);
+	uint32_t value = PEEK(thread->slot->holds[hold]);
 
 	if (hold_kind(value) == HOLD_NOTE)
-		page_unlock_write(actor, hold, 0);
+		page_unlock_write(thread, hold, 0);
 	else if (value)
-		hold_set(actor, hold, &actor->seg->buffers[hold_buffer(value)], 0);
+		hold_set(thread, hold, &thread->seg->buffers[hold_buffer(value)], 0);
 }
 
 void page_repair(struct segment *seg, uint32_t id)
@@ -200,7 +200,7 @@ void page_repair(struct segment *seg, uint32_t id)
 			struct buffer *buffer = &seg->buffers[noted];
 
 			if (page_writer(buffer) == id)
-				release_word(buffer, 0, 0);
+				word_release(buffer, 0, 0);
 			if (!atomic_load(&buffer->tag))
 				atomic_store(&seg->header->free_stale, 1);
 		}

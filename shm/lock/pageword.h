@@ -21,7 +21,7 @@ static inline const void *word_futex(const struct buffer *buffer)
 }
 
 /* Wakes one of the writers that sleep on the word. */
-void wake_one_writer(struct buffer *buffer);
+void word_wake_one_writer(struct buffer *buffer);
 
 /*
  * Swaps in `next`, and wakes sleepers if that ends a turn or a write. Writers that stay asleep are
@@ -41,7 +41,7 @@ static inline bool word_swap(struct buffer *buffer, uint64_t *word, uint64_t nex
 	if (wake && all)
 		futex_wake_all(word_futex(buffer));
 	else if (wake)
-		wake_one_writer(buffer);
+		word_wake_one_writer(buffer);
 	return true;
 }
 
@@ -54,11 +54,11 @@ static inline uint32_t group_start(uint32_t groups)
 }
 
 /* Whether the thread reads the buffer through a hold other than this one. */
-bool reads_already(const struct actor *actor, uint32_t hold, uint32_t id);
+bool page_reads_already(const struct thread *thread, uint32_t hold, uint32_t id);
 /* Ends the write. Clears the group bits in `quiet`, and sets the bits in `add`. */
-void release_word(struct buffer *buffer, uint32_t quiet, uint64_t add);
+void word_release(struct buffer *buffer, uint32_t quiet, uint64_t add);
 /* Returns a slot that reads or pins the buffer, with its hold in *index, or 0. */
-uint32_t find_holder(const struct segment *seg, uint32_t id, uint64_t word, int *index);
+uint32_t page_find_holder(const struct segment *seg, uint32_t id, uint64_t word, int *index);
 
 /* True if a writer may be waiting for the old value to go, and has to be woken. */
 static inline bool hold_change(_Atomic uint32_t *hold, const struct buffer *buffer, uint32_t value)
@@ -70,63 +70,63 @@ static inline bool hold_change(_Atomic uint32_t *hold, const struct buffer *buff
 	return PEEK(buffer->word) & WORD_DRAINING;
 }
 
-static inline void hold_set(struct actor *actor, uint32_t hold, struct buffer *buffer,
+static inline void hold_set(struct thread *thread, uint32_t hold, struct buffer *buffer,
 			    uint32_t value)
 {
-	if (unlikely(hold_change(&actor->slot->holds[hold], buffer, value)))
-		futex_wake_all(&actor->slot->holds[hold]);
+	if (unlikely(hold_change(&thread->slot->holds[hold], buffer, value)))
+		futex_wake_all(&thread->slot->holds[hold]);
 }
 
 /* Announces a read or pin. True if that was enough; otherwise the caller withdraws it. */
-static inline bool page_announce(struct actor *actor, size_t hold, struct buffer *buffer,
+static inline bool page_announce(struct thread *thread, size_t hold, struct buffer *buffer,
 				 uint32_t value)
 {
 	/* Store, then load, both in the one total order with the writer's swap and its look. */
-	store_before_loads(&actor->slot->holds[hold], value);
-	return (atomic_load(&buffer->word) & actor->read_mask) == actor->read_word;
+	store_before_loads(&thread->slot->holds[hold], value);
+	return (atomic_load(&buffer->word) & thread->read_mask) == thread->read_word;
 }
 
 /* -EAGAIN rather than any wait or system call. */
-int page_try_read(struct actor *actor, uint32_t hold, uint32_t id, uint64_t tag,
+int page_try_read(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag,
 		  enum hold_kind kind);
 /* Becomes the writer of a buffer that nobody reads or pins, whatever its tag. Never waits. */
-bool page_try_claim(struct actor *actor, uint32_t hold, uint32_t id);
+bool page_try_claim(struct thread *thread, uint32_t hold, uint32_t id);
 /* The same for the buffer that the hold notes, and goes on noting. */
-bool page_claim_noted(struct actor *actor, uint32_t hold);
+bool page_claim_noted(struct thread *thread, uint32_t hold);
 
 /* For the writer. */
 void page_set_valid(struct buffer *buffer, bool valid);
 /* After a claim: empties the buffer, unless it was pinned meanwhile. */
 bool page_try_empty(struct buffer *buffer);
 /* Stops being the writer, and keeps a hold of that kind, or with 0 none. */
-void page_unlock_write(struct actor *actor, uint32_t hold, enum hold_kind then);
+void page_unlock_write(struct thread *thread, uint32_t hold, enum hold_kind then);
 /* The same after filling the buffer: one swap makes it valid, and marks our group as readers. */
-void page_unlock_filled(struct actor *actor, uint32_t hold, enum hold_kind then);
+void page_unlock_filled(struct thread *thread, uint32_t hold, enum hold_kind then);
 /* Ends a read, a pin, or a write whose hold is a note. */
-void page_unlock(struct actor *actor, uint32_t hold);
+void page_unlock(struct thread *thread, uint32_t hold);
 
 /* page_lock_write() of a valid buffer that nobody has read since its last writer, or false. */
-static inline bool page_lock_unread(struct actor *actor, size_t hold, struct buffer *buffer,
+static inline bool page_lock_unread(struct thread *thread, size_t hold, struct buffer *buffer,
 				    uint32_t id)
 {
 	uint64_t word = WORD_VALID;
 
-	POKE(actor->slot->holds[hold], hold_make(HOLD_NOTE, id));
-	actor->quiet_groups[hold] = 0;
-	if (likely(atomic_compare_exchange_strong(&buffer->word, &word, WORD_VALID | actor->id)))
+	POKE(thread->slot->holds[hold], hold_make(HOLD_NOTE, id));
+	thread->quiet_groups[hold] = 0;
+	if (likely(atomic_compare_exchange_strong(&buffer->word, &word, WORD_VALID | thread->id)))
 		return true;
-	PUBLISH(actor->slot->holds[hold], 0);
+	PUBLISH(thread->slot->holds[hold], 0);
 	return false;
 }
 
 /* page_unlock_write() if there is nobody to wake and no group to unmark, or false. */
-static inline bool page_unlock_unread(struct actor *actor, size_t hold, struct buffer *buffer)
+static inline bool page_unlock_unread(struct thread *thread, size_t hold, struct buffer *buffer)
 {
-	uint64_t word = WORD_VALID | actor->id;
+	uint64_t word = WORD_VALID | thread->id;
 
 	if (unlikely(!atomic_compare_exchange_strong(&buffer->word, &word, WORD_VALID)))
 		return false;
-	PUBLISH(actor->slot->holds[hold], 0);
+	PUBLISH(thread->slot->holds[hold], 0);
 	return true;
 }
 

@@ -27,18 +27,18 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	/* It may have lengthened the file and not yet the entry. */
 	if (grown && grown <= file_top(seg))
 		atomic_fetch_or(&seg->files[grown].size_word, SIZE_ADOPT);
-	if (atomic_load(&seg->header->free_keeper) == id) {
+	if (atomic_load(&seg->header->free_resizer) == id) {
 		/* It was changing the size, and still has the lock for that. */
 		policy_set_size(&seg->policy, buffer_count(seg));
 		atomic_store(&seg->header->free_stale, 1);
-		atomic_store(&seg->header->free_keeper, 0);
+		atomic_store(&seg->header->free_resizer, 0);
 	}
 	lock_repair(seg, id);
 	/* The bytes first: the pages are others' as soon as they are unlocked. */
 	undo_repair(seg, id);
 	page_repair(seg, id);
 	/* It may have listed a page as dirty and not told. */
-	bell_tell(seg->header, death ? NEWS_DIRT : 0);
+	wakeup_if_wanted(seg->header, death ? WAKE_ON_DIRTY : 0);
 	atomic_store(&slot->batching, 0);
 	atomic_store(&slot->in_tier, 0);
 	atomic_store(&slot->in_trace, 0);
@@ -49,21 +49,21 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 
 int repair_if_dead(struct segment *seg, uint32_t id)
 {
-	void *mark;
+	void *liveness;
 
 	if (!slot_in_use(&seg->slots[id]))
 		return 0;
-	int result = mark_test(seg, MARK_SLOTS + id);
+	int result = liveness_test(seg, LIVENESS_SLOTS + id);
 
 	if (result != 0)
 		return result < 0 ? result : 0;
-	result = mark_take(seg, MARK_SLOTS + id, 1, MARK_EXCLUSIVE, &mark);
+	result = liveness_take(seg, LIVENESS_SLOTS + id, 1, LIVENESS_EXCLUSIVE, &liveness);
 	if (result < 0)
 		return result == -EAGAIN ? 0 : result;
 	result = slot_in_use(&seg->slots[id]);
 	if (result)
 		repair_slot(seg, id, true);
-	mark_drop(mark);
+	liveness_drop(liveness);
 	return result;
 }
 

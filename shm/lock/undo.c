@@ -19,42 +19,42 @@ static void copy_chunks(const struct segment *seg, char *to, const char *from, u
 	}
 }
 
-int undo_alloc(struct actor *actor)
+int undo_alloc(struct thread *thread)
 {
-	if (actor->undos_used == UINT32_MAX)
+	if (thread->undos_used == UINT32_MAX)
 		return -ENOBUFS;
-	uint32_t area = (uint32_t)__builtin_ctz(~actor->undos_used);
+	uint32_t area = (uint32_t)__builtin_ctz(~thread->undos_used);
 
-	if (area == actor->undos_reserved) {
-		int err = segment_reserve(actor->seg, undo_data(actor->seg, actor->id, area),
-					  actor->seg->geometry.page_size);
+	if (area == thread->undos_reserved) {
+		int err = segment_reserve(thread->seg, undo_data(thread->seg, thread->id, area),
+					  thread->seg->geometry.page_size);
 
 		if (err < 0)
 			return err;
-		actor->undos_reserved++;
+		thread->undos_reserved++;
 	}
-	actor->undos_used |= 1U << area;
+	thread->undos_used |= 1U << area;
 	return (int)area;
 }
 
-void undo_begin(struct actor *actor, uint32_t area, uint32_t buffer)
+void undo_begin(struct thread *thread, uint32_t area, uint32_t buffer)
 {
-	struct slot *slot = actor->slot;
+	struct slot *slot = thread->slot;
 	struct undo_record *record = &slot->undos[area];
 
 	POKE(record->saved, 0);
 	POKE(record->buffer, buffer);
 	PUBLISH(slot->undo_live, PEEK(slot->undo_live) | 1U << area);
 	/* Only now: to repair, a fresh record that is not live means a commit. */
-	if (!page_is_valid(&actor->seg->buffers[buffer]))
+	if (!page_is_valid(&thread->seg->buffers[buffer]))
 		PUBLISH(record->fresh, 1);
 	death_barrier();
 }
 
-void undo_save(struct actor *actor, uint32_t area, size_t offset, size_t length)
+void undo_save(struct thread *thread, uint32_t area, size_t offset, size_t length)
 {
-	struct segment *seg = actor->seg;
-	struct undo_record *record = &actor->slot->undos[area];
+	struct segment *seg = thread->seg;
+	struct undo_record *record = &thread->slot->undos[area];
 	uint32_t shift = seg->page_shift - UNDO_CHUNK_BITS;
 
 	if (length == 0 || PEEK(record->fresh))
@@ -63,7 +63,7 @@ void undo_save(struct actor *actor, uint32_t area, size_t offset, size_t length)
 			  UINT64_MAX >> (63 - ((offset + length - 1) >> shift));
 	uint64_t saved = PEEK(record->saved);
 
-	copy_chunks(seg, undo_data(seg, actor->id, area), buffer_data(seg, PEEK(record->buffer)),
+	copy_chunks(seg, undo_data(seg, thread->id, area), buffer_data(seg, PEEK(record->buffer)),
 		    chunks & ~saved);
 	/* The copy, then the record of it, then the caller's change. */
 	PUBLISH(record->saved, saved | chunks);
@@ -78,10 +78,10 @@ static void finish_commit(struct segment *seg, struct undo_record *record)
 	}
 }
 
-void undo_finish(struct actor *actor, uint32_t areas)
+void undo_finish(struct thread *thread, uint32_t areas)
 {
 	for (; areas; areas &= areas - 1)
-		finish_commit(actor->seg, &actor->slot->undos[__builtin_ctz(areas)]);
+		finish_commit(thread->seg, &thread->slot->undos[__builtin_ctz(areas)]);
 }
 
 void undo_rollback(struct segment *seg, uint32_t slot, uint32_t area)

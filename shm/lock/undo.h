@@ -15,28 +15,28 @@ static inline char *undo_data(const struct segment *seg, uint32_t slot, uint32_t
 }
 
 /* An unused undo area, with memory behind it. -ENOBUFS if all are in use. */
-int undo_alloc(struct actor *actor);
+int undo_alloc(struct thread *thread);
 
-static inline void undo_free(struct actor *actor, uint32_t area)
+static inline void undo_free(struct thread *thread, uint32_t area)
 {
-	actor->undos_used &= ~(1U << area);
+	thread->undos_used &= ~(1U << area);
 }
 
 /* The caller is the buffer's writer. An empty buffer becomes valid by the commit. */
-void undo_begin(struct actor *actor, uint32_t area, uint32_t buffer);
+void undo_begin(struct thread *thread, uint32_t area, uint32_t buffer);
 /* Call before changing that range of a valid buffer. */
-void undo_save(struct actor *actor, uint32_t area, size_t offset, size_t length);
+void undo_save(struct thread *thread, uint32_t area, size_t offset, size_t length);
 /* After undo_commit(): makes valid the buffers that were empty. Repair does it after a death. */
-void undo_finish(struct actor *actor, uint32_t areas);
+void undo_finish(struct thread *thread, uint32_t areas);
 void undo_rollback(struct segment *seg, uint32_t slot, uint32_t area);
 
 /* undo_begin() and undo_save() at once, for one chunk of a valid buffer. */
-static inline void undo_begin_with(struct actor *actor, uint32_t area, uint32_t buffer,
+static inline void undo_begin_with(struct thread *thread, uint32_t area, uint32_t buffer,
 				   const char *data, uint32_t chunk)
 {
-	struct slot *slot = actor->slot;
-	size_t length = actor->seg->geometry.page_size >> UNDO_CHUNK_BITS;
-	char *to = undo_data(actor->seg, actor->id, area);
+	struct slot *slot = thread->slot;
+	size_t length = thread->seg->geometry.page_size >> UNDO_CHUNK_BITS;
+	char *to = undo_data(thread->seg, thread->id, area);
 
 	for (size_t at = chunk * length; at < (chunk + 1) * length; at += 64)
 		memcpy(to + at, data + at, 64);
@@ -47,9 +47,9 @@ static inline void undo_begin_with(struct actor *actor, uint32_t area, uint32_t 
 }
 
 /* Commits the areas in the mask, all by one store. */
-static inline void undo_commit_valid(struct actor *actor, uint32_t areas)
+static inline void undo_commit(struct thread *thread, uint32_t areas)
 {
-	PUBLISH(actor->slot->undo_live, PEEK(actor->slot->undo_live) & ~areas);
+	PUBLISH(thread->slot->undo_live, PEEK(thread->slot->undo_live) & ~areas);
 	death_barrier();
 }
 

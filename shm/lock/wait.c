@@ -19,22 +19,22 @@ static int probe_in_turn(struct segment *seg, uint32_t id, uint64_t now)
 	return repair_if_dead(seg, id);
 }
 
-static uint64_t patience_left(const struct actor *actor, const struct wait *wait)
+static uint64_t time_left(const struct thread *thread, const struct wait *wait)
 {
 	/* A negative patience becomes a practically endless one. */
-	uint64_t limit = actor->nowait ? 0 : (uint64_t)actor->patience_ns;
+	uint64_t limit = thread->nowait ? 0 : (uint64_t)thread->timeout_ns;
 
 	if (wait->brief && limit < BRIEF_GRACE_NS)
 		limit = BRIEF_GRACE_NS;
-	return limit > actor->waited_ns ? limit - actor->waited_ns : 0;
+	return limit > thread->waited_ns ? limit - thread->waited_ns : 0;
 }
 
 /* Returns 1 if the nap ran out and the blocker lives, 0 if something has changed, or an error. */
-static int nap(struct actor *actor, const struct wait *wait, uint32_t blocker)
+static int nap(struct thread *thread, const struct wait *wait, uint32_t blocker)
 {
 	uint64_t start = monotonic_ns();
-	uint64_t left = patience_left(actor, wait);
-	uint64_t length = actor->waited_ns + MILLISECOND_NS;
+	uint64_t left = time_left(thread, wait);
+	uint64_t length = thread->waited_ns + MILLISECOND_NS;
 	int dead = 0;
 
 	if (length > LONGEST_NAP_NS)
@@ -43,79 +43,79 @@ static int nap(struct actor *actor, const struct wait *wait, uint32_t blocker)
 		futex_sleep(wait->futex, wait->expected, (int64_t)(length < left ? length : left));
 	uint64_t now = monotonic_ns();
 
-	actor->waited_ns += now - start + 1;
-	if (blocker && actor->waited_ns >= actor->probe_at_ns) {
-		actor->probe_at_ns = actor->waited_ns + length;
-		dead = probe_in_turn(actor->seg, blocker, now);
+	thread->waited_ns += now - start + 1;
+	if (blocker && thread->waited_ns >= thread->probe_at_ns) {
+		thread->probe_at_ns = thread->waited_ns + length;
+		dead = probe_in_turn(thread->seg, blocker, now);
 	}
 	return dead < 0 ? dead : !dead && !woken;
 }
 
 /* Whether the caller would only come back with the same wait. */
-static bool still_blocked(const struct actor *actor, const struct wait *wait)
+static bool still_blocked(const struct thread *thread, const struct wait *wait)
 {
-	if (wait->kind == WAIT_SLOT || patience_left(actor, wait) == 0)
+	if (wait->kind == WAIT_SLOT || time_left(thread, wait) == 0)
 		return false;
 	return wait->kind == WAIT_LOCK ||
-	       atomic_load(&actor->seg->buffers[wait->target].tag) == wait->tag;
+	       atomic_load(&thread->seg->buffers[wait->target].tag) == wait->tag;
 }
 
 /*
  * While the serial is odd, the thread takes and frees nothing; deadlock.c relies on that. A long
  * wait keeps one serial over its naps, or a cycle of hundreds would never be seen standing still.
  */
-static int sleep_in_public(struct actor *actor, const struct wait *wait, uint32_t blocker)
+static int sleep_in_public(struct thread *thread, const struct wait *wait, uint32_t blocker)
 {
-	struct slot *slot = actor->slot;
-	bool stays = blocker && actor->waited_ns >= LONGEST_NAP_NS;
+	struct slot *slot = thread->slot;
+	bool stays = blocker && thread->waited_ns >= LONGEST_NAP_NS;
 	uint32_t naps = 0;
 	int result;
 
-	if (actor->waited_ns == 0)
-		actor->wait_since_ns = monotonic_ns();
-	PUBLISH(slot->wait_kind, actor->gives_way ? WAIT_SLOT : wait->kind);
+	if (thread->waited_ns == 0)
+		thread->wait_since_ns = monotonic_ns();
+	PUBLISH(slot->wait_kind, thread->short_waits ? WAIT_SLOT : wait->kind);
 	PUBLISH(slot->wait_target, wait->target);
 	PUBLISH(slot->wait_tag, wait->tag);
 	PUBLISH(slot->wait_blocker, wait->blocker);
-	PUBLISH(slot->wait_since_ns, actor->wait_since_ns);
+	PUBLISH(slot->wait_since_ns, thread->wait_since_ns);
 	atomic_fetch_add(&slot->wait_serial, 1);
 	do {
-		if (naps++ % NAPS_PER_SEARCH == 0 && deadlock_victim(actor)) {
-			count(actor, COUNT_deadlocks, 1);
+		if (naps++ % NAPS_PER_SEARCH == 0 && deadlock_victim(thread)) {
+			count(thread, COUNT_deadlocks, 1);
 			result = -EDEADLK;
 		} else {
-			result = nap(actor, wait, blocker);
+			result = nap(thread, wait, blocker);
 		}
-	} while (result > 0 && stays && still_blocked(actor, wait));
+	} while (result > 0 && stays && still_blocked(thread, wait));
 	atomic_fetch_add(&slot->wait_serial, 1);
 	return result < 0 ? result : 0;
 }
 
-int wait_for(struct actor *actor, const struct wait *wait)
+int wait_for(struct thread *thread, const struct wait *wait)
 {
-	uint32_t blocker = wait->blocker <= slot_top(actor->seg) ? wait->blocker : 0;
-	uint64_t left = patience_left(actor, wait);
+	uint32_t blocker = wait->blocker <= slot_top(thread->seg) ? wait->blocker : 0;
+	uint64_t left = time_left(thread, wait);
 
-	actor->blocker = blocker;
-	if (blocker == actor->id)
-		return actor->nowait ? -EAGAIN : -EDEADLK;
+	thread->blocker = blocker;
+	if (blocker == thread->id)
+		return thread->nowait ? -EAGAIN : -EDEADLK;
 	if (left == 0) {
 		/* The dead are no reason to fail. */
-		int dead = blocker ? repair_if_dead(actor->seg, blocker) : 0;
+		int dead = blocker ? repair_if_dead(thread->seg, blocker) : 0;
 
 		if (dead != 0)
 			return dead < 0 ? dead : 0;
-		return actor->nowait ? -EAGAIN : -ETIMEDOUT;
+		return thread->nowait ? -EAGAIN : -ETIMEDOUT;
 	}
-	return sleep_in_public(actor, wait, blocker);
+	return sleep_in_public(thread, wait, blocker);
 }
 
-int wait_for_note(struct actor *actor, uint32_t slot, _Atomic uint32_t *note, uint32_t value)
+int wait_for_note(struct thread *thread, uint32_t slot, _Atomic uint32_t *note, uint32_t value)
 {
 	struct wait wait = {.kind = WAIT_SLOT, .blocker = slot, .futex = note, .expected = value};
 	int err = 0;
 
 	while (err == 0 && atomic_load(note) == value)
-		err = wait_for(actor, &wait);
+		err = wait_for(thread, &wait);
 	return err;
 }

@@ -18,21 +18,21 @@ struct wait {
 };
 
 /* Starts a call: its waits together may take that long. */
-static inline void wait_begin(struct actor *actor, int64_t patience_ns, bool nowait)
+static inline void wait_begin(struct thread *thread, int64_t timeout_ns, bool nowait)
 {
-	actor->patience_ns = patience_ns;
-	actor->nowait = nowait;
-	actor->blocker = 0;
-	actor->waited_ns = 0;
-	actor->probe_at_ns = MILLISECOND_NS;
+	thread->timeout_ns = timeout_ns;
+	thread->nowait = nowait;
+	thread->blocker = 0;
+	thread->waited_ns = 0;
+	thread->probe_at_ns = MILLISECOND_NS;
 }
 
 /*
  * Sleeps in naps of some milliseconds, since whoever should wake us may die first. Returns 0 if
  * the caller should look again, or -EAGAIN, -ETIMEDOUT, -EDEADLK, or why repair was impossible.
  */
-int wait_for(struct actor *actor, const struct wait *wait);
+int wait_for(struct thread *thread, const struct wait *wait);
 /* Waits until the slot's `note`, a field of it, no longer holds `value`. */
-int wait_for_note(struct actor *actor, uint32_t slot, _Atomic uint32_t *note, uint32_t value);
+int wait_for_note(struct thread *thread, uint32_t slot, _Atomic uint32_t *note, uint32_t value);
 
 #endif

@@ -44,6 +44,6 @@ static inline uint32_t policy_write_cost(const struct policy *policy, uint32_t i
 }
 
 extern const struct policy_methods clock_methods;
-extern const struct policy_methods sampled_methods;
+extern const struct policy_methods scored_methods;
 
 #endif

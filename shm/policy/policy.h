@@ -11,7 +11,7 @@
 
 static inline const struct policy_methods *policy_methods(const struct policy *policy)
 {
-	return PEEK(policy->state->kind) == POLICY_CLOCK ? &clock_methods : &sampled_methods;
+	return PEEK(policy->state->kind) == POLICY_CLOCK ? &clock_methods : &scored_methods;
 }
 
 /* The policy's number, or -1. NULL names the default. */
@@ -41,7 +41,7 @@ static inline void policy_admit(const struct policy *policy, uint32_t id, uint64
 }
 
 /* A ring's page is kept for a while and teaches nothing. When the scan is done it goes first. */
-static inline void policy_mark_ring(const struct policy *policy, uint32_t id, bool done)
+static inline void policy_set_ring(const struct policy *policy, uint32_t id, bool done)
 {
 	POKE(policy->buffers[id].history, policy_methods(policy)->ring_history(policy, done));
 }

@@ -51,7 +51,7 @@ static bool studies(const struct view *view, uint32_t index)
 	return view->kind == POLICY_DENSITY && !(index & view->unstudied);
 }
 
-static void sampled_select(const struct policy *policy)
+static void scored_select(const struct policy *policy)
 {
 	POKE(policy->state->settled, PEEK(policy->state->now));
 	density_forget(&policy->state->model);
@@ -73,7 +73,7 @@ static uint64_t used_again(const struct view *view, uint64_t history)
 	return history_make(view->now, gap, uses);
 }
 
-static void sampled_use(const struct policy *policy, struct buffer *buffer)
+static void scored_use(const struct policy *policy, struct buffer *buffer)
 {
 	struct view view = view_of(policy);
 	uint64_t history = history_of(buffer);
@@ -103,7 +103,7 @@ static inline float value_of(const struct view *view, uint64_t history)
  * A ring's page is spared only for its scan's sake. While nothing misses, time stands still, and
  * whether a page was ever hit is all that tells the latest ones apart.
  */
-static float sampled_value(const struct policy *policy, uint32_t id)
+static float scored_value(const struct policy *policy, uint32_t id)
 {
 	struct view view = view_of(policy);
 	uint64_t history = history_of(&policy->buffers[id]);
@@ -191,7 +191,7 @@ static void prefetch_samples(const struct view *view, uint32_t first)
 		__builtin_prefetch(&view->policy->buffers[id], 0, 2);
 }
 
-static uint32_t sampled_victim(const struct policy *policy, bool again)
+static uint32_t scored_victim(const struct policy *policy, bool again)
 {
 	struct view view = view_of(policy);
 	uint64_t hand = atomic_fetch_add(&policy->state->hand, SAMPLE);
@@ -231,7 +231,7 @@ static _Atomic uint64_t *ghosts_in(const struct view *view, uint32_t bucket)
 	return &view->policy->ghosts[(size_t)bucket * GHOST_WAYS];
 }
 
-static void sampled_prefetch(const struct policy *policy, uint64_t tag)
+static void scored_prefetch(const struct policy *policy, uint64_t tag)
 {
 	struct view view = {.policy = policy, .size = policy_size(policy)};
 	uint64_t print;
@@ -241,7 +241,7 @@ static void sampled_prefetch(const struct policy *policy, uint64_t tag)
 }
 
 /* Over an empty entry, or else the oldest. */
-static void sampled_evict(const struct policy *policy, uint32_t id, uint64_t tag)
+static void scored_evict(const struct policy *policy, uint32_t id, uint64_t tag)
 {
 	struct view view = view_of(policy);
 	uint64_t history = history_of(&policy->buffers[id]);
@@ -313,14 +313,14 @@ static uint32_t tick(struct view *view)
 	return now;
 }
 
-static void sampled_admit(const struct policy *policy, uint32_t id, uint64_t tag, bool was_free)
+static void scored_admit(const struct policy *policy, uint32_t id, uint64_t tag, bool was_free)
 {
 	struct view view = view_of(policy);
 
 	/* The model learns while the pool fills, too. */
 	if (was_free && view.kind == POLICY_DENSITY) {
 		POKE(policy->buffers[id].history, HISTORY_UNUSED);
-		(void)sampled_victim(policy, true);
+		(void)scored_victim(policy, true);
 	}
 	uint32_t now = tick(&view);
 	uint64_t history = revive(&view, tag);
@@ -330,7 +330,7 @@ static void sampled_admit(const struct policy *policy, uint32_t id, uint64_t tag
 	POKE(policy->filled[now % view.window], id);
 }
 
-static void sampled_pass_time(const struct policy *policy)
+static void scored_pass_time(const struct policy *policy)
 {
 	uint32_t step = policy_size(policy) / BURST_SHARE + 2;
 
@@ -338,7 +338,7 @@ static void sampled_pass_time(const struct policy *policy)
 }
 
 /* Never the present time, so that a hit stores to it. */
-static uint64_t sampled_ring_history(const struct policy *policy, bool done)
+static uint64_t scored_ring_history(const struct policy *policy, bool done)
 {
 	uint32_t now = PEEK(policy->state->settled);
 
@@ -373,8 +373,8 @@ static float pick_least(const struct view *view, uint64_t hand, uint32_t *ids, u
 }
 
 /* Each lap of the hand takes one page of a sample, and values drift, so one more is picked. */
-static uint32_t sampled_upcoming(const struct policy *policy, uint32_t misses, uint32_t *ids,
-				 uint32_t room)
+static uint32_t scored_upcoming(const struct policy *policy, uint32_t misses, uint32_t *ids,
+				uint32_t room)
 {
 	struct view view = view_of(policy);
 	uint32_t samples = view.size / SAMPLE;
@@ -397,15 +397,15 @@ static uint32_t sampled_upcoming(const struct policy *policy, uint32_t misses, u
 	return found;
 }
 
-const struct policy_methods sampled_methods = {
-	.select = sampled_select,
-	.use = sampled_use,
-	.admit = sampled_admit,
-	.ring_history = sampled_ring_history,
-	.evict = sampled_evict,
-	.value = sampled_value,
-	.pass_time = sampled_pass_time,
-	.prefetch = sampled_prefetch,
-	.victim = sampled_victim,
-	.upcoming = sampled_upcoming,
+const struct policy_methods scored_methods = {
+	.select = scored_select,
+	.use = scored_use,
+	.admit = scored_admit,
+	.ring_history = scored_ring_history,
+	.evict = scored_evict,
+	.value = scored_value,
+	.pass_time = scored_pass_time,
+	.prefetch = scored_prefetch,
+	.victim = scored_victim,
+	.upcoming = scored_upcoming,
 };

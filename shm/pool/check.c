@@ -19,7 +19,7 @@
 #define LOOKS 20
 
 struct checker {
-	struct actor *actor;
+	struct thread *thread;
 	struct segment *seg;
 	void (*report)(const char *problem, void *arg);
 	void *arg;
@@ -66,11 +66,11 @@ static const char *inspect_partition(struct checker *checker, uint32_t partition
 {
 	struct lock *lock = &checker->seg->header->partitions[partition - 1].lock;
 
-	if (!locked(checker, hash_lock_partition(checker->actor, partition - 1)))
+	if (!locked(checker, hash_lock_partition(checker->thread, partition - 1)))
 		return NULL;
 	const char *problem = walk_partition(checker->seg, partition - 1);
 
-	lock_release(checker->actor, lock);
+	lock_release(checker->thread, lock);
 	return problem;
 }
 
@@ -97,11 +97,11 @@ static const char *inspect_file(struct checker *checker, uint32_t file)
 {
 	struct file_entry *entry = &checker->seg->files[file];
 
-	if (!locked(checker, dirty_lock(checker->actor, file)))
+	if (!locked(checker, dirty_lock(checker->thread, file)))
 		return NULL;
 	const char *problem = walk_dirty_list(checker->seg, file);
 
-	lock_release(checker->actor, &entry->dirty_lock);
+	lock_release(checker->thread, &entry->dirty_lock);
 	if (!problem && atomic_load(&entry->synced) > atomic_load(&entry->changes))
 		return "has synced more changes than were made";
 	return problem;
@@ -114,7 +114,7 @@ static const char *inspect_freelist(struct checker *checker, uint32_t item)
 	uint32_t flagged = 0;
 
 	(void)item;
-	if (!locked(checker, freelist_lock(checker->actor)))
+	if (!locked(checker, freelist_lock(checker->thread)))
 		return NULL;
 	uint32_t buffers = buffer_top(seg);
 	uint32_t id = seg->header->free_head;
@@ -126,7 +126,7 @@ static const char *inspect_freelist(struct checker *checker, uint32_t item)
 	bool whole =
 		id == FREELIST_END && length == flagged && length == PEEK(seg->header->free_count);
 
-	lock_release(checker->actor, &seg->header->free_lock);
+	lock_release(checker->thread, &seg->header->free_lock);
 	return whole ? NULL : "is broken or has the wrong length";
 }
 
@@ -145,7 +145,7 @@ static const char *inspect_untagged(struct checker *checker, uint32_t id)
 	if (page_is_valid(&seg->buffers[id]) || buffer_is_dirty(seg, id))
 		return "is valid or dirty without a tag";
 	if (PEEK(seg->links[id].free_next) || noted_by_anybody(seg, id) || id > buffer_count(seg) ||
-	    atomic_load(&seg->header->free_keeper) || atomic_load(&seg->header->free_stale))
+	    atomic_load(&seg->header->free_resizer) || atomic_load(&seg->header->free_stale))
 		return NULL;
 	return "is lost: untagged, but neither free nor held";
 }
@@ -154,7 +154,7 @@ static const char *inspect_dirty_link(struct checker *checker, uint32_t id, uint
 {
 	struct segment *seg = checker->seg;
 
-	if (!locked(checker, dirty_lock(checker->actor, file)))
+	if (!locked(checker, dirty_lock(checker->thread, file)))
 		return NULL;
 	const struct buffer_links *links = &seg->links[id];
 	bool listed = PEEK(links->dirty_file) != file;
@@ -164,7 +164,7 @@ static const char *inspect_dirty_link(struct checker *checker, uint32_t id, uint
 	else if (!listed && links->dirty_prev <= buffer_top(seg))
 		listed = PEEK(seg->links[links->dirty_prev].dirty_file) == file &&
 			 seg->links[links->dirty_prev].dirty_next == id;
-	lock_release(checker->actor, &seg->files[file].dirty_lock);
+	lock_release(checker->thread, &seg->files[file].dirty_lock);
 	return listed ? NULL : "is dirty but not on its file's list";
 }
 
@@ -192,7 +192,7 @@ static const char *inspect_buffer(struct checker *checker, uint32_t id)
 		if (!file_in_use(&seg->files[file]) ||
 		    tag_page(tag) >= atomic_load(&seg->files[file].page_limit))
 			return "holds a page that its file's entry does not cover";
-		int found = hash_peek(seg, tag) == id ? (int)id : hash_lookup(checker->actor, tag);
+		int found = hash_peek(seg, tag) == id ? (int)id : hash_lookup(checker->thread, tag);
 
 		if (locked(checker, found) && (uint32_t)found != id)
 			return "is valid but not in the hash table";
@@ -242,8 +242,8 @@ static struct lock *nth_lock(const struct segment *seg, uint32_t item)
 		return &header->partitions[item - HEADER_LOCKS - 1].lock;
 	item -= HEADER_LOCKS + 1 + PARTITIONS;
 	struct file_entry *entry = &seg->files[item / 4 + 1];
-	struct lock *locks[] = {&entry->lock, &entry->sync_lock, &entry->dirty_lock,
-				&entry->round_lock};
+	struct lock *locks[] = {&entry->lock, &entry->fsync_lock, &entry->dirty_lock,
+				&entry->group_sync_lock};
 
 	return locks[item % 4];
 }
@@ -283,10 +283,10 @@ static void inspect_all(struct checker *checker, const char *what, uint32_t item
 	}
 }
 
-int check_segment(struct actor *actor, void (*report)(const char *problem, void *arg), void *arg)
+int check_segment(struct thread *thread, void (*report)(const char *problem, void *arg), void *arg)
 {
-	struct segment *seg = actor->seg;
-	struct checker checker = {.actor = actor, .seg = seg, .report = report, .arg = arg};
+	struct segment *seg = thread->seg;
+	struct checker checker = {.thread = thread, .seg = seg, .report = report, .arg = arg};
 	int err = repair_all(seg);
 
 	if (err < 0)

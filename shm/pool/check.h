@@ -4,6 +4,6 @@
 #include "shm/base/slot.h"
 
 /* Verifies the invariants of layout.h while others work. Returns the number of problems. */
-int check_segment(struct actor *actor, void (*report)(const char *problem, void *arg), void *arg);
+int check_segment(struct thread *thread, void (*report)(const char *problem, void *arg), void *arg);
 
 #endif

@@ -25,7 +25,7 @@ int repair_all(struct segment *seg)
 	return repaired;
 }
 
-static void occupy(struct segment *seg, uint32_t id, uint64_t thread_key, struct actor *actor)
+static void occupy(struct segment *seg, uint32_t id, uint64_t thread_key, struct thread *thread)
 {
 	struct slot *slot = &seg->slots[id];
 	char command[sizeof(slot->command)] = "";
@@ -44,22 +44,23 @@ static void occupy(struct segment *seg, uint32_t id, uint64_t thread_key, struct
 	POKE(slot->thread_key, thread_key);
 	atomic_fetch_or(&slot->state, 1);
 
-	actor->seg = seg;
-	actor->slot = slot;
-	actor->id = id;
-	actor->group_bit = UINT64_C(1) << (WORD_GROUP_SHIFT + id % SLOT_GROUPS);
-	actor->read_mask = WORD_VALID | WORD_WRITER | actor->group_bit;
-	actor->read_word = WORD_VALID | actor->group_bit;
-	actor->patience_ns = -1;
-	atomic_store(&slot->hold_top, actor->hold_top = 1);
+	thread->seg = seg;
+	thread->slot = slot;
+	thread->id = id;
+	thread->group_bit = UINT64_C(1) << (WORD_GROUP_SHIFT + id % SLOT_GROUPS);
+	thread->read_mask = WORD_VALID | WORD_WRITER | thread->group_bit;
+	thread->read_word = WORD_VALID | thread->group_bit;
+	thread->timeout_ns = -1;
+	atomic_store(&slot->hold_top, thread->hold_top = 1);
 }
 
-static int claim_free(struct segment *seg, uint64_t thread_key, struct actor *actor)
+static int occupy_free(struct segment *seg, uint64_t thread_key, struct thread *thread)
 {
 	for (uint32_t id = 1; id <= seg->geometry.max_slots; id++) {
 		if (slot_in_use(&seg->slots[id]))
 			continue;
-		int err = mark_take(seg, MARK_SLOTS + id, 1, MARK_EXCLUSIVE, &actor->life);
+		int err = liveness_take(seg, LIVENESS_SLOTS + id, 1, LIVENESS_EXCLUSIVE,
+					&thread->liveness);
 
 		if (err == -EAGAIN)
 			continue;
@@ -68,33 +69,33 @@ static int claim_free(struct segment *seg, uint64_t thread_key, struct actor *ac
 		/* Somebody may have come and died since we looked. */
 		if (slot_in_use(&seg->slots[id]))
 			repair_slot(seg, id, true);
-		occupy(seg, id, thread_key, actor);
+		occupy(seg, id, thread_key, thread);
 		return 0;
 	}
 	return -EUSERS;
 }
 
-int slot_claim(struct segment *seg, uint64_t thread_key, struct actor *actor)
+int slot_occupy(struct segment *seg, uint64_t thread_key, struct thread *thread)
 {
 	uint32_t top = slot_top(seg);
 
-	*actor = (struct actor){0};
+	*thread = (struct thread){0};
 	/* Each claim tests two others, so the dead are found faster than they can pile up. */
 	for (int i = 0; i < 2 && top; i++)
 		(void)repair_if_dead(seg, atomic_fetch_add(&seg->header->probe_hand, 1) % top + 1);
 	trace_stop_if_abandoned(seg);
 
-	int err = claim_free(seg, thread_key, actor);
+	int err = occupy_free(seg, thread_key, thread);
 
 	if (err != -EUSERS)
 		return err;
 	err = repair_all(seg);
-	return err < 0 ? err : claim_free(seg, thread_key, actor);
+	return err < 0 ? err : occupy_free(seg, thread_key, thread);
 }
 
-void slot_release(struct actor *actor)
+void slot_release(struct thread *thread)
 {
 	/* A thread that exits holding pages counts as a death. */
-	repair_slot(actor->seg, actor->id, actor->holds_used[0] != 0);
-	mark_drop(actor->life);
+	repair_slot(thread->seg, thread->id, thread->holds_used[0] != 0);
+	liveness_drop(thread->liveness);
 }

@@ -5,9 +5,9 @@
 #include "shm/base/slot.h"
 
 /* -EUSERS if every slot has a living thread. */
-int slot_claim(struct segment *seg, uint64_t thread_key, struct actor *actor);
+int slot_occupy(struct segment *seg, uint64_t thread_key, struct thread *thread);
 /* Undoes and lets go of whatever the thread still holds. */
-void slot_release(struct actor *actor);
+void slot_release(struct thread *thread);
 /* The number of the dead that it repaired. */
 int repair_all(struct segment *seg);
 

@@ -37,22 +37,22 @@ static void rebuild(struct segment *seg, uint32_t file)
 	PUBLISH(entry->dirty_count, found);
 }
 
-int dirty_lock(struct actor *actor, uint32_t file)
+int dirty_lock(struct thread *thread, uint32_t file)
 {
-	int damaged = spin_acquire(actor, &actor->seg->files[file].dirty_lock);
+	int damaged = spin_acquire(thread, &thread->seg->files[file].dirty_lock);
 
 	if (damaged > 0)
-		rebuild(actor->seg, file);
+		rebuild(thread->seg, file);
 	return damaged < 0 ? damaged : 0;
 }
 
-int dirty_add(struct actor *actor, uint32_t id)
+int dirty_add(struct thread *thread, uint32_t id)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 	uint32_t file = tag_file(PEEK(seg->buffers[id].tag));
 	struct file_entry *entry = &seg->files[file];
 	uint32_t now = coarse_ms();
-	int err = dirty_lock(actor, file);
+	int err = dirty_lock(thread, file);
 
 	if (err < 0)
 		return err;
@@ -60,8 +60,8 @@ int dirty_add(struct actor *actor, uint32_t id)
 	POKE(entry->dirty_count, PEEK(entry->dirty_count) + 1);
 	PUBLISH(seg->links[id].dirty_file, file);
 	append(seg, entry, id);
-	lock_release(actor, &entry->dirty_lock);
-	bell_tell(seg->header, NEWS_DIRT);
+	lock_release(thread, &entry->dirty_lock);
+	wakeup_if_wanted(seg->header, WAKE_ON_DIRTY);
 	return 0;
 }
 
@@ -82,11 +82,11 @@ static void detach(struct segment *seg, struct file_entry *entry, uint32_t id)
 	PUBLISH(entry->dirty_count, PEEK(entry->dirty_count) - 1);
 }
 
-int dirty_remove(struct actor *actor, const uint32_t *ids, uint32_t count)
+int dirty_remove(struct thread *thread, const uint32_t *ids, uint32_t count)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 	uint32_t file = tag_file(PEEK(seg->buffers[ids[0]].tag));
-	int err = dirty_lock(actor, file);
+	int err = dirty_lock(thread, file);
 
 	if (err < 0)
 		return err;
@@ -94,15 +94,15 @@ int dirty_remove(struct actor *actor, const uint32_t *ids, uint32_t count)
 	for (uint32_t i = 0; i < count; i++)
 		if (PEEK(seg->links[ids[i]].dirty_file))
 			detach(seg, &seg->files[file], ids[i]);
-	lock_release(actor, &seg->files[file].dirty_lock);
+	lock_release(thread, &seg->files[file].dirty_lock);
 	return 0;
 }
 
-int dirty_collect(struct actor *actor, uint32_t file, struct dirty_page *pages, uint32_t room)
+int dirty_collect(struct thread *thread, uint32_t file, struct dirty_page *pages, uint32_t room)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 	struct file_entry *entry = &seg->files[file];
-	int err = dirty_lock(actor, file);
+	int err = dirty_lock(thread, file);
 
 	if (err < 0)
 		return err;
@@ -113,16 +113,16 @@ int dirty_collect(struct actor *actor, uint32_t file, struct dirty_page *pages, 
 		pages[i] = (struct dirty_page){.tag = PEEK(seg->buffers[id].tag), .buffer = id};
 		id = seg->links[id].dirty_next;
 	}
-	lock_release(actor, &entry->dirty_lock);
+	lock_release(thread, &entry->dirty_lock);
 	return (int)total;
 }
 
-int dirty_collect_aged(struct actor *actor, uint32_t file, uint32_t age_ms,
+int dirty_collect_aged(struct thread *thread, uint32_t file, uint32_t age_ms,
 		       struct dirty_page *pages, uint32_t room, uint32_t *next_ms)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 	uint32_t found = 0;
-	int err = dirty_lock(actor, file);
+	int err = dirty_lock(thread, file);
 
 	if (err < 0)
 		return err;
@@ -139,7 +139,7 @@ int dirty_collect_aged(struct actor *actor, uint32_t file, uint32_t age_ms,
 		pages[found++] =
 			(struct dirty_page){.tag = PEEK(seg->buffers[id].tag), .buffer = id};
 	}
-	lock_release(actor, &seg->files[file].dirty_lock);
+	lock_release(thread, &seg->files[file].dirty_lock);
 	return (int)found;
 }
 

@@ -49,124 +49,124 @@ void freelist_rebuild(struct segment *seg)
 	}
 }
 
-int freelist_lock(struct actor *actor)
+int freelist_lock(struct thread *thread)
 {
-	struct header *header = actor->seg->header;
-	int damaged = spin_acquire(actor, &header->free_lock);
+	struct header *header = thread->seg->header;
+	int damaged = spin_acquire(thread, &header->free_lock);
 
 	if (damaged < 0)
 		return damaged;
 	if (damaged || atomic_load(&header->free_stale))
-		freelist_rebuild(actor->seg);
+		freelist_rebuild(thread->seg);
 	return 0;
 }
 
 /* Notes the buffer in the hold before it leaves the list, so that a death cannot lose it. */
-static int pop(struct actor *actor, uint32_t hold)
+static int pop(struct thread *thread, uint32_t hold)
 {
-	struct header *header = actor->seg->header;
-	int err = freelist_lock(actor);
+	struct header *header = thread->seg->header;
+	int err = freelist_lock(thread);
 
 	if (err < 0)
 		return err;
 	uint32_t id = header->free_head == FREELIST_END ? 0 : header->free_head;
 
 	if (id) {
-		POKE(actor->slot->holds[hold], hold_make(HOLD_NOTE, id));
-		unlist_first(actor->seg);
+		POKE(thread->slot->holds[hold], hold_make(HOLD_NOTE, id));
+		unlist_first(thread->seg);
 	}
-	lock_release(actor, &header->free_lock);
+	lock_release(thread, &header->free_lock);
 	return (int)id;
 }
 
-int freelist_take(struct actor *actor, uint32_t hold)
+int freelist_take(struct thread *thread, uint32_t hold)
 {
-	struct header *header = actor->seg->header;
+	struct header *header = thread->seg->header;
 
 	while (PEEK(header->free_count) || PEEK(header->free_stale)) {
-		int id = pop(actor, hold);
+		int id = pop(thread, hold);
 
 		if (id <= 0)
 			return id;
-		if (!page_claim_noted(actor, hold)) {
+		if (!page_claim_noted(thread, hold)) {
 			/* Somebody with an outdated lookup is in the way. Have it listed again. */
 			atomic_store(&header->free_stale, 1);
-			PUBLISH(actor->slot->holds[hold], 0);
+			PUBLISH(thread->slot->holds[hold], 0);
 			break;
 		}
 		/* After the claim: a shrink lowers the size, then claims each buffer above it. */
-		if (!atomic_load(&actor->seg->buffers[id].tag) &&
-		    (uint32_t)id <= buffer_count(actor->seg))
+		if (!atomic_load(&thread->seg->buffers[id].tag) &&
+		    (uint32_t)id <= buffer_count(thread->seg))
 			return id;
-		page_unlock_write(actor, hold, 0);
+		page_unlock_write(thread, hold, 0);
 	}
 	return 0;
 }
 
-void freelist_give(struct actor *actor, uint32_t hold)
+void freelist_give(struct thread *thread, uint32_t hold)
 {
-	struct header *header = actor->seg->header;
-	uint32_t id = held_buffer(actor, hold);
+	struct header *header = thread->seg->header;
+	uint32_t id = held_buffer(thread, hold);
 
 	/* Unlocked first, so that whoever takes it can have it. The note covers the gap. */
-	page_unlock_write(actor, hold, HOLD_NOTE);
-	if (freelist_lock(actor) < 0) {
+	page_unlock_write(thread, hold, HOLD_NOTE);
+	if (freelist_lock(thread) < 0) {
 		atomic_store(&header->free_stale, 1);
 	} else {
-		push_if_unlisted(actor->seg, id);
-		lock_release(actor, &header->free_lock);
+		push_if_unlisted(thread->seg, id);
+		lock_release(thread, &header->free_lock);
 	}
-	PUBLISH(actor->slot->holds[hold], 0);
+	PUBLISH(thread->slot->holds[hold], 0);
 }
 
-static void begin_keeping(struct actor *actor, uint32_t buffers)
+static void begin_resize(struct thread *thread, uint32_t buffers)
 {
-	atomic_store(&actor->seg->header->free_keeper, actor->id);
+	atomic_store(&thread->seg->header->free_resizer, thread->id);
 	/* The policy first when it shrinks, since it proposes only what lies within its size. */
-	policy_set_size(&actor->seg->policy, (uint32_t)least(buffers, buffer_count(actor->seg)));
-	atomic_store(&actor->seg->header->buffer_count, buffers);
-	policy_set_size(&actor->seg->policy, buffers);
+	policy_set_size(&thread->seg->policy, (uint32_t)least(buffers, buffer_count(thread->seg)));
+	atomic_store(&thread->seg->header->buffer_count, buffers);
+	policy_set_size(&thread->seg->policy, buffers);
 }
 
 /* If the lock could not be had, the next to take it rebuilds the list. */
-static void end_keeping(struct actor *actor, bool complete)
+static void end_resize(struct thread *thread, bool complete)
 {
 	if (!complete)
-		atomic_store(&actor->seg->header->free_stale, 1);
-	atomic_store(&actor->seg->header->free_keeper, 0);
+		atomic_store(&thread->seg->header->free_stale, 1);
+	atomic_store(&thread->seg->header->free_resizer, 0);
 }
 
 /* Lists `count` buffers, the first on top: those in `ids`, or else those from `first` up. */
-static bool list_many(struct actor *actor, const uint32_t *ids, uint32_t first, uint32_t count)
+static bool list_many(struct thread *thread, const uint32_t *ids, uint32_t first, uint32_t count)
 {
 	while (count > 0) {
-		if (freelist_lock(actor) < 0)
+		if (freelist_lock(thread) < 0)
 			return false;
 		for (uint32_t step = 0; step < CHUNK && count > 0; step++, count--)
-			push_if_unlisted(actor->seg, ids ? ids[count - 1] : first + count - 1);
-		lock_release(actor, &actor->seg->header->free_lock);
+			push_if_unlisted(thread->seg, ids ? ids[count - 1] : first + count - 1);
+		lock_release(thread, &thread->seg->header->free_lock);
 	}
 	return true;
 }
 
-void freelist_grow(struct actor *actor, uint32_t buffers)
+void freelist_grow(struct thread *thread, uint32_t buffers)
 {
-	uint32_t old = buffer_count(actor->seg);
+	uint32_t old = buffer_count(thread->seg);
 
-	begin_keeping(actor, buffers);
-	end_keeping(actor, list_many(actor, NULL, old + 1, buffers - old));
+	begin_resize(thread, buffers);
+	end_resize(thread, list_many(thread, NULL, old + 1, buffers - old));
 }
 
 /* The list has single links, so all come off and those within the size go back. */
-void freelist_shrink(struct actor *actor, uint32_t buffers)
+void freelist_shrink(struct thread *thread, uint32_t buffers)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 	uint32_t *kept = malloc((buffers + 1) * sizeof(*kept));
 	uint32_t count = 0;
 	bool complete = false;
 
-	begin_keeping(actor, buffers);
-	while (kept && !complete && count <= buffers && freelist_lock(actor) == 0) {
+	begin_resize(thread, buffers);
+	while (kept && !complete && count <= buffers && freelist_lock(thread) == 0) {
 		for (uint32_t step = 0;
 		     step < CHUNK && count <= buffers && seg->header->free_head != FREELIST_END;
 		     step++) {
@@ -174,8 +174,8 @@ void freelist_shrink(struct actor *actor, uint32_t buffers)
 			count += kept[count] <= buffers;
 		}
 		complete = seg->header->free_head == FREELIST_END;
-		lock_release(actor, &seg->header->free_lock);
+		lock_release(thread, &seg->header->free_lock);
 	}
-	end_keeping(actor, list_many(actor, kept, 0, count) && complete);
+	end_resize(thread, list_many(thread, kept, 0, count) && complete);
 	free(kept);
 }

@@ -9,9 +9,9 @@ void hash_format(struct segment *seg)
 		seg->header->bucket_masks[i] = (uint32_t)hash_buckets_for(buffer_count(seg)) - 1;
 }
 
-static struct lock *lock_of(const struct actor *actor, uint64_t tag)
+static struct lock *lock_of(const struct thread *thread, uint64_t tag)
 {
-	return &actor->seg->header->partitions[hash_of(tag) % PARTITIONS].lock;
+	return &thread->seg->header->partitions[hash_of(tag) % PARTITIONS].lock;
 }
 
 /* The link in a chain that names the buffer, or else the one that ends the chain. */
@@ -66,18 +66,18 @@ static void split(struct segment *seg, uint32_t index)
 	PUBLISH(seg->header->bucket_masks[index], next_mask);
 }
 
-int hash_lock_partition(struct actor *actor, uint32_t partition)
+int hash_lock_partition(struct thread *thread, uint32_t partition)
 {
-	int damaged = spin_acquire(actor, &actor->seg->header->partitions[partition].lock);
+	int damaged = spin_acquire(thread, &thread->seg->header->partitions[partition].lock);
 
 	if (damaged > 0)
-		split(actor->seg, partition);
+		split(thread->seg, partition);
 	return damaged < 0 ? damaged : 0;
 }
 
-int hash_grow(struct actor *actor, uint32_t buffers)
+int hash_grow(struct thread *thread, uint32_t buffers)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 	uint32_t mask = (uint32_t)hash_buckets_for(buffers) - 1;
 
 	/* Take the page faults now, not under a lock. */
@@ -86,25 +86,25 @@ int hash_grow(struct actor *actor, uint32_t buffers)
 	for (uint32_t index = 0; index < PARTITIONS; index++) {
 		if (PEEK(seg->header->bucket_masks[index]) >= mask)
 			continue;
-		int err = hash_lock_partition(actor, index);
+		int err = hash_lock_partition(thread, index);
 
 		if (err < 0)
 			return err;
 		PUBLISH(seg->header->partitions[index].next_mask, mask);
 		split(seg, index);
-		lock_release(actor, &seg->header->partitions[index].lock);
+		lock_release(thread, &seg->header->partitions[index].lock);
 	}
 	return 0;
 }
 
-int hash_lock(struct actor *actor, uint64_t tag)
+int hash_lock(struct thread *thread, uint64_t tag)
 {
-	return hash_lock_partition(actor, hash_of(tag) % PARTITIONS);
+	return hash_lock_partition(thread, hash_of(tag) % PARTITIONS);
 }
 
-void hash_unlock(struct actor *actor, uint64_t tag)
+void hash_unlock(struct thread *thread, uint64_t tag)
 {
-	lock_release_lightly(actor, lock_of(actor, tag));
+	lock_release_lightly(thread, lock_of(thread, tag));
 }
 
 uint32_t hash_find(const struct segment *seg, uint64_t tag)
@@ -128,28 +128,28 @@ void hash_insert(struct segment *seg, uint64_t tag, uint32_t id)
 	PUBLISH(*bucket, id);
 }
 
-int hash_lookup(struct actor *actor, uint64_t tag)
+int hash_lookup(struct thread *thread, uint64_t tag)
 {
-	int err = hash_lock(actor, tag);
+	int err = hash_lock(thread, tag);
 
 	if (err < 0)
 		return err;
-	uint32_t id = hash_find(actor->seg, tag);
+	uint32_t id = hash_find(thread->seg, tag);
 
-	hash_unlock(actor, tag);
+	hash_unlock(thread, tag);
 	return (int)id;
 }
 
-int hash_remove(struct actor *actor, uint32_t id)
+int hash_remove(struct thread *thread, uint32_t id)
 {
-	return hash_replace(actor, id, 0);
+	return hash_replace(thread, id, 0);
 }
 
-int hash_replace(struct actor *actor, uint32_t from, uint32_t to)
+int hash_replace(struct thread *thread, uint32_t from, uint32_t to)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 	uint64_t tag = PEEK(seg->buffers[from].tag);
-	int err = hash_lock(actor, tag);
+	int err = hash_lock(thread, tag);
 
 	if (err < 0)
 		return err;
@@ -158,6 +158,6 @@ int hash_replace(struct actor *actor, uint32_t from, uint32_t to)
 	if (to)
 		hash_insert(seg, tag, to);
 	PUBLISH(seg->buffers[from].tag, 0);
-	hash_unlock(actor, tag);
+	hash_unlock(thread, tag);
 	return 0;
 }

@@ -47,21 +47,21 @@ static inline void hash_prefetch(const struct segment *seg, uint64_t tag)
 void hash_format(struct segment *seg);
 
 /* Splits the chains, a partition at a time, until there are enough for so many buffers. */
-int hash_grow(struct actor *actor, uint32_t buffers);
+int hash_grow(struct thread *thread, uint32_t buffers);
 
 /* Finishes a split that a death interrupted. */
-int hash_lock_partition(struct actor *actor, uint32_t partition);
-int hash_lock(struct actor *actor, uint64_t tag);
-void hash_unlock(struct actor *actor, uint64_t tag);
+int hash_lock_partition(struct thread *thread, uint32_t partition);
+int hash_lock(struct thread *thread, uint64_t tag);
+void hash_unlock(struct thread *thread, uint64_t tag);
 /* Under the lock. To insert, the caller is the writer of an untagged buffer. */
 uint32_t hash_find(const struct segment *seg, uint64_t tag);
 void hash_insert(struct segment *seg, uint64_t tag, uint32_t id);
 
 /* These take the lock. The buffer, 0, or an error. */
-int hash_lookup(struct actor *actor, uint64_t tag);
+int hash_lookup(struct thread *thread, uint64_t tag);
 /* Untags a clean, empty buffer whose writer is the caller. A death may have unchained it. */
-int hash_remove(struct actor *actor, uint32_t id);
+int hash_remove(struct thread *thread, uint32_t id);
 /* Hands the tag of such a buffer, which is in its chain, to an untagged one of the caller's. */
-int hash_replace(struct actor *actor, uint32_t from, uint32_t to);
+int hash_replace(struct thread *thread, uint32_t from, uint32_t to);
 
 #endif

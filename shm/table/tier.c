@@ -27,7 +27,7 @@
 #define POSITION_MASK ((UINT64_C(1) << 44) - 1)
 
 /* A tally is the serial number of a stretch of the log, above the entries that point into it. */
-#define TALLY_SHIFT 32
+#define COUNT_SHIFT 32
 
 static struct tier shape(const struct segment *seg, uint64_t bytes)
 {
@@ -42,23 +42,23 @@ static struct tier shape(const struct segment *seg, uint64_t bytes)
 	};
 }
 
-bool tier_enter(struct actor *actor, struct tier *tier)
+bool tier_enter(struct thread *thread, struct tier *tier)
 {
 	/* Pairs with switch_off(), which clears the size and then looks at the slots. */
-	atomic_store(&actor->slot->in_tier, 1);
+	atomic_store(&thread->slot->in_tier, 1);
 
-	uint64_t bytes = atomic_load(&actor->seg->header->tier.bytes);
+	uint64_t bytes = atomic_load(&thread->seg->header->tier.bytes);
 
 	if (bytes)
-		*tier = shape(actor->seg, bytes);
+		*tier = shape(thread->seg, bytes);
 	else
-		tier_leave(actor);
+		tier_leave(thread);
 	return bytes != 0;
 }
 
-void tier_leave(struct actor *actor)
+void tier_leave(struct thread *thread)
 {
-	PUBLISH(actor->slot->in_tier, 0);
+	PUBLISH(thread->slot->in_tier, 0);
 }
 
 /* Also gives the page's fingerprint, in its place in an entry. */
@@ -83,19 +83,19 @@ static uint64_t position_of(const struct tier *tier, uint64_t entry)
 
 static uint64_t stretch_of(const struct tier *tier, uint64_t position)
 {
-	return position / (tier->units / TIER_TALLIES);
+	return position / (tier->units / TIER_COUNTS);
 }
 
 static void tally(const struct tier *tier, uint64_t position, bool added)
 {
 	uint64_t stretch = stretch_of(tier, position);
-	_Atomic uint64_t *word = &tier->state->tallies[stretch % TIER_TALLIES];
-	uint64_t none = stretch << TALLY_SHIFT;
+	_Atomic uint64_t *word = &tier->state->counts[stretch % TIER_COUNTS];
+	uint64_t none = stretch << COUNT_SHIFT;
 	uint64_t seen = PEEK(*word);
 	uint64_t next;
 
 	do {
-		next = seen >> TALLY_SHIFT == (uint32_t)stretch ? seen : none;
+		next = seen >> COUNT_SHIFT == (uint32_t)stretch ? seen : none;
 		if (!added && next == none)
 			return;
 	} while (!atomic_compare_exchange_weak(word, &seen, added ? next + 1 : next - 1));
@@ -167,20 +167,20 @@ bool tier_is_fading(const struct tier *tier, uint64_t position)
 	return PEEK(tier->state->head) - position > tier->units - tier->units / 8;
 }
 
-void tier_forget(struct actor *actor, uint64_t tag)
+void tier_forget(struct thread *thread, uint64_t tag)
 {
 	struct tier tier;
 
-	if (tier_enter(actor, &tier)) {
+	if (tier_enter(thread, &tier)) {
 		tier_remove(&tier, tag);
-		tier_leave(actor);
+		tier_leave(thread);
 	}
 }
 
-bool tier_suspend_file(struct actor *actor, uint32_t file)
+bool tier_suspend_file(struct thread *thread, uint32_t file)
 {
-	struct file_entry *entry = &actor->seg->files[file];
-	bool locked = (atomic_load(&entry->lock.word) & LOCK_OWNER) == actor->id;
+	struct file_entry *entry = &thread->seg->files[file];
+	bool locked = (atomic_load(&entry->lock.word) & LOCK_OWNER) == thread->id;
 
 	/* Without the lock no page changes, and another's suspension must not be ended. */
 	if (locked)
@@ -203,20 +203,20 @@ static void switch_on(struct segment *seg, uint64_t bytes)
 	if (bytes == 0)
 		return;
 	memset(seg->tier, 0, bytes / INDEX_SHARE);
-	for (uint32_t i = 0; i < TIER_TALLIES; i++)
-		POKE(state->tallies[i], 0);
+	for (uint32_t i = 0; i < TIER_COUNTS; i++)
+		POKE(state->counts[i], 0);
 	atomic_raise(&state->head, 1);
 	atomic_store(&state->bytes, bytes);
 }
 
-static int switch_off(struct actor *actor)
+static int switch_off(struct thread *thread)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 	int err = 0;
 
 	atomic_store(&seg->header->tier.bytes, 0);
 	for (uint32_t id = slot_top(seg); id > 0 && err == 0; id--)
-		err = wait_for_note(actor, id, &seg->slots[id].in_tier, 1);
+		err = wait_for_note(thread, id, &seg->slots[id].in_tier, 1);
 	return err;
 }
 
@@ -231,9 +231,9 @@ int tier_format(struct segment *seg, uint64_t bytes)
 	return err;
 }
 
-int tier_resize(struct actor *actor, uint64_t bytes)
+int tier_resize(struct thread *thread, uint64_t bytes)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 	struct tier_state *state = &seg->header->tier;
 	uint64_t old = atomic_load(&state->bytes);
 	uint64_t keep = atomic_load(&state->reserved);
@@ -244,7 +244,7 @@ int tier_resize(struct actor *actor, uint64_t bytes)
 	if (bytes > old)
 		err = segment_reserve(seg, seg->tier + old, bytes - old);
 	if (err == 0 && (bytes != old || bytes == 0)) {
-		err = switch_off(actor);
+		err = switch_off(thread);
 		switch_on(seg, err < 0 ? old : bytes);
 	}
 	/* After a failure, a visitor from before an earlier death may be in all the old part. */
@@ -269,10 +269,10 @@ uint64_t tier_pages(const struct segment *seg)
 	struct tier tier = shape(seg, bytes);
 	uint64_t newest = stretch_of(&tier, PEEK(tier.state->head));
 
-	for (uint32_t i = 0; i < TIER_TALLIES; i++) {
-		uint64_t word = PEEK(tier.state->tallies[i]);
+	for (uint32_t i = 0; i < TIER_COUNTS; i++) {
+		uint64_t word = PEEK(tier.state->counts[i]);
 
-		if ((uint32_t)(newest - (word >> TALLY_SHIFT)) < TIER_TALLIES)
+		if ((uint32_t)(newest - (word >> COUNT_SHIFT)) < TIER_COUNTS)
 			pages += (uint32_t)word;
 	}
 	return pages;

@@ -21,8 +21,8 @@ static inline bool tier_is_on(const struct segment *seg)
 }
 
 /* False if it is off. Otherwise its memory and its shape stay until tier_leave(). */
-bool tier_enter(struct actor *actor, struct tier *tier);
-void tier_leave(struct actor *actor);
+bool tier_enter(struct thread *thread, struct tier *tier);
+void tier_leave(struct thread *thread);
 
 /* For these the caller holds the page. A position is never 0, and is given out once. */
 uint64_t tier_allot(const struct tier *tier, size_t bytes);
@@ -40,17 +40,17 @@ static inline char *tier_record(const struct tier *tier, uint64_t position)
 bool tier_is_fading(const struct tier *tier, uint64_t position);
 
 /* For the page's writer, before any change to the buffer or to the page in its file. */
-void tier_forget(struct actor *actor, uint64_t tag);
+void tier_forget(struct thread *thread, uint64_t tag);
 
 /* Before a drop of a file's pages: voids its records. True if the caller must then resume it. */
-bool tier_suspend_file(struct actor *actor, uint32_t file);
+bool tier_suspend_file(struct thread *thread, uint32_t file);
 /* Under the file's lock. Also for a suspension whose owner died. */
 void tier_resume_file(struct file_entry *entry);
 
 /* Gives a pool that nobody else can see yet a tier. */
 int tier_format(struct segment *seg, uint64_t bytes);
 /* Under the tier's lock. Empties it. After a failure it has the old size. */
-int tier_resize(struct actor *actor, uint64_t bytes);
+int tier_resize(struct thread *thread, uint64_t bytes);
 /* A sum of hints. Records of an old epoch count until they are overwritten. */
 uint64_t tier_pages(const struct segment *seg);
 

@@ -47,8 +47,8 @@ void sample_report(struct segment *seg, struct buffer *buffer, bool write)
 	if (epoch_at(sampling, head + 1) > epoch)
 		atomic_compare_exchange_strong(&header->policy.sample_epoch, &epoch,
 					       epoch_at(sampling, head + 1));
-	bell_tell(header,
-		  head - PEEK(sampling->tail) < SAMPLE_QUEUE / 8 ? NEWS_SAMPLE : NEWS_BACKLOG);
+	wakeup_if_wanted(header, head - PEEK(sampling->tail) < SAMPLE_QUEUE / 8 ? WAKE_ON_SAMPLE
+										: WAKE_ON_BACKLOG);
 }
 
 void sample_resume(struct segment *seg)
@@ -69,7 +69,7 @@ void sample_start(struct segment *seg, uint32_t shift, uint32_t epoch_length)
 	POKE(sampling->tail, 0);
 	for (uint32_t id = buffer_top(seg); id > 0; id--)
 		if (!policy_is_unused(&seg->policy, id))
-			sample_mark(seg, id, PEEK(seg->buffers[id].tag));
+			sample_choose(seg, id, PEEK(seg->buffers[id].tag));
 	sample_resume(seg);
 }
 

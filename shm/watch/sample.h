@@ -33,7 +33,7 @@ static inline bool sample_wanted(const struct sampling *sampling, uint64_t tag)
 }
 
 /* The buffer was just given to a page, or the rate has changed. */
-static inline void sample_mark(struct segment *seg, uint32_t id, uint64_t tag)
+static inline void sample_choose(struct segment *seg, uint32_t id, uint64_t tag)
 {
 	POKE(seg->buffers[id].sampled,
 	     sample_wanted(&seg->header->sampling, tag) ? 0 : NOT_SAMPLED);

@@ -5,20 +5,20 @@
 #define JOINABLE_MS 10000
 #define LIVELY_MS 1000
 
-static uint32_t idle_ms(const struct scan_place *place, uint32_t now)
+static uint32_t idle_ms(const struct scan_position *place, uint32_t now)
 {
 	int32_t idle = (int32_t)(now - PEEK(place->seen_ms));
 
 	return idle > -LIVELY_MS && idle < 0 ? 0 : (uint32_t)idle;
 }
 
-struct scan_place *scan_place_take(struct segment *seg, uint64_t tag)
+struct scan_position *scan_position_take(struct segment *seg, uint64_t tag)
 {
-	struct scan_place *best = seg->header->scans;
+	struct scan_position *best = seg->header->scans;
 	uint32_t now = coarse_ms();
 
-	for (uint32_t i = 0; i < SCAN_PLACES; i++) {
-		struct scan_place *place = &seg->header->scans[i];
+	for (uint32_t i = 0; i < SCAN_POSITIONS; i++) {
+		struct scan_position *place = &seg->header->scans[i];
 		uint64_t none = 0;
 
 		if (!PEEK(place->tag) && atomic_compare_exchange_strong(&place->tag, &none, tag)) {
@@ -33,14 +33,14 @@ struct scan_place *scan_place_take(struct segment *seg, uint64_t tag)
 	return best;
 }
 
-uint64_t scan_place_to_join(const struct segment *seg, uint64_t first, uint64_t end)
+uint64_t scan_position_to_join(const struct segment *seg, uint64_t first, uint64_t end)
 {
 	uint32_t now = coarse_ms();
 	uint32_t shortest = JOINABLE_MS;
 	uint64_t found = 0;
 
-	for (uint32_t i = 0; i < SCAN_PLACES; i++) {
-		const struct scan_place *place = &seg->header->scans[i];
+	for (uint32_t i = 0; i < SCAN_POSITIONS; i++) {
+		const struct scan_position *place = &seg->header->scans[i];
 		uint64_t tag = PEEK(place->tag);
 
 		if (tag >= first && tag < end && idle_ms(place, now) < shortest) {
@@ -51,11 +51,11 @@ uint64_t scan_place_to_join(const struct segment *seg, uint64_t first, uint64_t 
 	return found;
 }
 
-bool scan_place_follows(const struct segment *seg, const struct scan_place *own, uint64_t tag,
-			uint64_t reach, uint64_t pages)
+bool scan_position_follows(const struct segment *seg, const struct scan_position *own, uint64_t tag,
+			   uint64_t reach, uint64_t pages)
 {
-	for (uint32_t i = 0; i < SCAN_PLACES; i++) {
-		const struct scan_place *place = &seg->header->scans[i];
+	for (uint32_t i = 0; i < SCAN_POSITIONS; i++) {
+		const struct scan_position *place = &seg->header->scans[i];
 		uint64_t other = PEEK(place->tag);
 
 		if (place == own || tag_file(other) != tag_file(tag))

@@ -5,14 +5,14 @@
 #include "shm/base/segment.h"
 
 /* A free place, or else the stalest. */
-struct scan_place *scan_place_take(struct segment *seg, uint64_t tag);
+struct scan_position *scan_position_take(struct segment *seg, uint64_t tag);
 /* The tag of the liveliest scan from `first` up to `end`, or 0. */
-uint64_t scan_place_to_join(const struct segment *seg, uint64_t first, uint64_t end);
+uint64_t scan_position_to_join(const struct segment *seg, uint64_t first, uint64_t end);
 /*
  * Whether a lively scan, other than `own`, will reach the tag within `reach` pages. The file has
  * `pages`, after which scans may wrap around.
  */
-bool scan_place_follows(const struct segment *seg, const struct scan_place *own, uint64_t tag,
-			uint64_t reach, uint64_t pages);
+bool scan_position_follows(const struct segment *seg, const struct scan_position *own, uint64_t tag,
+			   uint64_t reach, uint64_t pages);
 
 #endif

@@ -27,13 +27,14 @@ static bool try_stop(struct segment *seg)
 
 void trace_stop_if_abandoned(struct segment *seg)
 {
-	void *mark;
+	void *liveness;
 
-	if (!atomic_load(&seg->header->trace.reserved) || mark_test(seg, MARK_TRACER) != 0 ||
-	    mark_take(seg, MARK_TRACER, 1, MARK_EXCLUSIVE, &mark) < 0)
+	if (!atomic_load(&seg->header->trace.reserved) ||
+	    liveness_test(seg, LIVENESS_TRACER) != 0 ||
+	    liveness_take(seg, LIVENESS_TRACER, 1, LIVENESS_EXCLUSIVE, &liveness) < 0)
 		return;
 	(void)try_stop(seg);
-	mark_drop(mark);
+	liveness_drop(liveness);
 }
 
 static bool push(struct segment *seg, uint64_t event)
@@ -55,17 +56,17 @@ static bool push(struct segment *seg, uint64_t event)
 	}
 }
 
-void trace_report(struct actor *actor, uint64_t tag, bool write)
+void trace_report(struct thread *thread, uint64_t tag, bool write)
 {
-	struct segment *seg = actor->seg;
+	struct segment *seg = thread->seg;
 
 	/* Pairs with try_stop(): either it sees the note, or we see the trace end. */
-	atomic_store(&actor->slot->in_trace, 1);
+	atomic_store(&thread->slot->in_trace, 1);
 
 	bool dropped = atomic_load(&seg->header->policy.tracing) &&
 		       (tag & TRACE_WRITE || !push(seg, write ? tag | TRACE_WRITE : tag));
 
-	PUBLISH(actor->slot->in_trace, 0);
+	PUBLISH(thread->slot->in_trace, 0);
 	if (dropped && atomic_fetch_add(&seg->header->trace.dropped, 1) % DROPS_PER_PROBE == 0)
 		trace_stop_if_abandoned(seg);
 }

@@ -10,11 +10,11 @@
 /* In an event, which is otherwise a tag. Pages with such numbers count as dropped. */
 #define TRACE_WRITE (UINT64_C(1) << (TAG_PAGE_BITS - 1))
 
-void trace_report(struct actor *actor, uint64_t tag, bool write);
+void trace_report(struct thread *thread, uint64_t tag, bool write);
 /* Ends the trace of a dead tracer, and frees what any tracer had to leave. Never waits. */
 void trace_stop_if_abandoned(struct segment *seg);
 
-/* These are for the holder of MARK_TRACER. */
+/* These are for the holder of LIVENESS_TRACER. */
 int trace_start(struct segment *seg);
 void trace_stop(struct segment *seg);
 /* The oldest event, or 0. */
