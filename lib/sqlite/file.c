@@ -1,11 +1,15 @@
-/* The methods of a main database. There is no xFetch: a held page cannot change threads. */
-#include "vfs.h"
+/*
+ * The I/O methods of a main database.
+ *
+ * There is no xFetch, because a held page cannot move between threads.
+ */
+#include "attachment.h"
 
 #define DATABASE(file) ((struct database *)(file))
 #define PLAIN(file, method, ...)                                                                   \
 	DATABASE(file)->plain->pMethods->method(DATABASE(file)->plain, __VA_ARGS__)
 
-/* The unix VFS zero-fills a short read, and has the right code for each error. */
+/* A short or failed read goes to the unix VFS, which zero-fills and knows each error's code. */
 static int database_read(sqlite3_file *file, void *to, int length, sqlite3_int64 offset)
 {
 	struct database *db = DATABASE(file);
@@ -29,7 +33,7 @@ static int database_write(sqlite3_file *file, const void *from, int length, sqli
 	return PLAIN(file, xWrite, from, length, offset);
 }
 
-/* Not bp_truncate(): after a death the pool would finish that, outside SQLite's locks. */
+/* Avoids bp_truncate(), which the pool would finish after a death, outside SQLite's locks. */
 static int database_truncate(sqlite3_file *file, sqlite3_int64 size)
 {
 	struct database *db = DATABASE(file);
@@ -98,7 +102,7 @@ static int database_control(sqlite3_file *file, int operation, void *argument)
 		*(char **)argument = sqlite3_mprintf("bufpool/unix");
 		return SQLITE_OK;
 	}
-	/* With a map, the unix VFS would grow the file at each hint. */
+	/* Memory mapping stays off: with it, the unix VFS would grow the file at each size hint. */
 	if (operation == SQLITE_FCNTL_MMAP_SIZE) {
 		*(sqlite3_int64 *)argument = 0;
 		return SQLITE_OK;
@@ -120,7 +124,7 @@ static int database_sector_size(sqlite3_file *file)
 	return plain->pMethods->xSectorSize(plain);
 }
 
-/* A batch would cover the writes to the unix VFS's descriptor only. */
+/* Hides atomic batches, which would cover only the writes through the unix VFS's fd. */
 static int database_characteristics(sqlite3_file *file)
 {
 	sqlite3_file *plain = DATABASE(file)->plain;
@@ -169,6 +173,26 @@ static int database_shm_unmap(sqlite3_file *file, int delete)
 	db->gate = 0;
 	db->refreshed_at.salt = 0;
 	return PLAIN(file, xShmUnmap, delete);
+}
+
+/*
+ * The unix VFS closes first, because the library defers its close while the process has another fd.
+ */
+int database_close(sqlite3_file *file)
+{
+	struct database *db = DATABASE(file);
+	int rc = SQLITE_OK;
+
+	view_end(db);
+	if (db->plain->pMethods)
+		rc = db->plain->pMethods->xClose(db->plain);
+	sqlite3_mutex_enter(unix_mutex());
+	/* Nothing is left to write, so a failure loses nothing. */
+	if (db->pooled)
+		bp_close(db->pooled);
+	attachment_put(db->attachment);
+	sqlite3_mutex_leave(unix_mutex());
+	return rc;
 }
 
 const sqlite3_io_methods database_methods = {

@@ -1,8 +1,9 @@
 /*
- * An SQLite VFS over the unix one. A main database is read and written through a pool; everything
- * else, its locks and syncs included, is the unix VFS's. See bufpool-sqlite(7).
+ * An SQLite VFS that wraps the unix one. See bufpool-sqlite(7).
  *
- * The file always has everything, so whatever the pool cannot do is done without it.
+ * A main database is read and written through a pool. Everything else, its locks and syncs
+ * included, is left to the unix VFS. Every write reaches the file at once, so whatever fails in the
+ * pool is done again without it.
  */
 #ifndef LIB_SQLITE_VFS_H
 #define LIB_SQLITE_VFS_H
@@ -13,14 +14,14 @@
 
 SQLITE_EXTENSION_INIT3
 
-/* It holds from one change of a lock to the next. */
+/* Whether a database is used through the pool or directly. Each change of a lock resets it. */
 enum view {
 	VIEW_UNDECIDED,
 	VIEW_POOL,
 	VIEW_FILE
 };
 
-/* How far checkpoints have come. Any that matters to a reader changes it. */
+/* How far checkpoints have come. Every checkpoint that matters to a reader changes the position. */
 struct wal_position {
 	uint64_t salt; /* 0 if the position tells nothing. */
 	uint32_t backfilled;
@@ -30,32 +31,34 @@ struct attachment;
 
 struct database {
 	sqlite3_file base;
-	sqlite3_file *plain; /* The unix VFS's, just behind this struct. */
+	sqlite3_file *plain; /* The unix VFS's file, which lies just after this struct. */
 	struct attachment *attachment;
 	bp_file *pooled;
 
 	enum view view;
-	int lock; /* SQLITE_LOCK_ */
-	int gate; /* 0, or how we hold the lock that keeps checkpoints from writing. */
+	int lock; /* The SQLITE_LOCK_ level that is held. */
+	int gate; /* How WAL_GATE is held: SQLITE_SHM_SHARED, SQLITE_SHM_EXCLUSIVE or 0. */
 	bool immutable;
 	bool chunked; /* The unix VFS grows the file by itself. */
-	bool wrote;   /* Through the pool, and has yet to vouch for it. */
+	bool wrote;   /* It has written through the pool, and has yet to vouch for that. */
 	const volatile uint32_t *wal_index;
 	struct wal_position refreshed_at;
 };
 
-/* file.c */
 extern const sqlite3_io_methods database_methods;
-/* open.c */
+/* Closes a database, even a half-opened one. It must have its attachment. */
 int database_close(sqlite3_file *file);
 
-/* view.c. Whether the pool agrees with the file, for all that SQLite may read or write now. */
+/* Whether the pool agrees with the file, for all that SQLite may read or write now. */
 bool view_is_pool(struct database *db);
-/* After the pool has failed. Whoever comes next finds any write, as if an outsider had made it. */
+/*
+ * Switches to the file after the pool has failed. The next refresh takes any write of this
+ * connection for an outsider's.
+ */
 void view_give_up(struct database *db);
-/* After the unix VFS has changed the length, in VIEW_POOL. */
+/* Tells the pool that the unix VFS has changed the file's length. Call it only in VIEW_POOL. */
 void view_adopt_length(struct database *db);
-/* Before a lock changes. */
+/* Vouches for any writes and resets the view. Call it whenever a lock changes, before a release. */
 void view_end(struct database *db);
 
 #define WAL_GATE 3 /* The WAL's read lock 0, which a checkpoint holds alone while it writes. */

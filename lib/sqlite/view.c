@@ -1,16 +1,20 @@
 /*
- * Noticing writes that went past the pool. bp_refresh() does that, but only under a lock that keeps
- * every writer out: SHARED with a rollback journal, the gate with a WAL. Where neither can be had,
- * the file is read directly.
+ * Deciding whether a database is used through the pool or directly.
+ *
+ * bp_refresh() notices outsiders' writes, but only under a lock that keeps them all out: SHARED
+ * with a rollback journal, WAL_GATE with a WAL. Where neither can be had, the file is read
+ * directly.
  */
 #include "vfs.h"
 
 #include <stdatomic.h>
 
-/* Of "WAL-mode File Format": indexes of 32-bit words in the wal-index, and a byte of the header. */
+/*
+ * From SQLite's "WAL-mode File Format": word indexes in the wal-index, and a database header byte.
+ */
 enum {
 	INDEX_SALT = 8,	       /* In the first copy of the header, which is written last. */
-	INDEX_LAST_FRAME = 16, /* In the second. */
+	INDEX_LAST_FRAME = 16, /* In the second copy of the header. */
 	INDEX_BACKFILLED = 24,
 	INDEX_ATTEMPTED = 32,
 	HEADER_READ_VERSION = 19,
@@ -28,9 +32,10 @@ static uint64_t wal_salt(const struct database *db)
 }
 
 /*
- * A restart of the WAL changes the salt first and the count later, so a mixture of the two must not
- * pass for a position. Nor must one that a recovery can bring back: it clears the count, but not
- * the number of frames attempted, and for an empty WAL the salt too.
+ * Reads the position, with a salt of 0 if it cannot be trusted. A restart of the WAL changes the
+ * salt first and the count later, so a mixture of old and new is rejected. So is a position that a
+ * recovery can bring back: recovery clears the count, and for an empty WAL the salt, but not the
+ * number of frames attempted.
  */
 static struct wal_position wal_position(const struct database *db)
 {
@@ -66,8 +71,9 @@ static int set_gate(struct database *db, int how)
 }
 
 /*
- * A checkpoint that has yet to move the position has written only pages that every reader takes
- * from the WAL, so until then the cache serves, whoever's checkpoint it is.
+ * Refreshes the cache under WAL_GATE, unless the position is unchanged. A checkpoint that has yet
+ * to move the position, whoever runs it, has written only pages that every reader takes from the
+ * WAL.
  */
 static bool refresh_for_wal(struct database *db)
 {
@@ -87,7 +93,10 @@ static bool refresh_for_wal(struct database *db)
 	return fresh;
 }
 
-/* SQLite looks into a database under SHARED before it knows of its WAL, and of the checkpoints. */
+/*
+ * Whether the header allows a WAL. SQLite reads a database under SHARED before it knows of its WAL,
+ * and SHARED does not keep checkpoints out.
+ */
 static bool may_have_wal(struct database *db)
 {
 	unsigned char version = 0;
