@@ -1,3 +1,9 @@
+/*
+ * A process's attachment to a pool.
+ *
+ * Every attachment holds the liveness lock LIVENESS_ATTACHED. bp_remove() takes it exclusively, and
+ * so learns that the pool is unused.
+ */
 #include "lib/admin/attach.h"
 
 #include "lib/base/error.h"
@@ -27,7 +33,7 @@ static void pool_free(bp_pool *pool)
 	free(pool);
 }
 
-static int join(bp_pool *pool, bool alone)
+static int take_attached_lock(bp_pool *pool, bool alone)
 {
 	struct segment *seg = &pool->seg;
 	uint32_t buffers = buffer_count(seg);
@@ -72,7 +78,7 @@ int pool_attach(const char *name, bool alone, bp_pool **result)
 	pool->lent_rights = geteuid() == 0 && st.st_uid != 0;
 	pool->owner = st.st_uid;
 	pool->group = st.st_gid;
-	err = join(pool, alone);
+	err = take_attached_lock(pool, alone);
 	if (err < 0) {
 		pool_free(pool);
 		return err;

@@ -1,3 +1,4 @@
+/* Finding the cached pages, for tools. The lookups take no lock. */
 #include "lib/admin/cached.h"
 
 #include "lib/store/evict.h"
@@ -7,7 +8,10 @@
 
 #include <stdlib.h>
 
-/* Equals stay in file order, so that a part of them can still be read in large pieces. */
+/*
+ * Puts the most valuable page first. Equal pages stay in file order, so that any prefix of the list
+ * can still be read in long runs.
+ */
 static int by_value(const void *a, const void *b)
 {
 	const struct list_page *left = a;
@@ -35,7 +39,7 @@ int64_t cached_pages(const struct segment *seg, struct list_page **result)
 			continue;
 		float value = policy_value(&seg->policy, id);
 
-		/* A hint may be anything, and a NaN would leave the order undefined. */
+		/* The value comes from hints, so it may be a NaN, which would break the sort. */
 		pages[found++] = (struct list_page){.number = tag_page(tag),
 						    .file = tag_file(tag),
 						    .value = value > 0 ? value : 0};

@@ -1,4 +1,8 @@
-/* Making, removing and listing pools. */
+/*
+ * Creating a pool.
+ *
+ * The segment gets its name only when it is whole, so nobody attaches to half a pool.
+ */
 #include "lib/base/error.h"
 #include "lib/os/memory_limit.h"
 #include "lib/os/rights.h"
@@ -18,9 +22,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* The struct as release 1.0 has it. */
+/* The size of struct bp_config in release 1.0. */
 #define FIRST_CONFIG_SIZE (offsetof(struct bp_config, compress_bytes) + sizeof(uint64_t))
-#define TURN_WAIT_MS 2000
+#define DIRECTORY_WAIT_MS 2000
 
 struct plan {
 	struct preamble preamble;
@@ -102,7 +106,7 @@ static int plan_pool(const struct bp_config *config, struct plan *plan)
 	return plan_sizes(config, plan);
 }
 
-/* Makes a pool of an empty object. The descriptor goes to `seg`, or is closed. */
+/* Formats an empty object as a pool. `seg` takes over the fd; a failure closes it. */
 static int format(struct segment *seg, int fd, const struct plan *plan)
 {
 	off_t length = (off_t)segment_length(&plan->preamble.geometry);
@@ -122,7 +126,10 @@ static int format(struct segment *seg, int fd, const struct plan *plan)
 	return err;
 }
 
-/* A death leaves the object behind, so it has a name that an operator can list and remove. */
+/*
+ * Builds the pool where O_TMPFILE is missing. A death leaves the object behind, so its temporary
+ * name is one that an operator can list and remove.
+ */
 static int build_by_renaming(const struct object *object, const struct plan *plan)
 {
 	struct segment seg = {0};
@@ -167,12 +174,15 @@ static int build(const struct object *object, const struct plan *plan)
 	return err;
 }
 
-/* Creators take turns, or they might fill the memory together and all fail. A courtesy only. */
-static int take_turn(void)
+/*
+ * Makes creators take turns, since together they might fill the memory and all fail. Creation goes
+ * on if the lock cannot be had in time. Returns the directory's fd, or -1.
+ */
+static int lock_directory(void)
 {
 	int fd = open(OBJECT_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	for (int waited = 0; fd >= 0 && waited < TURN_WAIT_MS; waited++) {
+	for (int waited = 0; fd >= 0 && waited < DIRECTORY_WAIT_MS; waited++) {
 		if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
 			break;
 		sleep_ns(MILLISECOND_NS);
@@ -197,6 +207,7 @@ static int create(const struct object *object, const struct plan *plan)
 	return err < 0 ? fail_errno(err, "cannot create pool %s", object->name) : 0;
 }
 
+/* Returns 1 if the existing pool is usable, as BP_IF_MISSING requires, or an error. */
 static int adopt(const struct object *object)
 {
 	struct preamble preamble;
@@ -231,12 +242,12 @@ int bp_create(const char *name, const struct bp_config *config, unsigned flags)
 	if (err < 0)
 		return err;
 
-	int turn = take_turn();
+	int directory = lock_directory();
 
 	err = create(&object, &plan);
-	if (turn >= 0) {
-		flock(turn, LOCK_UN);
-		close(turn);
+	if (directory >= 0) {
+		flock(directory, LOCK_UN);
+		close(directory);
 	}
 	if (err != -EEXIST)
 		return err;

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Of one file, in its order. */
+/* Collects the file's valid pages in page order, and returns how many there are. */
 static uint32_t collect_file(const struct segment *seg, uint32_t file, struct dirty_page *pages,
 			     uint32_t buffers)
 {
@@ -29,7 +29,10 @@ static uint32_t collect_file(const struct segment *seg, uint32_t file, struct di
 	return found;
 }
 
-/* Under the file's lock. Its pages leave the compressed tier too, rather than crowd it. */
+/*
+ * Evicts the pages, and returns how many went. The caller holds the file's lock. The file's pages
+ * leave the compressed tier too, rather than crowd it.
+ */
 static int drop_pages(struct session *session, uint32_t file, const struct dirty_page *pages,
 		      uint32_t count, uint64_t *held)
 {
@@ -57,7 +60,7 @@ static int evict_file(struct session *session, uint32_t file, uint64_t *held)
 
 	if (!pages)
 		return fail_file(seg, -ENOMEM, "cannot evict", file);
-	/* What the dead hold is not held. */
+	/* Repair first, so that the holds of dead threads keep no page in the pool. */
 	int result = repair_all(seg);
 	uint32_t found = collect_file(seg, file, pages, buffers);
 
@@ -66,7 +69,7 @@ static int evict_file(struct session *session, uint32_t file, uint64_t *held)
 	if (result >= 0)
 		result = file_lock(session, file);
 	if (result >= 0) {
-		/* The lock keeps the entry, unless it has gone to another file already. */
+		/* The lock keeps the entry from reuse, but it may have been reused already. */
 		if (atomic_load(&seg->files[file].generation) == generation)
 			result = drop_pages(session, file, pages, found, held);
 		file_unlock(session, file);

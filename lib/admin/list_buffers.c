@@ -1,4 +1,4 @@
-/* Listing buffers with those who hold them. It takes no slot and no lock. */
+/* Listing buffers with their holders. A listing occupies no slot and takes no lock. */
 #include "lib/admin/list_files.h"
 #include "lib/base/handle.h"
 #include "shm/base/clock.h"
@@ -15,7 +15,7 @@ struct holding {
 	unsigned mode;
 };
 
-/* Into SLOT_HOLDS places. Returns how many. */
+/* Copies a slot's holds to `holdings`, whose capacity is SLOT_HOLDS. Returns how many. */
 static uint32_t holdings_of(const struct segment *seg, uint32_t slot, struct holding *holdings)
 {
 	uint32_t top = PEEK(seg->slots[slot].hold_top);
@@ -75,7 +75,7 @@ static int strength(unsigned mode)
 	return mode == BP_WRITE ? 2 : mode == BP_READ;
 }
 
-/* By buffer, and the strongest last. */
+/* Orders holdings by buffer, and within a buffer puts the strongest mode last. */
 static int compare_holdings(const void *left, const void *right)
 {
 	const struct holding *a = left;
@@ -86,7 +86,7 @@ static int compare_holdings(const void *left, const void *right)
 	return strength(a->mode) - strength(b->mode);
 }
 
-/* Sorted, and ended by buffer 0. */
+/* Returns every slot's holdings, sorted and ended by buffer 0, for the caller to free; or NULL. */
 static struct holding *all_holdings(const struct segment *seg)
 {
 	uint32_t top = slot_top(seg);

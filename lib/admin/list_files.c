@@ -1,4 +1,4 @@
-/* Listings of files, buffers, threads and holds. They take no slot and no lock. */
+/* Listing a pool's files. A listing occupies no slot and takes no lock. */
 #include "lib/admin/list_files.h"
 
 #include "lib/base/handle.h"
@@ -6,7 +6,10 @@
 
 #include <stdlib.h>
 
-/* The same just after the entry is retired, for what is still on its way. */
+/*
+ * Returns the file's public id. The id does not change when the entry is retired, only when it is
+ * reused, so trace events that are still queued get the right one.
+ */
 static uint64_t file_id(const struct segment *seg, uint32_t file)
 {
 	return (PEEK(seg->files[file].generation) - 1) / 2 * seg->geometry.max_files + file;

@@ -1,10 +1,11 @@
+/* What the listings share to name a buffer's file. */
 #ifndef LIB_ADMIN_LIST_FILES_H
 #define LIB_ADMIN_LIST_FILES_H
 
 #include "lib/base/error.h"
 #include "shm/base/segment.h"
 
-/* The files that a long listing has lately named. Starts as zeros. */
+/* A cache of the paths that a long listing has lately used. It starts as zeros. */
 #define KNOWN_FILES 16
 struct known_files {
 	struct known_file {
@@ -13,7 +14,7 @@ struct known_files {
 	} files[KNOWN_FILES];
 };
 
-/* Lasts until the next call. */
+/* Returns the id and path of a file entry. The result lasts until the next call. */
 const struct known_file *known_file(struct known_files *known, const struct segment *seg,
 				    uint32_t file);
 

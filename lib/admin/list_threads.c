@@ -1,11 +1,11 @@
-/* Listing a pool's threads with what they wait for. It takes no slot and no lock. */
+/* Listing a pool's threads with their waits. A listing occupies no slot and takes no lock. */
 #include "lib/base/error.h"
 #include "lib/base/handle.h"
 #include "shm/base/clock.h"
 #include "shm/lock/filetable.h"
 #include "shm/pool/occupy.h"
 
-/* What the lock at that offset stands for. */
+/* Returns the name to display for the lock at that offset in the segment. */
 static const char *lock_name(const struct segment *seg, uint32_t offset)
 {
 	size_t files = (size_t)((char *)seg->files - (char *)seg->header);
@@ -51,6 +51,7 @@ static void describe_wait(const struct segment *seg, const struct slot *slot,
 	}
 }
 
+/* Returns a slot's counter, less what earlier threads in that slot had counted. */
 static uint64_t own_count(const struct slot *slot, enum counter which)
 {
 	uint64_t before = PEEK(slot->inherited[which]);

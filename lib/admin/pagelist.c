@@ -1,3 +1,4 @@
+/* The file format of a saved page list, which bufpool-formats(5) describes. */
 #include "lib/admin/pagelist.h"
 
 #include "bufpool.h"
@@ -17,17 +18,17 @@
 #define FRAME_MAGIC "\x04\x22\x4d\x18"
 #define FRAME_HAS_CHECKSUM 0x04 /* In the byte after the magic. */
 #define NUMBER_BITS 44
-#define PAGES_PER_BYTE 4 /* Distinct pages take some bytes each, however they are compressed. */
+#define PAGES_PER_BYTE 4 /* An upper bound: distinct pages compress only so far. */
 
 enum {
 	MAGIC_BYTES = 8,
 	HEADER_BYTES = 28,
-	FILE_BYTES = 4, /* Before the path. */
+	FILE_BYTES = 4, /* A file's record, without its path. */
 	PAGE_BYTES = 8,
 	CHUNK_BYTES = 65536,
 };
 
-/* The index is the stored bit. */
+/* The open flags that a list stores. A flag's index here is its bit in the list. */
 static const unsigned stored_flags[] = {BP_DIRECT, BP_CHECKSUM, BP_WRITE_THROUGH};
 #define STORED_FLAGS (sizeof(stored_flags) / sizeof(*stored_flags))
 
@@ -81,13 +82,13 @@ int64_t list_encode(const struct list_header *header, const struct list_file *fi
 	for (uint32_t i = 0; i < header->files; i++)
 		length += FILE_BYTES + strlen(files[i].path);
 
-	size_t room = LZ4F_compressFrameBound(length, &preferences);
+	size_t capacity = LZ4F_compressFrameBound(length, &preferences);
 	char *content = malloc(length);
-	char *frame = content ? malloc(room) : NULL;
+	char *frame = content ? malloc(capacity) : NULL;
 
 	if (frame) {
 		put_content(content, header, files, pages);
-		length = LZ4F_compressFrame(frame, room, content, length, &preferences);
+		length = LZ4F_compressFrame(frame, capacity, content, length, &preferences);
 	}
 	free(content);
 	if (!frame || LZ4F_isError(length)) {
@@ -107,10 +108,10 @@ struct chunk {
 struct reader {
 	int fd;
 	const char *name;
-	uint64_t size;	 /* Of the file. */
-	uint64_t offset; /* Of its first byte that is not in `stored` yet. */
+	uint64_t size;	 /* The file's length. */
+	uint64_t offset; /* The file's first byte that has not been read into `stored`. */
 	LZ4F_dctx *context;
-	bool frame_ended; /* And its checksum was right. */
+	bool frame_ended; /* The LZ4 frame has ended, and its checksum was right. */
 	struct chunk stored;
 	struct chunk content;
 };
@@ -120,7 +121,7 @@ static int damaged(const struct reader *reader, const char *how)
 	return fail(-EBADMSG, "the page list %s is damaged: %s", reader->name, how);
 }
 
-static int foreign(const struct reader *reader)
+static int not_a_list(const struct reader *reader)
 {
 	return fail(-EBADMSG, "%s is not a page list; `bufctl save` writes one", reader->name);
 }
@@ -143,7 +144,7 @@ static int read_stored(struct reader *reader)
 	return 0;
 }
 
-/* Leaves `content` empty only at the end of the frame. */
+/* Decompresses more if `content` is empty. It stays empty only at the end of the frame. */
 static int refill(struct reader *reader)
 {
 	struct chunk *stored = &reader->stored;
@@ -173,7 +174,7 @@ static int refill(struct reader *reader)
 	return 0;
 }
 
-static int take(struct reader *reader, char *bytes, size_t length)
+static int read_content(struct reader *reader, char *bytes, size_t length)
 {
 	struct chunk *content = &reader->content;
 
@@ -206,7 +207,7 @@ static int begin_frame(struct reader *reader)
 	if (err < 0)
 		return err;
 	if (memcmp(stored->bytes, FRAME_MAGIC, least(stored->end, magic_bytes)) != 0)
-		return foreign(reader);
+		return not_a_list(reader);
 	if (stored->end > magic_bytes && !(stored->bytes[magic_bytes] & FRAME_HAS_CHECKSUM))
 		return damaged(reader, "its LZ4 frame has no content checksum");
 	return 0;
@@ -225,7 +226,7 @@ static int end_frame(struct reader *reader)
 	return 0;
 }
 
-/* What passes this takes a time to read that is in proportion to the file's length. */
+/* Rejects absurd sizes, so that the time to read a list is in proportion to its file's length. */
 static int check_sizes(const struct reader *reader, const struct list_header *header)
 {
 	if (header->files > LIST_MAX_FILES || header->pages > LIST_MAX_PAGES ||
@@ -249,18 +250,18 @@ static int read_header(struct reader *reader, struct list_header *header)
 {
 	char bytes[HEADER_BYTES];
 	/* Only the first 12 bytes are the same in every version. */
-	int err = take(reader, bytes, 12);
+	int err = read_content(reader, bytes, 12);
 
 	if (err < 0)
 		return err;
 	if (memcmp(bytes, MAGIC, MAGIC_BYTES) != 0)
-		return foreign(reader);
+		return not_a_list(reader);
 	if (get_number(bytes + 8, 4) != LIST_VERSION)
 		return fail(-ENOTSUP,
 			    "the page list %s has version %" PRIu64
 			    ", and this release reads only %d",
 			    reader->name, get_number(bytes + 8, 4), LIST_VERSION);
-	err = take(reader, bytes + 12, HEADER_BYTES - 12);
+	err = read_content(reader, bytes + 12, HEADER_BYTES - 12);
 	if (err < 0)
 		return err;
 	header->page_size = (uint32_t)get_number(bytes + 12, 4);
@@ -272,11 +273,11 @@ static int read_header(struct reader *reader, struct list_header *header)
 	return check_sizes(reader, header);
 }
 
-/* Returns the length of the path. */
+/* Reads one file's record. Returns the length of its path, or an error. */
 static int read_file(struct reader *reader, struct list_file *file)
 {
 	char bytes[FILE_BYTES];
-	int err = take(reader, bytes, FILE_BYTES);
+	int err = read_content(reader, bytes, FILE_BYTES);
 
 	if (err < 0)
 		return err;
@@ -287,7 +288,7 @@ static int read_file(struct reader *reader, struct list_file *file)
 		file->flags |= get_number(bytes, 2) >> bit & 1 ? stored_flags[bit] : 0;
 	if (length > LIST_MAX_PATH)
 		return damaged(reader, "a path is too long");
-	err = take(reader, file->path, length);
+	err = read_content(reader, file->path, length);
 	if (err < 0)
 		return err;
 	file->path[length] = '\0';
@@ -325,7 +326,7 @@ static int read_pages(struct reader *reader, const struct list_header *header,
 	for (uint64_t i = 0; i < header->pages && err >= 0; i++) {
 		char bytes[PAGE_BYTES];
 
-		err = take(reader, bytes, PAGE_BYTES);
+		err = read_content(reader, bytes, PAGE_BYTES);
 		if (err < 0)
 			break;
 		uint64_t word = get_number(bytes, PAGE_BYTES);
@@ -370,7 +371,7 @@ int list_read(int fd, const char *name, const struct list_visitor *visitor)
 	reader->fd = fd;
 	reader->name = name;
 	reader->size = (uint64_t)status.st_size;
-	/* Twice, since the checksum comes last. */
+	/* The checksum comes last, so a first pass verifies the list before the visitor sees it. */
 	err = read_once(reader, NULL);
 	if (err == 0 && visitor)
 		err = read_once(reader, visitor);

@@ -1,15 +1,15 @@
-/* The stored list of cached pages: see bufpool-formats(5). Errors come with a message. */
+/* The file format of a saved page list, which bufpool-formats(5) describes. */
 #ifndef LIB_ADMIN_PAGELIST_H
 #define LIB_ADMIN_PAGELIST_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* These are the format's, and stay as they are whatever becomes of the pool's own limits. */
+/* These limits belong to the format, and do not follow changes to the pool's own limits. */
 #define LIST_MAX_FILES ((UINT32_C(1) << 20) - 1)
 #define LIST_MAX_PAGES (UINT64_C(1) << 28)
 #define LIST_MAX_PATH 4095U
-#define LIST_MAX_PATH_BYTES (UINT64_C(1) << 28) /* Of all paths together. */
+#define LIST_MAX_PATH_BYTES (UINT64_C(1) << 28) /* The limit for all paths together. */
 
 struct list_header {
 	uint32_t page_size;
@@ -28,11 +28,14 @@ struct list_page {
 	float value;   /* For sorting; not stored. */
 };
 
-/* Makes the stored form, to be freed, and returns its length; or -ENOMEM, without a message. */
+/*
+ * Encodes a list into *stored, which the caller frees. Returns its length, or -ENOMEM without a
+ * message.
+ */
 int64_t list_encode(const struct list_header *header, const struct list_file *files,
 		    const struct list_page *pages, char **stored);
 
-/* Called in the list's order. A negative result ends the reading. */
+/* list_read() calls these in the list's order. A negative result ends the reading. */
 struct list_visitor {
 	int (*header)(const struct list_header *header, void *arg);
 	int (*file)(uint32_t index, const struct list_file *file, void *arg);
@@ -40,7 +43,10 @@ struct list_visitor {
 	void *arg;
 };
 
-/* Reads in constant memory. The visitor, if any, hears nothing of a list that is not sound. */
+/*
+ * Reads a list in constant memory. The visitor, if any, is called only if the whole list is sound.
+ * Errors come with a message.
+ */
 int list_read(int fd, const char *name, const struct list_visitor *visitor);
 
 #endif

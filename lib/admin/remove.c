@@ -1,4 +1,4 @@
-/* Removing a pool, after storing what it holds. */
+/* Removing a pool, after a checkpoint of its dirty pages. */
 #include "lib/admin/attach.h"
 #include "lib/base/error.h"
 #include "lib/os/shm_object.h"

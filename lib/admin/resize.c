@@ -1,3 +1,9 @@
+/*
+ * Resizing a live pool.
+ *
+ * resize_lock allows one resize at a time, and guards buffer_count, buffer_reach and buffer_top. A
+ * death may leave pages or reserved memory above the size, which the next resize clears away.
+ */
 #include "lib/admin/resize.h"
 
 #include "lib/admin/shrink.h"
@@ -12,9 +18,9 @@
 
 #include <inttypes.h>
 
-#define STEP_BYTES (UINT64_C(32) << 20) /* Between two reports of a growth. */
+#define STEP_BYTES (UINT64_C(32) << 20) /* A growth reports its progress after each step. */
 
-/* All the memory comes first, so that a failure changes nothing. */
+/* Reserves all of a growth's memory in advance, so that a failure changes nothing. */
 static int reserve(const struct resize *resize)
 {
 	bp_pool *pool = PEEK(resize->session->pool);
@@ -76,7 +82,7 @@ static int shrink(const struct resize *resize)
 	return err;
 }
 
-/* Above the size, and above any page that an interrupted shrink has left there. */
+/* Frees the memory above both the size and any page that an interrupted shrink has left. */
 static void give_back_unused(struct segment *seg)
 {
 	struct header *header = seg->header;
@@ -91,11 +97,14 @@ static int resize_locked(const struct resize *resize)
 	struct header *header = seg->header;
 	int err = 0;
 
-	/* First what a killed growth may have reserved, which would count against this one. */
+	/* Memory that a killed growth reserved would count against the memory limit, so free it. */
 	give_back_unused(seg);
 	if (buffer_count(seg) > atomic_load(&header->buffer_reach))
 		atomic_store(&header->buffer_reach, buffer_count(seg));
-	/* After a killed shrink both may be due. The growth comes last, as it cannot be undone. */
+	/*
+	 * After a killed shrink, both a shrink and a growth may be due. The growth comes last, as
+	 * it cannot be undone.
+	 */
 	if (resize->buffers < atomic_load(&header->buffer_reach))
 		err = shrink(resize);
 	if (err == 0 && resize->buffers > buffer_count(seg))
@@ -125,7 +134,8 @@ static int plan(const bp_pool *pool, int64_t bytes, unsigned flags, uint32_t *bu
 	return 0;
 }
 
-static int begin(struct session *session)
+/* Takes resize_lock, after repairing a dead owner. Returns -EBUSY if a live thread has it. */
+static int lock_resize(struct session *session)
 {
 	struct thread *thread = &session->thread;
 	struct lock *lock = &thread->seg->header->resize_lock;
@@ -151,7 +161,7 @@ int resize_pool(struct session *session, int64_t bytes, unsigned flags,
 		int (*progress)(const struct bp_resize_progress *progress, void *arg), void *arg)
 {
 	struct resize resize = {.session = session, .progress = progress, .arg = arg};
-	int err = begin(session);
+	int err = lock_resize(session);
 
 	if (err < 0)
 		return err;

@@ -11,7 +11,10 @@ struct resize {
 	void *arg;
 };
 
-/* Tells the caller, and returns -ECANCELED if that says to stop. `held_tag` is 0 or in the way. */
+/*
+ * Calls the progress callback, if any, and returns -ECANCELED if it says to stop. `held_tag` is the
+ * page that the resize waits for, or 0.
+ */
 int resize_report(const struct resize *resize, uint64_t done, uint64_t total, uint64_t held_tag);
 
 #endif

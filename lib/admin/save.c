@@ -1,4 +1,8 @@
-/* Saving the list of cached pages. */
+/*
+ * Saving the list of cached pages.
+ *
+ * No lock is taken. The new list replaces the old by a rename, so a death leaves one of them whole.
+ */
 #include "lib/admin/cached.h"
 #include "lib/base/error.h"
 #include "lib/os/folder.h"
@@ -24,8 +28,9 @@ struct draft {
 	uint64_t path_bytes;
 	uint32_t top; /* The last entry of the pool's table. */
 	struct {
-		uint64_t generation; /* Before the pages were looked at. */
-		uint32_t place;	     /* 0 until it is met; then its index plus 1, or LEFT_OUT. */
+		uint64_t generation; /* The entry's, before the pages were collected. */
+		/* The file's index in the list plus 1, or LEFT_OUT; 0 until a page of it is met. */
+		uint32_t list_index;
 	} * entries;
 };
 
@@ -36,8 +41,8 @@ static int draft_file(struct draft *draft, const struct segment *seg, uint32_t f
 	struct list_file *listed = &draft->files[draft->header.files];
 
 	listed->flags = atomic_load(&entry->flags);
-	draft->entries[file].place = LEFT_OUT;
-	/* If the entry has changed hands meanwhile, the pages may be another file's. */
+	draft->entries[file].list_index = LEFT_OUT;
+	/* If the entry has been reused meanwhile, the pages may be another file's. */
 	if (atomic_load(&entry->name) != NAME_LINKED || path.text[0] != '/' ||
 	    atomic_load(&entry->generation) != draft->entries[file].generation ||
 	    draft->path_bytes + strlen(path.text) > LIST_MAX_PATH_BYTES)
@@ -46,7 +51,7 @@ static int draft_file(struct draft *draft, const struct segment *seg, uint32_t f
 	if (!listed->path)
 		return -ENOMEM;
 	draft->path_bytes += strlen(path.text);
-	draft->entries[file].place = ++draft->header.files;
+	draft->entries[file].list_index = ++draft->header.files;
 	return 0;
 }
 
@@ -68,11 +73,11 @@ static int draft_pool(struct draft *draft, const struct segment *seg)
 
 		if (page.file > draft->top)
 			continue;
-		if (!draft->entries[page.file].place && draft_file(draft, seg, page.file) < 0)
+		if (!draft->entries[page.file].list_index && draft_file(draft, seg, page.file) < 0)
 			return -ENOMEM;
-		if (draft->entries[page.file].place == LEFT_OUT)
+		if (draft->entries[page.file].list_index == LEFT_OUT)
 			continue;
-		page.file = draft->entries[page.file].place - 1;
+		page.file = draft->entries[page.file].list_index - 1;
 		draft->pages[draft->header.pages++] = page;
 	}
 	return found < 0 ? (int)found : 0;
@@ -107,7 +112,10 @@ static int find_target(bp_pool *pool, const char *path, struct target *target)
 		target->mode = state.mode & 0666;
 		err = inode_path(fd, target->path);
 		close(fd);
-		/* The operand of prewarm and evict is a data file, so this slip is an easy one. */
+		/*
+		 * Prewarm and evict take a data file, so a user may easily name one here by
+		 * mistake.
+		 */
 		if (file_find(&pool->seg, &state.identity))
 			return fail(-EEXIST, "%s is a data file of pool %s, not a page list", path,
 				    pool->name);
@@ -132,7 +140,10 @@ static int write_durably(int fd, mode_t mode, const char *bytes, size_t length)
 	return fsync(fd) < 0 ? last_error() : 0;
 }
 
-/* Where it can, the new file gets a name only when it is whole, so that a kill leaves no litter. */
+/*
+ * Replaces the target atomically. With O_TMPFILE the new file gets a name only when it is whole, so
+ * that a death leaves no partial file.
+ */
 static int replace_file(bp_pool *pool, const struct target *target, const char *bytes,
 			size_t length)
 {

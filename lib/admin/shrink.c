@@ -1,4 +1,9 @@
-/* Emptying the buffers that a shrink gives up. Only clean pages move, so a death loses nothing. */
+/*
+ * Emptying the buffers that a shrink gives up.
+ *
+ * High buffers lie above the new size, and low buffers within it. The caller holds resize_lock, and
+ * each buffer is claimed before it is emptied. Only clean pages move, so a death loses nothing.
+ */
 #include "lib/admin/shrink.h"
 
 #include "lib/base/describe.h"
@@ -18,8 +23,8 @@
 #define CHUNK 256
 #define WATCH_NS (2 * MILLISECOND_NS)
 #define MOST_WATCHES 50
-#define TRY_NS (2 * MILLISECOND_NS) /* The longest that it keeps readers from a held page. */
-#define LONGEST_REST_NS (50 * MILLISECOND_NS) /* Between two rounds of such tries. */
+#define TRY_NS (2 * MILLISECOND_NS) /* The longest that one try keeps readers from a held page. */
+#define LONGEST_PAUSE_NS (50 * MILLISECOND_NS) /* The limit between two passes of tries. */
 
 struct shrink {
 	const struct resize *resize;
@@ -27,13 +32,13 @@ struct shrink {
 	struct segment *seg;
 	uint32_t reach;
 	uint8_t *keep;	   /* For each buffer: its page is among the most valuable. */
-	uint32_t cursor;   /* Low buffers up to here have been offered as new homes. */
+	uint32_t cursor;   /* Low buffers up to here have been tried as targets. */
 	uint32_t left;	   /* High buffers that are not known to be empty. */
-	uint64_t held_tag; /* One that is in the way, and whose. */
+	uint64_t held_tag; /* A held page that is in the way, and its holder's slot. */
 	uint32_t holder;
 };
 
-/* The bits of a positive float grow with it. */
+/* Maps a value to a rank from 1 up. The bits of a positive float grow with its value. */
 static uint16_t rank_of(float value)
 {
 	uint32_t bits;
@@ -42,22 +47,22 @@ static uint16_t rank_of(float value)
 	return value > 0 ? (uint16_t)(bits >> 16 | 1) : 1;
 }
 
-static uint32_t count_above(const uint16_t *ranks, uint32_t reach, uint32_t bar)
+static uint32_t count_above(const uint16_t *ranks, uint32_t reach, uint32_t threshold)
 {
 	uint32_t count = 0;
 
 	for (uint32_t id = 1; id <= reach; id++)
-		count += ranks[id] > bar;
+		count += ranks[id] > threshold;
 	return count;
 }
 
-/* Marks as many pages as will fit. Among equals, those that need not move come first. */
-static int choose(struct shrink *shrink)
+/* Sets `keep` for as many pages as will fit. Among equals, pages that need not move come first. */
+static int choose_pages(struct shrink *shrink)
 {
 	struct segment *seg = shrink->seg;
 	uint16_t *ranks = calloc(shrink->reach + 1, sizeof(*ranks));
-	uint32_t room = shrink->resize->buffers;
-	uint32_t bar = 0;
+	uint32_t capacity = shrink->resize->buffers;
+	uint32_t threshold = 0;
 
 	shrink->keep = ranks ? calloc(shrink->reach + 1, 1) : NULL;
 	if (!shrink->keep) {
@@ -67,23 +72,23 @@ static int choose(struct shrink *shrink)
 	for (uint32_t id = 1; id <= shrink->reach; id++)
 		if (page_is_valid(&seg->buffers[id]))
 			ranks[id] = rank_of(policy_value(&seg->policy, id));
-	/* The lowest rank above which all pages fit. */
+	/* Find the lowest rank above which all pages fit. */
 	for (uint32_t step = RANKS / 2; step > 0; step /= 2)
-		if (count_above(ranks, shrink->reach, bar + step - 1) > room)
-			bar += step;
-	room -= count_above(ranks, shrink->reach, bar);
+		if (count_above(ranks, shrink->reach, threshold + step - 1) > capacity)
+			threshold += step;
+	capacity -= count_above(ranks, shrink->reach, threshold);
 	for (uint32_t id = 1; id <= shrink->reach; id++) {
-		bool tie = bar > 0 && ranks[id] == bar && room > 0;
+		bool tie = threshold > 0 && ranks[id] == threshold && capacity > 0;
 
-		shrink->keep[id] = ranks[id] > bar || tie;
-		room -= tie;
+		shrink->keep[id] = ranks[id] > threshold || tie;
+		capacity -= tie;
 	}
 	free(ranks);
 	return 0;
 }
 
-/* Makes the caller the writer of an untagged low buffer. 0 if none can be spared. */
-static int find_home(struct shrink *shrink, uint32_t hold)
+/* Makes the caller the writer of an untagged low buffer. Returns it, or 0 if none can be spared. */
+static int find_target(struct shrink *shrink, uint32_t hold)
 {
 	int id = freelist_take(&shrink->session->thread, hold);
 
@@ -99,28 +104,28 @@ static int find_home(struct shrink *shrink, uint32_t hold)
 	return id > 0 ? id : 0;
 }
 
-/* The caller has claimed a clean buffer. Moves its page to `home`, or with 0 drops it. */
-static int move_out(struct thread *thread, uint32_t id, uint32_t home)
+/* Moves the page of a claimed, clean buffer to `target`, or drops the page if that is 0. */
+static int move_out(struct thread *thread, uint32_t id, uint32_t target)
 {
 	struct segment *seg = thread->seg;
 	bool valid = page_is_valid(&seg->buffers[id]);
 
 	if (!page_try_empty(&seg->buffers[id]))
 		return -EAGAIN;
-	if (!home || !valid) {
+	if (!target || !valid) {
 		policy_evict(&seg->policy, id, PEEK(seg->buffers[id].tag));
 		return hash_remove(thread, id);
 	}
-	memcpy(buffer_data(seg, home), buffer_data(seg, id), seg->geometry.page_size);
-	POKE(seg->buffers[home].history, PEEK(seg->buffers[id].history));
-	POKE(seg->buffers[home].sampled, PEEK(seg->buffers[id].sampled));
-	POKE(seg->links[home].history_seen, PEEK(seg->links[id].history_seen));
-	POKE(seg->links[home].heat, PEEK(seg->links[id].heat));
+	memcpy(buffer_data(seg, target), buffer_data(seg, id), seg->geometry.page_size);
+	POKE(seg->buffers[target].history, PEEK(seg->buffers[id].history));
+	POKE(seg->buffers[target].sampled, PEEK(seg->buffers[id].sampled));
+	POKE(seg->links[target].history_seen, PEEK(seg->links[id].history_seen));
+	POKE(seg->links[target].heat, PEEK(seg->links[id].heat));
 
-	int err = hash_replace(thread, id, home);
+	int err = hash_replace(thread, id, target);
 
 	if (err == 0)
-		page_set_valid(&seg->buffers[home], true);
+		page_set_valid(&seg->buffers[target], true);
 	return err;
 }
 
@@ -129,28 +134,28 @@ static bool is_wait_error(int err)
 	return err == -EAGAIN || err == -ETIMEDOUT;
 }
 
-/* 1 once the buffer is empty, 0 if it is held, or an error. */
-static int empty_buffer(struct shrink *shrink, uint32_t id, bool insist)
+/* Empties one high buffer. Returns 1 once it is empty, 0 if it is held, or an error. */
+static int empty_buffer(struct shrink *shrink, uint32_t id, bool may_wait)
 {
 	struct thread *thread = &shrink->session->thread;
 	struct buffer *buffer = &shrink->seg->buffers[id];
 	uint64_t tag = atomic_load(&buffer->tag);
 	uint32_t hold = hold_alloc(thread);
-	uint32_t home_hold = hold_alloc(thread);
+	uint32_t target_hold = hold_alloc(thread);
 
 	wait_begin(thread, TRY_NS, false);
 
-	/* Before the claim, since finding a home may take a write. */
-	uint32_t home = tag && shrink->keep[id] ? (uint32_t)find_home(shrink, home_hold) : 0;
+	/* Find the target before the claim, since evicting its page may take a write. */
+	uint32_t target = tag && shrink->keep[id] ? (uint32_t)find_target(shrink, target_hold) : 0;
 	int result = page_try_claim(thread, hold, id) ? 0
-		     : insist			      ? page_claim(thread, hold, id, tag)
+		     : may_wait			      ? page_claim(thread, hold, id, tag)
 						      : -EAGAIN;
 
 	if (result == 0) {
 		if (atomic_load(&buffer->tag))
 			result = flush_claimed(shrink->session, id);
 		if (result == 0 && atomic_load(&buffer->tag))
-			result = move_out(thread, id, home);
+			result = move_out(thread, id, target);
 		page_unlock_write(thread, hold, 0);
 	} else if (result < 0 && !is_wait_error(result)) {
 		error_set_page(shrink->session, result, tag);
@@ -159,16 +164,19 @@ static int empty_buffer(struct shrink *shrink, uint32_t id, bool insist)
 		shrink->held_tag = tag;
 		shrink->holder = thread->blocker;
 	}
-	if (home && PEEK(shrink->seg->buffers[home].tag))
-		page_unlock_write(thread, home_hold, 0);
-	else if (home)
-		freelist_give(thread, home_hold);
-	hold_free(thread, home_hold);
+	if (target && PEEK(shrink->seg->buffers[target].tag))
+		page_unlock_write(thread, target_hold, 0);
+	else if (target)
+		freelist_give(thread, target_hold);
+	hold_free(thread, target_hold);
 	hold_free(thread, hold);
 	return result > 0 || is_wait_error(result) ? 0 : result < 0 ? result : 1;
 }
 
-/* Sorted writes for the bulk of a chunk's dirt. What is left shows when each buffer is claimed. */
+/*
+ * Writes most of a chunk's dirty pages in file order. empty_buffer() writes the rest, and reports
+ * any failure.
+ */
 static void write_chunk(struct shrink *shrink, uint32_t first, uint32_t last)
 {
 	struct dirty_page pages[CHUNK];
@@ -185,15 +193,15 @@ static void write_chunk(struct shrink *shrink, uint32_t first, uint32_t last)
 	(void)flush_mixed(shrink->session, pages, count, COUNT_buffers_sync, false);
 }
 
-/* One round over the high buffers. `done` has a byte for each. */
-static int empty_all_once(struct shrink *shrink, uint8_t *done, bool insist)
+/* Makes one pass over the high buffers. `done` has a byte for each of them. */
+static int empty_all_once(struct shrink *shrink, uint8_t *done, bool may_wait)
 {
 	uint32_t low = shrink->resize->buffers;
 	uint32_t total = shrink->reach - low;
 	int result = 0;
 
 	for (uint32_t id = low + 1; id <= shrink->reach && result >= 0; id++) {
-		if (!insist && (id - low) % CHUNK == 1) {
+		if (!may_wait && (id - low) % CHUNK == 1) {
 			result = resize_report(shrink->resize, total - shrink->left, total, 0);
 			if (result < 0)
 				break;
@@ -201,20 +209,20 @@ static int empty_all_once(struct shrink *shrink, uint8_t *done, bool insist)
 		}
 		if (done[id - low])
 			continue;
-		result = empty_buffer(shrink, id, insist);
+		result = empty_buffer(shrink, id, may_wait);
 		done[id - low] = result > 0;
 		shrink->left -= result > 0;
 	}
 	return result < 0 ? result : 0;
 }
 
-static int outwait_holders(struct shrink *shrink, uint8_t *done, int64_t timeout_ns)
+static int wait_for_holders(struct shrink *shrink, uint8_t *done, int64_t timeout_ns)
 {
 	struct thread *thread = &shrink->session->thread;
 	uint32_t total = shrink->reach - shrink->resize->buffers;
 	uint64_t start = monotonic_ns();
 
-	for (uint64_t rest = MILLISECOND_NS / 8;; rest = least(2 * rest, LONGEST_REST_NS)) {
+	for (uint64_t pause = MILLISECOND_NS / 8;; pause = least(2 * pause, LONGEST_PAUSE_NS)) {
 		shrink->held_tag = 0;
 
 		int err = empty_all_once(shrink, done, true);
@@ -229,11 +237,14 @@ static int outwait_holders(struct shrink *shrink, uint8_t *done, int64_t timeout
 		err = resize_report(shrink->resize, total - shrink->left, total, shrink->held_tag);
 		if (err < 0)
 			return err;
-		sleep_ns(rest);
+		sleep_ns(pause);
 	}
 }
 
-/* A pool that is too large seldom misses, so its policy may not know what is in use now. */
+/*
+ * Lets the policy see some current hits before pages are ranked. A pool that is too large seldom
+ * misses, so its policy may not know what is in use now.
+ */
 static void watch_traffic(struct segment *seg, uint32_t buffers)
 {
 	uint64_t first = counter_sum(seg, COUNT_hits);
@@ -266,13 +277,13 @@ int shrink_empty_buffers(const struct resize *resize)
 
 	watch_traffic(thread->seg, resize->buffers);
 
-	int err = done ? choose(&shrink) : fail_errno(-ENOMEM, "cannot plan the resize");
+	int err = done ? choose_pages(&shrink) : fail_errno(-ENOMEM, "cannot plan the resize");
 
 	thread->short_waits = true;
 	if (err == 0)
 		err = empty_all_once(&shrink, done, false);
 	if (err == 0 && shrink.left)
-		err = outwait_holders(&shrink, done, timeout_ns);
+		err = wait_for_holders(&shrink, done, timeout_ns);
 	thread->short_waits = false;
 	wait_begin(thread, timeout_ns, false);
 	free(shrink.keep);

@@ -4,7 +4,10 @@
 
 #include "lib/admin/resize_progress.h"
 
-/* Empties every buffer above the new size, keeping the most valuable pages wherever they lie. */
+/*
+ * Empties every buffer above the new size, keeping the most valuable pages wherever they lie. The
+ * caller holds resize_lock.
+ */
 int shrink_empty_buffers(const struct resize *resize);
 
 #endif

@@ -1,4 +1,4 @@
-/* Statistics, settings and checking. Only bp_check() takes a slot or a lock. */
+/* A pool's statistics. These calls occupy no slot and take no lock. */
 #include "lib/base/error.h"
 #include "lib/store/compress.h"
 #include "shm/base/wakeup.h"

@@ -1,4 +1,4 @@
-/* Giving the compressed tier another size. */
+/* Resizing the compressed tier. The tier's lock allows one resize at a time. */
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/os/memory_limit.h"
@@ -13,12 +13,12 @@ static int resize_locked(struct session *session, uint64_t bytes)
 	uint64_t old = atomic_load(&pool->seg.header->tier.bytes);
 	uint64_t more = bytes > old ? bytes - old : 0;
 	uint64_t total = ((uint64_t)buffer_count(&pool->seg) << pool->seg.page_shift) + bytes;
-	/* What a killed resize has left must not count against the room. */
+	/* Free what a killed resize has left, which would count against the memory limit. */
 	int err = tier_resize(&session->thread, old);
-	int room = err == 0 && more ? memory_limit_check(pool->name, total, more) : 0;
+	int limit_err = err == 0 && more ? memory_limit_check(pool->name, total, more) : 0;
 
-	if (room < 0)
-		return room;
+	if (limit_err < 0)
+		return limit_err;
 	if (err == 0 && bytes != old)
 		err = tier_resize(&session->thread, bytes);
 	if (err == -ENOSPC)

@@ -1,4 +1,4 @@
-/* The tracer's side of a trace. */
+/* The tracer's side of a trace. The liveness lock LIVENESS_TRACER allows one tracer at a time. */
 #include "lib/admin/list_files.h"
 #include "lib/base/handle.h"
 #include "lib/base/process.h"
@@ -15,17 +15,20 @@
 struct bp_trace {
 	bp_pool *pool;
 	void *liveness;
-	uint64_t generation; /* A forked child has neither the mark nor the trace. */
+	uint64_t generation; /* A forked child has neither the liveness lock nor the trace. */
 	struct known_files known;
 };
 
-/* A worker has the mark for a moment, when it clears up after a dead tracer. */
+/*
+ * Takes the tracer's liveness lock. It retries, because a worker holds that lock for a moment when
+ * it clears up after a dead tracer.
+ */
 static int become_tracer(struct segment *seg, void **liveness)
 {
-	for (int naps = 0;; naps++) {
+	for (int tries = 0;; tries++) {
 		int err = liveness_take(seg, LIVENESS_TRACER, 1, LIVENESS_EXCLUSIVE, liveness);
 
-		if (err != -EAGAIN || naps == LIVENESS_TRIES)
+		if (err != -EAGAIN || tries == LIVENESS_TRIES)
 			return err;
 		sleep_ns(MILLISECOND_NS);
 	}
@@ -63,7 +66,7 @@ int bp_trace_read(bp_trace *trace, int (*visit)(const struct bp_access *access, 
 		return fail(-EINVAL, "the trace is the parent process's");
 	struct segment *seg = &trace->pool->seg;
 	struct trace_state *state = &seg->header->trace;
-	/* Workers may well be quicker than the visitor, so the end is set now. */
+	/* Workers may add events faster than the visitor takes them, so fix the end now. */
 	uint64_t end = atomic_load(&state->head);
 	int result = 0;
 

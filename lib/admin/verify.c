@@ -21,7 +21,7 @@ struct verifier {
 	bp_file *file; /* NULL without a pool. */
 };
 
-/* 1 if the stored page is bad. Past the end there are zeros. */
+/* Returns 1 if the page on the disk is bad, 0 or an error. Bytes past the end count as zeros. */
 static int check_stored(const struct verifier *verifier, uint64_t number)
 {
 	size_t done = 0;
@@ -41,7 +41,10 @@ static int check_stored(const struct verifier *verifier, uint64_t number)
 	return !checksum_is_valid(verifier->page, verifier->page_size, number);
 }
 
-/* What looks bad may be a write in flight. No write runs while we are the page's writer. */
+/*
+ * Checks a page again as its writer. It may have looked bad because a write was in flight, and no
+ * write runs while this thread is the writer.
+ */
 static int check_stored_locked(const struct verifier *verifier, uint64_t number)
 {
 	struct session *session;

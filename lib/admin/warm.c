@@ -1,4 +1,8 @@
-/* Warming a pool: choose the pages that fit, free buffers for them, and read them in file order. */
+/*
+ * Warming a pool from a saved list or a data file.
+ *
+ * A plan chooses the pages that fit, frees buffers for them, and reads them in file order.
+ */
 #include "lib/admin/cached.h"
 #include "lib/base/error.h"
 #include "lib/file/open.h"
@@ -29,11 +33,11 @@ struct plan {
 	uint32_t file_count;
 	uint32_t files_chosen;
 	struct planned_file *files;
-	uint32_t *file_of_entry; /* By the entries of the pool's table; 0 for a stranger. */
+	uint32_t *file_of_entry; /* The plan's file for each of the pool's entries, or 0. */
 
-	uint64_t room;
+	uint64_t capacity;
 	uint64_t count;
-	uint64_t slots; /* `tags` is a hash set of that many, until it is sorted. */
+	uint64_t set_size; /* `tags` is a hash set of this size, until it is sorted. */
 	uint64_t *tags;
 };
 
@@ -48,9 +52,9 @@ static int plan_begin(const struct list_header *header, void *arg)
 	const struct segment *seg = &plan->pool->seg;
 
 	plan->listed_page_size = header->page_size;
-	plan->room = least(header->pages * pages_in(seg, header->page_size), buffer_count(seg));
-	plan->slots = 2 * plan->room + 1;
-	plan->tags = calloc(plan->slots, sizeof(*plan->tags));
+	plan->capacity = least(header->pages * pages_in(seg, header->page_size), buffer_count(seg));
+	plan->set_size = 2 * plan->capacity + 1;
+	plan->tags = calloc(plan->set_size, sizeof(*plan->tags));
 	plan->files = calloc(header->files + 1, sizeof(*plan->files));
 	plan->file_of_entry = calloc(seg->geometry.max_files + 1, sizeof(*plan->file_of_entry));
 	return plan->tags && plan->files && plan->file_of_entry ? 0 : no_memory(plan);
@@ -74,18 +78,21 @@ static int plan_file(uint32_t index, const struct list_file *file, void *arg)
 	return plan->files[index + 1].listed.path ? 0 : no_memory(plan);
 }
 
-/* Where the tag is, or belongs. */
-static uint64_t *place_of(const struct plan *plan, uint64_t tag)
+/* Returns the entry of the hash set that has the tag, or the empty one where it belongs. */
+static uint64_t *set_entry(const struct plan *plan, uint64_t tag)
 {
 	uint64_t hash = (tag ^ tag >> 32) * UINT64_C(0x9e3779b97f4a7c15);
-	uint64_t at = (hash >> 32) * plan->slots >> 32;
+	uint64_t at = (hash >> 32) * plan->set_size >> 32;
 
 	while (plan->tags[at] && plan->tags[at] != tag)
-		at = at + 1 < plan->slots ? at + 1 : 0;
+		at = at + 1 < plan->set_size ? at + 1 : 0;
 	return &plan->tags[at];
 }
 
-/* What is wrong with one file only does not end a load. Without `skipped`, everything does. */
+/*
+ * Reports an error that concerns only this file to `skipped`, and returns 0 so that warming goes
+ * on. Returns any other error, and every error if there is no `skipped`.
+ */
 static int skip(const struct plan *plan, uint32_t file, int err)
 {
 	static const int reasons[] = {EACCES, EBUSY,  EFBIG,  EINVAL,  EISDIR, ELOOP,
@@ -107,7 +114,7 @@ static int examine(struct plan *plan, uint32_t file)
 	struct inode_state state;
 
 	planned->examined = true;
-	/* One more would take the entry, and so the pages, of a more valuable one. */
+	/* One more file would take the entry, and so the pages, of a more valuable one. */
 	if (plan->files_chosen == seg->geometry.max_files)
 		return skip(plan, file,
 			    fail(-ENFILE, "%s is beyond the pool's --max-files of %u",
@@ -129,16 +136,18 @@ static int plan_page(const struct list_page *page, void *arg)
 	struct plan *plan = arg;
 	const struct segment *seg = &plan->pool->seg;
 	uint32_t file = page->file + 1;
-	int err = plan->files[file].examined || plan->count == plan->room ? 0 : examine(plan, file);
+	int err = plan->files[file].examined || plan->count == plan->capacity ? 0
+									      : examine(plan, file);
 	uint64_t offset = page->number * plan->listed_page_size;
 	uint64_t end =
 		least(pages_in(seg, offset + plan->listed_page_size), plan->files[file].pages);
 
-	for (uint64_t at = offset >> seg->page_shift; at < end && plan->count < plan->room; at++) {
-		uint64_t *place = place_of(plan, tag_make(file, at));
+	for (uint64_t at = offset >> seg->page_shift; at < end && plan->count < plan->capacity;
+	     at++) {
+		uint64_t *entry = set_entry(plan, tag_make(file, at));
 
-		plan->count += !*place;
-		*place = tag_make(file, at);
+		plan->count += !*entry;
+		*entry = tag_make(file, at);
 	}
 	return err;
 }
@@ -147,11 +156,14 @@ static bool is_chosen(const struct plan *plan, const struct list_page *cached)
 {
 	uint32_t file = plan->file_of_entry[cached->file];
 
-	return file && *place_of(plan, tag_make(file, cached->number));
+	return file && *set_entry(plan, tag_make(file, cached->number));
 }
 
-/* Left to itself, the policy might well give up a page just loaded for the next one. */
-static int make_room(struct session *session, const struct plan *plan)
+/*
+ * Evicts the least valuable pages that are not chosen, until the chosen ones fit. Left to itself,
+ * the policy might evict a page that was just read in to make way for the next.
+ */
+static int free_buffers(struct session *session, const struct plan *plan)
 {
 	struct segment *seg = session->thread.seg;
 	struct list_page *cached;
@@ -189,14 +201,14 @@ static void plan_sort(struct plan *plan)
 {
 	uint64_t kept = 0;
 
-	for (uint64_t at = 0; at < plan->slots; at++)
+	for (uint64_t at = 0; at < plan->set_size; at++)
 		if (plan->tags[at])
 			plan->tags[kept++] = plan->tags[at];
 	qsort(plan->tags, kept, sizeof(*plan->tags), by_number);
 }
 
-/* Adds the pages read, less any with a bad checksum, to *loaded. */
-static int read_pages(bp_file *file, const uint64_t *tags, uint64_t count, int64_t *loaded)
+/* Reads in the missing pages, and adds their number, less any with a bad checksum, to *warmed. */
+static int read_pages(bp_file *file, const uint64_t *tags, uint64_t count, int64_t *warmed)
 {
 	struct session *session;
 	int read = session_enter(file->pool, &session);
@@ -209,23 +221,23 @@ static int read_pages(bp_file *file, const uint64_t *tags, uint64_t count, int64
 			run++;
 		read = fetch_ahead(session, file, first, run);
 		for (int i = 0; i < read; i++)
-			*loaded += cached_has(&file->pool->seg, tag_make(file->id, first + i));
+			*warmed += cached_has(&file->pool->seg, tag_make(file->id, first + i));
 	}
 	return read < 0 ? read : 0;
 }
 
-static int load_file(const struct plan *plan, const uint64_t *tags, uint64_t count, int64_t *loaded)
+static int warm_file(const struct plan *plan, const uint64_t *tags, uint64_t count, int64_t *warmed)
 {
 	const struct list_file *listed = &plan->files[tag_file(tags[0])].listed;
 	bp_file *file;
 	int err = open_as_guest(plan->pool, listed->path, listed->flags, &file);
 
-	/* It may have moved to a file system without direct I/O. */
+	/* The file may have moved to a file system without direct I/O. */
 	if (err == -EINVAL && listed->flags & BP_DIRECT && plan->skipped)
 		err = open_as_guest(plan->pool, listed->path, listed->flags & ~BP_DIRECT, &file);
 	if (err < 0)
 		return err;
-	err = read_pages(file, tags, count, loaded);
+	err = read_pages(file, tags, count, warmed);
 
 	int closed = bp_close(file);
 
@@ -235,22 +247,22 @@ static int load_file(const struct plan *plan, const uint64_t *tags, uint64_t cou
 static int64_t plan_run(struct plan *plan)
 {
 	struct session *session;
-	int64_t loaded = 0;
+	int64_t warmed = 0;
 	int err = session_enter(plan->pool, &session);
 
 	if (err == 0)
-		err = make_room(session, plan);
+		err = free_buffers(session, plan);
 	plan_sort(plan);
 	for (uint64_t first = 0, end = 0; first < plan->count && err == 0; first = end) {
 		uint32_t file = tag_file(plan->tags[first]);
 
 		while (end < plan->count && tag_file(plan->tags[end]) == file)
 			end++;
-		err = load_file(plan, &plan->tags[first], end - first, &loaded);
+		err = warm_file(plan, &plan->tags[first], end - first, &warmed);
 		if (err < 0)
 			err = skip(plan, file, err);
 	}
-	return err < 0 ? err : loaded;
+	return err < 0 ? err : warmed;
 }
 
 static int plan_from_list(struct plan *plan)
@@ -272,7 +284,7 @@ static int plan_from_list(struct plan *plan)
 	return err;
 }
 
-static void tell_nobody(const char *path, int error, void *arg)
+static void ignore_skipped(const char *path, int error, void *arg)
 {
 	(void)path;
 	(void)error;
@@ -282,8 +294,10 @@ static void tell_nobody(const char *path, int error, void *arg)
 int64_t bp_load(bp_pool *pool, const char *path,
 		void (*skipped)(const char *path, int error, void *arg), void *arg)
 {
-	struct plan plan = {
-		.pool = pool, .name = path, .skipped = skipped ? skipped : tell_nobody, .arg = arg};
+	struct plan plan = {.pool = pool,
+			    .name = path,
+			    .skipped = skipped ? skipped : ignore_skipped,
+			    .arg = arg};
 
 	if (!pool || !path)
 		return fail_null();
@@ -295,7 +309,7 @@ int64_t bp_load(bp_pool *pool, const char *path,
 	return result;
 }
 
-/* As if a list named the file's pages in order. */
+/* Makes the plan as if a list named the data file's pages in order. */
 static int plan_from_file(struct plan *plan, unsigned flags)
 {
 	const struct segment *seg = &plan->pool->seg;
@@ -306,7 +320,7 @@ static int plan_from_file(struct plan *plan, unsigned flags)
 		err = plan_file(0, &(struct list_file){(char *)plan->name, flags}, plan);
 	if (err == 0)
 		err = examine(plan, 1);
-	for (uint64_t at = 0; err == 0 && at < least(plan->files[1].pages, plan->room); at++)
+	for (uint64_t at = 0; err == 0 && at < least(plan->files[1].pages, plan->capacity); at++)
 		err = plan_page(&(struct list_page){.number = at}, plan);
 	return err;
 }

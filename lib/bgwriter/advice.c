@@ -1,4 +1,4 @@
-/* Reading the advice that the background writer publishes. */
+/* Reading the advice that bgwriter publishes. Its fields are hints, and no lock guards them. */
 #include "lib/bgwriter/advice.h"
 
 #include "lib/base/error.h"
@@ -10,11 +10,17 @@
 #define FEWEST_GETS 10000.0
 #define ANSWER_NS (500 * MILLISECOND_NS)
 
-/* As good as the best: within this much of its miss ratio, or this share of it. */
+/*
+ * A size is as good as the best if its miss ratio is higher by at most TOLERANCE, or by at most
+ * RELATIVE_TOLERANCE of the best ratio.
+ */
 #define TOLERANCE 0.002
 #define RELATIVE_TOLERANCE 0.05
 
-/* The smallest size that is as good as any. Cold miniatures cannot show that less would do. */
+/*
+ * Recommends the smallest size that is as good as any. Until the simulators are warm they cannot
+ * show that less would do, so it then starts at the present size.
+ */
 static void recommend(const struct segment *seg, struct curve *curve)
 {
 	double best = 1;
@@ -57,7 +63,7 @@ bool curve_read(const struct segment *seg, struct curve *curve)
 	return curve->count > 0;
 }
 
-/* Has the writer take in the latest traffic. If it is stopped or busy, older figures do. */
+/* Asks bgwriter to simulate the latest traffic. If it is stopped or busy, older figures serve. */
 static void ask_bgwriter(struct header *header)
 {
 	uint32_t request = atomic_fetch_add(&header->advice.requests, 1) + 1;

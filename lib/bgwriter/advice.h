@@ -4,10 +4,10 @@
 
 #include "shm/base/segment.h"
 
-/* A copy of what is published. */
+/* A private copy of the published advice: the miss ratio at each size, smallest first. */
 struct curve {
 	uint32_t count;
-	uint32_t current; /* Indexes. */
+	uint32_t current; /* With `recommended`, an index of the arrays. */
 	uint32_t recommended;
 	double tolerance; /* A miss ratio within this of the best is as good. */
 	uint32_t buffers[ADVICE_POINTS];
@@ -17,7 +17,7 @@ struct curve {
 	bool warm;
 };
 
-/* False if too little was seen. */
+/* Copies the advice. Returns false if bgwriter has seen too little traffic at the present size. */
 bool curve_read(const struct segment *seg, struct curve *curve);
 
 #endif

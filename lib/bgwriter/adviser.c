@@ -1,3 +1,8 @@
+/*
+ * Computing the advice, in bgwriter.
+ *
+ * Only bgwriter writes the published counts, which are hints. A new bgwriter starts them afresh.
+ */
 #include "lib/bgwriter/adviser.h"
 
 #include "shm/base/clock.h"
@@ -5,22 +10,24 @@
 #include "shm/base/slot.h"
 #include "shm/watch/sample.h"
 
-#define SMALLEST_SIMULATOR 1024 /* For the present size, unless the pool itself is smaller. */
+/* The least size of the simulator for the pool's present size, unless the pool is smaller. */
+#define SMALLEST_SIMULATOR 1024
 #define BATCH 4096
 #define LAST_EVENT 0x40000000U /* Start afresh before the epochs wrap. */
 
 /*
- * Simulating costs far more than a hit, so a pool that only hits is watched in rare long spells.
- * Real misses are costly anyway, and pay for more.
+ * A budget, counted in events, limits the sampling. Simulating costs far more than a hit, so a pool
+ * that only hits is sampled in rare, long periods. Real misses are costly anyway, and add to the
+ * budget.
  */
-#define SPELL_BUDGET 50000.0 /* The least with which one begins. */
+#define RESUME_BUDGET 50000.0 /* Sampling resumes once the budget reaches this. */
 #define FULL_BUDGET 200000.0
 #define BUDGET_A_SECOND 10000.0
 #define BUDGET_A_SAMPLED_MISS 16.0
 
-#define SETTLED_MISS_RATIO 0.002
+#define WARM_MISS_RATIO 0.002
 
-/* In eighths of the present size. */
+/* The sizes that are simulated, in eighths of the present size. */
 static const uint32_t eighths[ADVICE_POINTS] = {1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64};
 
 static void clear_counts(struct advice *advice)
@@ -64,7 +71,7 @@ static void restart(struct adviser *adviser, struct segment *seg)
 		.policy = PEEK(seg->header->policy.kind),
 		.shift = 31 - (uint32_t)__builtin_clz(buffers / SMALLEST_SIMULATOR | 1),
 		.resets = PEEK(advice->resets),
-		.budget = SPELL_BUDGET,
+		.budget = RESUME_BUDGET,
 		.round_ns = monotonic_ns(),
 		.misses = counter_sum(seg, COUNT_misses),
 	};
@@ -86,7 +93,10 @@ static void restart(struct adviser *adviser, struct segment *seg)
 	resume(adviser, seg);
 }
 
-/* Only what is in the queue now, since later events belong to gets that are not yet counted. */
+/*
+ * Runs the simulators on the events that are queued now, and returns how many. Later events wait,
+ * since they belong to gets that are not yet counted.
+ */
 static uint32_t simulate(struct adviser *adviser, struct segment *seg)
 {
 	uint64_t events[BATCH];
@@ -102,7 +112,10 @@ static uint32_t simulate(struct adviser *adviser, struct segment *seg)
 	return total;
 }
 
-/* Until the largest miniature is full or meets no new pages, first uses hide what size is for. */
+/*
+ * Decides whether the advice is warm: the largest simulator is full, or meets almost no new pages.
+ * Until then, misses on first uses hide the effect of the size.
+ */
 static void judge_warmth(struct adviser *adviser, struct advice *advice, uint64_t gets)
 {
 	const struct simulator *largest = &adviser->simulators[ADVICE_POINTS - 1];
@@ -113,12 +126,15 @@ static void judge_warmth(struct adviser *adviser, struct advice *advice, uint64_
 		return;
 	POKE(advice->warm, largest->used == largest->size ||
 				   (double)(adviser->window_misses << adviser->shift) <
-					   SETTLED_MISS_RATIO * (double)adviser->window_gets);
+					   WARM_MISS_RATIO * (double)adviser->window_gets);
 	adviser->window_gets = 0;
 	adviser->window_misses = 0;
 }
 
-/* Old traffic fades. What scans recycle is not sampled, and would miss at any size. */
+/*
+ * Adds the simulators' counts to the advice, in which old traffic fades. Pages that scans recycle
+ * are not sampled, and count as misses at every size.
+ */
 static void publish(struct adviser *adviser, struct segment *seg, uint64_t gets_now, double seconds)
 {
 	struct advice *advice = &seg->header->advice;
@@ -145,7 +161,7 @@ static void publish(struct adviser *adviser, struct segment *seg, uint64_t gets_
 	adviser->recycled = recycled;
 }
 
-static bool take_in(struct adviser *adviser, struct segment *seg)
+static bool process_samples(struct adviser *adviser, struct segment *seg)
 {
 	struct header *header = seg->header;
 	uint64_t now = monotonic_ns();
@@ -163,7 +179,7 @@ static bool take_in(struct adviser *adviser, struct segment *seg)
 		if (adviser->budget < 0)
 			sample_stop(seg);
 
-		/* Only the gets that were watched count. */
+		/* Only the gets made while sampling was on count. */
 		uint64_t gets = sample_gets(seg);
 
 		adviser->paused = !atomic_load(&header->policy.sample_epoch);
@@ -171,12 +187,12 @@ static bool take_in(struct adviser *adviser, struct segment *seg)
 			gets = PEEK(header->sampling.gets_at_stop);
 		events = simulate(adviser, seg);
 		adviser->budget -= events;
-		/* The workers have outrun us, so they want the processors: save up afresh. */
+		/* The workers outran bgwriter, so they need the processors: empty the budget. */
 		if (adviser->paused && adviser->budget > 0)
 			adviser->budget = 0;
 		publish(adviser, seg, gets, seconds);
 	}
-	if (adviser->paused && adviser->budget >= SPELL_BUDGET)
+	if (adviser->paused && adviser->budget >= RESUME_BUDGET)
 		resume(adviser, seg);
 	return events > 0 || adviser->paused;
 }
@@ -197,7 +213,7 @@ bool adviser_round(struct adviser *adviser, struct segment *seg)
 		restart(adviser, seg);
 	}
 	if (adviser->buffers)
-		busy = take_in(adviser, seg);
+		busy = process_samples(adviser, seg);
 	if (adviser->resets != resets) {
 		adviser->resets = resets;
 		clear_counts(&header->advice);

@@ -1,4 +1,4 @@
-/* The background writer's part in advice: it runs the miniatures, and publishes their counts. */
+/* Computing the advice, in bgwriter: the simulators' counts are published as the advice. */
 #ifndef LIB_BGWRITER_ADVISER_H
 #define LIB_BGWRITER_ADVISER_H
 
@@ -11,18 +11,18 @@ struct adviser {
 	uint32_t shift;
 	uint32_t resets;
 	bool paused;
-	double budget; /* Events that it may still take. */
+	double budget; /* Events that it may still simulate. */
 	uint64_t round_ns;
-	uint64_t gets; /* The pool's counts, as far as they are accounted for. */
+	uint64_t gets; /* With the next two, the pool's counters as last accounted for. */
 	uint64_t misses;
 	uint64_t recycled;
 	uint64_t window_gets;	/* Since `warm` was last decided. */
-	uint64_t window_misses; /* The largest miniature's, in that time. */
-	int trend;		/* The way that autosize has been pointing, and since when. */
+	uint64_t window_misses; /* The largest simulator's misses in that window. */
+	int trend;		/* 1 while autosize wants to grow, -1 to shrink; since trend_ns. */
 	uint64_t trend_ns;
 };
 
-/* Takes in the traffic since the last round. True if more is to be expected. */
+/* Simulates the traffic since the last round. Returns true if more samples are expected. */
 bool adviser_round(struct adviser *adviser, struct segment *seg);
 /* Ends the sampling, and withdraws the advice. */
 void adviser_stop(struct segment *seg);

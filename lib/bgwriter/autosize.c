@@ -5,8 +5,8 @@
 #include "lib/bgwriter/advice.h"
 
 /*
- * The size that the advice calls for. To grow takes twice the tolerance and to shrink half of it,
- * so that a step is never undone on the same traffic.
+ * Returns the size that the advice calls for. A growth must gain twice the tolerance, and a shrink
+ * may lose only half of it, so that a step is never undone on the same traffic.
  */
 static uint64_t size_called_for(const struct segment *seg, uint64_t min, uint64_t max)
 {

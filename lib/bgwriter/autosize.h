@@ -5,7 +5,10 @@
 #include "lib/base/session.h"
 #include "lib/bgwriter/adviser.h"
 
-/* Follows the advice within the bounds of the settings, if there are any. */
+/*
+ * Resizes the pool, between autosize_min and autosize_max, once the advice has pointed the same way
+ * for autosize_delay. It does nothing while autosize_max is unset.
+ */
 int adviser_autosize(struct adviser *adviser, struct session *session);
 
 #endif

@@ -1,4 +1,9 @@
-/* The background writer's rounds. */
+/*
+ * The rounds of bgwriter, the background writer.
+ *
+ * The liveness lock LIVENESS_BGWRITER allows one bgwriter at a time. If it dies, the workers write
+ * their victims themselves.
+ */
 #include "lib/admin/attach.h"
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
@@ -29,16 +34,16 @@
 struct bp_writer {
 	bp_pool *pool;
 	void *liveness;
-	uint64_t generation; /* A forked child does not have the mark. */
+	uint64_t generation; /* A forked child does not have the liveness lock. */
 	_Atomic bool woken;
 	bool told_unnamed;
 	bool keeping_up;       /* The last round cleaned something, and all that it wanted to. */
 	uint64_t allocations;  /* The pool's count at the last round. */
-	uint64_t round_ns;     /* When that was. */
+	uint64_t round_ns;     /* When the last round began. */
 	double demand;	       /* Buffers a second, smoothed. */
 	uint64_t aged_ns;      /* When a dirty page will be too old; 0 if it knows of none. */
-	uint64_t age_limit_us; /* The setting that this was worked out for. */
-	uint64_t tidied_ns;
+	uint64_t age_limit_us; /* The max_dirty_age that aged_ns was computed for. */
+	uint64_t housekeeping_ns;
 	struct checkpoint checkpoint;
 	struct adviser adviser;
 	bool advising; /* Samples are coming in. */
@@ -46,7 +51,7 @@ struct bp_writer {
 	struct dirty_page pages[LOOK_AHEAD];
 };
 
-/* The pages written, or the last error. */
+/* Adds up the pages that a round's steps wrote. If any step failed, returns the last error. */
 static int add_result(int so_far, int result)
 {
 	if (result < 0)
@@ -54,7 +59,7 @@ static int add_result(int so_far, int result)
 	return so_far < 0 ? so_far : so_far + result;
 }
 
-/* Scans find their own buffers. */
+/* Counts the buffers given to pages, less those that scans recycled from their own rings. */
 static uint64_t allocations(const struct segment *seg)
 {
 	uint64_t recycled = counter_sum(seg, COUNT_ring_reuses);
@@ -117,7 +122,7 @@ static bool victims_need_work(const struct segment *seg)
 	return tier_is_on(seg) || dirty_total(seg);
 }
 
-/* Short enough that the workers take only a small part of the pool between two rounds. */
+/* Returns a pause so short that the workers take only a small part of the pool between rounds. */
 static uint64_t pause_ns(const bp_writer *bgwriter)
 {
 	const struct segment *seg = &bgwriter->pool->seg;
@@ -135,23 +140,24 @@ static void sleep_until_due(bp_writer *bgwriter)
 	uint64_t timeout = checkpoint_due_in_ns(seg, &bgwriter->checkpoint);
 	uint64_t now = monotonic_ns();
 	bool idle = bgwriter->demand <= IDLE_DEMAND;
-	bool awaits_dirt = !bgwriter->aged_ns && setting(seg, SETTING_max_dirty_age);
+	bool awaits_dirty = !bgwriter->aged_ns && setting(seg, SETTING_max_dirty_age);
 
-	/* Listen first and look second, so that no news falls between. */
+	/* Ask for wakeups before testing their conditions, so that none is lost in between. */
 	atomic_store(&seg->header->bgwriter_wants,
 		     wakeups << WAKE_BITS | (idle ? WAKE_ON_DEMAND : 0) |
-			     (awaits_dirt ? WAKE_ON_DIRTY : 0) |
+			     (awaits_dirty ? WAKE_ON_DIRTY : 0) |
 			     (bgwriter->keeping_up ? WAKE_ON_SHORTAGE : 0) |
 			     (bgwriter->advising ? 0 : WAKE_ON_SAMPLE) | WAKE_ON_BACKLOG);
 	if (bgwriter->advising || bgwriter->adviser.trend)
 		timeout = least(timeout, ADVICE_PAUSE_NS);
 	if (setting(seg, SETTING_autosize_max))
 		timeout = least(timeout, HOUSEKEEPING_NS);
-	if (!idle || allocations(seg) != bgwriter->allocations || (awaits_dirt && dirty_total(seg)))
+	if (!idle || allocations(seg) != bgwriter->allocations ||
+	    (awaits_dirty && dirty_total(seg)))
 		timeout = least(timeout, pause_ns(bgwriter));
 	if (bgwriter->aged_ns)
 		timeout = least(timeout, bgwriter->aged_ns > now ? bgwriter->aged_ns - now : 0);
-	/* The bell for a change of setting may have rung during the last round. */
+	/* The wakeup for a changed setting may have come during the last round. */
 	if (bgwriter->aged_ns && bgwriter->age_limit_us != setting(seg, SETTING_max_dirty_age))
 		timeout = 0;
 	if (!atomic_exchange(&bgwriter->woken, false) && timeout > 0)
@@ -161,7 +167,10 @@ static void sleep_until_due(bp_writer *bgwriter)
 	atomic_store(&bgwriter->woken, false);
 }
 
-/* Follows a rise at once and a fall slowly. Returns the buffers taken since the last round. */
+/*
+ * Updates `demand`, which follows a rise at once and a fall slowly. Returns the buffers taken since
+ * the last round.
+ */
 static uint64_t measure_demand(bp_writer *bgwriter)
 {
 	uint64_t now = monotonic_ns();
@@ -215,7 +224,10 @@ static int clean_ahead(bp_writer *bgwriter, struct session *session, uint64_t re
 	return written;
 }
 
-/* Held pages come second, so that one holder does not keep the others dirty. */
+/*
+ * Writes a file's old dirty pages. Held pages wait for a second pass, so that one holder does not
+ * keep the others dirty.
+ */
 static int clean_aged_file(bp_writer *bgwriter, struct session *session, uint32_t file,
 			   uint32_t age_ms, uint32_t *next_ms)
 {
@@ -235,7 +247,7 @@ static int clean_aged_file(bp_writer *bgwriter, struct session *session, uint32_
 	return more < 0 ? more : written + more;
 }
 
-/* Writes pages somewhat before their time, in batches, so that none is late. */
+/* Writes dirty pages in batches, somewhat before max_dirty_age, so that none is late. */
 static int clean_aged(bp_writer *bgwriter, struct session *session)
 {
 	struct segment *seg = &bgwriter->pool->seg;
@@ -294,19 +306,19 @@ int bp_writer_step(bp_writer *bgwriter)
 		bgwriter->checkpoint.started_ns = bgwriter->round_ns;
 		return result;
 	}
-	if (bgwriter->round_ns - bgwriter->tidied_ns >= HOUSEKEEPING_NS) {
-		bgwriter->tidied_ns = bgwriter->round_ns;
+	if (bgwriter->round_ns - bgwriter->housekeeping_ns >= HOUSEKEEPING_NS) {
+		bgwriter->housekeeping_ns = bgwriter->round_ns;
 		(void)repair_all(&pool->seg);
 		fd_cache_trim(pool);
 	}
-	/* A stopped holder must not stop the writer for good. */
-	int64_t patience = session->thread.timeout_ns;
+	/* A stopped holder must not block bgwriter for good, so every wait gets a timeout. */
+	int64_t timeout_ns = session->thread.timeout_ns;
 
-	wait_begin(&session->thread, patience < 0 ? (int64_t)TIMEOUT_NS : patience, false);
+	wait_begin(&session->thread, timeout_ns < 0 ? (int64_t)TIMEOUT_NS : timeout_ns, false);
 	result = clean_ahead(bgwriter, session, recent);
 	result = add_result(result, clean_aged(bgwriter, session));
 	bgwriter->advising = adviser_round(&bgwriter->adviser, &pool->seg);
 	result = add_result(result, adviser_autosize(&bgwriter->adviser, session));
-	wait_begin(&session->thread, patience < 0 ? 25 * (int64_t)TIMEOUT_NS : patience, false);
+	wait_begin(&session->thread, timeout_ns < 0 ? 25 * (int64_t)TIMEOUT_NS : timeout_ns, false);
 	return add_result(result, checkpoint_step(session, &bgwriter->checkpoint));
 }

@@ -1,3 +1,8 @@
+/*
+ * bgwriter's timed checkpoint.
+ *
+ * Its list of pages is private, and holds none of them. A death leaves the unwritten pages dirty.
+ */
 #include "lib/bgwriter/checkpoint.h"
 
 #include "lib/base/describe.h"
@@ -31,7 +36,7 @@ uint64_t checkpoint_due_in_ns(const struct segment *seg, const struct checkpoint
 }
 
 static int collect_file(struct session *session, uint32_t file, struct checkpoint *checkpoint,
-			uint32_t *room)
+			uint32_t *capacity)
 {
 	struct segment *seg = session->thread.seg;
 	int result = sync_prepare(session, file);
@@ -39,10 +44,10 @@ static int collect_file(struct session *session, uint32_t file, struct checkpoin
 	while (result > 0) {
 		result =
 			dirty_collect(&session->thread, file, checkpoint->pages + checkpoint->count,
-				      *room - checkpoint->count);
+				      *capacity - checkpoint->count);
 		if (result < 0)
 			return fail_wait(session, result, "the dirty list of ", file);
-		if ((uint32_t)result <= *room - checkpoint->count) {
+		if ((uint32_t)result <= *capacity - checkpoint->count) {
 			checkpoint->count += (uint32_t)result;
 			return 0;
 		}
@@ -52,7 +57,7 @@ static int collect_file(struct session *session, uint32_t file, struct checkpoin
 		if (!pages)
 			return fail_file(seg, -ENOMEM, "cannot checkpoint", file);
 		checkpoint->pages = pages;
-		*room = larger;
+		*capacity = larger;
 	}
 	return result;
 }
@@ -60,17 +65,17 @@ static int collect_file(struct session *session, uint32_t file, struct checkpoin
 static int start(struct session *session, struct checkpoint *checkpoint)
 {
 	struct segment *seg = session->thread.seg;
-	uint32_t room = (uint32_t)dirty_total(seg) + RUN_PAGES;
+	uint32_t capacity = (uint32_t)dirty_total(seg) + RUN_PAGES;
 	int latest = 0;
 
 	*checkpoint = (struct checkpoint){.started_ns = monotonic_ns()};
-	checkpoint->pages = malloc(room * sizeof(*checkpoint->pages));
+	checkpoint->pages = malloc(capacity * sizeof(*checkpoint->pages));
 	if (!checkpoint->pages)
 		return fail_errno(-ENOMEM, "cannot checkpoint");
 	count(&session->thread, COUNT_checkpoints_timed, 1);
 	for (uint32_t file = 1; file <= file_top(seg); file++) {
 		int err = file_in_use(&seg->files[file])
-				  ? collect_file(session, file, checkpoint, &room)
+				  ? collect_file(session, file, checkpoint, &capacity)
 				  : 0;
 
 		if (err < 0)
@@ -81,7 +86,10 @@ static int start(struct session *session, struct checkpoint *checkpoint)
 	return latest;
 }
 
-/* Whole runs, so that neighbours still go out in one call. */
+/*
+ * Returns the index in the list up to which pages are due by now. It rounds up to whole runs, so
+ * that neighbours are still written in one call.
+ */
 static uint32_t share_due(const struct segment *seg, const struct checkpoint *checkpoint)
 {
 	double elapsed = (double)(monotonic_ns() - checkpoint->started_ns);

@@ -6,16 +6,16 @@
 #include "shm/table/dirty.h"
 
 struct checkpoint {
-	struct dirty_page *pages; /* NULL unless one is under way. */
+	struct dirty_page *pages; /* NULL unless a checkpoint is under way. */
 	uint32_t count;
 	uint32_t done;
 	uint32_t started_ms;
-	uint64_t started_ns; /* Of this one or the last. */
+	uint64_t started_ns; /* The start of this checkpoint, or of the last. */
 };
 
-/* The time until it has something to do, or UINT64_MAX for never. */
+/* Returns the time until checkpoint_step() has something to do, or UINT64_MAX for never. */
 uint64_t checkpoint_due_in_ns(const struct segment *seg, const struct checkpoint *checkpoint);
-/* Starts one, goes on with it or ends it, as the time demands. Returns the pages written. */
+/* Starts, continues or ends a checkpoint, as is due. Returns the pages written, or an error. */
 int checkpoint_step(struct session *session, struct checkpoint *checkpoint);
 
 #endif

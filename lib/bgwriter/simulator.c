@@ -1,3 +1,4 @@
+/* Simulating a scaled-down pool, for advice. A simulator is private to bgwriter. */
 #include "lib/bgwriter/simulator.h"
 
 #include "shm/policy/policy.h"
@@ -6,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LEARN_EVERY 256 /* Learning is the costly step, and there are many miniatures. */
+#define LEARN_EVERY 256 /* Learning is the costly step, and there are many simulators. */
 
-/* bgwriter cleans the real victims in time, so that their dirt plays no part in the choice. */
+/* A simulator does not prefer clean victims, since bgwriter cleans the real ones in time. */
 static const _Atomic uint64_t no_preference;
 
 static void *zeroed(size_t count, size_t size)

@@ -17,9 +17,10 @@ struct simulator {
 	uint64_t writes; /* Evictions of dirty pages. */
 };
 
+/* Returns 0 or -ENOMEM. Call simulator_free() in either case. */
 int simulator_init(struct simulator *sim, uint32_t size, uint32_t policy);
 void simulator_free(struct simulator *sim);
-/* Events as from sample_drain(). */
+/* Replays events from sample_drain(), and adds to `misses` and `writes`. */
 void simulator_run(struct simulator *sim, const uint64_t *events, uint32_t count);
 
 #endif

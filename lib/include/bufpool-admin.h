@@ -14,30 +14,30 @@
 extern "C" {
 #endif
 
-/* Start from {.struct_size = sizeof(struct bp_config)}: zero selects a field's default. */
+/* Start from {.struct_size = sizeof(struct bp_config)}. A field that is 0 gets its default. */
 struct bp_config {
 	size_t struct_size;
 	uint64_t size_bytes;	 /* Page buffers only, rounded down to whole pages. Required. */
-	uint64_t max_size_bytes; /* The machine's memory. */
-	const char *policy;	 /* "density" */
-	uint32_t page_size;	 /* 8192 */
-	uint32_t max_threads;	 /* 1024 */
-	uint32_t max_files;	 /* 4096 */
-	uint32_t mode;		 /* 0600; 0660 shares the pool with the creator's group. */
-	uint64_t compress_bytes; /* The compressed tier, beside size_bytes. None. */
+	uint64_t max_size_bytes; /* Default: the machine's memory. */
+	const char *policy;	 /* Default: "density". */
+	uint32_t page_size;	 /* Default: 8192. */
+	uint32_t max_threads;	 /* Default: 1024. */
+	uint32_t max_files;	 /* Default: 4096. */
+	uint32_t mode;		 /* Default: 0600. 0660 shares it with the creator's group. */
+	uint64_t compress_bytes; /* The compressed tier, beside size_bytes. Default: none. */
 };
 
 #define BP_IF_MISSING 0x1U /* bp_create(): return 1 if a usable pool has that name already. */
 #define BP_FORCE 0x2U	   /* bp_remove(): even if in use, damaged, or not all written. */
 
-/* Here too a NULL name stands for $BUFPOOL_NAME. */
+/* In bp_create() and bp_remove(), a NULL name stands for $BUFPOOL_NAME. */
 int bp_create(const char *name, const struct bp_config *config, unsigned flags);
 /* Checkpoints first. Returns 1 if it was forced past a failure, which bp_errmsg() describes. */
 int bp_remove(const char *name, unsigned flags);
 /* The names of this machine's pools, sorted, whether or not the caller can attach to them. */
 int bp_list(int (*visit)(const char *name, void *arg), void *arg);
 
-/* The library's, like a listing's item. */
+/* The library owns this struct, which lasts for one call of `progress` and may gain fields. */
 struct bp_resize_progress {
 	uint64_t done; /* Of `total` buffers to be added or emptied. */
 	uint64_t total;
@@ -50,8 +50,8 @@ struct bp_resize_progress {
 
 /*
  * Resizes a live pool, and obeys bp_set_timeout() while a page is held. `progress`, unless NULL, is
- * called often and must not use the pool; other than 0 from it is ECANCELED. After an error the
- * size is as before.
+ * called often and must not use the pool; if it returns other than 0, the resize fails with
+ * ECANCELED. After an error the size is as before.
  */
 int bp_resize(bp_pool *pool, int64_t bytes, unsigned flags,
 	      int (*progress)(const struct bp_resize_progress *progress, void *arg), void *arg);
@@ -65,14 +65,16 @@ int bp_resize_tier(bp_pool *pool, uint64_t bytes);
 struct bp_advice {
 	uint64_t size_bytes;
 	double miss_ratio;
-	double writes_per_get; /* Of dirty pages that are evicted. */
-	uint64_t gets;	       /* That the prediction rests on. */
+	double writes_per_get; /* Evictions of dirty pages, per get. */
+	uint64_t gets;	       /* The gets that the prediction rests on. */
 	int current;	       /* 1 for the present size. */
 	int recommended;       /* 1 for the smallest that is about as good as any. */
 	int warm; /* 0 while new pages keep coming, and it cannot tell whether less would do. */
 };
 
-/* Smallest size first. ESRCH without a background writer; ENODATA if it has seen too little. */
+/*
+ * Lists the advice, smallest size first. ESRCH without bgwriter; ENODATA if it has seen too little.
+ */
 int bp_advise(bp_pool *pool, int (*visit)(const struct bp_advice *advice, void *arg), void *arg);
 
 /* Later releases may add units at the end. */
@@ -126,13 +128,13 @@ struct bp_buffer_info {
 	uint32_t buffer;	     /* From 1. */
 	uint32_t holders;	     /* Holds on it, pins included. */
 	unsigned mode;		     /* The strongest of their modes, or 0. */
-	pid_t holder_pid;	     /* One that has that mode. */
+	pid_t holder_pid;	     /* A process that holds it in that mode. */
 };
 
 int bp_buffers(bp_pool *pool, int (*visit)(const struct bp_buffer_info *buffer, void *arg),
 	       void *arg);
 
-/* Its counters start when the thread first uses the pool. */
+/* A thread's counters start when it first uses the pool. */
 struct bp_thread_info {
 	const char *command;
 	const char *wait_for;  /* In words, such as "page" or "sync"; NULL unless it is waiting. */
@@ -183,8 +185,8 @@ uint64_t bp_trace_dropped(const bp_trace *trace);
 void bp_trace_close(bp_trace *trace);
 
 /*
- * Repairs what the dead left, then verifies every invariant of a live pool. Returns the number of
- * problems, each of which went to `report` unless that is NULL. Obeys bp_set_timeout().
+ * Repairs what dead threads left, then verifies every invariant of a live pool. Returns the number
+ * of problems, each of which went to `report` unless that is NULL. Obeys bp_set_timeout().
  */
 int bp_check(bp_pool *pool, void (*report)(const char *problem, void *arg), void *arg);
 
@@ -210,7 +212,10 @@ int64_t bp_save(bp_pool *pool, const char *path);
  */
 int64_t bp_load(bp_pool *pool, const char *path,
 		void (*skipped)(const char *path, int error, void *arg), void *arg);
-/* The same for one data file, from its start. `flags`: BP_DIRECT, BP_CHECKSUM, as its users'. */
+/*
+ * Reads in a data file from its start, as far as it fits, and returns how many pages it read.
+ * `flags` has BP_DIRECT and BP_CHECKSUM if the file's users open it with them.
+ */
 int64_t bp_prewarm(bp_pool *pool, const char *path, unsigned flags);
 /* Writes and drops a file's pages, and returns how many. *held, unless NULL, counts those left. */
 int64_t bp_evict(bp_pool *pool, const char *path, uint64_t *held);
@@ -220,9 +225,9 @@ typedef struct bp_writer bp_writer;
 
 int bp_writer_open(bp_pool *pool, bp_writer **writer);
 /*
- * Sleeps until a round is due, then repairs the dead, cleans ahead of the workers and, when its
- * time has come, checkpoints. Returns the pages written. After an error it may be called again;
- * EIDRM, once, tells that the segment has lost its name.
+ * Sleeps until a round is due, then repairs dead threads' slots, cleans ahead of the workers and,
+ * when its time has come, checkpoints. Returns the pages written. After an error it may be called
+ * again; EIDRM, once, tells that the segment has lost its name.
  */
 int bp_writer_step(bp_writer *writer);
 /* Makes the running or the next bp_writer_step() return soon. Safe in a signal handler. */
@@ -244,7 +249,7 @@ int bp_settings(bp_pool *pool, int (*visit)(const struct bp_setting_info *settin
 		void *arg);
 /* ENOENT for an unknown name, ERANGE for a value outside its limits. */
 int bp_set(bp_pool *pool, const char *name, uint64_t value);
-/* "density", "clock", "lru" or "lru2". The pages stay. */
+/* Switches to "density", "clock", "lru" or "lru2". The cached pages stay. */
 int bp_set_policy(bp_pool *pool, const char *policy);
 
 #ifdef __cplusplus

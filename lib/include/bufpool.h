@@ -42,7 +42,7 @@ typedef struct bp_page {
 #define BP_PIN 5U	/* Only keep the page in the pool. */
 #define BP_NOWAIT 0x10U /* EAGAIN rather than wait for another holder. */
 
-/* This thread's last error: cause and cure. */
+/* Describes this thread's last error: its cause, and what to do about it. */
 const char *bp_errmsg(void);
 const char *bp_version(void);
 
@@ -51,30 +51,37 @@ int bp_attach(const char *name, bp_pool **pool);
 /* Closes the attachment's files. EBUSY, with nothing done, while it has pages held. */
 int bp_detach(bp_pool *pool);
 size_t bp_page_size(const bp_pool *pool);
-/* The limit on each call's waits, for all threads of this attachment; -1, the default: none. */
+/* Limits each call's waits, for all threads of this attachment. -1, the default, means no limit. */
 int bp_set_timeout(bp_pool *pool, int milliseconds);
 
 int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file);
-/* EBUSY, with nothing done, while any thread holds a page from it; other errors close it too. */
+/*
+ * Fails with EBUSY, and does nothing, while any thread holds a page from the handle. After any
+ * other error the handle is closed all the same.
+ */
 int bp_close(bp_file *file);
 int64_t bp_size(bp_file *file);
-/* 1 once the file was unlinked or renamed over. */
+/* Returns 1 once the file was unlinked or renamed over. */
 int bp_stale(bp_file *file);
 int bp_truncate(bp_file *file, uint64_t bytes);
 int bp_unlink(bp_pool *pool, const char *path);
 int bp_rename(bp_pool *pool, const char *from, const char *to);
 
 int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page);
-/* A new zeroed page at the end, held as by BP_WRITE. */
+/* Adds a zeroed page at the end of the file, held as by BP_WRITE. */
 int bp_append(bp_file *file, bp_page *page);
 int bp_edit(bp_page *page, size_t offset, size_t length);
 /*
- * Changes so far are kept, as by bp_put(). After a failure the page is still held: as before for
- * EINVAL, EBADF, ENOBUFS and EAGAIN, and otherwise only pinned.
+ * Switches a held page to another mode. Changes so far are kept, as by bp_put(). After a failure
+ * the page is still held: as before for EINVAL, EBADF, ENOBUFS and EAGAIN, and otherwise only
+ * pinned.
  */
 int bp_relock(bp_page *page, unsigned mode);
 int bp_put(bp_page *page);
-/* All or none, whoever dies. The pages may belong to several files of one attachment. */
+/*
+ * Puts pages and commits their changes together: a death keeps all of them or none. The pages may
+ * belong to several files of one attachment.
+ */
 int bp_put_all(bp_page *const pages[], size_t count);
 int bp_undo(bp_page *page);
 /* Reads those of the pages that are missing into the pool, in large pieces, and holds none. */
@@ -83,21 +90,26 @@ int bp_prefetch(bp_file *file, uint64_t number, size_t count);
 /* Added to a scan's mode: start where the others are, and wrap around. */
 #define BP_ANY_ORDER 0x20U
 #define BP_TO_END UINT64_MAX /* As a scan's count. */
-#define BP_RING_AUTO (-1)    /* As its ring: let the pool choose. */
+#define BP_RING_AUTO (-1)    /* As a scan's ring: let the pool choose. */
 
 /*
- * Goes through `count` pages from `first`, reading ahead and recycling a ring of that many buffers
- * (0: none). BP_READ reads; BP_WRITE and BP_EDIT change; all three stop where the file ended when
- * the scan began. BP_OVERWRITE loads, and grows the file; with BP_TO_END, until it is closed.
- * A scan is used by one thread at a time, and is closed before its file.
+ * Goes through `count` pages from `first`, reading ahead and recycling a ring of `ring` buffers (0:
+ * none). BP_READ reads; BP_WRITE and BP_EDIT change; all three stop where the file ended when the
+ * scan began. BP_OVERWRITE is a bulk load, which grows the file; with BP_TO_END it goes on until it
+ * is closed. A scan is used by one thread at a time, and is closed before its file.
  */
 int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, int ring,
 		 bp_scan **scan);
-/* 1 with a page that the caller puts, 0 at the end. After an error, the same page is next. */
+/*
+ * Returns 1 with a page that the caller puts, or 0 at the end. After an error, the same page is
+ * next.
+ */
 int bp_scan_next(bp_scan *scan, bp_page *page);
 int bp_scan_close(bp_scan *scan);
 
-/* Atomic page by page. The count is short only at the end of the file, or after an error. */
+/*
+ * Both are atomic page by page. The count is short only at the end of the file, or after an error.
+ */
 ssize_t bp_pread(bp_file *file, void *buf, size_t length, uint64_t offset);
 ssize_t bp_pwrite(bp_file *file, const void *buf, size_t length, uint64_t offset);
 

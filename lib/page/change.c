@@ -1,3 +1,9 @@
+/*
+ * The steps of a change to a page.
+ *
+ * The page's write lock guards its bytes. If the thread dies before the commit point, repair copies
+ * the old bytes back from the undo area; after that point, repair finishes the commit.
+ */
 #include "lib/page/change.h"
 
 #include "lib/base/describe.h"
@@ -18,7 +24,10 @@ int change_reserve(struct session *session)
 	return area < 0 ? fail_errno(area, "cannot get shared memory for undo") : area;
 }
 
-/* A checksum has its place only in a whole page. A cut that comes between drops the page. */
+/*
+ * Grows the file to the end of a partial last page, since only a whole page has a checksum. If a
+ * cut comes between, it drops the page.
+ */
 static int complete_page(struct session *session, bp_file *file, uint64_t tag)
 {
 	struct segment *seg = session->thread.seg;
@@ -87,7 +96,7 @@ void change_rollback(struct session *session, uint32_t hold)
 		return;
 	undo_rollback(thread->seg, thread->id, held->area);
 	held->changing = false;
-	/* If the list cannot be had soon, the page stays on it, at the cost of one write. */
+	/* If the dirty list is busy, the page stays on it, which costs one needless write. */
 	if (held->was_clean) {
 		wait_begin(thread, thread->timeout_ns, true);
 		(void)dirty_remove(thread, &id, 1);

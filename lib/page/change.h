@@ -6,17 +6,18 @@
 #include "shm/lock/undo.h"
 #include "shm/table/dirty.h"
 
-/* An undo area, or an error. */
+/* Allocates one of the thread's undo areas. Returns its index, or an error. */
 int change_reserve(struct session *session);
 /* Lists the page as dirty and arms its undo area. Nothing that can fail is left for later. */
 int change_begin(struct session *session, uint32_t hold);
-/* Commits those of the holds that have begun a change, all at once. They stay locked. */
+/* Commits, all at once, the holds that have begun a change. Their pages stay locked. */
 void change_commit(struct session *session, const uint32_t *holds, uint32_t count);
+/* Restores the old bytes, if the hold has begun a change. The page stays locked. */
 void change_rollback(struct session *session, uint32_t hold);
 
 /*
- * The shortcuts use the rest, which are the steps that change_begin() and change_commit() end in.
- * Whatever work is added to those two must also make the matching test below return false.
+ * shortcut.c uses the functions below in place of change_begin() and change_commit(). Whoever adds
+ * work to those two must make the matching _is_plain() test return false when that work is due.
  */
 
 /* Whether change_begin() would only arm the undo area. */

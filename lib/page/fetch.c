@@ -1,3 +1,10 @@
+/*
+ * Getting a page's buffer, locked.
+ *
+ * A lookup takes no lock, so the tag is checked once the buffer is held. A new tag is inserted
+ * under the lock of its hash partition. A thread that fails or dies while it reads a page in leaves
+ * the buffer empty, and the next thread that wants the page fills it.
+ */
 #include "lib/page/fetch.h"
 
 #include "lib/base/describe.h"
@@ -23,13 +30,13 @@ static enum hold_kind kind_of(enum fetch how)
 	return how == FETCH_READ ? HOLD_READ : HOLD_PIN;
 }
 
-static bool to_change(enum fetch how)
+static bool is_for_writing(enum fetch how)
 {
 	return how == FETCH_WRITE || how == FETCH_BLANK;
 }
 
-/* A scan's ring has the first say. */
-static int obtain(struct session *session, uint32_t hold, bool *was_free)
+/* Makes the caller the writer of an untagged buffer. A scan's ring is tried first. */
+static int obtain_buffer(struct session *session, uint32_t hold, bool *was_free)
 {
 	int id = session->ring ? ring_recycle(session, hold) : 0;
 
@@ -56,9 +63,9 @@ static void record_get(struct session *session, uint32_t id, enum fetch how, boo
 	const struct policy *policy = &thread->seg->policy;
 
 	if (valid && !session->read_ahead)
-		hit_stats_hit(session, id, to_change(how));
+		hit_stats_hit(session, id, is_for_writing(how));
 	else
-		hit_stats_miss(session, PEEK(thread->seg->buffers[id].tag), to_change(how));
+		hit_stats_miss(session, PEEK(thread->seg->buffers[id].tag), is_for_writing(how));
 	sample_use(thread->seg, &thread->seg->buffers[id]);
 	if (session->read_ahead)
 		session->read_ahead--;
@@ -67,7 +74,10 @@ static void record_get(struct session *session, uint32_t id, enum fetch how, boo
 		policy_touch(policy, &thread->seg->buffers[id]);
 }
 
-/* For the buffer's writer. After a failure it keeps a hold of the kind `otherwise`. */
+/*
+ * Reads the page in if it must, and downgrades the lock to what `how` asks for. The caller is the
+ * buffer's writer. After a failure it keeps only a hold of the kind `otherwise`.
+ */
 static int fill(struct session *session, bp_file *file, uint32_t id, enum fetch how, uint32_t hold,
 		enum hold_kind otherwise)
 {
@@ -84,15 +94,17 @@ static int fill(struct session *session, bp_file *file, uint32_t id, enum fetch 
 	return err < 0 ? err : (int)id;
 }
 
-/* Returns the buffer, an error, or 0 if it is not the page's after all. */
+/* Locks a buffer that a lookup found. Returns it, an error, or 0 if it no longer has the page. */
 static int lock_found(struct session *session, bp_file *file, uint32_t id, uint64_t tag,
 		      enum fetch how, uint32_t hold)
 {
 	struct thread *thread = &session->thread;
 	struct buffer *buffer = &thread->seg->buffers[id];
-	bool writing = to_change(how);
+	bool writing = is_for_writing(how);
 
-	/* A change will look at the dirt, so let that cache miss overlap the lock's. */
+	/*
+	 * A change reads the buffer's dirty state, so overlap that CPU cache miss with the lock's.
+	 */
 	if (writing)
 		__builtin_prefetch(&thread->seg->links[id]);
 
@@ -108,7 +120,10 @@ static int lock_found(struct session *session, bp_file *file, uint32_t id, uint6
 
 	bool valid = !writing || page_is_valid(buffer);
 
-	/* A death may have left it tagged but outside its chain, and another in its place. */
+	/*
+	 * A death may have left an empty buffer tagged but outside its hash chain, and another
+	 * buffer may have the tag by now.
+	 */
 	result = valid ? (int)id : hash_lookup(thread, tag);
 	if (result != (int)id) {
 		page_unlock_write(thread, hold, 0);
@@ -118,12 +133,15 @@ static int lock_found(struct session *session, bp_file *file, uint32_t id, uint6
 	return writing ? fill(session, file, id, how, hold, 0) : (int)id;
 }
 
-/* Makes the caller the writer of an empty buffer with the tag, or names the one that has it. */
+/*
+ * Gives the tag to a new, empty buffer and returns it, with the caller as its writer. If another
+ * buffer has the tag already, returns 0 and puts that buffer in *other.
+ */
 static int tag_new(struct session *session, uint64_t tag, uint32_t hold, uint32_t *other)
 {
 	struct thread *thread = &session->thread;
 	bool was_free;
-	int id = obtain(session, hold, &was_free);
+	int id = obtain_buffer(session, hold, &was_free);
 	int err = id < 0 && id != -ENOBUFS ? id : hash_lock(thread, tag);
 
 	*other = 0;
@@ -143,7 +161,7 @@ static int tag_new(struct session *session, uint64_t tag, uint32_t hold, uint32_
 	return id;
 }
 
-/* As lock_found(), for a page that seems to be in no buffer. */
+/* Handles a miss. Returns the locked buffer, an error, or 0 if the lookup must be repeated. */
 static int lock_new(struct session *session, bp_file *file, uint64_t tag, enum fetch how,
 		    uint32_t hold)
 {
@@ -158,7 +176,7 @@ static int lock_new(struct session *session, bp_file *file, uint64_t tag, enum f
 
 	if (id <= 0)
 		return id < 0 ? id : lock_found(session, file, other, tag, how, hold);
-	hit_stats_miss(session, tag, to_change(how));
+	hit_stats_miss(session, tag, is_for_writing(how));
 	sample_use(seg, &seg->buffers[id]);
 	session->read_ahead = 0;
 	return fill(session, file, (uint32_t)id, how, hold, 0);
@@ -229,7 +247,7 @@ int fetch_anywhere(struct session *session, bp_file *file, uint64_t number, enum
 	}
 }
 
-/* Within the file, and not a last page that a truncation has yet to trim. */
+/* Whether the page lies within the file, and is not a last page that a cut has yet to trim. */
 static bool is_usable(const struct segment *seg, const struct file_entry *entry, uint64_t number)
 {
 	uint64_t word = atomic_load(&entry->size_word);
@@ -238,6 +256,7 @@ static bool is_usable(const struct segment *seg, const struct file_entry *entry,
 	return number < (word & SIZE_CUT ? size >> seg->page_shift : pages_in(seg, size));
 }
 
+/* Settles any pending cut that makes the page unusable. Returns -ENXIO if it is past the end. */
 static int make_usable(struct session *session, bp_file *file, uint64_t number)
 {
 	struct segment *seg = session->thread.seg;
@@ -333,7 +352,7 @@ int fetch_next(struct session *session, bp_file *file, uint32_t hold)
 		uint64_t tag = tag_make(file->id, 0);
 		bool was_free = false;
 		int result = size_settle_cut(session, file);
-		int id = result < 0 ? result : obtain(session, hold, &was_free);
+		int id = result < 0 ? result : obtain_buffer(session, hold, &was_free);
 
 		if (id < 0)
 			return id;

@@ -1,10 +1,14 @@
+/* Counting a get in the shared statistics. The counts are hints, and no lock guards them. */
 #include "lib/page/hit_stats.h"
 
 #include "shm/watch/heat.h"
 #include "shm/watch/tracequeue.h"
 
-/* A thread's first hits all count. After each so many more, half as many do, for twice as much. */
-#define SAMPLES_PER_RATE 1024
+/*
+ * A thread adds each of its first hits to the shared counts. After every HITS_PER_RATE additions it
+ * halves the share of hits that it adds, and doubles their weight, at most RAREST_SHIFT times.
+ */
+#define HITS_PER_RATE 1024
 #define RAREST_SHIFT 10
 
 void hit_stats_trace(struct session *session, uint64_t tag, bool write)
@@ -23,7 +27,7 @@ void hit_stats_share(struct session *session, uint32_t id, bool write)
 
 		atomic_fetch_add(&seg->files[tag_file(tag)].hits, UINT64_C(1) << shift);
 		heat_add(&seg->links[id], coarse_ms(), UINT64_C(1) << shift);
-		if (shift < RAREST_SHIFT && ++session->hits_shared % SAMPLES_PER_RATE == 0)
+		if (shift < RAREST_SHIFT && ++session->hits_shared % HITS_PER_RATE == 0)
 			session->share_below /= 2;
 	}
 	hit_stats_trace(session, tag, write);

@@ -1,29 +1,34 @@
 /*
- * Counting a get: in the thread's slot, for its file and buffer, and in a trace. A file's and a
- * buffer's counts are shared, so only a sample of a busy thread's hits go there.
+ * Counting a get.
+ *
+ * A get counts in the thread's slot, for its file and buffer, and in any trace. A file's and a
+ * buffer's counts are shared, so only a fraction of a busy thread's hits are added to them.
  */
 #ifndef LIB_PAGE_HIT_STATS_H
 #define LIB_PAGE_HIT_STATS_H
 
 #include "lib/base/session.h"
 
-/* Steps of the golden ratio fall evenly on any pattern of gets that repeats. */
+/*
+ * Draws the session's next ticket. Tickets also pick the hits for the shared counts, so they step
+ * by the golden ratio, which falls evenly on any repeating pattern of gets.
+ */
 static inline uint64_t ticket_next(struct session *session)
 {
 	return session->tickets += UINT64_C(0x9e3779b97f4a7c15);
 }
 
-/* Whether hit_stats_hit() has more to do for this ticket than to count. */
+/* Whether the hit with this ticket must go to the shared counts or to a trace. */
 static inline bool hit_stats_are_due(const struct session *session, const struct header *header,
 				     uint64_t ticket)
 {
 	return ticket <= (session->share_below | PEEK(header->policy.tracing));
 }
 
-/* That further work, for the session's latest ticket. */
+/* Adds a hit to the shared counts if the session's latest ticket is picked, and to any trace. */
 void hit_stats_share(struct session *session, uint32_t id, bool write);
 
-/* The caller holds the buffer. */
+/* Counts a hit on a buffer that the caller holds. */
 static inline void hit_stats_hit(struct session *session, uint32_t id, bool write)
 {
 	count(&session->thread, COUNT_hits, 1);
@@ -32,7 +37,7 @@ static inline void hit_stats_hit(struct session *session, uint32_t id, bool writ
 }
 
 void hit_stats_miss(struct session *session, uint64_t tag, bool write);
-/* For a get that is neither. */
+/* Reports a get to any trace without counting it. An append is neither a hit nor a miss. */
 void hit_stats_trace(struct session *session, uint64_t tag, bool write);
 
 #endif

@@ -1,4 +1,9 @@
-/* Getting and putting pages: the caller's side of a hold. */
+/*
+ * The general path for the pages that a caller holds.
+ *
+ * A session's holds are private to its thread. The page lock guards a page's bytes. If the thread
+ * dies, repair rolls back its uncommitted changes and releases its holds.
+ */
 #include "lib/page/page.h"
 
 #include "lib/base/error.h"
@@ -13,14 +18,14 @@
 
 static_assert(CALLER_HOLDS == 64, "the caller's holds are the first word of holds_used");
 
-static bool changes(unsigned mode)
+static bool mode_changes(unsigned mode)
 {
 	return mode == BP_WRITE || mode == BP_EDIT || mode == BP_OVERWRITE;
 }
 
 static enum fetch fetch_for(unsigned mode)
 {
-	if (changes(mode))
+	if (mode_changes(mode))
 		return mode == BP_OVERWRITE ? FETCH_BLANK : FETCH_WRITE;
 	return mode == BP_READ ? FETCH_READ : FETCH_PIN;
 }
@@ -32,7 +37,7 @@ int page_check_mode(const bp_file *file, unsigned mode)
 			    "bad mode %#x: use one of BP_READ, BP_WRITE, BP_EDIT, BP_OVERWRITE and "
 			    "BP_PIN",
 			    mode);
-	if (!changes(mode) || likely(page_may_change(file)))
+	if (!mode_changes(mode) || likely(page_may_change(file)))
 		return 0;
 	if (!(file->flags & BP_RDWR))
 		return file_check_writable(file);
@@ -48,7 +53,7 @@ static void hand_out(struct session *session, uint32_t hold, uint32_t id, uint64
 	page_sign(page, session, hold);
 }
 
-/* A hold, with an undo area if the mode needs one. */
+/* Starts a get. Returns a new hold, with an undo area if the mode needs one, or an error. */
 static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session **result)
 {
 	int err = page_check_mode(file, mode);
@@ -64,7 +69,7 @@ static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session 
 			-ENOBUFS,
 			"this thread holds %d pages already, which is the limit; is one not put?",
 			CALLER_HOLDS);
-	int area = changes(mode) ? change_reserve(session) : 0;
+	int area = mode_changes(mode) ? change_reserve(session) : 0;
 
 	if (area < 0)
 		return area;
@@ -80,9 +85,9 @@ static void hold_end(struct session *session, uint32_t hold)
 	struct thread *thread = &session->thread;
 	struct held *held = &session->held[hold];
 
-	if (changes(held->mode))
+	if (mode_changes(held->mode))
 		undo_free(thread, held->area);
-	if (changes(held->mode) && held_buffer(thread, hold))
+	if (mode_changes(held->mode) && held_buffer(thread, hold))
 		page_unlock_write(thread, hold, 0);
 	else
 		page_unlock(thread, hold);
@@ -149,7 +154,10 @@ int bp_append(bp_file *file, bp_page *page)
 		uint64_t start = number << seg->page_shift;
 		uint64_t end = file_size(file->entry);
 
-		/* Reserve for slower appenders too, who will find the file long enough. */
+		/*
+		 * Reserve disk space for slower appenders too, since they will find the file long
+		 * enough.
+		 */
 		if (result == 0)
 			result = size_grow(session, file, end < start ? end : start,
 					   start + seg->geometry.page_size);
@@ -190,7 +198,7 @@ int page_edit(bp_page *page, size_t offset, size_t length)
 	struct held *held = &session->held[hold_of(page)];
 	size_t page_size = session->thread.seg->geometry.page_size;
 
-	if (!changes(held->mode))
+	if (!mode_changes(held->mode))
 		return fail(-EINVAL, "the page is not held to be changed; get it with BP_EDIT");
 	if (offset > page_size || length > page_size - offset)
 		return fail(-EINVAL, "%zu bytes at offset %zu lie outside a page of %zu", length,
@@ -217,7 +225,7 @@ int bp_write_after(bp_page *page, bp_file *log)
 		return fail_not_held();
 	struct held *held = &session->held[hold_of(page)];
 
-	if (!changes(held->mode))
+	if (!mode_changes(held->mode))
 		return fail(-EINVAL, "bp_write_after: the page is not held to be changed");
 	if (!log || log->pool != PEEK(session->pool))
 		return fail(-EINVAL,
@@ -236,8 +244,8 @@ int bp_write_after(bp_page *page, bp_file *log)
 	return err;
 }
 
-/* Leaves a mode that changes, whose work is committed, for BP_READ or BP_PIN. */
-static void step_down(struct session *session, uint32_t hold, unsigned mode)
+/* Turns a write hold, whose changes are committed, into BP_READ or BP_PIN. */
+static void downgrade(struct session *session, uint32_t hold, unsigned mode)
 {
 	struct held *held = &session->held[hold];
 
@@ -255,11 +263,11 @@ static void read_to_pin(struct session *session, uint32_t hold)
 	session->held[hold].mode = BP_PIN;
 }
 
-/* From BP_READ or BP_PIN to a mode that needs more. */
-static int step_up(struct session *session, uint32_t hold, unsigned mode)
+/* Turns a BP_READ or BP_PIN hold into a stronger mode. */
+static int upgrade(struct session *session, uint32_t hold, unsigned mode)
 {
 	struct held *held = &session->held[hold];
-	int area = changes(mode) ? change_reserve(session) : 0;
+	int area = mode_changes(mode) ? change_reserve(session) : 0;
 
 	if (area < 0)
 		return area;
@@ -269,7 +277,7 @@ static int step_up(struct session *session, uint32_t hold, unsigned mode)
 
 	int result = fetch_pinned(session, held->file, fetch_for(mode), hold);
 
-	if (result < 0 && changes(mode))
+	if (result < 0 && mode_changes(mode))
 		undo_free(&session->thread, area);
 	if (result < 0)
 		return result;
@@ -293,25 +301,25 @@ int bp_relock(bp_page *page, unsigned mode)
 	unsigned before = held->mode;
 	int err = page_check_mode(held->file, mode);
 
-	if (err < 0 || (mode == before && !changes(mode)))
+	if (err < 0 || (mode == before && !mode_changes(mode)))
 		return err;
 	change_commit(session, &hold, 1);
 	held->log = 0;
-	if (changes(before) && changes(mode))
+	if (mode_changes(before) && mode_changes(mode))
 		held->mode = mode;
-	else if (changes(before))
-		step_down(session, hold, mode);
+	else if (mode_changes(before))
+		downgrade(session, hold, mode);
 	else if (mode == BP_PIN)
 		read_to_pin(session, hold);
 	else
-		err = step_up(session, hold, mode);
+		err = upgrade(session, hold, mode);
 	if (err < 0)
 		return err;
 	err = prepare(session, hold, held_buffer(&session->thread, hold), mode);
-	if (err == -EAGAIN && changes(before))
+	if (err == -EAGAIN && mode_changes(before))
 		held->mode = before;
 	else if (err < 0)
-		step_down(session, hold, err == -EAGAIN ? before : BP_PIN);
+		downgrade(session, hold, err == -EAGAIN ? before : BP_PIN);
 	return err;
 }
 

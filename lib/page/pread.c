@@ -9,7 +9,10 @@
 
 #include <string.h>
 
-/* A copy made through the pool must verify, so it gets the checksum as it would be stored. */
+/*
+ * Patches the copied bytes with the checksum that a write would store, so that a copy of the file
+ * made through the pool verifies.
+ */
 static void copy_checksum(const struct segment *seg, const char *data, const struct piece *piece,
 			  char *to)
 {
@@ -25,7 +28,7 @@ static void copy_checksum(const struct segment *seg, const char *data, const str
 		to[at - piece->start] = trailer[at - body];
 }
 
-/* Shortens the piece at the end of the file. */
+/* Copies a piece out under its page's read lock. Shortens the piece if the file ends first. */
 static int read_piece(struct session *session, bp_file *file, struct piece *piece, char *to)
 {
 	struct thread *thread = &session->thread;
@@ -65,7 +68,7 @@ ssize_t bp_pread(bp_file *file, void *buf, size_t length, uint64_t offset)
 
 		uint64_t pages = pages_in(&file->pool->seg, piece.start + (length - done));
 
-		/* If that fails, the piece's own read tells why. */
+		/* If the read-ahead fails, read_piece() reports why. */
 		if (pages > 1 && !session->read_ahead) {
 			int ahead = fetch_ahead(session, file, piece.page, pages);
 

@@ -18,7 +18,7 @@ int bp_prefetch(bp_file *file, uint64_t number, size_t count)
 
 	if (number >= pages)
 		return fail_past_end(file, number);
-	/* More than the pool holds would only push the first ones out again. */
+	/* Reading more pages than the pool holds would only evict the first ones. */
 	uint64_t end = number + least(least(count, pages - number), buffer_count(&file->pool->seg));
 
 	while (number < end) {

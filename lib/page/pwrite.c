@@ -1,4 +1,10 @@
-/* bp_pread() and bp_pwrite(): ranges of bytes, atomic page by page. */
+/*
+ * bp_pwrite(): writing a range of bytes, atomically page by page.
+ *
+ * The thread is the writer of a batch of pages at a time. It also holds the file's lock while it
+ * grows a write-through file. A death rolls back an uncommitted batch; in a write-through file it
+ * leaves the buffers empty, so that they are read in again.
+ */
 #include "lib/base/describe.h"
 #include "lib/file/locks.h"
 #include "lib/file/size.h"
@@ -13,21 +19,20 @@
 #include <string.h>
 
 /* Consecutive pages, held to be written together. */
-struct stretch {
+struct batch {
 	uint64_t offset;
-	size_t length; /* Of the bytes that go into them. */
+	size_t length; /* The number of bytes that go into these pages. */
 	const char *from;
 	uint32_t count;
 	uint32_t holds[RUN_PAGES];
 	uint32_t ids[RUN_PAGES];
 };
 
-static int stretch_add(struct session *session, bp_file *file, struct stretch *stretch,
-		       size_t wanted)
+static int batch_add(struct session *session, bp_file *file, struct batch *batch, size_t wanted)
 {
 	struct thread *thread = &session->thread;
-	struct piece piece = first_piece(thread->seg, stretch->offset + stretch->length,
-					 wanted - stretch->length);
+	struct piece piece =
+		first_piece(thread->seg, batch->offset + batch->length, wanted - batch->length);
 	bool whole = piece.length == thread->seg->geometry.page_size;
 	bool through = file->flags & BP_WRITE_THROUGH;
 	int area = through ? 0 : change_reserve(session);
@@ -45,37 +50,36 @@ static int stretch_add(struct session *session, bp_file *file, struct stretch *s
 	}
 	held_begin(&session->held[hold], file, 0, area);
 	session->held[hold].buffer = &thread->seg->buffers[id];
-	stretch->holds[stretch->count] = hold;
-	stretch->ids[stretch->count++] = (uint32_t)id;
-	stretch->length += piece.length;
+	batch->holds[batch->count] = hold;
+	batch->ids[batch->count++] = (uint32_t)id;
+	batch->length += piece.length;
 	return 0;
 }
 
-/* Waits for the first page only, and takes as many more as come easily. */
-static int stretch_take(struct session *session, bp_file *file, struct stretch *stretch,
-			size_t wanted)
+/* Locks a batch: waits for its first page, then adds the pages that need no wait. */
+static int batch_take(struct session *session, bp_file *file, struct batch *batch, size_t wanted)
 {
 	struct thread *thread = &session->thread;
 	uint32_t limit = (fetch_batch_limit(thread) + 1) / 2;
-	int err = stretch_add(session, file, stretch, wanted);
+	int err = batch_add(session, file, batch, wanted);
 
-	if (err < 0 || stretch->length == wanted)
+	if (err < 0 || batch->length == wanted)
 		return err;
 	POKE(thread->slot->batching, 1);
 	thread->nowait = true;
-	while (err == 0 && stretch->length < wanted && stretch->count < limit)
-		err = stretch_add(session, file, stretch, wanted);
+	while (err == 0 && batch->length < wanted && batch->count < limit)
+		err = batch_add(session, file, batch, wanted);
 	thread->nowait = false;
 	return 0;
 }
 
-/* Rolls back whatever was not committed. */
-static void stretch_release(struct session *session, bp_file *file, const struct stretch *stretch)
+/* Unlocks the batch's pages, after rolling back whatever was not committed. */
+static void batch_release(struct session *session, bp_file *file, const struct batch *batch)
 {
 	struct thread *thread = &session->thread;
 
-	for (uint32_t i = 0; i < stretch->count; i++) {
-		uint32_t hold = stretch->holds[i];
+	for (uint32_t i = 0; i < batch->count; i++) {
+		uint32_t hold = batch->holds[i];
 
 		change_rollback(session, hold);
 		if (!(file->flags & BP_WRITE_THROUGH))
@@ -87,12 +91,15 @@ static void stretch_release(struct session *session, bp_file *file, const struct
 	POKE(thread->slot->batching, 0);
 }
 
-/* The pages are held meanwhile, so that nobody sees the new length without the new bytes. */
-static int grow_for(struct session *session, bp_file *file, const struct stretch *stretch)
+/*
+ * Grows the file to cover the batch. The caller holds the pages, so that nobody sees the new length
+ * without the new bytes. Returns 0, SIZE_RETRY or an error.
+ */
+static int grow_for(struct session *session, bp_file *file, const struct batch *batch)
 {
 	struct segment *seg = session->thread.seg;
-	uint64_t start = stretch->offset - stretch->offset % seg->geometry.page_size;
-	uint64_t end = stretch->offset + stretch->length;
+	uint64_t start = batch->offset - batch->offset % seg->geometry.page_size;
+	uint64_t end = batch->offset + batch->length;
 	uint64_t word = atomic_load(&file->entry->size_word);
 
 	if (file->flags & BP_CHECKSUM)
@@ -106,78 +113,83 @@ static int grow_for(struct session *session, bp_file *file, const struct stretch
 	return size_grow(session, file, start, end);
 }
 
-/* A write-through buffer is empty until the file has the bytes, so a death has it read again. */
-static void copy_in(struct session *session, const struct stretch *stretch, bool through)
+/*
+ * Copies the caller's bytes into the buffers. A write-through buffer stays empty until the file has
+ * the bytes, so that after a death the page is read in again.
+ */
+static void copy_in(struct session *session, const struct batch *batch, bool through)
 {
 	struct thread *thread = &session->thread;
 	size_t done = 0;
 
-	for (uint32_t i = 0; i < stretch->count; i++) {
+	for (uint32_t i = 0; i < batch->count; i++) {
 		struct piece piece =
-			first_piece(thread->seg, stretch->offset + done, stretch->length - done);
+			first_piece(thread->seg, batch->offset + done, batch->length - done);
 
 		if (through)
-			page_set_valid(&thread->seg->buffers[stretch->ids[i]], false);
+			page_set_valid(&thread->seg->buffers[batch->ids[i]], false);
 		else
-			undo_save(thread, session->held[stretch->holds[i]].area, piece.start,
+			undo_save(thread, session->held[batch->holds[i]].area, piece.start,
 				  piece.length);
-		memcpy(buffer_data(thread->seg, stretch->ids[i]) + piece.start,
-		       stretch->from + done, piece.length);
+		memcpy(buffer_data(thread->seg, batch->ids[i]) + piece.start, batch->from + done,
+		       piece.length);
 		done += piece.length;
 	}
 }
 
-static int store_back(struct session *session, bp_file *file, const struct stretch *stretch)
+static int store_back(struct session *session, bp_file *file, const struct batch *batch)
 {
 	int result = 0;
 
-	for (uint32_t i = 0; i < stretch->count && result == 0; i++)
-		result = change_begin(session, stretch->holds[i]);
+	for (uint32_t i = 0; i < batch->count && result == 0; i++)
+		result = change_begin(session, batch->holds[i]);
 	if (result == 0)
-		result = grow_for(session, file, stretch);
+		result = grow_for(session, file, batch);
 	if (result == 0) {
-		copy_in(session, stretch, false);
-		change_commit(session, stretch->holds, stretch->count);
+		copy_in(session, batch, false);
+		change_commit(session, batch->holds, batch->count);
 	}
 	return result;
 }
 
-static int store_through(struct session *session, bp_file *file, const struct stretch *stretch)
+static int store_through(struct session *session, bp_file *file, const struct batch *batch)
 {
 	struct segment *seg = session->thread.seg;
-	int result = grow_for(session, file, stretch);
+	int result = grow_for(session, file, batch);
 
 	if (result != 0)
 		return result;
-	for (uint32_t i = 0; tier_is_on(seg) && i < stretch->count; i++)
-		tier_forget(&session->thread, PEEK(seg->buffers[stretch->ids[i]].tag));
-	copy_in(session, stretch, true);
-	result = io_write_bytes(session, stretch->ids, stretch->count,
-				stretch->offset % seg->geometry.page_size, stretch->length);
-	for (uint32_t i = 0; i < stretch->count && result == 0; i++) {
+	for (uint32_t i = 0; tier_is_on(seg) && i < batch->count; i++)
+		tier_forget(&session->thread, PEEK(seg->buffers[batch->ids[i]].tag));
+	copy_in(session, batch, true);
+	result = io_write_bytes(session, batch->ids, batch->count,
+				batch->offset % seg->geometry.page_size, batch->length);
+	for (uint32_t i = 0; i < batch->count && result == 0; i++) {
 		count(&session->thread, COUNT_buffers_sync, 1);
-		file_trim_page(seg, stretch->ids[i]);
-		page_set_valid(&seg->buffers[stretch->ids[i]], true);
+		file_trim_page(seg, batch->ids[i]);
+		page_set_valid(&seg->buffers[batch->ids[i]], true);
 	}
 	return result;
 }
 
-/* Writes the first stretch->length of the wanted bytes. 0, SIZE_RETRY or an error. */
-static int write_stretch(struct session *session, bp_file *file, struct stretch *stretch,
-			 size_t wanted)
+/* Writes the first batch->length of the wanted bytes. Returns 0, SIZE_RETRY or an error. */
+static int write_batch(struct session *session, bp_file *file, struct batch *batch, size_t wanted)
 {
-	int result = stretch_take(session, file, stretch, wanted);
+	int result = batch_take(session, file, batch, wanted);
 
 	if (result == 0)
-		result = file->flags & BP_WRITE_THROUGH ? store_through(session, file, stretch)
-							: store_back(session, file, stretch);
-	stretch_release(session, file, stretch);
+		result = file->flags & BP_WRITE_THROUGH ? store_through(session, file, batch)
+							: store_back(session, file, batch);
+	batch_release(session, file, batch);
 	return result;
 }
 
-/* With SIZE_ADOPT set, a death between the file's growth and the entry's is noticed. */
-static int write_stretch_locked(struct session *session, bp_file *file, struct stretch *stretch,
-				size_t wanted)
+/*
+ * Writes a batch under the file's lock, so that it may grow a write-through file. SIZE_ADOPT is set
+ * meanwhile, so that a death between the file's growth and the entry's is noticed.
+ */
+static int write_batch_locked(struct session *session, bp_file *file, struct batch *batch,
+			      size_t wanted)
 {
 	int result = file_lock(session, file->id);
 
@@ -186,7 +198,7 @@ static int write_stretch_locked(struct session *session, bp_file *file, struct s
 	result = size_settle_locked(session, file->id);
 	if (result == 0) {
 		atomic_fetch_or(&file->entry->size_word, SIZE_ADOPT);
-		result = write_stretch(session, file, stretch, wanted);
+		result = write_batch(session, file, batch, wanted);
 		if (result == 0)
 			size_adopt(file->entry, 0);
 	}
@@ -214,23 +226,22 @@ ssize_t bp_pwrite(bp_file *file, const void *buf, size_t length, uint64_t offset
 	if (err < 0)
 		return err;
 	while (err >= 0 && done < length) {
-		struct stretch stretch = {.offset = offset + done,
-					  .from = (const char *)buf + done};
-		size_t wanted = singly ? first_piece(seg, stretch.offset, length - done).length
+		struct batch batch = {.offset = offset + done, .from = (const char *)buf + done};
+		size_t wanted = singly ? first_piece(seg, batch.offset, length - done).length
 				       : length - done;
-		bool grows = stretch.offset + wanted > file_size(file->entry);
+		bool grows = batch.offset + wanted > file_size(file->entry);
 
 		if (file->flags & BP_WRITE_THROUGH && (grows || err == SIZE_RETRY)) {
-			err = write_stretch_locked(session, file, &stretch, wanted);
+			err = write_batch_locked(session, file, &batch, wanted);
 		} else {
 			err = size_settle_cut(session, file);
 			if (err == 0)
-				err = write_stretch(session, file, &stretch, wanted);
+				err = write_batch(session, file, &batch, wanted);
 		}
 		if (err == 0)
-			done += stretch.length;
-		/* There may be room for some of the pages. */
-		if ((err == -ENOSPC || err == -EFBIG || err == -EDQUOT) && stretch.count > 1) {
+			done += batch.length;
+		/* The disk may have space for some of the pages, so go on one page at a time. */
+		if ((err == -ENOSPC || err == -EFBIG || err == -EDQUOT) && batch.count > 1) {
 			singly = true;
 			err = 0;
 		}

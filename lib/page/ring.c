@@ -1,3 +1,8 @@
+/*
+ * The ring of buffers that a scan recycles.
+ *
+ * A ring is private to its scan, so no lock guards it. A death leaves its pages to the policy.
+ */
 #include "lib/page/ring.h"
 
 #include "lib/store/evict.h"
@@ -6,8 +11,8 @@
 
 #include <stdlib.h>
 
-#define LOG_SYNCS_BORNE 2
-#define NEARLY 1.5F
+#define LOG_SYNCS_TO_GROW 2
+#define ADJACENT_VALUE_FACTOR 1.5F
 
 int ring_init(struct ring *ring, uint32_t size, uint32_t room)
 {
@@ -22,6 +27,7 @@ static struct dirty_page *ring_at(const struct ring *ring, uint32_t index)
 	return &ring->pages[index < ring->room ? index : index - ring->room];
 }
 
+/* Whether the buffer still has the page that the scan put there, and nobody else has used it. */
 static bool still_ours(const struct segment *seg, const struct dirty_page *page)
 {
 	return PEEK(seg->buffers[page->buffer].tag) == page->tag &&
@@ -50,7 +56,10 @@ void ring_abandon(struct segment *seg, const struct ring *ring)
 			policy_set_ring(&seg->policy, ring_at(ring, i)->buffer, true);
 }
 
-/* Writes the oldest page and those that follow it. A failure shows when they are recycled. */
+/*
+ * Writes the ring's oldest pages; a failure shows when they are recycled. Doubles the ring if such
+ * writes keep forcing log syncs.
+ */
 static void write_behind(struct session *session)
 {
 	struct thread *thread = &session->thread;
@@ -66,7 +75,7 @@ static void write_behind(struct session *session)
 	synced = PEEK(thread->slot->counters[COUNT_log_syncs]) - synced;
 	count(thread, COUNT_ring_log_syncs, synced);
 	ring->log_syncs += (uint32_t)synced;
-	if (ring->log_syncs >= LOG_SYNCS_BORNE)
+	if (ring->log_syncs >= LOG_SYNCS_TO_GROW)
 		ring_grow(thread, ring, ring->size);
 }
 
@@ -94,7 +103,8 @@ static int take_adjacent(struct session *session, uint32_t hold)
 	uint32_t victim = policy_victim(&seg->policy, true);
 
 	if (buffer_is_dirty(seg, id) ||
-	    !(policy_value(&seg->policy, id) <= NEARLY * policy_value(&seg->policy, victim)))
+	    !(policy_value(&seg->policy, id) <=
+	      ADJACENT_VALUE_FACTOR * policy_value(&seg->policy, victim)))
 		id = victim;
 	int taken = evict_page(session, hold, id, PEEK(seg->buffers[id].tag));
 

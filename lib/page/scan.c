@@ -1,4 +1,9 @@
-/* Scans and prefetching. */
+/*
+ * Scans: going through a range of a file's pages.
+ *
+ * One thread uses a scan at a time. process_lock() guards a handle's list of scans. The scan
+ * positions in the segment are hints, and a dead scan's position just grows old.
+ */
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/base/process.h"
@@ -15,11 +20,11 @@
 #include <stdlib.h>
 
 #define KIB UINT64_C(1024)
-#define READ_AHEAD_BYTES (128 * KIB) /* Twice that without the kernel's own. */
+#define READ_AHEAD_BYTES (128 * KIB) /* Doubled for BP_DIRECT, which has no kernel read-ahead. */
 #define GROWTH_BYTES (4096 * KIB)
-#define FOLLOWER_NAP_NS 50000
+#define FOLLOWER_SLEEP_NS 50000
 #define FIRST_WAITS_NS (10 * MILLISECOND_NS)
-#define LONGEST_WAIT_NS (10 * MILLISECOND_NS) /* In one call. */
+#define LONGEST_WAIT_NS (10 * MILLISECOND_NS) /* The limit for one call. */
 #define WAITING_SHARE 2
 #define LARGEST_RING 65536U
 
@@ -28,21 +33,25 @@ struct bp_scan {
 	unsigned mode;
 	bool any_order;
 	uint64_t opened_ns;
-	uint64_t waited_ns; /* For followers. */
+	uint64_t waited_ns; /* Time spent waiting for scans that follow this one. */
 	uint64_t first;
 	uint64_t end;
 	uint64_t next;
 	uint64_t stop; /* Where this lap ends: at `end`, then where a joined scan began. */
 	uint64_t joined_at;
-	uint32_t piece;	      /* Pages to read at once. */
-	uint32_t read_ahead;  /* Pages read, and not yet handed out. */
-	uint64_t size_before; /* Of a file that is being loaded, and what this scan grew it to. */
+	uint32_t batch;	     /* Pages to read at once. */
+	uint32_t read_ahead; /* Pages read, and not yet handed out. */
+	/* In a bulk load, the file's size before and after the latest growth. */
+	uint64_t size_before;
 	uint64_t size_grown;
 	struct ring ring;
-	struct scan_position *place;
+	struct scan_position *position;
 };
 
-/* A range that fits comfortably gets no ring. One that changes pages needs time to write them. */
+/*
+ * Returns the ring size for BP_RING_AUTO. A range that fits comfortably in the pool gets no ring. A
+ * scan that changes pages gets a larger one, since it needs time to write them.
+ */
 static uint32_t choose_ring(const bp_scan *scan)
 {
 	const struct segment *seg = &scan->link.file->pool->seg;
@@ -55,7 +64,7 @@ static uint32_t choose_ring(const bp_scan *scan)
 		bytes = 2 * GROWTH_BYTES;
 	uint64_t size = bytes >> seg->page_shift;
 
-	return (uint32_t)least(size > 2 * scan->piece ? size : 2 * scan->piece,
+	return (uint32_t)least(size > 2 * scan->batch ? size : 2 * scan->batch,
 			       buffer_count(seg) / 8);
 }
 
@@ -65,15 +74,15 @@ static int plan_buffers(bp_scan *scan, int ring)
 	uint64_t ahead = READ_AHEAD_BYTES << !!(scan->link.file->flags & BP_DIRECT);
 	uint32_t largest = (uint32_t)least(buffer_count(seg) / 4, LARGEST_RING);
 
-	scan->piece = (uint32_t)least(ahead >> seg->page_shift, RUN_PAGES);
+	scan->batch = (uint32_t)least(ahead >> seg->page_shift, RUN_PAGES);
 
 	/* The pool may have grown since `largest` was taken. */
 	uint32_t size = ring == BP_RING_AUTO ? (uint32_t)least(choose_ring(scan), largest)
 					     : (uint32_t)least((uint32_t)ring, buffer_count(seg));
 
-	/* Half the ring, so that the caller may still hold what came before. */
+	/* Read at most half the ring at once, so that the caller may still hold earlier pages. */
 	if (size)
-		scan->piece = (uint32_t)least(scan->piece, (size + 1) / 2);
+		scan->batch = (uint32_t)least(scan->batch, (size + 1) / 2);
 	return ring_init(&scan->ring, size, ring == BP_RING_AUTO ? largest : size);
 }
 
@@ -89,7 +98,7 @@ static void join_others(struct session *session, bp_scan *scan)
 	}
 }
 
-static void enlist(bp_scan *scan)
+static void link_to_file(bp_scan *scan)
 {
 	process_lock();
 	scan->link.next = scan->link.file->scans;
@@ -97,7 +106,7 @@ static void enlist(bp_scan *scan)
 	process_unlock();
 }
 
-static void delist(const bp_scan *scan)
+static void unlink_from_file(const bp_scan *scan)
 {
 	struct scan_link **link = &scan->link.file->scans;
 
@@ -161,9 +170,9 @@ int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, i
 	if (any_order)
 		join_others(session, opened);
 	if (mode != BP_OVERWRITE && first < end)
-		opened->place =
+		opened->position =
 			scan_position_take(&file->pool->seg, tag_make(file->id, opened->next));
-	enlist(opened);
+	link_to_file(opened);
 	*scan = opened;
 	return 0;
 }
@@ -173,51 +182,52 @@ static bool is_followed(const bp_scan *scan, uint64_t tag)
 	const struct segment *seg = &scan->link.file->pool->seg;
 	uint64_t pages = pages_in(seg, file_size(scan->link.file->entry));
 
-	/* Further behind than half the file is ahead. */
-	return scan_position_follows(seg, scan->place, tag, least(buffer_count(seg), pages) / 2,
+	/* A scan that is more than half the file behind counts as being ahead. */
+	return scan_position_follows(seg, scan->position, tag, least(buffer_count(seg), pages) / 2,
 				     pages);
 }
 
 /*
- * Keeps the pages that another scan is about to need. Once the ring may grow no more it waits for
- * that scan, but in all for no more than a share of its own time, so a slow one is left behind.
+ * Grows the ring to keep the pages that another scan is about to need. Once the ring is at its
+ * capacity, a BP_ANY_ORDER scan waits for that follower. The waits are limited in proportion to the
+ * time that this scan has worked, so a slow follower is left behind.
  */
-static void mind_followers(struct session *session, bp_scan *scan)
+static void keep_pages_for_followers(struct session *session, bp_scan *scan)
 {
-	uint64_t due = ring_due(&scan->ring, scan->piece);
+	uint64_t due = ring_due(&scan->ring, scan->batch);
 	uint64_t own = tag_make(scan->link.file->id, scan->next);
-	uint64_t last = least(due + scan->piece - 1, due < own ? own - 1 : UINT64_MAX);
+	uint64_t last = least(due + scan->batch - 1, due < own ? own - 1 : UINT64_MAX);
 	uint64_t call_ends_ns =
 		scan->waited_ns + least(LONGEST_WAIT_NS, (uint64_t)session->thread.timeout_ns);
 
 	while (due && is_followed(scan, last) &&
-	       !ring_grow(&session->thread, &scan->ring, scan->piece)) {
+	       !ring_grow(&session->thread, &scan->ring, scan->batch)) {
 		uint64_t now = monotonic_ns();
 		uint64_t worked = now - scan->opened_ns - scan->waited_ns;
 
 		if (!scan->any_order || scan->waited_ns >= call_ends_ns ||
 		    scan->waited_ns > FIRST_WAITS_NS + WAITING_SHARE * worked)
 			break;
-		sleep_ns(FOLLOWER_NAP_NS);
+		sleep_ns(FOLLOWER_SLEEP_NS);
 		scan->waited_ns += monotonic_ns() - now;
 	}
 }
 
-/* An error here is left for the get of the page to report. */
+/* Reads in the next batch if the next page is missing. The page's own get reports any error. */
 static void read_ahead(struct session *session, bp_scan *scan)
 {
 	if (scan->read_ahead ||
 	    hash_peek(session->thread.seg, tag_make(scan->link.file->id, scan->next)))
 		return;
-	mind_followers(session, scan);
+	keep_pages_for_followers(session, scan);
 
 	int pages = fetch_ahead(session, scan->link.file, scan->next,
-				least(scan->piece, scan->stop - scan->next));
+				least(scan->batch, scan->stop - scan->next));
 
 	scan->read_ahead = pages > 0 ? (uint32_t)pages : 0;
 }
 
-/* In a large piece if there is room for one. */
+/* Grows the file for a bulk load: by a large step, or by one page if space is short. */
 static int grow_ahead(struct session *session, bp_scan *scan)
 {
 	struct segment *seg = session->thread.seg;
@@ -244,13 +254,13 @@ static void advance(bp_scan *scan)
 		scan->next = scan->first;
 		scan->stop = scan->joined_at;
 	}
-	if (scan->place) {
-		POKE(scan->place->tag,
+	if (scan->position) {
+		POKE(scan->position->tag,
 		     scan->next < scan->stop ? tag_make(scan->link.file->id, scan->next) : 0);
 		if (scan->next % 16 == 0)
-			POKE(scan->place->seen_ms, coarse_ms());
+			POKE(scan->position->seen_ms, coarse_ms());
 		if (scan->next == scan->stop)
-			scan->place = NULL;
+			scan->position = NULL;
 	}
 }
 
@@ -301,6 +311,7 @@ int bp_scan_next(bp_scan *scan, bp_page *page)
 	return err;
 }
 
+/* Releases the ring and the scan position, and cuts off what a bulk load grew but did not fill. */
 static int finish(bp_scan *scan)
 {
 	struct session *session;
@@ -311,8 +322,8 @@ static int finish(bp_scan *scan)
 	if (scan->ring.count &&
 	    !is_followed(scan, tag_make(scan->link.file->id, scan->next - (scan->next > 0))))
 		ring_abandon(seg, &scan->ring);
-	if (scan->place)
-		POKE(scan->place->tag, 0);
+	if (scan->position)
+		POKE(scan->position->tag, 0);
 	if (scan->size_grown > loaded) {
 		err = session_enter(scan->link.file->pool, &session);
 		if (err == 0)
@@ -320,7 +331,7 @@ static int finish(bp_scan *scan)
 					     loaded > scan->size_before ? loaded
 									: scan->size_before);
 	}
-	delist(scan);
+	unlink_from_file(scan);
 	return err;
 }
 

@@ -1,9 +1,11 @@
 /*
- * Shortcuts for a page that is cached and that nobody is in the way of: no lock, no system call,
- * and for a read no store outside the thread's own lines. Each does what page.c would, and
- * leaves whatever is unusual to it, with nothing done.
+ * The fast paths for a cached page that no other thread is in the way of.
  *
- * What is rare is a tail call, so that the usual path has no registers to save.
+ * A shortcut waits for no lock, normally makes no system call, and for a read stores only to the
+ * thread's own cache lines. It takes the steps of page.c in the same order, so repair need not know
+ * of it. In any unusual case it withdraws its hold and calls page.c.
+ *
+ * Rare work is a tail call, so that the usual path has no registers to save.
  */
 #include "lib/page/shortcut.h"
 
@@ -22,15 +24,18 @@
 #endif
 
 #define INLINE __attribute__((always_inline)) static inline
-#define APART __attribute__((noinline)) static
+#define NOINLINE __attribute__((noinline)) static
 
-/* As hash_peek(). While the table grows, the first partition's mask may miss in the others. */
+/*
+ * Returns the head of the tag's hash chain. It uses the first partition's mask for all, so while
+ * the table grows it may pick the wrong chain, which only sends the get down the general path.
+ */
 INLINE uint32_t first_in_chain(const bp_file *file, uint64_t tag)
 {
 	return PEEK(file->buckets[hash_of(tag) & PEEK(file->header->bucket_masks[0])]);
 }
 
-/* Buffer 0 has no tag and no successor. */
+/* Returns the tag's buffer, or 0, with no lock. Buffer 0 has no tag and no successor. */
 INLINE uint32_t find(const bp_file *file, uint64_t tag)
 {
 	uint32_t id = first_in_chain(file, tag);
@@ -40,7 +45,10 @@ INLINE uint32_t find(const bp_file *file, uint64_t tag)
 	return id;
 }
 
-/* A number that is too large may have made the tag of another file's page. It fails here. */
+/*
+ * Whether the file has the page. This also rejects a number so large that it made the tag of
+ * another file's page.
+ */
 INLINE bool has_page(const bp_file *file, uint64_t number)
 {
 	uint64_t offset;
@@ -55,19 +63,19 @@ INLINE bool is_ours(const struct session *session, const bp_file *file, const bp
 	       likely(PEEK(session->pool) == file->pool);
 }
 
-/* The caller's lowest free hold, or its last if none is free. */
+/* Returns the lowest free one of the caller's holds, or the last if none is free. */
 INLINE size_t free_hold(const struct thread *thread)
 {
 	return (size_t)__builtin_ctzll(~thread->holds_used[0] | UINT64_C(1) << (CALLER_HOLDS - 1));
 }
 
-/* Whether writers look at that hold already, and it is surely free. */
+/* Whether free_hold()'s result is surely free, and below hold_top, where writers look. */
 INLINE bool is_ready(const struct thread *thread, size_t hold)
 {
 	return likely(hold < thread->hold_top) && likely(hold != CALLER_HOLDS - 1);
 }
 
-APART int note_use(struct session *session, struct buffer *buffer, bool write)
+NOINLINE int record_use(struct session *session, struct buffer *buffer, bool write)
 {
 	struct segment *seg = session->thread.seg;
 
@@ -85,12 +93,12 @@ INLINE int count_hit(struct session *session, const struct header *header, struc
 	if (unlikely(hit_stats_are_due(session, header, ticket)) ||
 	    unlikely(policy_is_due(&header->policy, buffer)) ||
 	    unlikely(sample_is_due(header, buffer)))
-		return note_use(session, buffer, write);
+		return record_use(session, buffer, write);
 	return 0;
 }
 
-/* Withdraws the hold that a shortcut has filled but not yet marked as used. */
-APART int get_slowly(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
+/* Withdraws a hold that is in the slot but not yet in holds_used, and takes the general path. */
+NOINLINE int withdraw_and_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 {
 	struct thread *thread = &current_session->thread;
 
@@ -134,7 +142,7 @@ INLINE int get_to_read(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 	if (unlikely(!id) || !is_ready(&session->thread, hold))
 		return page_get(file, number, mode, page);
 	if (!try_read(&session->thread, hold, file, id, tag) || !has_page(file, number))
-		return get_slowly(file, number, mode, page);
+		return withdraw_and_get(file, number, mode, page);
 	session->thread.holds_used[0] |= UINT64_C(1) << hold;
 	page->number = number;
 
@@ -148,7 +156,10 @@ INLINE int get_to_read(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 	return 0;
 }
 
-/* The slow way sees to any readers, and leaves the buffer unread for the next time. */
+/*
+ * Gets a page for BP_EDIT if no group bit is set in its lock word. Otherwise the general path waits
+ * for any readers and clears their bits, so that the next edit can take the shortcut.
+ */
 INLINE int get_to_edit(bp_file *file, uint64_t number, unsigned mode, bp_page *page, size_t hold,
 		       uint32_t area)
 {
@@ -162,7 +173,7 @@ INLINE int get_to_edit(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 	uint64_t tag = file->first_tag + number;
 	uint32_t id = first_in_chain(file, tag);
 
-	/* Ask for the line as its writer at once, and let the miss on the dirt overlap. */
+	/* Prefetch the descriptor for writing, and its dirty state too, so both misses overlap. */
 	prefetch_to_write(&file->buffers[id]);
 	__builtin_prefetch(&thread->seg->links[id]);
 	if (unlikely(PEEK(file->buffers[id].tag) != tag) && !(id = find(file, tag)))
@@ -173,7 +184,7 @@ INLINE int get_to_edit(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 	if (!page_lock_unread(thread, hold, buffer, id))
 		return page_get(file, number, mode, page);
 	if (unlikely(atomic_load(&buffer->tag) != tag) || !has_page(file, number))
-		return get_slowly(file, number, mode, page);
+		return withdraw_and_get(file, number, mode, page);
 	thread->holds_used[0] |= UINT64_C(1) << hold;
 	thread->undos_used |= 1U << area;
 	session->held[hold].area = (uint8_t)area;
@@ -183,7 +194,7 @@ INLINE int get_to_edit(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 			 hand_out(session, hold, file, id, buffer, BP_EDIT, page), true);
 }
 
-APART int get_otherwise(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
+NOINLINE int get_otherwise(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 {
 	if ((mode & ~BP_NOWAIT) == BP_READ)
 		return get_to_read(file, number, mode, page, false);
@@ -196,12 +207,12 @@ APART int get_otherwise(bp_file *file, uint64_t number, unsigned mode, bp_page *
 	return page_get(file, number, mode, page);
 }
 
-APART int get_first_to_edit(bp_file *file, uint64_t number, bp_page *page)
+NOINLINE int get_first_to_edit(bp_file *file, uint64_t number, bp_page *page)
 {
 	return get_to_edit(file, number, BP_EDIT, page, 0, 0);
 }
 
-/* The commonest case of get_to_read(): the thread holds nothing, and the page leads its chain. */
+/* Handles the commonest case inline: a read, with nothing held, of the first page in a chain. */
 int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 {
 	struct session *session = current_session;
@@ -221,7 +232,7 @@ int bp_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 	if (unlikely(PEEK(buffer->tag) != tag))
 		return get_otherwise(file, number, BP_READ, page);
 	if (!try_read(&session->thread, 0, file, id, tag) || !has_page(file, number))
-		return get_slowly(file, number, BP_READ, page);
+		return withdraw_and_get(file, number, BP_READ, page);
 	session->thread.holds_used[0] = 1;
 	page->number = number;
 	return count_hit(session, file->header, buffer,
@@ -269,7 +280,7 @@ bool shortcut_pread(bp_file *file, void *to, size_t length, uint64_t offset)
 	return held;
 }
 
-/* NULL unless this thread's latest session holds the page in that mode. */
+/* Returns the page's hold if this thread's latest session has it in that mode, or NULL. */
 INLINE struct held *held_as(struct session *session, const bp_page *page, unsigned mode)
 {
 	struct held *held = &session->held[page->reserved[PAGE_HOLD] % CALLER_HOLDS];
@@ -279,13 +290,13 @@ INLINE struct held *held_as(struct session *session, const bp_page *page, unsign
 		       : NULL;
 }
 
-APART int report_write(struct segment *seg, struct buffer *buffer)
+NOINLINE int report_write(struct segment *seg, struct buffer *buffer)
 {
 	sample_report(seg, buffer, true);
 	return 0;
 }
 
-/* The first edit, within one chunk, of a page that is dirty already. */
+/* Handles the first edit, within one 64th, of a dirty page. page_edit() handles all others. */
 INLINE int edit(struct session *session, struct held *held, uint32_t area, bp_page *page,
 		size_t offset, size_t length)
 {
@@ -307,7 +318,7 @@ INLINE int edit(struct session *session, struct held *held, uint32_t area, bp_pa
 		       : 0;
 }
 
-APART int edit_otherwise(bp_page *page, size_t offset, size_t length)
+NOINLINE int edit_otherwise(bp_page *page, size_t offset, size_t length)
 {
 	struct session *session = current_session;
 	struct held *held = page ? held_as(session, page, BP_EDIT) : NULL;
@@ -324,7 +335,10 @@ int bp_edit(bp_page *page, size_t offset, size_t length)
 	if (!SHORTCUTS || unlikely(!page))
 		return page_edit(page, offset, length);
 
-	/* The chunk, or its nearest two lines. This early, the miss overlaps the last edit's. */
+	/*
+	 * Prefetch the two cache lines nearest the edit. Done this early, the CPU cache miss
+	 * overlaps that of the previous edit.
+	 */
 	uintptr_t address = (uintptr_t)page->data + offset;
 
 	prefetch_to_write((const void *)address);	 /* NOLINT(performance-no-int-to-ptr) */
@@ -335,14 +349,14 @@ int bp_edit(bp_page *page, size_t offset, size_t length)
 	return edit_otherwise(page, offset, length);
 }
 
-INLINE void let_go(struct session *session, struct held *held, uint32_t hold, bp_page *page)
+INLINE void release_hold(struct session *session, struct held *held, uint32_t hold, bp_page *page)
 {
 	held_end(held);
 	page->data = NULL;
 	session->thread.holds_used[0] &= ~(UINT64_C(1) << hold);
 }
 
-APART int unlock_slowly(struct thread *thread, uint32_t hold)
+NOINLINE int unlock_slowly(struct thread *thread, uint32_t hold)
 {
 	page_unlock_write(thread, hold, 0);
 	return 0;
@@ -359,11 +373,11 @@ INLINE int end_edit(struct session *session, uint32_t hold, bp_page *page)
 	change_commit_point(session, 1U << held->area);
 	undo_free(thread, held->area);
 	held->changing = false;
-	let_go(session, held, hold, page);
+	release_hold(session, held, hold, page);
 	return page_unlock_unread(thread, hold, buffer) ? 0 : unlock_slowly(thread, hold);
 }
 
-APART int wake_writer(_Atomic uint32_t *hold)
+NOINLINE int wake_writer(_Atomic uint32_t *hold)
 {
 	futex_wake_all(hold);
 	return 0;
@@ -374,11 +388,11 @@ INLINE int end_read(struct session *session, uint32_t hold, bp_page *page)
 	struct held *held = &session->held[hold];
 	_Atomic uint32_t *announced = &session->thread.slot->holds[hold];
 
-	let_go(session, held, hold, page);
+	release_hold(session, held, hold, page);
 	return unlikely(hold_change(announced, held->buffer, 0)) ? wake_writer(announced) : 0;
 }
 
-APART int put_otherwise(bp_page *page)
+NOINLINE int put_otherwise(bp_page *page)
 {
 	struct session *session = current_session;
 
@@ -389,7 +403,7 @@ APART int put_otherwise(bp_page *page)
 	return page_put(page, true);
 }
 
-/* A ticket is given out once, so it alone tells that the page has the first hold. */
+/* A ticket is given out only once, so a match alone shows that the page has hold 0. */
 int bp_put(bp_page *page)
 {
 	struct session *session = current_session;
