@@ -1,3 +1,4 @@
+/* Page checksums, computed with xxHash. */
 #include "lib/base/checksum.h"
 
 #include <endian.h>

@@ -1,4 +1,7 @@
-/* The stored form of a BP_CHECKSUM page: XXH3-64 of the rest, seeded with the page's number. */
+/*
+ * Page checksums. A stored BP_CHECKSUM page ends in the XXH3-64 of its other bytes, seeded with the
+ * page's number.
+ */
 #ifndef LIB_BASE_CHECKSUM_H
 #define LIB_BASE_CHECKSUM_H
 
@@ -9,9 +12,9 @@
 #define CHECKSUM_BYTES 8
 
 uint64_t checksum_bytes(const void *bytes, size_t length, uint64_t seed);
-/* What belongs in the page's last bytes. */
+/* Writes to `trailer` the CHECKSUM_BYTES that belong at the end of the page. */
 void checksum_trailer(const char *page, size_t page_size, uint64_t number, char *trailer);
-/* A page of zeros is valid too. */
+/* Returns whether the page's trailer is right. A page of zeros counts as valid too. */
 bool checksum_is_valid(const char *page, size_t page_size, uint64_t number);
 
 #endif

@@ -1,3 +1,4 @@
+/* Each thread's last error message. */
 #include "lib/base/error.h"
 
 #include "bufpool.h"
@@ -10,7 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* On the heap: all our thread-local storage is static, and dlopen() has little of that to give. */
+/*
+ * The text is on the heap, because all our thread-local storage is static TLS, of which dlopen()
+ * has little to give.
+ */
 static _Thread_local char *message;
 static _Thread_local bool failed;
 
@@ -29,7 +33,7 @@ __attribute__((constructor)) static void set_up(void)
 	has_exit_key = pthread_key_create(&exit_key, at_thread_exit) == 0;
 }
 
-static void replace(char *text)
+static void replace_message(char *text)
 {
 	free(message);
 	message = text;
@@ -47,7 +51,7 @@ void error_set(const char *format, ...)
 	if (vasprintf(&text, format, args) < 0)
 		text = NULL;
 	va_end(args);
-	replace(text);
+	replace_message(text);
 }
 
 void error_set_errno(int err, const char *format, ...)

@@ -5,12 +5,12 @@
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1), cold))
 
 void error_set(const char *format, ...) PRINTF_LIKE(1);
-/* Appends the errno's own text. */
+/* Sets the message, and appends the text of `err`, a negative errno. */
 void error_set_errno(int err, const char *format, ...) PRINTF_LIKE(2);
 
 /*
- * These set it and yield `err`, which is not `errno` itself. Macros, so that the compiler and the
- * analyser see the result.
+ * These set the message and yield `err`. Never pass `errno` itself, which they may change. They are
+ * macros so that the compiler and the analyser see the result.
  */
 #define fail(err, ...) (error_set(__VA_ARGS__), (err))
 #define fail_errno(err, ...) (error_set_errno(err, __VA_ARGS__), (err))

@@ -1,4 +1,4 @@
-/* What can be asked of a handle without a lock. */
+/* Queries on a handle that need no lock. */
 #include "lib/base/handle.h"
 
 #include "lib/base/error.h"

@@ -1,4 +1,4 @@
-/* The process's side of a pool and of an open file. */
+/* Handles: a process's private side of a pool or of an open file. */
 #ifndef LIB_BASE_HANDLE_H
 #define LIB_BASE_HANDLE_H
 
@@ -6,7 +6,7 @@
 #include "shm/base/segment.h"
 
 #define IDLE_FDS 32
-#define RUN_PAGES 32 /* The most that one system call reads or writes. */
+#define RUN_PAGES 32 /* The most pages that one system call reads or writes. */
 
 struct cached_fd;
 
@@ -16,19 +16,19 @@ struct bp_pool {
 	void *liveness;
 	const char *name; /* Within seg.path. */
 
-	/* Root working on another user's pool takes that user's rights to files. */
+	/* When root works on another user's pool, it uses files with that user's rights. */
 	bool lent_rights;
 	uid_t owner;
 	gid_t group;
 
 	/* Guarded by process_lock(). */
 	bp_file *handles;
-	struct cached_fd **fds; /* A list for each file entry. */
-	struct cached_fd *idle[IDLE_FDS];
+	struct cached_fd **fds;		  /* A list of fds for each file entry. */
+	struct cached_fd *idle[IDLE_FDS]; /* The fds that were opened without a handle. */
 	uint32_t idle_hand;
 };
 
-/* The part of a scan that the close of its file reaches. Guarded by process_lock(). */
+/* The part of a scan that bp_close() updates. Guarded by process_lock(). */
 struct scan_link {
 	bp_file *file; /* NULL once the file is closed. */
 	struct scan_link *next;
@@ -37,7 +37,7 @@ struct scan_link {
 struct bp_file {
 	bp_pool *pool;
 	struct file_entry *entry;
-	/* Copies, which spare a hit a load each. */
+	/* The next six fields are cached here, which saves a hit one load for each. */
 	const struct header *header;
 	const _Atomic uint32_t *buckets;
 	struct buffer *buffers;
@@ -48,10 +48,10 @@ struct bp_file {
 	uint32_t id;
 	unsigned flags;
 	struct cached_fd *plain;
-	struct cached_fd *direct; /* With BP_DIRECT. */
+	struct cached_fd *direct; /* The O_DIRECT fd; NULL without BP_DIRECT. */
 	void *liveness;
 	struct scan_link *scans;
-	bp_file *next; /* With prev and scans, guarded by process_lock(). */
+	bp_file *next; /* process_lock() guards scans, next and prev. */
 	bp_file **prev;
 };
 
@@ -62,10 +62,13 @@ struct path {
 
 struct path path_of(const struct segment *seg, uint32_t file);
 
-/* -EBADF unless the handle may change its file. */
+/* Returns 0 if the handle may change its file, and otherwise -EBADF with a message. */
 int file_check_writable(const bp_file *file);
 
-/* With the page held: whether the file reaches past that offset, and no cut is pending. */
+/*
+ * Returns whether the file reaches past `offset` and no cut is pending. The caller holds the page
+ * at that offset.
+ */
 static inline bool file_reaches_past(const bp_file *file, uint64_t offset)
 {
 	uint64_t word = atomic_load_explicit(&file->entry->size_word, memory_order_acquire);

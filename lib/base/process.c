@@ -1,4 +1,7 @@
-/* The state that all threads of a process share, across a fork too. */
+/*
+ * The state that all threads of a process share. Only the fork handlers change the two counts, and
+ * they hold process_lock() meanwhile.
+ */
 #include "lib/base/process.h"
 
 #include "shm/base/mutex.h"

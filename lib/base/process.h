@@ -1,15 +1,18 @@
-/* The state that all threads of a process share, across a fork too. */
+/* The state that all threads of a process share. */
 #ifndef LIB_BASE_PROCESS_H
 #define LIB_BASE_PROCESS_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Differs in a forked child. A process id need not, in another PID namespace. */
+/*
+ * Returns a number that differs between a parent and its forked child. Their process ids may be
+ * equal if they are in different PID namespaces.
+ */
 uint64_t process_generation(void);
-/* Differs after a fork, in the parent too. */
+/* Returns a number that changes at each fork, in both the parent and the child. */
 uint64_t process_forks(void);
-/* One mutex for the process's lists. A fork waits for it. Taken before fork_lock(). */
+/* Locks the one mutex for the process's lists. A fork waits for it. Take it before fork_lock(). */
 void process_lock(void);
 void process_unlock(void);
 

@@ -1,3 +1,10 @@
+/*
+ * The lifetime of sessions.
+ *
+ * Each session is on two lists: its thread's, which only that thread touches, and all_sessions,
+ * which process_lock() guards. A thread that exits releases its slots here. The slots of a process
+ * that dies are left to repair.
+ */
 #include "lib/base/session.h"
 
 #include "lib/base/error.h"
@@ -8,7 +15,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* Ends each thread's list. It has no pool and holds nothing, which spares the hit path a test. */
+/*
+ * This sentinel ends each thread's list. It has no pool and holds nothing, which saves the hit path
+ * a test for NULL.
+ */
 static struct session no_session;
 
 _Thread_local struct session *current_session = &no_session;
@@ -18,7 +28,10 @@ static struct session *all_sessions;
 static pthread_key_t exit_key;
 static int setup_error;
 
-/* Under the process lock. Only its own thread frees the memory, as it may still look at it. */
+/*
+ * Releases the session's slot. The caller holds process_lock(). Only the session's own thread frees
+ * the struct, because that thread may still look at it.
+ */
 static void session_end(struct session *session)
 {
 	struct session **link = &all_sessions;
@@ -63,7 +76,7 @@ static void after_fork(void)
 	process_after_fork(false);
 }
 
-/* The slots stay the parent's: the child has none of their marks. */
+/* Forgets all sessions. Their slots stay the parent's: a child inherits no slot's liveness lock. */
 static void after_fork_in_child(void)
 {
 	free_ended_sessions();
@@ -161,7 +174,9 @@ int session_find(bp_pool *pool, struct session **result)
 	*result = session_if_any(pool);
 	if (*result)
 		return 0;
-	/* A thread cancelled between the claim and the listing would keep its slot. */
+	/*
+	 * A thread cancelled between occupying a slot and listing its session would leak the slot.
+	 */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 
 	int err = session_start(pool, result);

@@ -12,7 +12,7 @@
 struct ring;
 struct tier_scratch;
 
-/* What bp_page's reserved words hold. */
+/* The indexes of bp_page's reserved words. */
 enum {
 	PAGE_TICKET,
 	PAGE_HOLD
@@ -23,32 +23,37 @@ static inline uint32_t hold_of(const bp_page *page)
 	return page->reserved[PAGE_HOLD] % SLOT_HOLDS;
 }
 
-/* What a bp_page stands for. */
+/* The thread's private record of a hold, to which a bp_page refers. */
 struct held {
 	uint64_t ticket;
 	struct buffer *buffer;
-	bp_file *_Atomic file; /* NULL when let go. A thread that closes a file looks here. */
-	uint32_t log;	       /* The one that the present change has named, or 0. */
-	uint8_t mode;	       /* 0 if the caller holds nothing here. */
-	uint8_t area;	       /* The undo area, in a mode that changes. */
-	bool changing;	       /* The area is live. */
-	bool was_clean;
+	/* NULL once the page is put. Any thread that closes a file reads this field. */
+	bp_file *_Atomic file;
+	uint32_t log;	/* The log file that the current change has named, or 0. */
+	uint8_t mode;	/* 0 if the caller holds nothing here. */
+	uint8_t area;	/* The undo area, in a mode that changes. */
+	bool changing;	/* The undo area is live. */
+	bool was_clean; /* The page was clean when the change began. */
 };
 
 struct session {
 	bp_pool *_Atomic pool; /* NULL once another thread has detached it. */
-	uint64_t tickets;      /* Starts at random, so no other session's page is taken for ours. */
-	uint64_t share_below;  /* A hit with such a ticket is sampled; see tally.h. */
+	/* The latest ticket. It starts at random, so no other session's page passes for ours. */
+	uint64_t tickets;
+	/* A hit whose ticket is at most this goes into the shared hit stats; see hit_stats.h. */
+	uint64_t share_below;
 	uint32_t hits_shared;
 	struct thread thread;
 	struct held held[SLOT_HOLDS];
-	struct ring *ring;   /* During a scan's call: where its buffers come from. */
-	uint32_t read_ahead; /* The next so many gets find pages that this call has just read. */
-	uint32_t log_depth;  /* Log syncs under way, one within another. */
-	char *bounce;	     /* Room for a run of pages with their checksums. */
+	struct ring *ring; /* The ring that supplies buffers during a scan's call. */
+	/* How many of the coming gets will find pages that this call has just read in. */
+	uint32_t read_ahead;
+	uint32_t log_depth; /* The number of nested log syncs under way. */
+	char *bounce;	    /* Space for copies of a run of pages with their checksums. */
 
-	struct tier_scratch *tier_scratch; /* For the compressed tier. */
-	uint32_t tier_offers;		   /* Of pages whose files do not compress. */
+	struct tier_scratch *tier_scratch; /* Space for compressing and decompressing a page. */
+	/* The count of pages offered to the tier from files that do not compress. */
+	uint32_t tier_offers;
 
 	/* Files that this thread lately failed to write, which its evictions pass over. */
 	struct {
@@ -63,6 +68,7 @@ struct session {
 /* The thread's latest session, at the head of its list. Never NULL. */
 extern _Thread_local struct session *current_session __attribute__((tls_model("initial-exec")));
 
+/* Finds this thread's session of the pool, or starts one, and makes it current_session. */
 int session_find(bp_pool *pool, struct session **result);
 
 static inline void session_begin(struct session *session, bool nowait)
@@ -70,7 +76,7 @@ static inline void session_begin(struct session *session, bool nowait)
 	wait_begin(&session->thread, PEEK(PEEK(session->pool)->timeout_ns), nowait);
 }
 
-/* Starts a call. The thread's first one claims a slot. */
+/* Starts a library call. A thread's first call on an attachment occupies a slot. */
 static inline int session_enter(bp_pool *pool, struct session **result)
 {
 	*result = current_session;
@@ -105,12 +111,13 @@ static inline bool session_holds(const struct session *session, const bp_page *p
 	return held->mode && held->ticket == page->reserved[PAGE_TICKET];
 }
 
-/* Whether any thread holds a page through the handle. */
+/* Returns whether any thread of this process holds a page through the handle. */
 bool sessions_use(const bp_file *file);
-/* The session of this thread in which the page is held, or NULL. */
+/* Returns the session of this thread in which the page is held, or NULL. */
 struct session *session_of_page(const bp_page *page);
-/* How many pages the attachment's threads hold. */
+/* Returns how many pages the attachment's threads hold. */
 uint32_t sessions_held(const bp_pool *pool);
+/* Ends every thread's session of the attachment, and releases their slots. */
 void sessions_end(const bp_pool *pool);
 
 #endif

@@ -1,3 +1,9 @@
+/*
+ * Getting a file's entry in the shared file table.
+ *
+ * The caller holds the table's lock throughout. Retiring an entry also takes its file's lock, and
+ * frees the entry last, so a death before that leaves it in use.
+ */
 #include "lib/file/entry.h"
 
 #include "lib/base/error.h"
@@ -15,7 +21,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Under the file's lock. An entry stays until all that it was told is on stable storage. */
+/*
+ * Syncs a closed file, drops its pages and retires its entry. An entry stays until all its changes
+ * are on stable storage. The caller holds the file's lock.
+ */
 static int empty_entry(struct session *session, uint32_t file)
 {
 	struct file_entry *entry = &session->thread.seg->files[file];
@@ -35,7 +44,7 @@ static int empty_entry(struct session *session, uint32_t file)
 	return result < 0 ? (int)result : 0;
 }
 
-/* 1 if it gave way, 0 if it is open, or why it could not. */
+/* Returns 1 if it retired the entry, 0 if the file is open or locked, or an error. */
 static int try_retire(struct session *session, uint32_t file)
 {
 	struct thread *thread = &session->thread;
@@ -56,11 +65,11 @@ int entry_make_room(struct session *session, uint32_t keep)
 	struct segment *seg = session->thread.seg;
 	uint32_t files = seg->geometry.max_files;
 	uint32_t file = file_find_free(seg);
-	int latest = 0;
+	int last_err = 0;
 
 	if (file)
 		return (int)file;
-	/* First those that cost no I/O, then any. */
+	/* The first pass tries only entries that need no I/O, and the second tries all. */
 	for (uint32_t step = 0; step < 2 * files; step++) {
 		file = seg->header->file_hand++ % files + 1;
 
@@ -76,9 +85,9 @@ int entry_make_room(struct session *session, uint32_t keep)
 		if (result > 0)
 			return (int)file;
 		if (result < 0)
-			latest = result;
+			last_err = result;
 	}
-	if (latest < 0)
+	if (last_err < 0)
 		return fail(-ENFILE,
 			    "the pool's table of %u files is full, and a closed one must stay: %s",
 			    files, bp_errmsg());
@@ -88,7 +97,10 @@ int entry_make_room(struct session *session, uint32_t keep)
 		    files);
 }
 
-/* Others reach the file by the entry's path, so one that has gone is replaced by a live one. */
+/*
+ * Replaces the entry's path with `path` if the old one no longer leads to the file, since other
+ * processes reach the file by it. Returns `file` or an error.
+ */
 static int refresh_path(struct session *session, uint32_t file, const struct inode_state *state,
 			const char *path)
 {

@@ -1,13 +1,16 @@
-/* Finding a file's entry in the shared table, or making one. */
+/* Getting a file's entry in the shared file table. The caller holds the table's lock. */
 #ifndef LIB_FILE_ENTRY_H
 #define LIB_FILE_ENTRY_H
 
 #include "lib/base/session.h"
 #include "lib/os/inode.h"
 
-/* The rest need that lock. A free entry; a closed file other than `keep` may give way for it. */
+/* Returns a free entry, or -ENFILE. It may retire the entry of a closed file other than `keep`. */
 int entry_make_room(struct session *session, uint32_t keep);
-/* The entry of the file that `fd` leads to. A new one has no stamp and no pages. */
+/*
+ * Returns the entry of the file that `fd` leads to, and makes one if there is none. A new entry has
+ * no recorded times and no pages. Entry `keep` is not retired for it.
+ */
 int entry_for(struct session *session, int fd, const struct inode_state *state, uint32_t keep);
 
 #endif

@@ -4,12 +4,12 @@
 
 #include "lib/base/session.h"
 
-/* Starts a call on a path, and takes the table's lock. */
+/* Starts a library call on a path, and takes the table's lock. */
 int table_enter(bp_pool *pool, const char *path, struct session **result);
 int table_lock(struct session *session);
 void table_unlock(struct session *session);
 
-/* Takes the file's lock, with a message on failure. */
+/* Takes the file's lock, which comes after the table's and before any page. */
 int file_lock(struct session *session, uint32_t file);
 void file_unlock(struct session *session, uint32_t file);
 

@@ -1,3 +1,9 @@
+/*
+ * Changing files' names through the pool: bp_unlink() and bp_rename().
+ *
+ * The table's lock guards each change. An entry gets a name intent before the system call, and is
+ * reconciled after it. A death leaves the intent for the entry's next user; see reconcile.h.
+ */
 #include "lib/base/error.h"
 #include "lib/file/entry.h"
 #include "lib/file/locks.h"
@@ -20,7 +26,7 @@ struct operand {
 	char path[PATH_MAX];
 	struct inode_state state;
 	bool exists;
-	uint32_t file; /* 0 unless it is a regular file. */
+	uint32_t file; /* The file's entry; 0 unless it is a regular file. */
 	bool is_own;   /* The path is the entry's, not another link to the file. */
 };
 
@@ -71,13 +77,13 @@ static int examine(struct session *session, const char *path, uint32_t keep,
 	return 0;
 }
 
-/* Another pool's pages could not follow the change. */
+/* Refuses a file that is open in another pool, whose pages could not follow the change of name. */
 static int check_no_other_pool(struct session *session, const struct operand *operand)
 {
 	bp_pool *pool = PEEK(session->pool);
 	struct cached_fd *cached_fd;
 
-	/* If it is open here, it is open nowhere else. */
+	/* A file that is open in this pool is open in no other. */
 	if (!operand->file || liveness_test(&pool->seg, file_liveness_byte(operand->file)) != 0)
 		return 0;
 	int err = fd_cache_attach(pool, operand->file, -1, O_RDONLY, false, &cached_fd);
@@ -88,8 +94,11 @@ static int check_no_other_pool(struct session *session, const struct operand *op
 			     : 0;
 }
 
-/* A file that lives on under a name unknown to us cannot be reached later, so store it now. */
-static int prepare_loss(struct session *session, const struct operand *operand)
+/*
+ * Prepares for the operand to lose its name. A file with other links lives on under a name that the
+ * pool does not know and cannot reach later, so it is written and synced now.
+ */
+static int prepare_name_loss(struct session *session, const struct operand *operand)
 {
 	int err = check_no_other_pool(session, operand);
 
@@ -107,13 +116,16 @@ static void record_intent(struct segment *seg, const struct operand *operand, ui
 		atomic_store(&seg->files[operand->file].name_intent, INTENT_PENDING | more);
 }
 
-static uint32_t loss_of(const struct operand *operand)
+static uint32_t last_link_intent(const struct operand *operand)
 {
 	return operand->is_own && operand->state.links <= 1 ? INTENT_LAST_LINK : 0;
 }
 
-/* A name that no entry remembers is made durable at once. */
-static int conclude(struct session *session, const struct operand *operand, bool done)
+/*
+ * Reconciles the entry if the name was its own. No entry remembers any other name, so if the change
+ * was `done`, that name's folder is synced at once.
+ */
+static int finish_name_change(struct session *session, const struct operand *operand, bool done)
 {
 	if (operand->is_own)
 		return names_reconcile(session, operand->file);
@@ -125,15 +137,15 @@ static int unlink_locked(struct session *session, const char *path, struct opera
 	int err = examine(session, path, 0, target);
 
 	if (err == 0)
-		err = prepare_loss(session, target);
+		err = prepare_name_loss(session, target);
 	if (err < 0)
 		return err;
-	record_intent(session->thread.seg, target, loss_of(target));
+	record_intent(session->thread.seg, target, last_link_intent(target));
 	err = inode_unlink(PEEK(session->pool), path);
 
-	int later = conclude(session, target, err == 0);
+	int finish_err = finish_name_change(session, target, err == 0);
 
-	return err < 0 ? fail_errno(err, "cannot unlink %s", path) : later;
+	return err < 0 ? fail_errno(err, "cannot unlink %s", path) : finish_err;
 }
 
 int bp_unlink(bp_pool *pool, const char *path)
@@ -178,7 +190,7 @@ static int rename_locked(struct session *session, const char *from, const char *
 		return err;
 	err = check_no_other_pool(session, &source);
 	if (err == 0)
-		err = prepare_loss(session, target);
+		err = prepare_name_loss(session, target);
 	if (err < 0)
 		return err;
 	err = source.is_own ? file_set_spare_path(&pool->seg, source.file, target->path) : 0;
@@ -186,21 +198,24 @@ static int rename_locked(struct session *session, const char *from, const char *
 		return fail_errno(err, "cannot record the path %s", to);
 
 	record_intent(&pool->seg, &source, INTENT_MOVING);
-	record_intent(&pool->seg, target, loss_of(target));
+	record_intent(&pool->seg, target, last_link_intent(target));
 	err = inode_rename(pool, from, to);
 	if (err == 0)
 		record_rename_time(pool, &source, to);
 
-	/* The source's entry, if the name was its own, now remembers the target's folder. */
-	int later = err == 0 && !source.is_own
-			    ? names_sync_folder(session, source.file, target->path)
-			    : 0;
+	/*
+	 * If the source's name was its entry's own, the entry will remember the target's folder for
+	 * a later sync. Otherwise we sync that folder now.
+	 */
+	int finish_err = err == 0 && !source.is_own
+				 ? names_sync_folder(session, source.file, target->path)
+				 : 0;
 
-	if (later == 0)
-		later = conclude(session, target, false);
-	if (later == 0)
-		later = conclude(session, &source, err == 0);
-	return err < 0 ? fail_errno(err, "cannot rename %s to %s", from, to) : later;
+	if (finish_err == 0)
+		finish_err = finish_name_change(session, target, false);
+	if (finish_err == 0)
+		finish_err = finish_name_change(session, &source, err == 0);
+	return err < 0 ? fail_errno(err, "cannot rename %s to %s", from, to) : finish_err;
 }
 
 int bp_rename(bp_pool *pool, const char *from, const char *to)

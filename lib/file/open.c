@@ -1,4 +1,9 @@
-/* Opening and closing: from a path to an entry, and the life of a handle. */
+/*
+ * The lifetime of a file's handle, from bp_open() to bp_close().
+ *
+ * An open finds the entry under the table's lock, and then takes the file's lock for handle_open().
+ * process_lock() guards the attachment's list of handles.
+ */
 #include "lib/file/open.h"
 
 #include "lib/base/describe.h"
@@ -41,7 +46,7 @@ static void release_handle(bp_file *file)
 	free(file);
 }
 
-/* Returns a descriptor that leads to the file. */
+/* Returns an fd that leads to the file, or an error. */
 static int find_or_create(struct session *session, const char *path, unsigned flags,
 			  struct inode_state *state, bool *created)
 {
@@ -61,7 +66,7 @@ static int find_or_create(struct session *session, const char *path, unsigned fl
 		return err;
 	fd = inode_open(pool, path, O_RDONLY | O_CREAT | O_EXCL);
 	*created = fd >= 0;
-	/* A link that leads nowhere yet, or an outsider was quicker. */
+	/* The path is a dangling symbolic link, or an outsider created the file first. */
 	if (fd == -EEXIST && !(flags & BP_EXCL))
 		fd = inode_open(pool, path, O_RDONLY | O_CREAT | O_NONBLOCK);
 	err = fd < 0 ? fd : inode_identify(fd, state);
@@ -84,7 +89,7 @@ static void bind_handle(bp_file *file, uint32_t id)
 	file->first_tag = tag_make(id, 0);
 }
 
-/* 0, an error, or ENTRY_BUSY with file->entry set. */
+/* Returns 0, an error, or ENTRY_BUSY with file->entry set if the file's lock is taken. */
 static int open_found(struct session *session, bp_file *file, int fd,
 		      const struct inode_state *state)
 {
@@ -93,7 +98,10 @@ static int open_found(struct session *session, bp_file *file, int fd,
 	if (id < 0)
 		return id;
 	bind_handle(file, (uint32_t)id);
-	/* Also for a file that exists: its creator may have died before it could say so. */
+	/*
+	 * We count the creation even if the file existed, since its creator may have died before it
+	 * could do so.
+	 */
 	if (file->flags & BP_CREATE && !atomic_load(&file->entry->creation_noted)) {
 		atomic_fetch_add(&file->entry->changes, 1);
 		atomic_fetch_add(&file->entry->name_changes, 1);
@@ -107,7 +115,7 @@ static int open_found(struct session *session, bp_file *file, int fd,
 	return err;
 }
 
-/* Under the table's lock. A file that was created for an open that then fails goes again. */
+/* Tries the open once, under the table's lock. If it fails, it unlinks a file that it created. */
 static int open_locked(struct session *session, const char *path, bp_file *file, bool *created)
 {
 	struct inode_state state;
@@ -142,7 +150,10 @@ static int open_handle(bp_pool *pool, const char *path, unsigned flags, bp_file 
 	}
 	handle->pool = pool;
 	handle->flags = flags;
-	/* A long close or truncate of this file must not hold up the opens of others. */
+	/*
+	 * We wait for a busy file without the table's lock, so that a long close or truncate of
+	 * this file does not hold up the opens of others.
+	 */
 	do {
 		err = open_locked(session, path, handle, &created);
 		table_unlock(session);

@@ -5,8 +5,9 @@
 #include "lib/base/handle.h"
 
 /*
- * Opens a file to read it for its real users. `flags`, of BP_DIRECT, BP_CHECKSUM and
- * BP_WRITE_THROUGH, are a guess at theirs: it neither is refused for them nor has anybody refused.
+ * Opens a file as a guest, which reads it on behalf of its real users. `flags` is a guess at
+ * theirs, from BP_DIRECT, BP_CHECKSUM and BP_WRITE_THROUGH. A wrong guess makes neither this open
+ * nor anybody else's fail.
  */
 int open_as_guest(bp_pool *pool, const char *path, unsigned flags, bp_file **file);
 

@@ -1,3 +1,9 @@
+/*
+ * Counting a handle among the users of its file's entry.
+ *
+ * The file's lock guards each open and close. A death drops the handle's liveness lock without a
+ * close, so it may leave dirty pages and no recorded times.
+ */
 #include "lib/file/open_close.h"
 
 #include "lib/base/describe.h"
@@ -17,14 +23,20 @@
 
 #include <fcntl.h>
 
-/* Whether the handle needs the entry's AGREED_FLAGS to stay as they are. */
+/*
+ * Returns whether the handle needs the entry's AGREED_FLAGS to stay as they are. Such a handle's
+ * liveness lock covers a second byte, which agree_on_flags() tests.
+ */
 static bool depends_on_flags(const bp_file *file)
 {
 	return file->flags & (BP_RDWR | AGREED_FLAGS) && !(file->flags & GUEST);
 }
 
-/* Under the file's lock. A guest's flags count only while nobody has the file open. */
-static int follow_hosts(struct segment *seg, bp_file *file)
+/*
+ * Adds the entry's flags to a guest's. The guest's own guess counts only while nobody has the file
+ * open. The caller holds the file's lock.
+ */
+static int adopt_users_flags(struct segment *seg, bp_file *file)
 {
 	int others = liveness_test(seg, file_liveness_byte(file->id));
 
@@ -35,10 +47,11 @@ static int follow_hosts(struct segment *seg, bp_file *file)
 }
 
 /*
- * So that bp_refresh() keeps the pages of a warm start. A write sets the times before it copies its
- * bytes, so they vouch for nothing while an outsider has a lock, and may be amid one.
+ * Returns a fingerprint that lets bp_refresh() keep the pages of a warm start, or 0. A write sets
+ * the times before it copies its bytes. So the times prove nothing while an outsider has a lock on
+ * the file and may be in the middle of a write.
  */
-static uint64_t fingerprint_at_rest(bp_file *file, const struct inode_state *state)
+static uint64_t fingerprint_if_idle(bp_file *file, const struct inode_state *state)
 {
 	int fd = fd_cache_number(file->pool, file->plain);
 
@@ -47,7 +60,10 @@ static uint64_t fingerprint_at_rest(bp_file *file, const struct inode_state *sta
 		       : 0;
 }
 
-/* Others have it open, and may share it with outsiders. This reader cannot call bp_refresh(). */
+/*
+ * Drops the clean pages if others have the file open write-through and an outsider has rewritten
+ * it. This handle lacks BP_WRITE_THROUGH, so it cannot call bp_refresh() itself.
+ */
 static int drop_if_rewritten(struct session *session, bp_file *file,
 			     const struct inode_state *state)
 {
@@ -58,7 +74,10 @@ static int drop_if_rewritten(struct session *session, bp_file *file,
 	return (int)drop_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
 }
 
-/* Nobody had the file open, so anybody may have changed it. A death here has this done again. */
+/*
+ * Checks the cached pages against the file at a first open. Nobody had the file open, so anybody
+ * may have changed it. After a death here, the next open checks again.
+ */
 static int revalidate(struct session *session, bp_file *file, int fd)
 {
 	struct segment *seg = session->thread.seg;
@@ -84,15 +103,18 @@ static int revalidate(struct session *session, bp_file *file, int fd)
 	if (change == OUTSIDE_REWRITTEN) {
 		atomic_store(&file->entry->size_word, state.size << SIZE_SHIFT);
 		atomic_store(&file->entry->write_error, 0);
-		atomic_store(&file->entry->vouched, fingerprint_at_rest(file, &state));
+		atomic_store(&file->entry->vouched, fingerprint_if_idle(file, &state));
 	}
-	/* What it now holds is known, even if a stamp cannot be taken. */
+	/* The file's present state is accepted now, even if its times cannot be recorded later. */
 	atomic_raise(&file->entry->written_ns, realtime_ns());
 	atomic_store(&file->entry->known_mtime_ns, state.mtime_ns);
 	return 0;
 }
 
-/* Dirty pages are written as their writers meant. Clean ones were read under the old rule. */
+/*
+ * Changes the entry's flags. Dirty pages are written first, under the flags that their writers
+ * meant. If BP_CHECKSUM changes, clean pages are dropped, as they were read under the old rule.
+ */
 static int switch_flags(struct session *session, bp_file *file, uint32_t flags)
 {
 	bool reread = (atomic_load(&file->entry->flags) ^ flags) & BP_CHECKSUM;
@@ -103,7 +125,7 @@ static int switch_flags(struct session *session, bp_file *file, uint32_t flags)
 	if (result < 0)
 		return (int)result;
 	atomic_store(&file->entry->flags, flags);
-	/* Again, for what a reader has loaded meanwhile. */
+	/* We drop clean pages again, since a reader may have read some in under the old flags. */
 	if (reread)
 		result = drop_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
 	return result < 0 ? (int)result : 0;
@@ -138,7 +160,10 @@ static int agree_on_flags(struct session *session, bp_file *file, bool first)
 	return 0;
 }
 
-/* A death may have left the file longer than its entry says. */
+/*
+ * Finishes a pending cut and adopts the file's length. A death may have left the file longer than
+ * its entry says.
+ */
 static int settle_length(struct session *session, bp_file *file, int fd, struct inode_state *state)
 {
 	int err = size_settle_locked(session, file->id);
@@ -176,7 +201,7 @@ int handle_open(struct session *session, bp_file *file, int path_fd)
 {
 	struct segment *seg = session->thread.seg;
 	struct inode_state state;
-	int err = file->flags & GUEST ? follow_hosts(seg, file) : 0;
+	int err = file->flags & GUEST ? adopt_users_flags(seg, file) : 0;
 
 	if (err == 0)
 		err = attach_fds(file, path_fd);
@@ -205,7 +230,10 @@ int handle_open(struct session *session, bp_file *file, int path_fd)
 	return err < 0 ? fail_file(seg, err, "cannot open", file->id) : 0;
 }
 
-/* Under the file's lock, with no other handle left anywhere. */
+/*
+ * Writes back the dirty pages and records the file's times. The caller holds the file's lock, and
+ * no other handle is left in any process.
+ */
 static int close_last(struct session *session, bp_file *file)
 {
 	struct segment *seg = session->thread.seg;
@@ -232,7 +260,10 @@ static int close_last(struct session *session, bp_file *file)
 				   path_of(seg, file->id).text, lost)
 			    : 0;
 	}
-	/* If an outsider wrote to it while it was open, the next open must not find our pages. */
+	/*
+	 * If an outsider wrote to the file while it was open, the next open must not find our
+	 * pages.
+	 */
 	bool distrusted = change_detect(seg, file->id, &state) == OUTSIDE_REWRITTEN;
 
 	err = flush_file(session, file->id, COUNT_buffers_sync);

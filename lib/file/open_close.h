@@ -1,21 +1,27 @@
 /*
- * A handle joins its file's entry, and leaves it. Each marks the entry, so the kernel tells who is
- * first, and must check the cached pages against the file, and who is last, and must write them.
+ * Counting a handle among the users of its file's entry.
+ *
+ * Each handle keeps a liveness lock on the entry, so the kernel tells who opens first and who
+ * closes last. The first checks the cached pages against the file, and the last writes them back.
  */
 #ifndef LIB_FILE_OPEN_CLOSE_H
 #define LIB_FILE_OPEN_CLOSE_H
 
 #include "lib/base/session.h"
 
-#define AGREED_FLAGS (BP_CHECKSUM | BP_WRITE_THROUGH) /* All of a file's writers have the same. */
-#define GUEST 0x80000000U /* Beside the open flags; see open_as_guest(). */
+/* All of a file's writers must agree on these flags. */
+#define AGREED_FLAGS (BP_CHECKSUM | BP_WRITE_THROUGH)
+#define GUEST 0x80000000U /* A private open flag; see open_as_guest(). */
 
 /*
- * Under the table's lock and the file's. `path_fd` leads to the file. The handle may have
- * descriptors even after a failure.
+ * Gives the handle its fds and its liveness lock. The caller holds the table's lock and the file's.
+ * `path_fd` leads to the file. The handle may have fds even after a failure.
  */
 int handle_open(struct session *session, bp_file *file, int path_fd);
-/* Takes the file's lock. The handle keeps its descriptors. */
+/*
+ * Drops the handle's liveness lock and, if it was the last handle, writes the file back. Takes the
+ * file's lock. The handle keeps its fds.
+ */
 int handle_close(struct session *session, bp_file *file);
 
 #endif

@@ -1,4 +1,9 @@
-/* Bringing an entry's name into line with where its file now is. */
+/*
+ * Bringing an entry's name into line with where its file now is.
+ *
+ * The table's lock guards an entry's name, paths and name intent. The intent is cleared last, so
+ * after a death the next user starts again.
+ */
 #include "lib/file/reconcile.h"
 
 #include "lib/base/error.h"
@@ -33,7 +38,7 @@ static bool same_folder(const char *a, const char *b)
 	return strncmp(a, b, length + 1) == 0 && !strchr(b + length + 1, '/');
 }
 
-/* 1 if the entry's file is at the path. */
+/* Returns 1 if the entry's file is at the path, 0 if it is not, or an error. */
 static int is_at(bp_pool *pool, const struct file_entry *entry, const char *path)
 {
 	struct file_identity identity;
@@ -49,9 +54,9 @@ static int is_at(bp_pool *pool, const struct file_entry *entry, const char *path
 	return fd >= 0;
 }
 
-/* The file has left the entry's path. */
-static int follow(struct session *session, uint32_t file, uint32_t name_intent,
-		  const char *old_path)
+/* Updates an entry whose file has left its path, by a rename or by losing that name. */
+static int follow_file(struct session *session, uint32_t file, uint32_t name_intent,
+		       const char *old_path)
 {
 	bp_pool *pool = PEEK(session->pool);
 	struct file_entry *entry = &pool->seg.files[file];
@@ -68,7 +73,10 @@ static int follow(struct session *session, uint32_t file, uint32_t name_intent,
 			     name_intent & INTENT_LAST_LINK ? NAME_DELETED : NAME_LOST);
 		return 0;
 	}
-	/* An entry remembers one folder. The new name goes first, so a crash cannot lose both. */
+	/*
+	 * An entry remembers only one folder, so we sync both now. The new name's folder goes
+	 * first, so that a crash cannot lose both names.
+	 */
 	if (old_path[0] == '/' && !same_folder(old_path, path)) {
 		int err = names_sync_folder(session, file, path);
 
@@ -93,7 +101,7 @@ int names_reconcile(struct session *session, uint32_t file)
 	int result = is_at(pool, entry, path.text);
 
 	if (result == 0)
-		result = follow(session, file, name_intent, path.text);
+		result = follow_file(session, file, name_intent, path.text);
 	if (result < 0)
 		return result;
 	atomic_fetch_add(&entry->name_changes, 1);

@@ -1,4 +1,7 @@
-/* An operator's means against damaged, unsyncable and vanished files. */
+/*
+ * An operator's remedies for a file that cannot be synced or reached. Each runs under the table's
+ * lock, and bp_discard() takes the file's lock too.
+ */
 #include "lib/base/error.h"
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
@@ -9,7 +12,7 @@
 
 #include <unistd.h>
 
-/* Calls `act` for each entry that has or had the path, and for the file now there. */
+/* Calls `act` for the entries that have the path, passing each call the result so far. */
 static int64_t for_entries_at(bp_pool *pool, const char *path,
 			      int64_t (*act)(struct session *, uint32_t, int64_t))
 {
@@ -22,7 +25,7 @@ static int64_t for_entries_at(bp_pool *pool, const char *path,
 		return result;
 	int fd = inode_look(pool, path, 0, &state);
 	uint32_t present = fd < 0 ? 0 : file_find(&pool->seg, &state.identity);
-	/* Its folder may be gone too; the full path from bp_files() then names it. */
+	/* The file's folder may be gone too. The full path from bp_files() then names it. */
 	const char *name = folder_resolve(pool, path, resolved) == 0 ? resolved : path;
 	bool known = present;
 
@@ -34,7 +37,7 @@ static int64_t for_entries_at(bp_pool *pool, const char *path,
 		if (file != present)
 			result = act(session, file, result);
 	}
-	/* The file now there is meant only if there is no other. */
+	/* The file now at the path is meant only if the other entries gave no result. */
 	if (present && result == 0)
 		result = act(session, present, result);
 	table_unlock(session);
@@ -53,7 +56,10 @@ int bp_clear_error(bp_pool *pool, const char *path)
 	return (int)for_entries_at(pool, path, clear_error);
 }
 
-/* Pages that can still reach their file are not for discarding. */
+/*
+ * Returns 0 if the file is closed and is gone or rewritten. Pages that can still reach their file
+ * must not be discarded.
+ */
 static int check_lost(struct session *session, uint32_t file)
 {
 	bp_pool *pool = PEEK(session->pool);

@@ -1,7 +1,9 @@
 /*
- * Sharing a write-through file with writers outside the pool. The entry has the fingerprint that
- * the file had when the cache last agreed with it, taken so that any later write changes it. A
- * death after a write, or in here, leaves one that does not match, and so costs only the cache.
+ * Sharing a write-through file with outsiders.
+ *
+ * The entry's `vouched` is the fingerprint that the file had when the cache last agreed with it,
+ * taken so that any later write changes it. It is set under the file's lock. A death after a write,
+ * or in this module, leaves one that does not match, which costs only the cached pages.
  */
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
@@ -21,7 +23,11 @@ static int check_handle(const bp_file *file)
 	return 0;
 }
 
-/* Under the file's lock. `trusted`: the pages are right, as far as the file still has them. */
+/*
+ * Makes the cache agree with the file. The caller holds the file's lock. With `trusted`, the cached
+ * pages are right as far as the file still reaches. Returns 1 if it dropped all the pages, 0 if
+ * not, or an error.
+ */
 static int adopt_file(struct session *session, bp_file *file, bool trusted)
 {
 	struct segment *seg = session->thread.seg;
@@ -38,8 +44,10 @@ static int adopt_file(struct session *session, bp_file *file, bool trusted)
 		return 0;
 	atomic_store(&entry->vouched, 0);
 
-	bool firm = times_settle(fd, &state);
-	/* First, so that a page which is loaded behind the sweep is read to the right length. */
+	bool settled = times_settle(fd, &state);
+	/*
+	 * We set the size before the drop, so that a page read in meanwhile gets the right length.
+	 */
 	uint64_t old = atomic_exchange(&entry->size_word, state.size << SIZE_SHIFT);
 
 	trusted = trusted && !(old & SIZE_CUT);
@@ -51,11 +59,11 @@ static int adopt_file(struct session *session, bp_file *file, bool trusted)
 		if (result < 0)
 			return (int)result;
 	}
-	/* Nor need the last close and the next open distrust the pages. */
+	/* We record the times too, so that the last close and the next open trust the pages. */
 	err = times_record(seg, file->id, fd, false);
 	if (err < 0)
 		return fail_io(seg, err, "cannot examine", file->id);
-	atomic_store(&entry->vouched, firm ? times_fingerprint(&state) : 0);
+	atomic_store(&entry->vouched, settled ? times_fingerprint(&state) : 0);
 	return !trusted;
 }
 
@@ -80,7 +88,7 @@ int bp_refresh(bp_file *file)
 
 	if (err < 0)
 		return err;
-	/* If the descriptor was lost and its number reused, the fingerprint is another file's. */
+	/* The fd's cookie needs no check: a reused number gives another file's fingerprint. */
 	if (inode_stat(PEEK(file->plain->fd), &state) == 0 &&
 	    times_fingerprint(&state) == atomic_load(&file->entry->vouched))
 		return 0;

@@ -1,3 +1,10 @@
+/*
+ * Changing a file's length.
+ *
+ * The file's lock guards cuts and extensions. A thread that grows the file with a page held takes
+ * no such lock, but notes the file in its slot. A death leaves SIZE_CUT or SIZE_ADOPT in the size
+ * word, and the next user finishes the work.
+ */
 #include "lib/file/size.h"
 
 #include "lib/base/describe.h"
@@ -20,7 +27,7 @@
 
 #define SIZE_FLAGS ((uint64_t)(SIZE_CUT | SIZE_ADOPT))
 
-/* False if a cut is pending. */
+/* Raises the size to at least `bytes`. Returns false, and changes nothing, if a cut is pending. */
 static bool raise_size(struct file_entry *entry, uint64_t bytes)
 {
 	uint64_t word = atomic_load(&entry->size_word);
@@ -41,7 +48,10 @@ void size_adopt(struct file_entry *entry, uint64_t bytes)
 
 bool size_begin_growth(struct thread *thread, bp_file *file)
 {
-	/* Pairs with finish_cut(), which sets the flag and then looks at the slots. */
+	/*
+	 * We store the note and then load the flag. A cut sets SIZE_CUT, and then prepare_cut()
+	 * loads the slots' notes. One of the two sees the other.
+	 */
 	atomic_store(&thread->slot->growing, file->id);
 	return !(atomic_load(&file->entry->size_word) & SIZE_CUT);
 }
@@ -63,7 +73,7 @@ int size_grow(struct session *session, bp_file *file, uint64_t from, uint64_t to
 	return result;
 }
 
-/* Waits for the holders of a partial last page, and if told so zeroes it past the end. */
+/* Waits for the holders of a partial last page. With `trim`, it zeroes the page past the end. */
 static int visit_last_page(struct session *session, uint32_t file, uint64_t size, bool trim)
 {
 	struct thread *thread = &session->thread;
@@ -71,7 +81,7 @@ static int visit_last_page(struct session *session, uint32_t file, uint64_t size
 	int id = size % thread->seg->geometry.page_size ? hash_lookup(thread, tag) : 0;
 	int result = id;
 
-	/* Whoever loads it from now on sees the new size. */
+	/* An uncached page needs nothing: whoever reads it in from now on sees the new size. */
 	while (id > 0) {
 		uint32_t hold = hold_alloc(thread);
 
@@ -82,7 +92,7 @@ static int visit_last_page(struct session *session, uint32_t file, uint64_t size
 		hold_free(thread, hold);
 		if (result != PAGE_MOVED)
 			break;
-		/* A shrink may have put it into another buffer, with its old bytes. */
+		/* A shrink may have moved the page into another buffer, with its old bytes. */
 		result = id = hash_lookup(thread, tag);
 	}
 	return result < 0 ? fail_page(session, result, tag) : 0;
@@ -98,7 +108,7 @@ static int visit_cut_pages(struct session *session, uint32_t file, uint64_t size
 	return result < 0 ? (int)result : visit_last_page(session, file, size, which != DROP_NONE);
 }
 
-/* Shortens the file to the size, or raises the size to the file's. */
+/* With `cut`, shortens the file to the entry's size. Otherwise raises that size to the file's. */
 static int reconcile_length(struct session *session, uint32_t file, int fd, bool cut)
 {
 	struct segment *seg = session->thread.seg;
@@ -127,6 +137,10 @@ static int reconcile_length(struct session *session, uint32_t file, int fd, bool
 	return err;
 }
 
+/*
+ * Drops the pages that a committed cut removes, and waits for the threads that are growing the
+ * file.
+ */
 static int prepare_cut(struct session *session, uint32_t file)
 {
 	struct thread *thread = &session->thread;
@@ -226,7 +240,10 @@ static int cut(struct session *session, bp_file *file, uint64_t bytes)
 {
 	struct file_entry *entry = file->entry;
 	uint64_t word = atomic_load(&entry->size_word);
-	/* Meet the holders before the commit, so that giving up on one changes nothing. */
+	/*
+	 * We wait for the pages' holders before the commit, so that giving up on one changes
+	 * nothing.
+	 */
 	int err = visit_cut_pages(session, file->id, bytes, word >> SIZE_SHIFT, DROP_NONE);
 
 	if (err < 0)

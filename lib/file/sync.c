@@ -1,3 +1,9 @@
+/*
+ * Making what was put durable: bp_sync() and bp_checkpoint().
+ *
+ * A sync takes a sync number, writes the dirty pages, fsyncs, and only then raises syncs_done, so a
+ * death leaves nothing counted as done. group_sync_lock only lets concurrent syncs share that work.
+ */
 #include "lib/file/sync.h"
 
 #include "lib/base/describe.h"
@@ -11,7 +17,10 @@
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 
-/* With file 0, any file. */
+/*
+ * Returns -EDEADLK if this thread holds a page of the file in a mode that changes it, since the
+ * sync would wait for that page. File 0 stands for any file.
+ */
 static int check_not_changing(struct session *session, uint32_t file)
 {
 	for (uint32_t hold = 0; session->thread.undos_used && hold < CALLER_HOLDS; hold++) {
@@ -43,7 +52,10 @@ static int write_back(struct session *session, uint32_t file, enum counter why)
 	return result > 0 ? flush_file(session, file, why) : result;
 }
 
-/* Also when there was nothing to fsync, or another process could not tell. */
+/*
+ * Checks that no outsider has removed or cut the file. sync_stored() misses that if there was
+ * nothing to fsync, or if another process ran the fsync and could not tell.
+ */
 static int check_still_there(bp_file *file)
 {
 	int err = fd_cache_number(file->pool, file->plain);
@@ -55,22 +67,27 @@ static int check_still_there(bp_file *file)
 
 static int sync_once(struct session *session, bp_file *file)
 {
-	uint64_t round = atomic_fetch_add(&file->entry->syncs_begun, 1) + 1;
+	uint64_t sync_number = atomic_fetch_add(&file->entry->syncs_begun, 1) + 1;
 	int err = write_back(session, file->id, COUNT_buffers_sync);
 
 	if (err >= 0)
 		err = sync_stored(session, file->id, true);
 	if (err == 0)
-		atomic_raise(&file->entry->syncs_done, round);
+		atomic_raise(&file->entry->syncs_done, sync_number);
 	return err;
 }
 
-/* Whoever comes during a round waits for the next, which one of them runs for all. */
+/*
+ * Shares a sync. Threads that arrive during one wait for the next, which one of them runs for all.
+ */
 static int sync_together(struct session *session, bp_file *file)
 {
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = file->entry;
-	/* A round for the log rule does not finish a dead thread's rename or cut, as ours will. */
+	/*
+	 * A log_sync() also raises syncs_done, but does not finish a dead thread's rename or cut.
+	 * If one is pending, we run a sync of our own.
+	 */
 	bool unfinished =
 		atomic_load(&entry->name_intent) || atomic_load(&entry->size_word) & SIZE_CUT;
 	uint64_t needed = atomic_load(&entry->syncs_begun) + 1;
@@ -104,7 +121,10 @@ int bp_sync(bp_file *file)
 		err = check_not_changing(session, file->id);
 	if (err < 0)
 		return err;
-	/* A thread that holds pages must not wait for a round that may be waiting for them. */
+	/*
+	 * A thread that holds pages must not wait for another's sync, which may be waiting for
+	 * them.
+	 */
 	err = session->thread.holds_used[0] ? sync_once(session, file)
 					    : sync_together(session, file);
 	return err < 0 ? err : check_still_there(file);
@@ -112,24 +132,24 @@ int bp_sync(bp_file *file)
 
 int sync_all_stored(struct session *session)
 {
-	int latest = 0;
+	int last_err = 0;
 
 	for (uint32_t file = 1; file <= file_top(session->thread.seg); file++) {
 		int err = sync_stored(session, file, false);
 
 		if (err < 0)
-			latest = err;
+			last_err = err;
 		names_purge(session, file);
 	}
 	fd_cache_trim(PEEK(session->pool));
-	return latest;
+	return last_err;
 }
 
-/* All the writes first, so that the kernel can work on them during the fsyncs. */
+/* Writes all files before it fsyncs any, so that the kernel can work on them during the fsyncs. */
 static int sync_everything(struct session *session)
 {
 	struct segment *seg = session->thread.seg;
-	int latest = 0;
+	int last_err = 0;
 
 	for (uint32_t file = 1; file <= file_top(seg); file++) {
 		int result = file_in_use(&seg->files[file])
@@ -137,11 +157,11 @@ static int sync_everything(struct session *session)
 				     : 0;
 
 		if (result < 0)
-			latest = result;
+			last_err = result;
 	}
 	int err = sync_all_stored(session);
 
-	return err < 0 ? err : latest;
+	return err < 0 ? err : last_err;
 }
 
 int bp_checkpoint(bp_pool *pool)

@@ -4,9 +4,15 @@
 
 #include "lib/base/session.h"
 
-/* Finishes a rename or a cut that the dead left. 1 if the file's pages are to be written. */
+/*
+ * Finishes a rename or a cut that a dead thread left. Returns 1 if the file's pages are to be
+ * written, 0 if it is deleted, or an error.
+ */
 int sync_prepare(struct session *session, uint32_t file);
-/* The same for every file. Returns the last error: one file's trouble does not stop the others. */
+/*
+ * Calls sync_stored() for every file, and frees deleted files' buffers and needless fds. One file's
+ * error does not stop the others; the last is returned.
+ */
 int sync_all_stored(struct session *session);
 
 #endif

@@ -1,3 +1,9 @@
+/*
+ * Change detection: noticing from a file's length and times that an outsider has written to it.
+ *
+ * The pool's own writes take no lock here. A thread notes the file in its slot while it writes, so
+ * that repair can count the file as changed if the thread dies.
+ */
 #include "lib/os/change_detect.h"
 
 #include "lib/base/checksum.h"
@@ -18,7 +24,8 @@
 
 #define LONGEST_TICK_MS 20
 
-static enum outside_change judge(const struct file_entry *entry, const struct inode_state *state)
+static enum outside_change compare_with_entry(const struct file_entry *entry,
+					      const struct inode_state *state)
 {
 	if (atomic_load(&entry->times_state) == TIMES_RECORDED) {
 		uint64_t word = atomic_load(&entry->size_word);
@@ -41,10 +48,14 @@ static enum outside_change judge(const struct file_entry *entry, const struct in
 enum outside_change change_detect(const struct segment *seg, uint32_t file,
 				  const struct inode_state *state)
 {
-	/* A write of ours that the state shows is either still noted, or recorded by now. */
-	if (judge(&seg->files[file], state) == OUTSIDE_NONE || file_being_written(seg, file))
+	/*
+	 * If `state` shows a write by the pool, that write is either still noted in a slot or
+	 * recorded in the entry by now. So we look at the slots, and then compare again.
+	 */
+	if (compare_with_entry(&seg->files[file], state) == OUTSIDE_NONE ||
+	    file_being_written(seg, file))
 		return OUTSIDE_NONE;
-	return judge(&seg->files[file], state);
+	return compare_with_entry(&seg->files[file], state);
 }
 
 /* Since Linux 6.13 these file systems give a new time to any change that follows a stat. */
@@ -62,7 +73,7 @@ static bool has_fine_times(int fd)
 
 	if (major * 1000 + minor < 6013)
 		return false;
-	/* ext2 and ext3 do not, and have the same magic number. They have no extents. */
+	/* ext2 and ext3 lack fine times but share ext4's magic number. Only ext4 has extents. */
 	if (fs.f_type == EXT4_SUPER_MAGIC)
 		return ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && flags & FS_EXTENT_FL;
 	return fs.f_type == XFS_SUPER_MAGIC || fs.f_type == BTRFS_SUPER_MAGIC ||
@@ -84,8 +95,8 @@ bool times_are_settled(int fd, const struct inode_state *state)
 	       (!grain && has_fine_times(fd));
 }
 
-/* Waits out the clock tick of the file's last change. False if that would take too long. */
-static bool outlast_tick(int fd, const struct inode_state *state)
+/* Waits out the clock tick of the file's last change. Returns false if that would take too long. */
+static bool wait_out_tick(int fd, const struct inode_state *state)
 {
 	for (int waited = 0; !times_are_settled(fd, state); waited++) {
 		if (waited == LONGEST_TICK_MS || has_whole_seconds(state))
@@ -95,7 +106,10 @@ static bool outlast_tick(int fd, const struct inode_state *state)
 	return true;
 }
 
-/* A write sets the time to the tick's, so it shows against one that lies just before the tick. */
+/*
+ * A write sets the modification time to the current tick's. So we set that time back to just before
+ * the tick, where any later write will change it.
+ */
 bool times_settle(int fd, struct inode_state *state)
 {
 	if (times_are_settled(fd, state))
@@ -107,10 +121,10 @@ bool times_settle(int fd, struct inode_state *state)
 		{.tv_sec = (time_t)(earlier / SECOND_NS), .tv_nsec = (long)(earlier % SECOND_NS)},
 	};
 
-	/* Only the file's owner may do that. */
+	/* Only the file's owner may set its times, so futimens() may fail. */
 	if (state->mtime_ns == state->ctime_ns && futimens(fd, times) == 0)
 		return inode_stat(fd, state) == 0 && state->mtime_ns < state->ctime_ns;
-	return state->mtime_ns < state->ctime_ns || outlast_tick(fd, state);
+	return state->mtime_ns < state->ctime_ns || wait_out_tick(fd, state);
 }
 
 uint64_t times_fingerprint(const struct inode_state *state)
@@ -125,9 +139,12 @@ int times_record(struct segment *seg, uint32_t file, int fd, bool closing)
 {
 	struct file_entry *entry = &seg->files[file];
 	struct inode_state state;
-	uint32_t taking = TIMES_RECORDING;
+	uint32_t recording = TIMES_RECORDING;
 
-	/* A write that begins after the look at the slots resets this, and so spoils the stamp. */
+	/*
+	 * A write that begins after we look at the slots resets times_state, so the exchange below
+	 * fails and the times do not count as recorded.
+	 */
 	atomic_store(&entry->times_state, TIMES_RECORDING);
 	if (file_being_written(seg, file))
 		return 0;
@@ -136,11 +153,11 @@ int times_record(struct segment *seg, uint32_t file, int fd, bool closing)
 	if (err < 0)
 		return err;
 	atomic_store(&entry->known_mtime_ns, state.mtime_ns);
-	/* A time that never matches has the next open distrust the clean pages. */
+	/* A ctime of 0 never matches, so it makes the next open distrust the clean pages. */
 	atomic_store(&entry->known_ctime_ns,
-		     !closing || outlast_tick(fd, &state) ? state.ctime_ns : 0);
+		     !closing || wait_out_tick(fd, &state) ? state.ctime_ns : 0);
 	if (state.size == file_size(entry))
-		atomic_compare_exchange_strong(&entry->times_state, &taking, TIMES_RECORDED);
+		atomic_compare_exchange_strong(&entry->times_state, &recording, TIMES_RECORDED);
 	return 0;
 }
 

@@ -1,3 +1,7 @@
+/*
+ * Deferring the close of an fd that would drop the program's POSIX locks. One list serves the whole
+ * process, and process_lock() guards it.
+ */
 #include "lib/os/deferred_close.h"
 
 #include "lib/base/process.h"
@@ -9,59 +13,60 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-struct place {
+struct deferred_node {
 	struct deferred_fd deferred_fd;
 	bool needed;
-	struct place *next;
+	struct deferred_node *next;
 };
 
-static struct place *places; /* Guarded by process_lock(). */
+static struct deferred_node *deferred_fds; /* Guarded by process_lock(). */
 
-/* Marks those of the file that `fd` leads to as needed, unless it is parked itself. */
-static void note_fd(int fd)
+/* Sets `needed` on each deferred fd of the same file as `fd`, unless `fd` is itself deferred. */
+static void keep_those_needed_by(int fd)
 {
 	struct inode_state state;
 
-	for (const struct place *place = places; place; place = place->next)
-		if (place->deferred_fd.fd == fd && fd_has_cookie(fd, place->deferred_fd.cookie))
+	for (const struct deferred_node *node = deferred_fds; node; node = node->next)
+		if (node->deferred_fd.fd == fd && fd_has_cookie(fd, node->deferred_fd.cookie))
 			return;
 	int err = inode_stat_cached(fd, &state);
 
 	if (err == -EBADF)
 		return;
-	/* One that cannot be examined may lead to any of them. */
-	for (struct place *place = places; place; place = place->next)
-		if (err < 0 || (identity_equal(&place->deferred_fd.identity, &state.identity) &&
+	/* An fd that cannot be examined may lead to any file, so it keeps them all open. */
+	for (struct deferred_node *node = deferred_fds; node; node = node->next)
+		if (err < 0 || (identity_equal(&node->deferred_fd.identity, &state.identity) &&
 				!(fcntl(fd, F_GETFL) & O_PATH)))
-			place->needed = true;
+			node->needed = true;
 }
 
-static struct deferred_fd unlist(struct place **link)
+static struct deferred_fd unlist(struct deferred_node **link)
 {
-	struct place *place = *link;
-	struct deferred_fd deferred_fd = place->deferred_fd;
+	struct deferred_node *node = *link;
+	struct deferred_fd deferred_fd = node->deferred_fd;
 
-	*link = place->next;
-	free(place);
+	*link = node->next;
+	free(node);
 	return deferred_fd;
 }
 
-static void close_needless(void)
+/* Closes each deferred fd unless /proc shows another fd that may carry a lock on its file. */
+static void close_unneeded(void)
 {
-	DIR *folder = places ? opendir("/proc/thread-self/fd") : NULL;
+	DIR *folder = deferred_fds ? opendir("/proc/thread-self/fd") : NULL;
 
 	if (!folder)
 		return;
-	for (struct place *place = places; place; place = place->next)
-		place->needed = false;
+	for (struct deferred_node *node = deferred_fds; node; node = node->next)
+		node->needed = false;
 	for (const struct dirent *item; (errno = 0, item = readdir(folder));)
 		if (item->d_name[0] != '.')
-			note_fd((int)strtol(item->d_name, NULL, 10));
+			keep_those_needed_by((int)strtol(item->d_name, NULL, 10));
 
 	bool saw_all = errno == 0;
 
 	closedir(folder);
-	for (struct place **link = &places; saw_all && *link;) {
+	for (struct deferred_node **link = &deferred_fds; saw_all && *link;) {
 		if ((*link)->needed) {
 			link = &(*link)->next;
 		} else {
@@ -72,16 +77,16 @@ static void close_needless(void)
 	}
 }
 
-void deferred_close(const struct deferred_fd *cached_fd)
+void deferred_close(const struct deferred_fd *deferred_fd)
 {
-	struct place *place = malloc(sizeof(*place));
+	struct deferred_node *node = malloc(sizeof(*node));
 
-	/* A leaked descriptor is the lesser harm. */
-	if (!place)
+	/* Without memory we leak the fd, which does less harm than dropping the program's locks. */
+	if (!node)
 		return;
-	*place = (struct place){.deferred_fd = *cached_fd, .next = places};
-	places = place;
-	close_needless();
+	*node = (struct deferred_node){.deferred_fd = *deferred_fd, .next = deferred_fds};
+	deferred_fds = node;
+	close_unneeded();
 }
 
 static bool matches(const struct deferred_fd *deferred_fd, const struct deferred_fd *wanted)
@@ -93,7 +98,7 @@ static bool matches(const struct deferred_fd *deferred_fd, const struct deferred
 
 bool deferred_take(struct deferred_fd *wanted)
 {
-	struct place **link = &places;
+	struct deferred_node **link = &deferred_fds;
 
 	process_lock();
 	while (*link && !matches(&(*link)->deferred_fd, wanted))

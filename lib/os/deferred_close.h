@@ -1,6 +1,8 @@
 /*
- * Closing any descriptor of a file drops the process's POSIX locks on it. So while the program has
- * a descriptor of its own, which may carry some, ours are parked here and not closed.
+ * Deferring the close of an fd that would drop the program's POSIX locks.
+ *
+ * Closing any fd of a file drops the process's POSIX locks on it. So while the program has an fd of
+ * its own for the file, which may carry such locks, ours stay open here.
  */
 #ifndef LIB_OS_DEFERRED_CLOSE_H
 #define LIB_OS_DEFERRED_CLOSE_H
@@ -11,15 +13,21 @@ struct deferred_fd {
 	int fd;
 	uint32_t cookie;
 	uint64_t forks;
-	/* Who may take it. */
+	/* deferred_take() matches on the next three fields. */
 	uint64_t pool_id;
 	struct file_identity identity;
 	int access;
 };
 
-/* Under process_lock(). Takes a tagged descriptor, and closes all that are safe to close by now. */
+/*
+ * Takes over an fd that has its cookie, then closes every deferred fd that is now safe to close.
+ * The caller holds process_lock().
+ */
 void deferred_close(const struct deferred_fd *cached_fd);
-/* Fills in the first three fields from one that matches the rest, if there is one. */
+/*
+ * Takes back a deferred fd with the wanted pool_id, identity and access, and fills in the other
+ * fields. Returns false if there is none. Takes process_lock().
+ */
 bool deferred_take(struct deferred_fd *wanted);
 
 #endif

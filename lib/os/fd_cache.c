@@ -1,3 +1,9 @@
+/*
+ * An attachment's fds of data files.
+ *
+ * process_lock() guards each file's list, the idle array and the counts of users. Files are opened
+ * without that lock. All of this is private to the process, so a death leaves nothing to repair.
+ */
 #include "lib/os/fd_cache.h"
 
 #include "lib/base/process.h"
@@ -13,7 +19,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Under the process lock. */
+/* Closes the fd, or defers its close, and frees the struct. The caller holds process_lock(). */
 static void destroy(struct cached_fd *cached_fd)
 {
 	bp_pool *pool = cached_fd->pool;
@@ -25,7 +31,11 @@ static void destroy(struct cached_fd *cached_fd)
 	} else if (fd_has_cookie(fd, cached_fd->cookie)) {
 		bool shared = cached_fd->forks != process_forks();
 
-		/* The claim would stay with it. But a forked relative's handle may rest on it. */
+		/*
+		 * The pool lock would last as long as the deferred fd, so we drop it. But after a
+		 * fork a relative shares the fd, and its handle may rely on that lock. We then drop
+		 * it only if nobody has the file open.
+		 */
 		if (cached_fd->pool_lock &&
 		    (!shared ||
 		     liveness_test(&pool->seg, file_liveness_byte(cached_fd->file)) == 0))
@@ -37,14 +47,17 @@ static void destroy(struct cached_fd *cached_fd)
 	free(cached_fd);
 }
 
-static void leave_cache(bp_pool *pool, const struct cached_fd *cached_fd)
+static void remove_from_idle(bp_pool *pool, const struct cached_fd *cached_fd)
 {
 	for (uint32_t i = 0; i < IDLE_FDS; i++)
 		if (pool->idle[i] == cached_fd)
 			pool->idle[i] = NULL;
 }
 
-/* Under the process lock. Its last user closes it. */
+/*
+ * Unlists the fd, and closes it unless it has users; the last of those then closes it. The caller
+ * holds process_lock().
+ */
 static void retire(bp_pool *pool, struct cached_fd *cached_fd)
 {
 	struct cached_fd **link = &pool->fds[cached_fd->file];
@@ -52,7 +65,7 @@ static void retire(bp_pool *pool, struct cached_fd *cached_fd)
 	while (*link != cached_fd)
 		link = &(*link)->next;
 	*link = cached_fd->next;
-	leave_cache(pool, cached_fd);
+	remove_from_idle(pool, cached_fd);
 	cached_fd->retired = true;
 	if (cached_fd->users == 0)
 		destroy(cached_fd);
@@ -76,7 +89,10 @@ int fd_cache_check_pool_lock(bp_pool *pool, uint32_t file, int fd)
 	bool open_here = has_handles(pool, file);
 
 	process_unlock();
-	/* While it is open in this pool, another's claim is an attempt that is about to fail. */
+	/*
+	 * While the file is open in this pool, another pool's lock belongs to an open that is about
+	 * to fail.
+	 */
 	if (open_here)
 		return 0;
 	result = liveness_test(&pool->seg, file_liveness_byte(file));
@@ -85,17 +101,17 @@ int fd_cache_check_pool_lock(bp_pool *pool, uint32_t file, int fd)
 	return -EBUSY;
 }
 
-/* Under the process lock. */
-static void empty_cache_place(bp_pool *pool, uint32_t place)
+/* Retires an idle fd, unless its file has a handle here. The caller holds process_lock(). */
+static void close_idle_at(bp_pool *pool, uint32_t index)
 {
-	struct cached_fd *cached_fd = pool->idle[place];
+	struct cached_fd *cached_fd = pool->idle[index];
 
-	pool->idle[place] = NULL;
+	pool->idle[index] = NULL;
 	if (cached_fd && !has_handles(pool, cached_fd->file))
 		retire(pool, cached_fd);
 }
 
-static void empty_cache(bp_pool *pool, bool all)
+static void close_idle(bp_pool *pool, bool all)
 {
 	process_lock();
 	for (uint32_t i = 0; i < IDLE_FDS; i++) {
@@ -104,14 +120,14 @@ static void empty_cache(bp_pool *pool, bool all)
 
 		if (entry && (all || PEEK(entry->name) == NAME_DELETED ||
 			      (!PEEK(entry->dirty_count) && !file_needs_sync(entry))))
-			empty_cache_place(pool, i);
+			close_idle_at(pool, i);
 	}
 	process_unlock();
 }
 
 void fd_cache_trim(bp_pool *pool)
 {
-	empty_cache(pool, false);
+	close_idle(pool, false);
 }
 
 void fd_cache_close_all(bp_pool *pool)
@@ -119,7 +135,7 @@ void fd_cache_close_all(bp_pool *pool)
 	process_lock();
 	for (uint32_t file = file_top(&pool->seg); file > 0; file--)
 		while (pool->fds[file]) {
-			/* Any users left are threads of the process that forked us. */
+			/* Any users that remain are threads of the process that forked us. */
 			pool->fds[file]->users = 0;
 			retire(pool, pool->fds[file]);
 		}
@@ -171,18 +187,22 @@ static int open_once(bp_pool *pool, const struct cached_fd *cached_fd, int path_
 	return fd;
 }
 
+/*
+ * Opens the file through `path_fd`, or finds it first if that is negative. If fds have run out, it
+ * closes the idle ones and tries once more.
+ */
 static int open_file(bp_pool *pool, const struct cached_fd *cached_fd, int path_fd)
 {
 	int fd = open_once(pool, cached_fd, path_fd);
 
 	if (fd == -EMFILE || fd == -ENFILE) {
-		empty_cache(pool, true);
+		close_idle(pool, true);
 		fd = open_once(pool, cached_fd, path_fd);
 	}
 	return fd;
 }
 
-static bool serves(const struct cached_fd *cached_fd, uint64_t generation, int access)
+static bool is_usable_for(const struct cached_fd *cached_fd, uint64_t generation, int access)
 {
 	return cached_fd->generation == generation &&
 	       (cached_fd->access == access || cached_fd->access == (access | O_RDWR));
@@ -196,7 +216,7 @@ static struct cached_fd *find_cached(bp_pool *pool, uint32_t file, int access)
 	struct cached_fd *cached_fd = pool->fds[file];
 
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): one that was freed is not listed. */
-	while (cached_fd && !serves(cached_fd, generation, access))
+	while (cached_fd && !is_usable_for(cached_fd, generation, access))
 		cached_fd = cached_fd->next;
 	if (cached_fd)
 		cached_fd->users++;
@@ -204,7 +224,8 @@ static struct cached_fd *find_cached(bp_pool *pool, uint32_t file, int access)
 	return cached_fd;
 }
 
-static int give_number(struct cached_fd *cached_fd, int path_fd)
+/* Gives `cached_fd` its fd: a deferred one if any matches, or else a newly opened one. */
+static int acquire_fd(struct cached_fd *cached_fd, int path_fd)
 {
 	struct deferred_fd deferred_fd = {
 		.forks = process_forks(),
@@ -230,7 +251,8 @@ static int give_number(struct cached_fd *cached_fd, int path_fd)
 	return 0;
 }
 
-static int obtain(bp_pool *pool, uint32_t file, int path_fd, int access, struct cached_fd **result)
+static int find_or_open(bp_pool *pool, uint32_t file, int path_fd, int access,
+			struct cached_fd **result)
 {
 	*result = find_cached(pool, file, access);
 	if (*result)
@@ -249,7 +271,7 @@ static int obtain(bp_pool *pool, uint32_t file, int path_fd, int access, struct 
 	};
 	cached_fd->generation = file_identity(&pool->seg.files[file], &cached_fd->identity);
 
-	int err = cached_fd->generation ? give_number(cached_fd, path_fd) : -ESTALE;
+	int err = cached_fd->generation ? acquire_fd(cached_fd, path_fd) : -ESTALE;
 
 	if (err < 0) {
 		free(cached_fd);
@@ -259,10 +281,10 @@ static int obtain(bp_pool *pool, uint32_t file, int path_fd, int access, struct 
 	cached_fd->next = pool->fds[file];
 	pool->fds[file] = cached_fd;
 	if (path_fd < 0) {
-		uint32_t place = pool->idle_hand++ % IDLE_FDS;
+		uint32_t index = pool->idle_hand++ % IDLE_FDS;
 
-		empty_cache_place(pool, place);
-		pool->idle[place] = cached_fd;
+		close_idle_at(pool, index);
+		pool->idle[index] = cached_fd;
 	}
 	process_unlock();
 	*result = cached_fd;
@@ -271,7 +293,7 @@ static int obtain(bp_pool *pool, uint32_t file, int path_fd, int access, struct 
 
 int fd_cache_get(bp_pool *pool, uint32_t file, int access, struct cached_fd **result)
 {
-	return obtain(pool, file, -1, access, result);
+	return find_or_open(pool, file, -1, access, result);
 }
 
 void fd_cache_put(struct cached_fd *cached_fd)
@@ -304,7 +326,7 @@ int fd_cache_number(bp_pool *pool, struct cached_fd *cached_fd)
 	return lost;
 }
 
-/* Mark first and look second, so that of two pools at least one sees the other. */
+/* Locks first and tests second, so that of two pools at least one sees the other. */
 static int take_pool_lock(bp_pool *pool, struct cached_fd *cached_fd)
 {
 	int fd = fd_cache_number(pool, cached_fd);
@@ -325,7 +347,7 @@ int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool 
 	struct cached_fd *cached_fd;
 
 	for (bool retired = true; retired;) {
-		int err = obtain(pool, file, path_fd, access, &cached_fd);
+		int err = find_or_open(pool, file, path_fd, access, &cached_fd);
 
 		if (err < 0)
 			return err;

@@ -1,7 +1,9 @@
 /*
- * An attachment's descriptors of data files. Its handles of one file share theirs, and none is
- * closed while a handle remains, since closing any drops the process's POSIX locks on the file.
- * Descriptors borrowed for others' pages stay in a small cache.
+ * An attachment's fds of data files.
+ *
+ * Its handles of one file share their fds. None is closed while a handle remains, since closing any
+ * drops the process's POSIX locks on the file. An fd that was opened without a handle, to write
+ * others' pages, is "borrowed" and stays in a small cache.
  */
 #ifndef LIB_OS_FD_CACHE_H
 #define LIB_OS_FD_CACHE_H
@@ -15,31 +17,44 @@ struct cached_fd {
 	uint64_t generation;
 	struct file_identity identity;
 	int access;		  /* O_RDONLY or O_RDWR, with or without O_DIRECT. */
-	_Atomic uint32_t handles; /* With the rest, changed under process_lock(). */
+	_Atomic uint32_t handles; /* This and the later fields change under process_lock(). */
 	uint32_t users;
 	bool retired;
-	bool spare_locks; /* Of a write-through file: it is parked rather than closed. */
+	bool spare_locks; /* The file is write-through, so this fd's close is deferred. */
 	uint64_t forks;	  /* process_forks() when it was opened. */
 	bp_pool *pool;
-	void *pool_lock; /* The mark that keeps other pools from the file. */
+	void *pool_lock; /* The pool lock, which keeps other pools from the file. */
 	struct cached_fd *next;
 };
 
-/* One of at least that access. -ESTALE if it has to be opened and the file is not at its path. */
+/*
+ * Gets an fd with at least that access, to be given back with fd_cache_put(). Returns -ESTALE if
+ * the file has to be opened and cannot be found.
+ */
 int fd_cache_get(bp_pool *pool, uint32_t file, int access, struct cached_fd **result);
 void fd_cache_put(struct cached_fd *cached_fd);
-/* The number, made sure of: a daemon may have closed it. */
+/*
+ * Returns the fd's number or a negative errno. Opens the file again if the program has closed the
+ * fd, as a daemon may.
+ */
 int fd_cache_number(bp_pool *pool, struct cached_fd *cached_fd);
 
-/* For a handle. `path_fd` leads to the file. -EBUSY if another pool has it open. */
+/*
+ * Gets an fd for a handle and, unless `access` has O_DIRECT, takes the pool lock. `path_fd` leads
+ * to the file, or is -1 to use the entry's path. Returns -EBUSY if another pool has the file open.
+ */
 int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool spare_locks,
 		    struct cached_fd **result);
+/* Gives back a handle's fd. The attachment's last handle of a file retires all its fds. */
 void fd_cache_detach(bp_pool *pool, struct cached_fd *cached_fd);
 
-/* -EBUSY if another pool has opened the file since its users here died. */
+/*
+ * Returns -EBUSY if another pool has the file open and nobody in this pool does, as can happen
+ * after its users here have died.
+ */
 int fd_cache_check_pool_lock(bp_pool *pool, uint32_t file, int fd);
 
-/* Closes the borrowed ones whose files have nothing to write or sync. */
+/* Closes the borrowed fds whose files are deleted or have nothing to write or sync. */
 void fd_cache_trim(bp_pool *pool);
 void fd_cache_close_all(bp_pool *pool);
 

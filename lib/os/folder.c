@@ -1,4 +1,4 @@
-/* The folder that a path lies in. */
+/* Operations on the folder that holds a path. */
 #include "lib/os/folder.h"
 
 #include "lib/os/inode.h"
@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Shortens a path to its folder's. False if it is the root already. */
-static bool go_up(char *path)
+/* Shortens a path to its folder's. Returns false if it is already "/" or ".". */
+static bool strip_last_part(char *path)
 {
 	char *slash = strrchr(path, '/');
 
@@ -30,7 +30,7 @@ static int open_parent(bp_pool *pool, const char *path, int flags, bool or_ances
 
 	if (snprintf(folder, sizeof(folder), "%s", path) >= (int)sizeof(folder))
 		return -ENAMETOOLONG;
-	while (go_up(folder)) {
+	while (strip_last_part(folder)) {
 		fd = inode_open(pool, folder, flags | O_DIRECTORY);
 		if (!or_ancestor || (fd != -ENOENT && fd != -ENOTDIR && fd != -EACCES))
 			break;

@@ -1,3 +1,4 @@
+/* Identifying data files as the kernel sees them. */
 #include "lib/os/inode.h"
 
 #include "lib/base/checksum.h"
@@ -26,7 +27,7 @@ static uint64_t to_ns(int64_t seconds, uint64_t nanoseconds)
 	return seconds < 0 ? 0 : (uint64_t)seconds * SECOND_NS + nanoseconds;
 }
 
-static int stat_plainly(int fd, struct inode_state *state)
+static int stat_with_fstat(int fd, struct inode_state *state)
 {
 	struct stat st;
 
@@ -49,10 +50,13 @@ static int stat_fields(int fd, int flags, unsigned fields, struct inode_state *s
 	struct statx st;
 
 	fields |= STATX_TYPE | STATX_INO | STATX_SIZE | STATX_NLINK;
-	/* Old sandboxes say EPERM. On an old kernel, glibc's stand-in says EINVAL to `flags`. */
+	/*
+	 * Old sandboxes refuse statx() with EPERM. On an old kernel, glibc's emulation refuses
+	 * `flags` with EINVAL.
+	 */
 	if (statx(fd, "", AT_EMPTY_PATH | flags, fields, &st) < 0)
 		return errno == ENOSYS || errno == EPERM || errno == EINVAL
-			       ? stat_plainly(fd, state)
+			       ? stat_with_fstat(fd, state)
 			       : last_error();
 	*state = (struct inode_state){
 		.identity.device = makedev(st.stx_dev_major, st.stx_dev_minor),
@@ -83,7 +87,10 @@ int inode_stat_cached(int fd, struct inode_state *state)
 	return stat_fields(fd, AT_STATX_DONT_SYNC, 0, state);
 }
 
-/* An overlay gives a file another when it copies it up. It has no device of its own. */
+/*
+ * Returns false on overlayfs, which gives a file a new birth time when it copies the file up. An
+ * overlay has no device of its own, so only major number 0 needs the fstatfs().
+ */
 static bool keeps_birth_time(int fd, const struct inode_state *state)
 {
 	struct statfs fs;
@@ -94,8 +101,8 @@ static bool keeps_birth_time(int fd, const struct inode_state *state)
 
 int inode_identify(int fd, struct inode_state *state)
 {
-	alignas(struct file_handle) char room[sizeof(struct file_handle) + MAX_HANDLE_SZ];
-	struct file_handle *handle = (struct file_handle *)room;
+	alignas(struct file_handle) char storage[sizeof(struct file_handle) + MAX_HANDLE_SZ];
+	struct file_handle *handle = (struct file_handle *)storage;
 	int err = stat_fields(fd, 0, STATX_MTIME | STATX_CTIME | STATX_BTIME, state);
 	int mount;
 
@@ -104,7 +111,10 @@ int inode_identify(int fd, struct inode_state *state)
 	if (state->identity.birth_ns && !keeps_birth_time(fd, state))
 		state->identity.birth_ns = 0;
 
-	/* A handle holds the inode's generation. Some file systems and sandboxes give none. */
+	/*
+	 * The kernel's file handle holds the inode's generation. Some file systems and sandboxes
+	 * give none.
+	 */
 	handle->handle_bytes = MAX_HANDLE_SZ;
 	err = errno_or(name_to_handle_at(fd, "", handle, &mount, AT_EMPTY_PATH));
 	if (err == -EOPNOTSUPP)
@@ -126,7 +136,7 @@ int inode_look(bp_pool *pool, const char *path, int flags, struct inode_state *s
 	return err < 0 ? err : fd;
 }
 
-static int find(bp_pool *pool, const char *path, int flags, const struct file_identity *identity)
+static int find_at(bp_pool *pool, const char *path, int flags, const struct file_identity *identity)
 {
 	struct inode_state state = {0};
 	int fd = inode_look(pool, path, flags, &state);
@@ -142,7 +152,7 @@ static int find(bp_pool *pool, const char *path, int flags, const struct file_id
 
 int inode_find(bp_pool *pool, const char *path, const struct file_identity *identity)
 {
-	return find(pool, path, O_NOFOLLOW, identity);
+	return find_at(pool, path, O_NOFOLLOW, identity);
 }
 
 static bool leads_to_unlinked(const char *link)
@@ -168,7 +178,7 @@ int inode_find_unlinked(bp_pool *pool, pid_t pid, const struct file_identity *id
 	for (struct dirent *item; (fd == -ESTALE || fd == -EACCES) && (item = readdir(folder));) {
 		(void)snprintf(link, sizeof(link), "/proc/%d/fd/%s", pid, item->d_name);
 		if (leads_to_unlinked(link))
-			fd = find(pool, link, 0, identity);
+			fd = find_at(pool, link, 0, identity);
 	}
 	closedir(folder);
 	return fd == -EACCES ? -ESTALE : fd;

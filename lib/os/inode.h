@@ -1,4 +1,7 @@
-/* Data files as the kernel sees them. Every path is used with the rights of the pool's owner. */
+/*
+ * Identifying data files as the kernel sees them. Every path is opened with the rights of the
+ * pool's owner. Errors are negative errnos, without a message unless one is mentioned.
+ */
 #ifndef LIB_OS_INODE_H
 #define LIB_OS_INODE_H
 
@@ -13,30 +16,34 @@ struct inode_state {
 	mode_t mode;
 };
 
-/* Of the identity, only the device and the inode. */
+/* Fills in `state`, but of the identity only the device and the inode. */
 int inode_stat(int fd, struct inode_state *state);
-/* Cheaper, for the write path: no times. */
+/* Works like inode_stat(), but leaves out the times, which is cheaper for the write path. */
 int inode_stat_size(int fd, struct inode_state *state);
-/* The same without asking a file server, which may be unreachable. */
+/* Works like inode_stat_size(), but does not ask a file server, which may be unreachable. */
 int inode_stat_cached(int fd, struct inode_state *state);
+/* Fills in `state`, with as much of the identity as the file system gives. */
 int inode_identify(int fd, struct inode_state *state);
 /*
- * Opens with O_PATH, whose closing keeps the process's POSIX locks and which no FIFO blocks, and
- * identifies what is there. `flags` may be O_NOFOLLOW.
+ * Identifies what is at `path`, and returns an O_PATH fd for it. Closing such an fd keeps the
+ * process's POSIX locks, and no FIFO blocks its open. `flags` is 0 or O_NOFOLLOW.
  */
 int inode_look(bp_pool *pool, const char *path, int flags, struct inode_state *state);
-/* The same, or -ESTALE if the path does not lead to that file. */
+/* Returns an O_PATH fd for the file with that identity, or -ESTALE if `path` does not name it. */
 int inode_find(bp_pool *pool, const char *path, const struct file_identity *identity);
 
-/* The same among the unlinked files that a process has open. Its id is only a hint. */
+/*
+ * Returns an O_PATH fd for the file with that identity if it is among the unlinked files that a
+ * process has open, or else -ESTALE. `pid` is only a hint.
+ */
 int inode_find_unlinked(bp_pool *pool, pid_t pid, const struct file_identity *identity);
 
-/* Absolute paths without links, in PATH_MAX bytes. The second leaves the last part as it is. */
+/* Writes the absolute path of the fd's file, without links, to `path`, of PATH_MAX bytes. */
 int inode_path(int fd, char *path);
 
-/* Describes why something that is not a regular file cannot be used. 0 for a regular file. */
+/* Returns 0 for a regular file, and otherwise an error with a message that says what it is. */
 int inode_check_regular(const char *path, const struct inode_state *state);
-/* As inode_look(), for a regular file only, and with a message. Needs no lock. */
+/* Calls inode_look(), but accepts only a regular file and sets a message. It needs no lock. */
 int inode_look_regular(bp_pool *pool, const char *path, struct inode_state *state);
 
 #endif

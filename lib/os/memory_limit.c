@@ -1,3 +1,4 @@
+/* Checking a pool's growth against the memory limits of /dev/shm, the machine and cgroups. */
 #include "lib/os/memory_limit.h"
 
 #include "lib/base/error.h"
@@ -11,9 +12,10 @@
 
 #define MIB (1024.0 * 1024.0)
 #define UNKNOWN UINT64_MAX
-#define MARGIN (UINT64_C(8) << 20) /* Left for the pool's users, plus a 64th of the limit. */
+/* This much, plus a 64th of each memory limit, is left for the pool's users. */
+#define MARGIN (UINT64_C(8) << 20)
 
-struct room {
+struct memory_limit {
 	const char *what;
 	uint64_t free_bytes;
 	uint64_t total_bytes;
@@ -21,7 +23,7 @@ struct room {
 
 /* The two generations of cgroups name the same things differently. */
 struct cgroup_files {
-	const char *controller; /* As in /proc/self/cgroup. */
+	const char *controller; /* The controller's field in /proc/self/cgroup. */
 	const char *root;
 	const char *limit;
 	const char *usage;
@@ -41,7 +43,7 @@ static const struct cgroup_files cgroup_kinds[] = {
 	 {"total_active_file ", "total_inactive_file "}},
 };
 
-/* The number after `key` at the start of a line. */
+/* Returns the number after `key` at the start of a line of the file, or UNKNOWN. */
 static uint64_t read_number(const char *folder, const char *name, const char *key)
 {
 	char line[PATH_MAX + 32];
@@ -64,16 +66,19 @@ static uint64_t read_number(const char *folder, const char *name, const char *ke
 	return number;
 }
 
-static void tighten(struct room *room, const char *what, uint64_t free_bytes, uint64_t total_bytes)
+/* Replaces `tightest` with the given limit if that has less free after its margin. */
+static void tighten(struct memory_limit *tightest, const char *what, uint64_t free_bytes,
+		    uint64_t total_bytes)
 {
 	uint64_t margin = MARGIN + total_bytes / 64;
 
 	free_bytes = free_bytes > margin ? free_bytes - margin : 0;
-	if (free_bytes < room->free_bytes)
-		*room = (struct room){what, free_bytes, total_bytes};
+	if (free_bytes < tightest->free_bytes)
+		*tightest = (struct memory_limit){what, free_bytes, total_bytes};
 }
 
-static void apply_cgroup(struct room *room, const struct cgroup_files *files, const char *folder)
+static void apply_cgroup(struct memory_limit *tightest, const struct cgroup_files *files,
+			 const char *folder)
 {
 	uint64_t limit = read_number(folder, files->limit, "");
 	uint64_t used = limit > INT64_MAX / 2 ? UNKNOWN : read_number(folder, files->usage, "");
@@ -85,11 +90,12 @@ static void apply_cgroup(struct room *room, const struct cgroup_files *files, co
 
 		used -= cache == UNKNOWN ? 0 : least(cache, used);
 	}
-	tighten(room, "the cgroup's memory limit", limit - least(used, limit), limit);
+	tighten(tightest, "the cgroup's memory limit", limit - least(used, limit), limit);
 }
 
-/* Our cgroup and each above it. In a container only the topmost may be visible. */
-static void apply_cgroups(struct room *room, const struct cgroup_files *files, const char *path)
+/* Applies the limits of our cgroup and of each above it. A container may show only the topmost. */
+static void apply_cgroups(struct memory_limit *tightest, const struct cgroup_files *files,
+			  const char *path)
 {
 	char folder[PATH_MAX];
 	size_t root = strlen(files->root);
@@ -99,70 +105,70 @@ static void apply_cgroups(struct room *room, const struct cgroup_files *files, c
 	for (char *slash = folder; slash; slash = strrchr(folder + root, '/')) {
 		if (slash != folder)
 			*slash = '\0';
-		apply_cgroup(room, files, folder);
+		apply_cgroup(tightest, files, folder);
 	}
 }
 
-static struct room memory_room(void)
+static struct memory_limit tightest_memory_limit(void)
 {
-	struct room room = {.free_bytes = UNKNOWN};
+	struct memory_limit tightest = {.free_bytes = UNKNOWN};
 	uint64_t available_kib = read_number("/proc", "meminfo", "MemAvailable:");
 	uint64_t total_kib = read_number("/proc", "meminfo", "MemTotal:");
 	FILE *file = fopen("/proc/self/cgroup", "re");
 	char line[PATH_MAX];
 
 	if (available_kib != UNKNOWN && total_kib != UNKNOWN)
-		tighten(&room, "the machine's memory", available_kib * 1024, total_kib * 1024);
+		tighten(&tightest, "the machine's memory", available_kib * 1024, total_kib * 1024);
 	while (file && fgets(line, sizeof(line), file))
 		for (size_t i = 0; i < sizeof(cgroup_kinds) / sizeof(*cgroup_kinds); i++) {
 			const char *rest = line + strspn(line, "0123456789");
 			size_t length = strlen(cgroup_kinds[i].controller);
 
 			if (strncmp(rest, cgroup_kinds[i].controller, length) == 0)
-				apply_cgroups(&room, &cgroup_kinds[i], rest + length);
+				apply_cgroups(&tightest, &cgroup_kinds[i], rest + length);
 		}
 	if (file)
 		(void)fclose(file);
-	return room;
+	return tightest;
 }
 
-static struct room shm_room(void)
+static struct memory_limit shm_limit(void)
 {
 	struct statvfs fs;
 
 	/* A tmpfs without a limit reports no blocks at all. */
 	if (statvfs(OBJECT_DIRECTORY, &fs) < 0 || fs.f_blocks == 0)
-		return (struct room){OBJECT_DIRECTORY, UNKNOWN, 0};
-	return (struct room){OBJECT_DIRECTORY, (uint64_t)fs.f_bavail * fs.f_frsize,
-			     (uint64_t)fs.f_blocks * fs.f_frsize};
+		return (struct memory_limit){OBJECT_DIRECTORY, UNKNOWN, 0};
+	return (struct memory_limit){OBJECT_DIRECTORY, (uint64_t)fs.f_bavail * fs.f_frsize,
+				     (uint64_t)fs.f_blocks * fs.f_frsize};
 }
 
-static int fail_room(int err, const struct room *room, const char *pool_name, uint64_t new_bytes,
-		     uint64_t more_bytes)
+static int fail_over_limit(int err, const struct memory_limit *tightest, const char *pool_name,
+			   uint64_t new_bytes, uint64_t more_bytes)
 {
 	return fail(err,
 		    "no room for pool %s of %.1f MiB: it needs %.1f MiB more, and %s has %.1f MiB "
 		    "free of %.1f MiB; ask for less, or enlarge %s",
-		    pool_name, (double)new_bytes / MIB, (double)more_bytes / MIB, room->what,
-		    room->free_bytes == UNKNOWN ? 0 : (double)room->free_bytes / MIB,
-		    (double)room->total_bytes / MIB, room->what);
+		    pool_name, (double)new_bytes / MIB, (double)more_bytes / MIB, tightest->what,
+		    tightest->free_bytes == UNKNOWN ? 0 : (double)tightest->free_bytes / MIB,
+		    (double)tightest->total_bytes / MIB, tightest->what);
 }
 
 int memory_limit_fail_full(const char *pool_name, uint64_t new_bytes, uint64_t more_bytes)
 {
-	struct room room = shm_room();
+	struct memory_limit tightest = shm_limit();
 
-	return fail_room(-ENOSPC, &room, pool_name, new_bytes, more_bytes);
+	return fail_over_limit(-ENOSPC, &tightest, pool_name, new_bytes, more_bytes);
 }
 
 int memory_limit_check(const char *pool_name, uint64_t new_bytes, uint64_t more_bytes)
 {
-	if (more_bytes > shm_room().free_bytes)
+	if (more_bytes > shm_limit().free_bytes)
 		return memory_limit_fail_full(pool_name, new_bytes, more_bytes);
 
-	struct room room = memory_room();
+	struct memory_limit tightest = tightest_memory_limit();
 
-	return more_bytes > room.free_bytes
-		       ? fail_room(-ENOMEM, &room, pool_name, new_bytes, more_bytes)
+	return more_bytes > tightest.free_bytes
+		       ? fail_over_limit(-ENOMEM, &tightest, pool_name, new_bytes, more_bytes)
 		       : 0;
 }

@@ -1,9 +1,9 @@
-/* The kernel lock by which a pool keeps other pools away from a data file. */
+/* The pool lock: a kernel lock on a data file that keeps other pools out. */
 #include "lib/os/pool_lock.h"
 
 #include "shm/base/liveness.h"
 
-/* A pool claims a file by marking a byte of its own, far beyond any data and others' locks. */
+/* Each pool locks its own byte in this range, far beyond any data and other programs' locks. */
 #define POOL_LOCK_BYTES (UINT64_C(1) << 60)
 #define POOL_LOCK_START (UINT64_C(6) << 60)
 

@@ -1,14 +1,17 @@
-/* The kernel lock by which a pool keeps other pools away from a data file. */
+/* The pool lock: a kernel lock on a data file that keeps other pools out. */
 #ifndef LIB_OS_POOL_LOCK_H
 #define LIB_OS_POOL_LOCK_H
 
 #include "lib/base/handle.h"
 
-/* The byte of each data file that this pool locks. */
+/* Returns the offset of the byte that this pool locks in each data file. */
 uint64_t pool_lock_byte(const bp_pool *pool);
-/* 1 if any pool but this one, or with NULL any at all, has the file open. */
+/*
+ * Returns 1 if another pool has the file open, 0 if none has, or a negative errno. If `pool` is
+ * NULL, every pool counts.
+ */
 int pool_lock_test(const bp_pool *pool, int fd);
-/* 1 if any process has a lock on the file, other than a claim. */
+/* Returns 1 if any process has a lock on the file other than a pool lock. */
 int program_lock_test(int fd);
 
 #endif

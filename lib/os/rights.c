@@ -11,14 +11,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Where there are two, the plain one takes ids of 16 bits. */
+/* Where the kernel has both calls, plain setgroups takes ids of only 16 bits. */
 #ifdef SYS_setgroups32
 #define SETGROUPS SYS_setgroups32
 #else
 #define SETGROUPS SYS_setgroups
 #endif
 
-/* The thread's own rights, while it works with the owner's. */
+/* The thread's own rights, saved while it works with the owner's. */
 struct rights {
 	bool lent;
 	uid_t user;
@@ -37,7 +37,10 @@ static void rights_restore(struct rights *own)
 	free(own->groups);
 }
 
-/* Raw setgroups, since the C library's would change every thread. */
+/*
+ * Gives a root thread the rights of the pool's owner. Call rights_restore() even after a failure.
+ * It uses the raw setgroups call, since the C library's would change every thread.
+ */
 static int rights_lend(const bp_pool *pool, struct rights *own)
 {
 	*own = (struct rights){0};
@@ -53,7 +56,7 @@ static int rights_lend(const bp_pool *pool, struct rights *own)
 	own->group = (gid_t)setfsgid(pool->group);
 	own->user = (uid_t)setfsuid(pool->owner);
 	own->lent = true;
-	/* Neither call reports a failure, so ask what they did. */
+	/* Neither setfsuid() nor setfsgid() reports a failure, so we ask what they did. */
 	return (uid_t)setfsuid(pool->owner) == pool->owner &&
 			       (gid_t)setfsgid(pool->group) == pool->group
 		       ? 0

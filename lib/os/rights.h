@@ -4,7 +4,7 @@
 
 #include "lib/base/handle.h"
 
-/* These return a descriptor, 0, or a negative errno, and leave the message to the caller. */
+/* These return an fd, 0, or a negative errno, and leave the message to the caller. */
 int inode_open(bp_pool *pool, const char *path, int flags);
 int inode_reopen(bp_pool *pool, int fd, int flags);
 int inode_link(bp_pool *pool, int fd, const char *path);
@@ -13,12 +13,13 @@ int inode_rename(bp_pool *pool, const char *from, const char *to);
 
 /* Names a file that was made with O_TMPFILE, with the caller's own rights. */
 int fd_link(int fd, const char *path);
+/* Returns whether this error from open() means that O_TMPFILE is not supported. */
 static inline bool lacks_tmpfile(int err)
 {
 	return err == -EOPNOTSUPP || err == -EISDIR;
 }
 
-/* A write past this raises SIGXFSZ. */
+/* Returns the process's RLIMIT_FSIZE. A write past it raises SIGXFSZ. */
 uint64_t file_size_limit(void);
 
 #endif

@@ -1,3 +1,7 @@
+/*
+ * Finding the shared-memory object behind a pool. Anyone can create files in /dev/shm, so an
+ * object's owner, mode and format are checked before it is used.
+ */
 #include "lib/os/shm_object.h"
 
 #include "bufpool-admin.h"
@@ -42,7 +46,10 @@ int object_locate(const char *name, struct object *object)
 	return 0;
 }
 
-/* Only a member of a group can give a file to it, so a group's pool is no stranger's. */
+/*
+ * Refuses an object that a stranger may have planted or could change. Only a member of a group can
+ * give a file to that group, so a pool that is shared with one of our groups is no stranger's.
+ */
 static int check_trust(const struct object *object, const struct stat *st)
 {
 	uid_t user = geteuid();

@@ -1,4 +1,4 @@
-/* The shared-memory object behind a pool: its name, and whether it can be trusted. */
+/* Finding the shared-memory object behind a pool. */
 #ifndef LIB_OS_SHM_OBJECT_H
 #define LIB_OS_SHM_OBJECT_H
 
@@ -7,19 +7,19 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-/* Where shm_open() keeps its objects. We go there ourselves, to create a pool in one step. */
+/* shm_open() keeps its objects here. We use the folder directly, to create a pool in one step. */
 #define OBJECT_DIRECTORY "/dev/shm"
 #define OBJECT_PREFIX "bufpool."
 
 struct object {
 	char path[NAME_MAX + 16];
-	const char *name; /* Within path. */
+	const char *name; /* Points into `path`. */
 };
 
 bool object_name_is_valid(const char *name);
-/* A NULL name stands for $BUFPOOL_NAME. */
+/* Checks the name and fills in `object`. A NULL name stands for $BUFPOOL_NAME. */
 int object_locate(const char *name, struct object *object);
-/* Returns a descriptor of a whole, trustworthy pool in our format. */
+/* Returns an fd of a whole, trustworthy pool in our format, or an error with a message. */
 int object_open(const struct object *object, struct stat *st, struct preamble *preamble);
 
 #endif

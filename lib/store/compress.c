@@ -1,3 +1,9 @@
+/*
+ * Moving pages into or out of the compressed tier.
+ *
+ * No lock guards the tier's log. A record carries a checksum, so one that was overwritten, or left
+ * half written by a death, is only a miss.
+ */
 #include "lib/store/compress.h"
 
 #include "lib/base/checksum.h"
@@ -13,18 +19,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define REJECTS_BORNE 16 /* In a row. After them, */
-#define RETRY_EVERY 32	 /* only one in so many of the file's pages is tried. */
+#define REJECT_LIMIT 16 /* Pages in a row that do not compress before we back off. */
+#define RETRY_EVERY 32	/* While we back off, one in this many of a file's pages is tried. */
 
-/* LZ4's bytes follow it. */
+/* The head of a record in the tier's log. The LZ4 bytes follow it. */
 struct record {
-	uint64_t checksum; /* Of all that follows, seeded with the record's position. */
+	uint64_t checksum; /* Covers the rest of the record, seeded with the record's position. */
 	uint64_t tag;
 	uint64_t epoch;
 	uint64_t length;
 };
 
-/* Records are made and verified in private, since the log may be overwritten at any moment. */
+/* Records are made and verified in private memory, since the log may be overwritten at any time. */
 struct tier_scratch {
 	LZ4_stream_t lz4;
 	struct record record;
@@ -41,7 +47,7 @@ static uint32_t longest_payload(const struct segment *seg)
 	return seg->geometry.page_size / 8 * 7;
 }
 
-/* NULL without memory; the tier is then passed by. */
+/* Returns NULL if memory has run out. The caller then does without the tier. */
 static struct tier_scratch *scratch_of(struct session *session)
 {
 	if (!session->tier_scratch)
@@ -50,24 +56,25 @@ static struct tier_scratch *scratch_of(struct session *session)
 	return session->tier_scratch;
 }
 
-static char *record_bytes(struct tier_scratch *bench)
+static char *record_bytes(struct tier_scratch *scratch)
 {
-	return (char *)bench + offsetof(struct tier_scratch, record);
+	return (char *)scratch + offsetof(struct tier_scratch, record);
 }
 
-static uint64_t record_checksum(struct tier_scratch *bench, uint64_t position)
+static uint64_t record_checksum(struct tier_scratch *scratch, uint64_t position)
 {
-	size_t lead = sizeof(bench->record.checksum);
+	size_t lead = sizeof(scratch->record.checksum);
 
-	return checksum_bytes(record_bytes(bench) + lead,
-			      sizeof(struct record) - lead + bench->record.length, position);
+	return checksum_bytes(record_bytes(scratch) + lead,
+			      sizeof(struct record) - lead + scratch->record.length, position);
 }
 
 /*
- * Says which record would be the held page's, or that it may have none. The epoch is read before
- * the size: a last page that a cut has yet to trim is then either partial or of an old epoch.
+ * Fills in the tag and epoch that the held page's record would have. Returns false if the page may
+ * have no record. The epoch is read before the size, so that a last page which a cut has yet to
+ * trim is either partial or of an old epoch.
  */
-static bool identify(const struct segment *seg, uint32_t id, struct record *wanted)
+static bool record_key(const struct segment *seg, uint32_t id, struct record *wanted)
 {
 	wanted->tag = PEEK(seg->buffers[id].tag);
 	wanted->epoch = atomic_load(&seg->files[tag_file(wanted->tag)].tier_epoch);
@@ -75,7 +82,9 @@ static bool identify(const struct segment *seg, uint32_t id, struct record *want
 	       file_bytes_in_page(seg, wanted->tag) == seg->geometry.page_size;
 }
 
-/* Copies out the head of the wanted record, which is not verified yet. Its position, or 0. */
+/*
+ * Copies out the head of the wanted record, unverified. Returns its position, or 0 if it is absent.
+ */
 static uint64_t look_up(const struct tier *tier, const struct record *wanted, struct record *found)
 {
 	uint64_t position = tier_find(tier, wanted->tag);
@@ -88,37 +97,37 @@ static uint64_t look_up(const struct tier *tier, const struct record *wanted, st
 
 static bool backs_off(struct session *session, const struct file_entry *entry)
 {
-	bool skip = PEEK(entry->tier_rejects) >= REJECTS_BORNE &&
+	bool skip = PEEK(entry->tier_rejects) >= REJECT_LIMIT &&
 		    ++session->tier_offers % RETRY_EVERY != 0;
 
 	count(&session->thread, COUNT_compress_skips, skip);
 	return skip;
 }
 
-static bool pack(struct session *session, struct tier_scratch *bench, uint32_t id)
+static bool compress_page(struct session *session, struct tier_scratch *scratch, uint32_t id)
 {
 	struct segment *seg = session->thread.seg;
-	struct file_entry *entry = &seg->files[tag_file(bench->record.tag)];
+	struct file_entry *entry = &seg->files[tag_file(scratch->record.tag)];
 	uint32_t rejects = PEEK(entry->tier_rejects);
-	int length = LZ4_compress_fast_extState(&bench->lz4, buffer_data(seg, id), bench->payload,
-						(int)seg->geometry.page_size,
+	int length = LZ4_compress_fast_extState(&scratch->lz4, buffer_data(seg, id),
+						scratch->payload, (int)seg->geometry.page_size,
 						(int)longest_payload(seg), 1);
 
-	if (length > 0 ? rejects > 0 : rejects < REJECTS_BORNE)
+	if (length > 0 ? rejects > 0 : rejects < REJECT_LIMIT)
 		POKE(entry->tier_rejects, length > 0 ? 0 : rejects + 1);
 	count(&session->thread, COUNT_compress_rejects, length <= 0);
-	bench->record.length = (uint64_t)length;
+	scratch->record.length = (uint64_t)length;
 	return length > 0;
 }
 
-static void append(struct thread *thread, const struct tier *tier, struct tier_scratch *bench)
+static void append(struct thread *thread, const struct tier *tier, struct tier_scratch *scratch)
 {
-	size_t bytes = sizeof(struct record) + bench->record.length;
+	size_t bytes = sizeof(struct record) + scratch->record.length;
 	uint64_t position = tier_allot(tier, bytes);
 
-	bench->record.checksum = record_checksum(bench, position);
-	memcpy(tier_record(tier, position), record_bytes(bench), bytes);
-	tier_publish(tier, bench->record.tag, position);
+	scratch->record.checksum = record_checksum(scratch, position);
+	memcpy(tier_record(tier, position), record_bytes(scratch), bytes);
+	tier_publish(tier, scratch->record.tag, position);
 	count(thread, COUNT_compress_stores, 1);
 	count(thread, COUNT_compress_stored_bytes, bytes);
 }
@@ -127,19 +136,19 @@ bool compress_store(struct session *session, uint32_t id)
 {
 	struct thread *thread = &session->thread;
 	struct segment *seg = thread->seg;
-	struct tier_scratch *bench = scratch_of(session);
+	struct tier_scratch *scratch = scratch_of(session);
 	struct record found;
 	struct tier tier;
 
-	if (!bench || policy_is_unused(&seg->policy, id) || !identify(seg, id, &bench->record) ||
-	    !tier_enter(thread, &tier))
+	if (!scratch || policy_is_unused(&seg->policy, id) ||
+	    !record_key(seg, id, &scratch->record) || !tier_enter(thread, &tier))
 		return false;
-	uint64_t position = look_up(&tier, &bench->record, &found);
+	uint64_t position = look_up(&tier, &scratch->record, &found);
 	bool wanted = (!position || tier_is_fading(&tier, position)) &&
-		      !backs_off(session, &seg->files[tag_file(bench->record.tag)]);
+		      !backs_off(session, &seg->files[tag_file(scratch->record.tag)]);
 
-	if (wanted && pack(session, bench, id))
-		append(thread, &tier, bench);
+	if (wanted && compress_page(session, scratch, id))
+		append(thread, &tier, scratch);
 	tier_leave(thread);
 	return wanted;
 }
@@ -165,24 +174,28 @@ void compress_ahead(struct session *session, const uint32_t *ids, uint32_t found
 	      PEEK(thread->slot->counters[COUNT_compress_stores]) - before);
 }
 
-static bool unpack(struct segment *seg, const struct tier *tier, struct tier_scratch *bench,
-		   uint32_t id)
+static bool decompress_page(struct segment *seg, const struct tier *tier,
+			    struct tier_scratch *scratch, uint32_t id)
 {
 	int page_size = (int)seg->geometry.page_size;
 	struct record wanted;
-	uint64_t position = identify(seg, id, &wanted) ? look_up(tier, &wanted, &bench->record) : 0;
+	uint64_t position =
+		record_key(seg, id, &wanted) ? look_up(tier, &wanted, &scratch->record) : 0;
 
 	if (!position)
 		return false;
-	if (bench->record.length <= longest_payload(seg)) {
-		memcpy(bench->payload, tier_record(tier, position) + sizeof(struct record),
-		       bench->record.length);
-		if (bench->record.checksum == record_checksum(bench, position) &&
-		    LZ4_decompress_safe(bench->payload, buffer_data(seg, id),
-					(int)bench->record.length, page_size) == page_size)
+	if (scratch->record.length <= longest_payload(seg)) {
+		memcpy(scratch->payload, tier_record(tier, position) + sizeof(struct record),
+		       scratch->record.length);
+		if (scratch->record.checksum == record_checksum(scratch, position) &&
+		    LZ4_decompress_safe(scratch->payload, buffer_data(seg, id),
+					(int)scratch->record.length, page_size) == page_size)
 			return true;
 	}
-	/* Or its evictor would take the page for stored. */
+	/*
+	 * We remove the bad record. If it stayed, the page's next eviction would take it for a good
+	 * copy and store no other.
+	 */
 	tier_remove(tier, wanted.tag);
 	return false;
 }
@@ -190,13 +203,13 @@ static bool unpack(struct segment *seg, const struct tier *tier, struct tier_scr
 uint32_t compress_load(struct session *session, const uint32_t *ids, uint32_t pages)
 {
 	struct thread *thread = &session->thread;
-	struct tier_scratch *bench = scratch_of(session);
+	struct tier_scratch *scratch = scratch_of(session);
 	struct tier tier;
 	uint32_t done = 0;
 
-	if (!bench || !tier_enter(thread, &tier))
+	if (!scratch || !tier_enter(thread, &tier))
 		return 0;
-	for (; done < pages && unpack(thread->seg, &tier, bench, ids[done]); done++)
+	for (; done < pages && decompress_page(thread->seg, &tier, scratch, ids[done]); done++)
 		page_set_valid(&thread->seg->buffers[ids[done]], true);
 	tier_leave(thread);
 	count(thread, COUNT_compress_hits, done);

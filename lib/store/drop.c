@@ -10,7 +10,7 @@
 #include "shm/table/hash.h"
 #include "shm/table/tier.h"
 
-#define PROBE_COST 8 /* A lookup costs as much as reading so many tags. */
+#define PROBE_COST 8 /* A hash lookup costs as much as reading this many tags. */
 
 int drop_tag(struct thread *thread, uint32_t id)
 {
@@ -19,7 +19,9 @@ int drop_tag(struct thread *thread, uint32_t id)
 	return err < 0 ? err : hash_remove(thread, id);
 }
 
-/* Returns 1 if a dirty page was dropped. */
+/*
+ * Claims the page's buffer, and frees it if `which` says so. Returns 1 if it dropped a dirty page.
+ */
 static int drop_page(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag,
 		     enum drop which)
 {
@@ -29,7 +31,7 @@ static int drop_page(struct thread *thread, uint32_t hold, uint32_t id, uint64_t
 		struct buffer *buffer = &seg->buffers[id];
 		int err = page_claim(thread, hold, id, tag);
 
-		/* A shrink may have put it into another buffer. */
+		/* A shrink may have moved the page into another buffer. */
 		if (err == PAGE_MOVED) {
 			int found = hash_lookup(thread, tag);
 
@@ -69,8 +71,8 @@ static int64_t drop_pages_in(struct session *session, uint32_t file, uint64_t fi
 		return 0;
 
 	/*
-	 * Look each page up, or look at each buffer: whichever is less work. A shrink moves pages
-	 * down, so a sweep goes that way too.
+	 * We look up each page or sweep all buffers, whichever is less work. A shrink moves pages
+	 * to lower buffers, so the sweep goes downwards too and misses none.
 	 */
 	bool probing = (end - first) * PROBE_COST <= buffer_top(seg);
 	uint64_t steps = probing ? end - first : buffer_top(seg);
@@ -96,7 +98,7 @@ static int64_t drop_pages_in(struct session *session, uint32_t file, uint64_t fi
 int64_t drop_range(struct session *session, uint32_t file, uint64_t first, uint64_t end,
 		   enum drop which)
 {
-	/* The tier has no page past the end. */
+	/* DROP_PAST_END can leave the tier alone, since the tier has no page past a file's end. */
 	bool suspended = (which == DROP_CLEAN || which == DROP_ALL) &&
 			 tier_suspend_file(&session->thread, file);
 	int64_t result = drop_pages_in(session, file, first, end, which);

@@ -1,3 +1,10 @@
+/*
+ * Evicting pages to get their buffers.
+ *
+ * No global lock guards eviction. A thread writes a dirty victim back, claims its buffer, and then
+ * checks again that the page is the same and clean. The buffer is noted in the thread's slot, so
+ * repair finds it after a death.
+ */
 #include "lib/store/evict.h"
 
 #include "lib/base/describe.h"
@@ -13,30 +20,36 @@
 #include "shm/table/hash.h"
 #include "shm/table/tier.h"
 
-#define PROPOSALS 256 /* From the policy, before every buffer is tried in turn. */
+/* So many of the policy's victims are tried before every buffer is tried in turn. */
+#define MAX_VICTIMS 256
 #define WRITE_RETRY_NS (200 * MILLISECOND_NS)
-#define TOGETHER_MS 4
+#define DIRTIED_TOGETHER_MS 4
 #define SHORTEST_RUN 8
 
 enum attempt {
 	ATTEMPT_BUSY,
 	ATTEMPT_UNWRITABLE,
-	ATTEMPT_FREED, /* The page has gone, but its buffer lies above the size. */
+	ATTEMPT_FREED, /* The page is evicted, but its buffer lies above the pool's size. */
 	ATTEMPT_TAKEN,
 };
 
-/* The buffer of a page that was dirtied at about that time, or 0. */
+/* Returns the page's buffer if the page was dirtied at about `dirtied_ms`, and otherwise 0. */
 static uint32_t dirtied_with(const struct segment *seg, uint64_t tag, uint32_t dirtied_ms)
 {
 	uint32_t id = hash_peek(seg, tag);
 
 	if (!id || !buffer_is_dirty(seg, id))
 		return 0;
-	return PEEK(seg->links[id].dirtied_ms) - dirtied_ms + TOGETHER_MS <= 2 * TOGETHER_MS ? id
-											     : 0;
+	return PEEK(seg->links[id].dirtied_ms) - dirtied_ms + DIRTIED_TOGETHER_MS <=
+			       2 * DIRTIED_TOGETHER_MS
+		       ? id
+		       : 0;
 }
 
-/* Neighbours that were written in sequence with the victim go to the file in the same call. */
+/*
+ * Fills `run` with the victim and the neighbours that were dirtied together with it, so that one
+ * system call writes them all. Returns their number.
+ */
 static uint32_t gather_run(const struct segment *seg, const struct dirty_page *victim,
 			   struct dirty_page *run)
 {
@@ -57,7 +70,7 @@ static uint32_t gather_run(const struct segment *seg, const struct dirty_page *v
 		else if (tag > victim->tag)
 			break;
 	}
-	/* A few neighbours are chance, and may well be changed again. */
+	/* A short run is probably chance, and its pages may well be changed again. */
 	if (count < SHORTEST_RUN) {
 		run[0] = *victim;
 		return 1;
@@ -66,20 +79,20 @@ static uint32_t gather_run(const struct segment *seg, const struct dirty_page *v
 }
 
 /*
- * 1, 0 if the page cannot be written, or the error of a wait. `since_ns` is 0 except in the last
- * resort, which waits for a log's holders, and tries again each file that has not failed since
- * then.
+ * Tries to write a dirty victim back. Returns 0 if its file cannot be written, the error of a wait,
+ * or otherwise 1. `since_ns` is 0 except in the last resort, which waits for the holders of a log's
+ * pages and retries each file that has not failed since that time.
  */
 static int write_victim(struct session *session, const struct dirty_page *page, uint64_t since_ns)
 {
 	struct segment *seg = session->thread.seg;
 	struct dirty_page run[RUN_PAGES];
 	uint32_t file = tag_file(page->tag);
-	uint32_t place = file % WRITE_FAILURES;
+	uint32_t index = file % WRITE_FAILURES;
 	uint32_t log = since_ns ? log_owed(&seg->links[page->buffer], seg->files) : 0;
 
-	if (session->write_failures[place].file == file &&
-	    session->write_failures[place].at_ns >=
+	if (session->write_failures[index].file == file &&
+	    session->write_failures[index].at_ns >=
 		    (since_ns ? since_ns : monotonic_ns() - WRITE_RETRY_NS))
 		return 0;
 	if (!session->ring)
@@ -95,12 +108,12 @@ static int write_victim(struct session *session, const struct dirty_page *page, 
 	/* Nothing is wrong with the file, but a stopped thread has its dirty list or its log. */
 	if ((err == -ETIMEDOUT || err == -EAGAIN) && PEEK(seg->files[file].write_error) != -err)
 		return err;
-	session->write_failures[place].file = file;
-	session->write_failures[place].at_ns = monotonic_ns();
+	session->write_failures[index].file = file;
+	session->write_failures[index].at_ns = monotonic_ns();
 	return 0;
 }
 
-/* An enum attempt, or an error. */
+/* Tries to evict the page without waiting for its holders. Returns an enum attempt or an error. */
 static int try_evict(struct session *session, uint32_t hold, struct dirty_page page,
 		     uint64_t since_ns)
 {
@@ -131,7 +144,10 @@ static int try_evict(struct session *session, uint32_t hold, struct dirty_page p
 		policy_evict(&seg->policy, id, page.tag);
 		err = drop_tag(thread, id);
 		count(thread, COUNT_evictions, valid);
-		/* After the claim: a shrink lowers the size, then claims each buffer above it. */
+		/*
+		 * We read the pool's size after our claim. A shrink lowers the size and then claims
+		 * each buffer above it, so one of us sees the other.
+		 */
 		if (err == 0 && id <= buffer_count(seg))
 			return ATTEMPT_TAKEN;
 		if (err == 0) {
@@ -182,7 +198,7 @@ static uint64_t held_by_callers(const struct segment *seg)
 	return held;
 }
 
-/* Not by the library, which soon lets go. */
+/* Returns whether a caller holds the buffer. The library's own holds soon end, and do not count. */
 static bool is_held_by_caller(const struct segment *seg, uint32_t id)
 {
 	uint32_t writer = page_writer(&seg->buffers[id]);
@@ -205,7 +221,7 @@ static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
 	uint32_t buffers = buffer_count(seg);
 	uint32_t start = policy_victim(&seg->policy, true);
 	uint32_t unwritable = 0;
-	bool hope = false;
+	bool briefly_busy = false;
 	int repaired = repair_all(seg);
 
 	if (repaired < 0)
@@ -219,11 +235,12 @@ static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
 		if (result == ATTEMPT_TAKEN)
 			return (int)id;
 		unwritable += result == ATTEMPT_UNWRITABLE;
-		hope = hope || (result == ATTEMPT_BUSY && !is_held_by_caller(seg, id));
+		briefly_busy =
+			briefly_busy || (result == ATTEMPT_BUSY && !is_held_by_caller(seg, id));
 		result = result < 0 ? result : 0;
 	}
 	/* A few busy threads may have been in the way at every buffer in turn. */
-	if (result != 0 || hope || held_by_callers(seg) + unwritable < buffers)
+	if (result != 0 || briefly_busy || held_by_callers(seg) + unwritable < buffers)
 		return result;
 	if (unwritable)
 		return fail(-ENOBUFS,
@@ -258,7 +275,7 @@ int evict_for_buffer(struct session *session, uint32_t hold, bool *was_free)
 	struct segment *seg = session->thread.seg;
 
 	wakeup_if_wanted(seg->header, WAKE_ON_DEMAND);
-	for (uint32_t i = 0; i < PROPOSALS && i < 2 * buffer_count(seg); i++) {
+	for (uint32_t i = 0; i < MAX_VICTIMS && i < 2 * buffer_count(seg); i++) {
 		int result = take_free(session, hold);
 
 		*was_free = result > 0;
@@ -270,7 +287,10 @@ int evict_for_buffer(struct session *session, uint32_t hold, bool *was_free)
 		if (result < 0 || result == ATTEMPT_TAKEN)
 			return result < 0 ? result : (int)id;
 	}
-	/* Others in their last resort count on a batch to end. */
+	/*
+	 * A thread in a batch must not wait here: others in their last resort wait for its batch to
+	 * end.
+	 */
 	if (PEEK(session->thread.slot->batching))
 		return fail(-ENOBUFS, "no buffer is to spare");
 	return take_last_resort(session, hold);

@@ -1,3 +1,9 @@
+/*
+ * Writing dirty pages back.
+ *
+ * A page is held for reading while it is written, which keeps it from changing. It leaves the dirty
+ * list only after the write, so a failure or a death leaves it dirty.
+ */
 #include "lib/store/flush.h"
 
 #include "lib/base/describe.h"
@@ -11,7 +17,7 @@
 
 #include <stdlib.h>
 
-#define DEEPEST 3 /* A log may have a log. */
+#define MAX_LOG_DEPTH 3 /* A log may have a log of its own, up to this depth. */
 
 /* Consecutive dirty pages, held against change. */
 struct batch {
@@ -41,8 +47,9 @@ void flush_sort(struct dirty_page *pages, uint32_t count)
 }
 
 /*
- * A page that was to be overwritten, and was not, may be listed with nothing to write. Returns 0,
- * with the page held to be written, if somebody has filled it meanwhile.
+ * Takes an empty page off the dirty list, where an overwrite that never committed may have left it,
+ * and returns PAGE_MOVED. If somebody has filled the page meanwhile, it returns 0 with the page
+ * held for the flush.
  */
 static int unlist_empty(struct thread *thread, uint32_t hold, const struct dirty_page *page)
 {
@@ -77,7 +84,7 @@ static int hold_dirty(struct session *session, uint32_t hold, const struct dirty
 			return fail_page(session, result, page->tag);
 	}
 	if (result == 0 && buffer_is_dirty(thread->seg, page->buffer)) {
-		/* Its writer may have died before it could. */
+		/* The page's writer may have died before it set the sync number. */
 		log_set_sync_number(thread->seg, page->buffer);
 		return 1;
 	}
@@ -86,9 +93,10 @@ static int hold_dirty(struct session *session, uint32_t hold, const struct dirty
 }
 
 /*
- * The same, once the page's log is synced. That is done with the page let go, since a holder of
- * the log may be waiting for it. A hot page owes another sync by then, so that one is tried with
- * the page held, but gives way to any holder of the log.
+ * Holds a dirty page as hold_dirty() does, after syncing the log that the page waits for. The page
+ * is released during that sync, since a holder of the log may be waiting for it. A hot page needs
+ * another sync by then. That second sync is tried with the page held, but gives way to any holder
+ * of the log.
  */
 static int hold_writable(struct session *session, uint32_t hold, const struct dirty_page *page,
 			 bool wait)
@@ -110,7 +118,7 @@ static int hold_writable(struct session *session, uint32_t hold, const struct di
 	}
 }
 
-/* Returns 1 if the page has joined the batch. Only the first may cause a wait or a log's sync. */
+/* Returns 1 if the page has joined the batch. Only a batch's first page may wait or sync a log. */
 static int batch_add(struct session *session, struct batch *batch, const struct dirty_page *page,
 		     bool wait)
 {
@@ -150,7 +158,7 @@ static int batch_write(struct session *session, const struct batch *batch, uint3
 	return err < 0 ? fail_wait(session, err, "the dirty list of ", file) : 0;
 }
 
-/* A batch leaves most of a small pool to the others. */
+/* Returns the most pages that a batch may hold. It leaves most of a small pool to other threads. */
 static uint32_t batch_limit(const struct thread *thread)
 {
 	uint32_t limit = buffer_count(thread->seg) / 4;
@@ -194,7 +202,7 @@ int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_
 		enum counter why, bool wait)
 {
 	int written = 0;
-	int latest = 0;
+	int last_err = 0;
 
 	for (uint32_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && tag_file(pages[end].tag) == tag_file(pages[first].tag))
@@ -202,11 +210,11 @@ int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_
 		int result = flush_pages(session, &pages[first], end - first, why, wait);
 
 		if (result < 0)
-			latest = result;
+			last_err = result;
 		else
 			written += result;
 	}
-	return latest < 0 ? latest : written;
+	return last_err < 0 ? last_err : written;
 }
 
 int flush_claimed(struct session *session, uint32_t id)
@@ -232,16 +240,16 @@ int flush_file(struct session *session, uint32_t file, enum counter why)
 {
 	struct thread *thread = &session->thread;
 	struct dirty_page *pages = NULL;
-	uint32_t room = 0;
+	uint32_t capacity = 0;
 	int result = (int)atomic_load(&thread->seg->files[file].dirty_count);
 
-	while (result > (int)room) {
+	while (result > (int)capacity) {
 		free(pages);
-		room = (uint32_t)result + (uint32_t)result / 8 + RUN_PAGES;
-		pages = malloc(room * sizeof(*pages));
+		capacity = (uint32_t)result + (uint32_t)result / 8 + RUN_PAGES;
+		pages = malloc(capacity * sizeof(*pages));
 		if (!pages)
 			return fail_file(thread->seg, -ENOMEM, "cannot write", file);
-		result = dirty_collect(thread, file, pages, room);
+		result = dirty_collect(thread, file, pages, capacity);
 	}
 	if (result < 0) {
 		error_set_wait(session, result, "the dirty list of ", file);
@@ -259,7 +267,7 @@ int log_bind(struct session *session, uint32_t id, uint32_t log)
 	struct buffer_links *links = &seg->links[id];
 	uint32_t owed = log_owed(links, seg->files);
 
-	/* A page remembers one log, so what it owes another is paid now. */
+	/* A page remembers only one log, so another log that it still waits for is synced now. */
 	if (owed && owed != log) {
 		int err = log_sync(session, owed, true);
 
@@ -271,7 +279,7 @@ int log_bind(struct session *session, uint32_t id, uint32_t log)
 	return 0;
 }
 
-/* It takes no file's lock and not the table's, since the caller may hold either. */
+/* This takes neither a file's lock nor the table's, since the caller may hold either. */
 int log_sync(struct session *session, uint32_t log, bool wait)
 {
 	struct thread *thread = &session->thread;
@@ -279,10 +287,10 @@ int log_sync(struct session *session, uint32_t log, bool wait)
 	bool nowait = thread->nowait;
 	int result = 0;
 
-	if (session->log_depth == DEEPEST)
+	if (session->log_depth == MAX_LOG_DEPTH)
 		return fail(-EDEADLK, "the pages of %s wait for logs that wait for each other",
 			    path_of(thread->seg, log).text);
-	uint64_t round = atomic_fetch_add(&entry->syncs_begun, 1) + 1;
+	uint64_t sync_number = atomic_fetch_add(&entry->syncs_begun, 1) + 1;
 
 	/* Nobody will recover from a deleted log. */
 	if (atomic_load(&entry->name) != NAME_DELETED) {
@@ -296,6 +304,6 @@ int log_sync(struct session *session, uint32_t log, bool wait)
 		count(thread, COUNT_log_syncs, result == 0);
 	}
 	if (result == 0)
-		atomic_raise(&entry->syncs_done, round);
+		atomic_raise(&entry->syncs_done, sync_number);
 	return result;
 }

@@ -12,15 +12,17 @@ void flush_sort(struct dirty_page *pages, uint32_t count);
  */
 int flush_pages(struct session *session, const struct dirty_page *pages, uint32_t count,
 		enum counter why, bool wait);
-/* The same for several files. One's error does not stop the others. */
+/* Calls flush_pages() for each file's pages. One file's error does not stop the others. */
 int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_t count,
 		enum counter why, bool wait);
-/* For a buffer's writer. -EAGAIN if its log is busy. */
+/*
+ * Writes a buffer that the caller has claimed, if it is dirty. Returns -EAGAIN if its log is busy.
+ */
 int flush_claimed(struct session *session, uint32_t id);
-/* All that was put before the call. */
+/* Writes every change that was put in the file before the call. Returns the number of pages. */
 int flush_file(struct session *session, uint32_t file, enum counter why);
 
-/* Deleted, and open nowhere: nobody can ever see its pages again. */
+/* Returns whether the file is deleted and open nowhere, so that nobody can see its pages again. */
 bool file_is_abandoned(struct segment *seg, uint32_t file);
 
 /*
@@ -29,9 +31,12 @@ bool file_is_abandoned(struct segment *seg, uint32_t file);
  * that late has succeeded.
  */
 
-/* The caller is the buffer's writer, and has not committed yet. */
+/* Binds the page to a log. The caller is the buffer's writer, and has not committed yet. */
 int log_bind(struct session *session, uint32_t id, uint32_t log);
-/* Unless told to wait, -EAGAIN if a dirty page of the log is being changed. */
+/*
+ * Writes the log's dirty pages and fsyncs it, under a new sync number. Without `wait`, it returns
+ * -EAGAIN if a dirty page of the log is being changed.
+ */
 int log_sync(struct session *session, uint32_t log, bool wait);
 
 #endif

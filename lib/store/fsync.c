@@ -1,4 +1,9 @@
-/* Putting on stable storage what has been written to a file. */
+/*
+ * Putting on stable storage what has been written to a file.
+ *
+ * An entry's fsync_lock lets one fsync of the file run at a time. A failed fsync stays in
+ * sync_error, and fails every later sync until an operator clears it.
+ */
 #include "lib/store/fsync.h"
 
 #include "lib/base/describe.h"
@@ -14,12 +19,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LOOKS 8
+#define MAX_TRIES 8
 
-/* An fsync succeeds although an outsider has removed the file, or cut off what was written. */
+/*
+ * This check is needed because an fsync succeeds even if an outsider has removed the file, or cut
+ * off what was written.
+ */
 int file_check_intact(const struct file_entry *entry, int fd)
 {
-	for (int look = 0; look < LOOKS; look++) {
+	for (int tries = 0; tries < MAX_TRIES; tries++) {
 		struct inode_state state;
 		uint64_t changes = atomic_load(&entry->changes);
 		uint64_t size = file_size(entry);
@@ -31,14 +39,14 @@ int file_check_intact(const struct file_entry *entry, int fd)
 			return -ESTALE;
 		if (state.size >= size || state.size >= file_size(entry))
 			return 0;
-		/* The pool itself may have cut it and grown it again, which counts as changes. */
+		/* The pool itself may have cut the file and regrown it, which raises `changes`. */
 		if (changes == atomic_load(&entry->changes))
 			return -ESTALE;
 	}
 	return 0;
 }
 
-/* As folder_sync(). */
+/* Returns 0, a negative errno if it could not sync the file, or a failed sync's positive errno. */
 static int sync_data(bp_pool *pool, uint32_t file)
 {
 	struct cached_fd *cached_fd;
@@ -56,7 +64,9 @@ static int sync_data(bp_pool *pool, uint32_t file)
 		if (result != EINTR)
 			break;
 	}
-	/* A file that nobody has open is anybody's to remove or cut. */
+	/*
+	 * Anybody may remove or cut a file that nobody has open, so only an open one is an error.
+	 */
 	if (result == 0 && file_check_intact(&pool->seg.files[file], fd) == -ESTALE &&
 	    liveness_test(&pool->seg, file_liveness_byte(file)) > 0)
 		result = -ESTALE;
@@ -64,7 +74,10 @@ static int sync_data(bp_pool *pool, uint32_t file)
 	return result;
 }
 
-/* Under the sync lock. The counts move only after the fsync, so a death has it done again. */
+/*
+ * Syncs the file's data and its folder, as far as they need it. The caller holds fsync_lock. The
+ * synced counts rise only after the fsync, so after a death the next thread repeats it.
+ */
 static int sync_now(struct session *session, uint32_t file, bool by_worker)
 {
 	bp_pool *pool = PEEK(session->pool);
@@ -96,7 +109,7 @@ static int sync_now(struct session *session, uint32_t file, bool by_worker)
 	return 0;
 }
 
-static int fail_for_good(const struct segment *seg, uint32_t file, int err)
+static int fail_sync_error(const struct segment *seg, uint32_t file, int err)
 {
 	char cause[128];
 
@@ -113,7 +126,7 @@ int sync_stored(struct session *session, uint32_t file, bool by_worker)
 	uint64_t changes = atomic_load(&entry->changes);
 	uint64_t name_changes = atomic_load(&entry->name_changes);
 
-	/* Fsyncs run one at a time. Whoever waits finds that the next one has covered it too. */
+	/* Fsyncs run one at a time. The next one covers all who waited, so they share it. */
 	for (;;) {
 		bool covered = atomic_load(&entry->synced) >= changes &&
 			       atomic_load(&entry->name_synced) >= name_changes;
@@ -122,7 +135,7 @@ int sync_stored(struct session *session, uint32_t file, bool by_worker)
 		if (!file_in_use(entry))
 			return 0;
 		if (err || covered)
-			return err ? fail_for_good(thread->seg, file, err) : 0;
+			return err ? fail_sync_error(thread->seg, file, err) : 0;
 		if (lock_try(thread, &entry->fsync_lock) >= 0) {
 			err = sync_now(session, file, by_worker);
 			lock_release(thread, &entry->fsync_lock);

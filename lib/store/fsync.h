@@ -6,7 +6,10 @@
 
 /* Returns -ESTALE if an outsider has removed the file or cut it short. */
 int file_check_intact(const struct file_entry *entry, int fd);
-/* Covers every write, change of length and change of name that was recorded before the call. */
+/*
+ * Makes durable every write, change of length and change of name that the entry recorded before the
+ * call. It writes no dirty pages. Takes fsync_lock. `by_worker` affects only the counters.
+ */
 int sync_stored(struct session *session, uint32_t file, bool by_worker);
 
 #endif

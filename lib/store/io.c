@@ -1,3 +1,7 @@
+/*
+ * Moving runs of pages between buffers and their files. The caller's holds on the pages are the
+ * only locks needed.
+ */
 #include "lib/store/io.h"
 
 #include "lib/base/checksum.h"
@@ -23,12 +27,12 @@ struct run {
 	uint32_t file;
 	uint64_t page;
 	uint64_t offset;
-	uint64_t bytes; /* Those within the file. */
+	uint64_t bytes; /* The bytes of the run that lie within the file. */
 	uint32_t count;
 	struct iovec parts[RUN_PAGES];
 };
 
-/* The caller's holds keep a truncation from reaching the file below the size read here. */
+/* The caller's holds keep a truncation from shortening the file below the size read here. */
 static void run_describe(const struct segment *seg, const uint32_t *ids, uint32_t count,
 			 struct run *run)
 {
@@ -72,7 +76,7 @@ static uint32_t join_parts(struct run *run)
 	return (uint32_t)(last - run->parts) + 1;
 }
 
-/* Uses up the run's parts. */
+/* Reads or writes the whole run, resuming after short transfers. It overwrites run->parts. */
 static int transfer(struct thread *thread, int fd, struct run *run, bool writing)
 {
 	struct iovec *part = run->parts;
@@ -168,7 +172,7 @@ bool io_file_vanished(const struct file_entry *entry, const struct inode_state *
 	       atomic_load(&entry->name) == NAME_LINKED;
 }
 
-/* The last look before a write: is this still the file that the pages belong to? */
+/* Checks, just before a write, that this is still the file that the pages belong to. */
 static int check_target(bp_pool *pool, const struct cached_fd *cached_fd, int fd, uint64_t end)
 {
 	struct segment *seg = &pool->seg;
@@ -191,7 +195,9 @@ static int check_target(bp_pool *pool, const struct cached_fd *cached_fd, int fd
 	err = liveness_test(seg, file_liveness_byte(cached_fd->file));
 	if (err != 0)
 		return err < 0 ? err : 0;
-	/* Nobody has it open. Look again, as its last users may have grown it meanwhile. */
+	/*
+	 * Nobody has the file open. We look again, as its last users may have grown it meanwhile.
+	 */
 	err = inode_stat(fd, &state);
 	if (err < 0)
 		return err;
@@ -220,6 +226,7 @@ static int write_run(struct session *session, struct run *run, bool direct)
 	return err;
 }
 
+/* Narrows the run to at most `length` bytes, from offset `start` in its first page. */
 static void run_narrow(struct run *run, size_t page_size, size_t start, size_t length)
 {
 	if (run->bytes > start + length)

@@ -23,7 +23,10 @@ static int allocate(int fd, uint64_t from, uint64_t to)
 	    to - from > (uint64_t)fs.f_bavail * fs.f_frsize)
 		return -ENOSPC;
 	while (fallocate(fd, 0, (off_t)from, (off_t)(to - from)) < 0) {
-		/* The caller holds the last page or the whole file, so this byte is nobody's. */
+		/*
+		 * Without fallocate() we write the last byte. The caller holds the last page or the
+		 * file's lock, so this overwrites nobody's data.
+		 */
 		if (errno == EOPNOTSUPP)
 			return pwrite(fd, "", 1, (off_t)to - 1) < 0 ? last_error() : 0;
 		if (errno != EINTR)
