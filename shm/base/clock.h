@@ -9,7 +9,7 @@
 
 uint64_t monotonic_ns(void);
 uint64_t realtime_ns(void);
-/* Cheap, good to some milliseconds, and wraps: compare two by their difference. */
+/* Returns a cheap time that is good to some milliseconds. It wraps, so compare by difference. */
 uint32_t coarse_ms(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* The counters and the settings, each defined once. */
+/* The one definition of each of the pool's counters and settings. */
 #ifndef SHM_BASE_COUNTERS_H
 #define SHM_BASE_COUNTERS_H
 
@@ -50,7 +50,8 @@ enum counter {
 	COUNTERS(X)
 #undef X
 	COUNTER_COUNT,
-	THREAD_COUNTERS = COUNT_writes + 1 /* The first are also shown for each thread. */
+	/* The counters below this one are also shown for each thread. */
+	THREAD_COUNTERS = COUNT_writes + 1
 };
 
 #define MILLISECOND_US UINT64_C(1000)

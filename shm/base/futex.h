@@ -5,12 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A negative timeout is none. Returns false if the time ran out. */
+/* Sleeps if the word is `expected`. Returns false if time ran out. A negative timeout is none. */
 bool futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns);
 void futex_wake_all(const void *futex);
-/* False if nobody was asleep. */
+/* Wakes one sleeper. Returns false if nobody was asleep. */
 bool futex_wake_one(const void *futex);
-/* Unlike nanosleep(), it is no cancellation point. A signal may cut it short. */
+/* Sleeps without being a cancellation point, as nanosleep() is. A signal may cut it short. */
 void sleep_ns(uint64_t length_ns);
 
 #endif

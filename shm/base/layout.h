@@ -9,7 +9,7 @@
  *  - What a spinlock guards either changes by single stores or is rebuilt from the descriptors.
  *  - The rest is hints, harmless when wrong.
  *
- * The invariants, which check.c verifies:
+ * The invariants, which shm/pool/check.c verifies:
  *
  *  1. A valid buffer is tagged and in its hash chain. A buffer in a chain is tagged. A tag is in
  *     the chains at most once.
@@ -19,8 +19,8 @@
  *  5. A buffer's writer, and a lock's owner, is a slot in use that has noted it.
  *  6. A free slot notes nothing.
  *
- * Lock order: resize, round, file table, file, pages, fsync, spinlock. Nothing is waited for under
- * a spinlock.
+ * Lock order: resize, group sync, file table, file, pages, fsync, spinlock. Nothing is waited for
+ * under a spinlock.
  */
 #ifndef SHM_BASE_LAYOUT_H
 #define SHM_BASE_LAYOUT_H
@@ -44,7 +44,7 @@ enum {
 	MAX_SLOTS = 65535,
 	MAX_FILES = (1 << 20) - 1,
 	PARTITIONS = 256,
-	CALLER_HOLDS = 64, /* The rest are for the library's own batches. */
+	CALLER_HOLDS = 64, /* The other holds of a slot are for the library's own batches. */
 	SLOT_HOLDS = 128,
 	SLOT_UNDOS = 32,
 	SLOT_LOCKS = 8,
@@ -54,7 +54,7 @@ enum {
 };
 #define MAX_POOL_BYTES (UINT64_C(1) << 40)
 
-/* A tag names a page: its file's entry above, its number below. */
+/* A tag names a page: its file's number in the high bits, its own number in the low bits. */
 #define TAG_PAGE_BITS 44
 #define MAX_FILE_PAGES (UINT64_C(1) << TAG_PAGE_BITS)
 
@@ -82,7 +82,7 @@ struct lock {
 
 /* The part of a descriptor that a hit reads. */
 struct buffer {
-	alignas(32) _Atomic uint64_t word; /* The page lock; see pagelock.c. */
+	alignas(32) _Atomic uint64_t word; /* The page lock; see pageword.c. */
 	_Atomic uint64_t tag;		   /* Changed by the writer, under the partition's lock. */
 	_Atomic uint64_t history;	   /* The policy's; a hint. */
 	_Atomic uint32_t hash_next;	   /* Written under the partition's lock; read without. */
@@ -94,24 +94,31 @@ struct buffer {
 #define WORD_DRAINING (UINT64_C(1) << 18)      /* The writer sleeps on a reader's hold. */
 #define WORD_REPINNED (UINT64_C(1) << 19)      /* Pinned since the writer came. */
 #define WORD_READER_TURN (UINT64_C(1) << 20)   /* A reader has waited long; a hint. */
-#define WORD_WRITER_TURN (UINT64_C(1) << 21)   /* Likewise a writer. */
+#define WORD_WRITER_TURN (UINT64_C(1) << 21)   /* A writer has waited long; a hint. */
 #define WORD_READERS_SLEEP (UINT64_C(1) << 22) /* Some of the sleepers want to read. */
-#define WORD_GROUP_SHIFT 32		       /* Groups of slots that may read or pin it. */
+/* The group bits start here: one for each group of slots that may read or pin the buffer. */
+#define WORD_GROUP_SHIFT 32
 
-/* The rest of a descriptor. */
+/* The part of a descriptor that a hit does not read. */
 struct buffer_links {
-	_Atomic uint32_t dirty_file; /* The truth. With the next two, under that list's lock. */
+	/*
+	 * The file whose dirty list the buffer is on, or 0. A damaged list is rebuilt from this
+	 * field. The list's lock guards it, dirty_next and dirty_prev.
+	 */
+	_Atomic uint32_t dirty_file;
 	uint32_t dirty_next;
 	uint32_t dirty_prev;
-	_Atomic uint32_t free_next;	  /* Under the freelist's lock; 0 if not on it. */
-	_Atomic uint32_t dirtied_ms;	  /* A hint, on the clock of coarse_ms(). */
-	_Atomic uint32_t log_file;	  /* The log rule: set by the writer, before its commit. */
+	_Atomic uint32_t free_next;  /* Under the freelist's lock; 0 if not on it. */
+	_Atomic uint32_t dirtied_ms; /* A hint, on the clock of coarse_ms(). */
+	/* The log to sync before the page is written, or 0. Set before the writer's commit. */
+	_Atomic uint32_t log_file;
 	_Atomic uint64_t log_sync_number; /* The sync of that log which the page waits for. */
 	_Atomic uint64_t history_seen;	  /* The policy's; a hint. */
 	_Atomic uint64_t heat;		  /* See heat.h; a hint. */
 };
 
-#define SYNC_NUMBER_UNKNOWN UINT64_MAX /* Any that begins after the writer has let go. */
+/* The page waits for any sync of its log that begins after its writer has let go. */
+#define SYNC_NUMBER_UNKNOWN UINT64_MAX
 
 /* A hold is a kind and a buffer in one word. */
 enum hold_kind {
@@ -132,42 +139,57 @@ enum wait_kind {
 	WAIT_LOCK = 1, /* For the owner of the lock at offset `target`. */
 	WAIT_WRITER,   /* For the writer of buffer `target`. */
 	WAIT_READERS,
-	WAIT_HOLDERS, /* For readers and pins. */
+	WAIT_HOLDERS, /* For the readers and the pins of buffer `target`. */
 	WAIT_SLOT,    /* For a slot that is not waiting itself. */
 };
 
-/* Written by its thread alone, or after its death by whoever holds its life lock. */
+/*
+ * The shared side of a thread. Only that thread writes it or, after its death, whoever holds the
+ * slot's liveness lock.
+ */
 struct slot {
 	alignas(64) _Atomic uint32_t hold_top; /* No hold at or above this index. */
 	_Atomic uint32_t rereads;	       /* Reads added under a waiting writer. */
 	_Atomic uint32_t holds[SLOT_HOLDS];
 
-	alignas(64) _Atomic uint64_t counters[COUNTER_COUNT]; /* They outlive the thread. */
-	_Atomic uint32_t undo_live;			      /* A store here is the commit. */
-	_Atomic uint32_t locks[SLOT_LOCKS];		      /* Offsets in the segment. */
-	_Atomic uint32_t growing;			      /* A file that it is extending. */
-	_Atomic uint32_t writing;			      /* A file that it is writing to. */
-	_Atomic uint32_t batching; /* Some of its holds are the library's, and will soon end. */
-	_Atomic uint32_t in_tier;  /* It may touch the compressed tier's memory. */
-	_Atomic uint32_t in_trace; /* Likewise the trace's queue. */
+	alignas(64) _Atomic uint64_t counters[COUNTER_COUNT]; /* The counters outlive the thread. */
+	/* A bit for each undo record in use. The store that clears a bit is the commit. */
+	_Atomic uint32_t undo_live;
+	/* Notes of the locks taken, as offsets in the segment. */
+	_Atomic uint32_t locks[SLOT_LOCKS];
+	/* The file that the thread is extending, or 0. */
+	_Atomic uint32_t growing;
+	/* The file that the thread is writing to, or 0. */
+	_Atomic uint32_t writing;
+	/* Set while some of the holds are the library's, and will soon end. */
+	_Atomic uint32_t batching;
+	/* Set while the thread may touch the compressed tier's memory. */
+	_Atomic uint32_t in_tier;
+	_Atomic uint32_t in_trace; /* Set while the thread may touch the trace's queue. */
 	struct undo_record undos[SLOT_UNDOS];
 
 	alignas(64) _Atomic uint64_t state; /* Twice the deaths here, plus 1 while in use. */
-	_Atomic uint64_t probed_ns;	    /* When anybody last tested its life; a hint. */
-	_Atomic uint64_t thread_key;	    /* The same for one thread's several attachments. */
+	/* When a waiter last tested the slot's liveness lock; a hint. */
+	_Atomic uint64_t probed_ns;
+	/* Equal in the slots that one thread has through several attachments. */
+	_Atomic uint64_t thread_key;
 	_Atomic uint64_t wait_since_ns;
 	_Atomic uint64_t wait_tag;
-	_Atomic uint32_t wait_serial; /* Odd while asleep; the wait_ fields are then still. */
+	/* Odd while the thread sleeps; the other wait_ fields do not change then. */
+	_Atomic uint32_t wait_serial;
 	_Atomic uint32_t wait_kind;
 	_Atomic uint32_t wait_target;
 	_Atomic uint32_t wait_blocker;
-	_Atomic int32_t pid; /* With the next two, for display and as a hint. */
+	_Atomic int32_t pid; /* pid, tid and command are for display, and hints. */
 	_Atomic int32_t tid;
 	_Atomic char command[16];
 	_Atomic uint64_t inherited[THREAD_COUNTERS]; /* What earlier threads had counted. */
 };
 
-/* Stronger than an inode number, which gets reused. The last two are 0 where unknown. */
+/*
+ * Identifies a file better than an inode number, which gets reused. birth_ns and handle_hash are 0
+ * where unknown.
+ */
 struct file_identity {
 	uint64_t device;
 	uint64_t inode;
@@ -175,24 +197,25 @@ struct file_identity {
 	uint64_t handle_hash;
 };
 
-/* In the low bits of a file's size word: work that its next user finishes if the owner died. */
+/* The low bits of a file's size_word name work that its next user finishes after a death. */
 #define SIZE_CUT 1U   /* The cache and the file have yet to be cut to this size. */
 #define SIZE_ADOPT 2U /* The file may be longer than this. */
 #define SIZE_SHIFT 2
 
 enum file_name {
 	NAME_LINKED,
-	NAME_LOST,    /* Unlinked here, but it has other links. */
-	NAME_DELETED, /* Its pages matter only while it is open. */
+	NAME_LOST,    /* The file's path was unlinked, but it has other links. */
+	NAME_DELETED, /* The file has no link left, so its pages matter only while it is open. */
 };
 
-/* A rename or unlink is under way, or was interrupted. */
+/* The bits of a file's name_intent: a rename or unlink is under way, or was interrupted. */
 #define INTENT_PENDING 1U
 #define INTENT_LAST_LINK 2U
-#define INTENT_MOVING 4U /* The spare path holds where it is going. */
+#define INTENT_MOVING 4U /* The spare path holds the file's new name. */
 
+/* Whether a file's entry has recorded times, for change detection. */
 enum times_state {
-	TIMES_UNKNOWN, /* The pool has written to the file since the last one. */
+	TIMES_UNKNOWN, /* No times were recorded, or the pool has written to the file since. */
 	TIMES_RECORDING,
 	TIMES_RECORDED,
 };
@@ -200,7 +223,8 @@ enum times_state {
 struct file_entry {
 	alignas(64) _Atomic uint64_t size_word;
 	_Atomic uint64_t page_limit; /* No page at or above it was ever tagged. */
-	_Atomic uint64_t generation; /* Odd while in use; the identity is then still. */
+	/* Odd while the entry is in use; the identity does not change then. */
+	_Atomic uint64_t generation;
 	_Atomic uint64_t device;
 	_Atomic uint64_t inode;
 	_Atomic uint64_t birth_ns;
@@ -211,10 +235,11 @@ struct file_entry {
 	uint32_t dirty_head; /* Oldest first. */
 	uint32_t dirty_tail;
 	_Atomic uint32_t dirty_count;
-	_Atomic uint64_t changes;     /* Raised after each change to the file itself. */
-	_Atomic uint64_t written_ns;  /* The wall clock after the last of them. */
-	_Atomic int32_t write_error;  /* A hint. */
-	struct lock group_sync_lock;  /* Only so that syncs share their writes; see bp_sync(). */
+	_Atomic uint64_t changes;    /* Raised after each change to the file itself. */
+	_Atomic uint64_t written_ns; /* The wall clock after the latest such change. */
+	_Atomic int32_t write_error; /* The error of a failed write of a page; a hint. */
+	/* Taken only so that syncs share their writes; see bp_sync(). */
+	struct lock group_sync_lock;
 	_Atomic uint64_t syncs_begun; /* Syncs of the whole file, numbered for the log rule. */
 	_Atomic uint64_t syncs_done;
 
@@ -223,31 +248,35 @@ struct file_entry {
 	_Atomic uint64_t synced; /* The changes that an fsync has covered. */
 	_Atomic uint64_t name_changes;
 	_Atomic uint64_t name_synced;
-	_Atomic uint32_t name; /* enum file_name. With the next three, under the table's lock. */
+	/* An enum file_name. table_lock guards it, name_intent, creation_noted and path_index. */
+	_Atomic uint32_t name;
 	_Atomic uint32_t name_intent;
 	_Atomic uint32_t creation_noted; /* name_changes has counted the file's creation. */
-	_Atomic uint32_t path_index;	 /* Which of its two paths is current. */
-	_Atomic uint32_t tier_rejects;	 /* Pages in a row that did not compress; a hint. */
+	/* Its low bit says which of the file's two paths is current. */
+	_Atomic uint32_t path_index;
+	_Atomic uint32_t tier_rejects; /* Pages in a row that did not compress; a hint. */
 	/* The fingerprint that the cache agrees with, or 0. Set under `lock`. */
 	_Atomic uint64_t vouched;
 
-	alignas(64) struct lock lock; /* Open, close and truncate. */
+	alignas(64) struct lock lock; /* Taken to open, close or truncate the file. */
 	_Atomic uint32_t times_state; /* enum times_state */
 	_Atomic uint64_t known_mtime_ns;
 	_Atomic uint64_t known_ctime_ns;
 	_Atomic uint64_t cut_from;   /* The size before a pending cut. */
 	_Atomic uint64_t tier_epoch; /* Only grows; see tier.c. */
-	_Atomic uint64_t hits;	     /* With the next, hints, on a line that no get reads. */
+	/* hits and misses are hints, on a cache line that no get reads. */
+	_Atomic uint64_t hits;
 	_Atomic uint64_t misses;
 };
 
 struct partition {
 	alignas(64) struct lock lock;
-	_Atomic uint32_t next_mask; /* While its chains are being split. */
-	_Atomic uint32_t moving;    /* The buffer that is changing chains. */
+	/* The bucket mask that the latest split of the chains leads to. */
+	_Atomic uint32_t next_mask;
+	_Atomic uint32_t moving; /* The buffer that is changing chains. */
 };
 
-/* Fixed at creation. */
+/* The dimensions of a pool that are fixed at its creation. */
 struct geometry {
 	uint32_t page_size;
 	uint32_t max_buffers;
@@ -255,7 +284,7 @@ struct geometry {
 	uint32_t max_files;
 };
 
-/* The first two fields are the same in every format. */
+/* The start of the segment. magic and format lie at the same offsets in every format. */
 struct preamble {
 	char magic[8];
 	uint32_t format;
@@ -282,30 +311,34 @@ struct density_model {
 
 struct policy_state {
 	alignas(64) _Atomic uint32_t kind;
-	_Atomic uint32_t settled;      /* A hit changes no history whose low half equals this. */
-	_Atomic uint32_t sample_epoch; /* Here because a hit reads this line anyway. */
+	_Atomic uint32_t settled; /* A hit changes no history whose low half equals this. */
+	/* See sample.h. It lies here because a hit reads this cache line anyway. */
+	_Atomic uint32_t sample_epoch;
 	_Atomic uint32_t size;
-	_Atomic uint32_t scale;	  /* 2^32 / size */
-	_Atomic uint64_t tracing; /* All ones during a trace. Here like sample_epoch. */
+	_Atomic uint32_t scale; /* 2^32 / size */
+	/* All ones during a trace. It lies here because a hit reads this cache line anyway. */
+	_Atomic uint64_t tracing;
 	alignas(64) _Atomic uint64_t hand;
 	_Atomic uint32_t now;
 	struct density_model model;
 };
 
-/* Where a scan is, for others to join it or wait for it. Hints. */
+/* Where a scan is, so that others can join it or wait for it. Both fields are hints. */
 #define SCAN_POSITIONS 32
 struct scan_position {
-	alignas(64) _Atomic uint64_t tag; /* Of its next page; 0 if the place is free. */
+	alignas(64) _Atomic uint64_t tag; /* The scan's next page; 0 if the position is free. */
 	_Atomic uint32_t seen_ms;
 };
 
 #define TIER_COUNTS 64
 struct tier_state {
-	alignas(64) _Atomic uint64_t bytes; /* 0 while it is off. With the next, under the lock. */
-	_Atomic uint64_t reserved;	    /* No memory lies beyond this. */
-	struct lock lock;		    /* For resizing only; taken with no other. */
-	alignas(64) _Atomic uint64_t head;  /* The log's next position. */
-	_Atomic uint64_t counts[TIER_COUNTS]; /* Hints. */
+	/* The tier's size, or 0 while it is off. `lock` guards it and `reserved`. */
+	alignas(64) _Atomic uint64_t bytes;
+	_Atomic uint64_t reserved;	   /* No memory lies beyond this. */
+	struct lock lock;		   /* For resizing only; taken with no other. */
+	alignas(64) _Atomic uint64_t head; /* The log's next position. */
+	/* The number of entries for each region of the log; hints. */
+	_Atomic uint64_t counts[TIER_COUNTS];
 };
 
 #define SAMPLE_QUEUE 32768
@@ -322,21 +355,22 @@ struct sampling {
 struct trace_state {
 	alignas(64) _Atomic uint64_t head;
 	_Atomic uint64_t dropped;
-	alignas(64) _Atomic uint64_t tail; /* The tracer's. */
+	alignas(64) _Atomic uint64_t tail; /* Only the tracer moves the tail. */
 	_Atomic uint32_t reserved;	   /* The queue may have memory. Under LIVENESS_TRACER. */
 };
 
-/* Published by the background writer. Hints. */
+/* The advice on the pool's size that bgwriter publishes. All of it is hints. */
 #define ADVICE_POINTS 11
 struct advice {
 	alignas(64) _Atomic uint32_t buffers; /* The size that it is for; 0 if there is none. */
 	_Atomic uint32_t warm;
-	_Atomic uint32_t requests; /* Others raise this and `resets`. */
+	/* Others raise this to ask bgwriter for fresh advice, and `resets` to clear its counts. */
+	_Atomic uint32_t requests;
 	_Atomic uint32_t answered;
 	_Atomic uint32_t resets;
 	_Atomic double gets;
 	struct advice_point {
-		_Atomic uint32_t buffers; /* 0 if there would be too few. */
+		_Atomic uint32_t buffers; /* 0 if a pool of this size would have too few buffers. */
 		_Atomic double misses;
 		_Atomic double writes;
 	} points[ADVICE_POINTS];
@@ -345,13 +379,13 @@ struct advice {
 struct header {
 	struct preamble preamble;
 
-	/* Seldom written. The first three are under resize_lock. */
+	/* This cache line is seldom written. resize_lock guards the three buffer_ fields. */
 	alignas(64) _Atomic uint32_t buffer_count; /* The size. */
 	_Atomic uint32_t buffer_reach;		   /* No page lies above both this and the size. */
 	_Atomic uint32_t buffer_top;		   /* The largest size yet. Descriptors end here. */
 	struct lock resize_lock;
-	_Atomic uint32_t slot_top; /* The highest ever used. */
-	_Atomic uint32_t file_top; /* Likewise; under table_lock. */
+	_Atomic uint32_t slot_top; /* The highest slot ever used. */
+	_Atomic uint32_t file_top; /* The highest file entry ever used; under table_lock. */
 	_Atomic uint64_t created_s;
 	_Atomic uint64_t settings[SETTING_COUNT];
 	alignas(64) _Atomic uint32_t bucket_masks[PARTITIONS]; /* Under the partitions' locks. */
@@ -359,14 +393,16 @@ struct header {
 	alignas(64) struct lock free_lock;
 	uint32_t free_head;
 	_Atomic uint32_t free_count;
-	_Atomic uint32_t free_stale;   /* An untagged buffer may be missing from the list. */
-	_Atomic uint32_t free_resizer; /* A resizer's slot, while it has yet to list some. */
+	_Atomic uint32_t free_stale; /* An untagged buffer may be missing from the list. */
+	/* The resizer's slot, while the freelist may lack buffers because of it. */
+	_Atomic uint32_t free_resizer;
 
 	alignas(64) struct lock table_lock;
 	uint32_t file_hand; /* Under table_lock. */
 	_Atomic uint32_t probe_hand;
 
 	alignas(64) _Atomic uint32_t bgwriter_wakeups; /* bgwriter sleeps on it. */
+	/* The WAKE_ON_ events that bgwriter asks to be woken for; see wakeup.h. */
 	_Atomic uint32_t bgwriter_wants;
 
 	/* What the counters, and after them the deaths, stood at when they were last reset. */

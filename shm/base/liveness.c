@@ -1,3 +1,4 @@
+/* Liveness locks: kernel locks that last exactly as long as an address space. */
 #include "shm/base/liveness.h"
 
 #include "shm/base/fd.h"
@@ -8,7 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static int anchor(int fd, uint64_t byte, unsigned bytes, unsigned flags, void **liveness)
+/* Takes the lock, then maps the file, so that the lock outlives the fd. */
+static int lock_and_map(int fd, uint64_t byte, unsigned bytes, unsigned flags, void **liveness)
 {
 	struct flock lock = {
 		.l_type = flags & LIVENESS_EXCLUSIVE ? F_WRLCK : F_RDLCK,
@@ -40,7 +42,7 @@ int liveness_take(struct segment *seg, uint64_t byte, unsigned bytes, unsigned f
 
 	if (fd >= 0)
 		fd = fd_reopen(fd, O_RDWR);
-	int err = fd < 0 ? fd : anchor(fd, byte, bytes, flags, liveness);
+	int err = fd < 0 ? fd : lock_and_map(fd, byte, bytes, flags, liveness);
 
 	if (fd >= 0)
 		close(fd);
@@ -50,7 +52,7 @@ int liveness_take(struct segment *seg, uint64_t byte, unsigned bytes, unsigned f
 
 int liveness_take_fd(int fd, uint64_t byte, void **liveness)
 {
-	return anchor(fd, byte, 1, LIVENESS_INHERITED, liveness);
+	return lock_and_map(fd, byte, 1, LIVENESS_INHERITED, liveness);
 }
 
 void liveness_drop(void *liveness)

@@ -1,38 +1,42 @@
 /*
- * Marks: kernel locks that last exactly as long as an address space.
+ * Liveness locks: kernel locks that last exactly as long as an address space.
  *
- * A mark is an open-file-description lock on one byte, whose description is kept alive by a
- * mapping rather than by a descriptor. It survives closefrom() and SIGSTOP, and ends at exec, at
- * exit, or when it is dropped. Process ids play no part.
+ * A liveness lock is an open-file-description lock on one byte, whose description is kept alive by
+ * a mapping rather than by an fd. It survives closefrom() and SIGSTOP, and ends at exec, at exit,
+ * or when it is dropped. Process ids play no part.
  */
 #ifndef SHM_BASE_LIVENESS_H
 #define SHM_BASE_LIVENESS_H
 
 #include "shm/base/segment.h"
 
-/* Bytes of the segment's object that are marked. */
+/* The bytes of the segment's object that carry liveness locks. */
 enum {
 	LIVENESS_ATTACHED, /* Shared by attachments; exclusive while the pool is removed. */
 	LIVENESS_BGWRITER,
 	LIVENESS_TRACER,
-	LIVENESS_SLOTS, /* Plus the slot. */
-	LIVENESS_FILES =
-		LIVENESS_SLOTS + MAX_SLOTS + 1, /* Plus twice the file; see file_liveness_byte(). */
+	LIVENESS_SLOTS, /* A slot's byte is this plus its number. */
+	/* Each file has two bytes from here on; see file_liveness_byte(). */
+	LIVENESS_FILES = LIVENESS_SLOTS + MAX_SLOTS + 1,
 };
 
 #define LIVENESS_EXCLUSIVE 1U
-#define LIVENESS_INHERITED 2U /* A forked child has it too. */
+#define LIVENESS_INHERITED 2U /* A forked child holds the lock too. */
 
-/* -EAGAIN if somebody else's mark is in the way. */
+/*
+ * Locks `bytes` bytes of the segment's object, and sets *liveness to what liveness_drop() takes.
+ * Never waits: returns -EAGAIN if another liveness lock is in the way.
+ */
 int liveness_take(struct segment *seg, uint64_t byte, unsigned bytes, unsigned flags,
 		  void **liveness);
-/* Marks a byte of any file, shared and inherited. The descriptor keeps the mark alive too. */
+/* Takes a shared, inherited lock on a byte of any file. The fd keeps the lock alive too. */
 int liveness_take_fd(int fd, uint64_t byte, void **liveness);
 void liveness_drop(void *liveness);
-/* For every process that shares the descriptor. */
+/* Unlocks the byte, for every process that shares the fd's description. */
 void liveness_drop_fd(int fd, uint64_t byte);
-/* 1 if anybody, this process included, has marked the byte. */
+/* Returns 1 if anybody, this process included, has locked the byte, else 0 or a negative errno. */
 int liveness_test(struct segment *seg, uint64_t byte);
+/* Returns 1 if a description other than the fd's locks any of the bytes, else 0 or an error. */
 int liveness_test_fd(int fd, uint64_t byte, uint64_t bytes);
 
 #endif

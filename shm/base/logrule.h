@@ -4,7 +4,7 @@
 
 #include "shm/base/segment.h"
 
-/* The log that has to be synced before the page may be written, or 0. */
+/* Returns the log that has to be synced before the page may be written, or 0. */
 static inline uint32_t log_owed(const struct buffer_links *links, const struct file_entry *files)
 {
 	uint32_t log = atomic_load(&links->log_file);
@@ -14,14 +14,17 @@ static inline uint32_t log_owed(const struct buffer_links *links, const struct f
 		       : 0;
 }
 
-/* Once the page's commit is over, the next sync of its log to begin will cover it. */
+/*
+ * Makes a page whose sync number is unknown wait for the next sync of its log to begin. The page's
+ * commit is over, so that sync will cover it.
+ */
 static inline void log_set_sync_number(struct segment *seg, uint32_t id)
 {
 	struct buffer_links *links = &seg->links[id];
 	uint32_t log = PEEK(links->log_file);
 	uint64_t unknown = SYNC_NUMBER_UNKNOWN;
 
-	/* Two readers may be at it, and the round must not move once one of them relies on it. */
+	/* Two readers may race here, and the sync number must not move once one relies on it. */
 	if (log && PEEK(links->log_sync_number) == unknown)
 		atomic_compare_exchange_strong(&links->log_sync_number, &unknown,
 					       atomic_load(&seg->files[log].syncs_begun) + 1);

@@ -1,7 +1,7 @@
 /* Mutexes between the threads of one process. */
 #include "shm/base/mutex.h"
 
-/* Guards every segment's fd, and keeps a fork from copying a descriptor that holds a mark. */
+/* Guards every segment's fd, and keeps a fork from copying an fd that holds a liveness lock. */
 static struct mutex fork_mutex = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 void mutex_lock(struct mutex *mutex)

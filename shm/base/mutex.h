@@ -13,7 +13,7 @@ struct mutex {
 void mutex_lock(struct mutex *mutex);
 void mutex_unlock(struct mutex *mutex);
 
-/* No fork may happen while a mark is being taken. */
+/* Keeps other threads from forking, as is needed while a liveness lock is being taken. */
 void fork_lock(void);
 void fork_unlock(void);
 

@@ -24,7 +24,10 @@ static inline void death_barrier(void)
 	atomic_signal_fence(memory_order_seq_cst);
 }
 
-/* atomic_store(). On x86 a locked add of 0 to the stack fences quicker than an exchange does. */
+/*
+ * Acts as atomic_store(). On x86 a locked add of 0 to the stack fences quicker than an exchange
+ * does.
+ */
 static inline void store_before_loads(_Atomic uint32_t *word, uint32_t value)
 {
 #ifdef __x86_64__
@@ -48,7 +51,7 @@ static inline uint64_t least(uint64_t a, uint64_t b)
 	return a < b ? a : b;
 }
 
-/* After a failed call. The test lets the analyser see that the result is negative. */
+/* Returns -errno after a failed call. The test shows the analyser that the result is negative. */
 static inline int last_error(void)
 {
 	int err = -errno;
@@ -56,7 +59,10 @@ static inline int last_error(void)
 	return err < 0 ? err : -EIO;
 }
 
-/* Compilers use this instruction only if told the model, though every x86-64 accepts it. */
+/*
+ * Fetches a cache line for writing. Compilers emit prefetchw only if told the CPU's model, though
+ * every x86-64 accepts it.
+ */
 static inline void prefetch_to_write(const void *address)
 {
 #ifdef __x86_64__

@@ -15,7 +15,10 @@ uint64_t random_word(void)
 
 	if (getrandom(&word, sizeof(word), GRND_NONBLOCK) == sizeof(word))
 		return word;
-	/* Early in boot. It has to be distinct, not secret. */
+	/*
+	 * getrandom() may be missing, or fail early in boot. The word has to be distinct, not
+	 * secret.
+	 */
 	clock_gettime(CLOCK_REALTIME, &now);
 	return ((uint64_t)now.tv_sec << 30 ^ (uint64_t)now.tv_nsec ^
 		(uint64_t)syscall(SYS_gettid) << 42) *

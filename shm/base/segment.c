@@ -1,3 +1,7 @@
+/*
+ * One process's mapping of a segment. The object is sparse and is mapped once, at the length that
+ * the pool's largest size needs, so a resize only reserves memory or gives it back.
+ */
 #include "shm/base/segment.h"
 
 #include "shm/base/fd.h"
@@ -15,7 +19,10 @@
 
 #define HUGE_PAGE (UINT64_C(2) << 20)
 
-/* In the order in which they lie. Locks come first, so that their offsets fit 32 bits. */
+/*
+ * The parts, in the order in which they lie. Those with locks come first, so that a lock's offset
+ * fits 32 bits.
+ */
 enum part {
 	PART_HEADER,
 	PART_FILES,
@@ -129,27 +136,27 @@ static void *part_start(const struct segment *seg, enum part part)
 	return (char *)seg->header + part_offset(&seg->geometry, part);
 }
 
-/* Aligned, so that the kernel can map it with huge pages. */
+/* Maps the object at an aligned address, so that the kernel can use huge pages. */
 static void *map_aligned(int fd, uint64_t bytes)
 {
-	char *room = mmap(NULL, bytes + HUGE_PAGE, PROT_NONE,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	char *range = mmap(NULL, bytes + HUGE_PAGE, PROT_NONE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	if (room == MAP_FAILED)
+	if (range == MAP_FAILED)
 		return MAP_FAILED;
-	uint64_t lead = round_up((uintptr_t)room, HUGE_PAGE) - (uintptr_t)room;
+	uint64_t lead = round_up((uintptr_t)range, HUGE_PAGE) - (uintptr_t)range;
 	char *start =
-		mmap(room + lead, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0);
+		mmap(range + lead, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0);
 
 	if (start == MAP_FAILED) {
 		int err = errno;
 
-		munmap(room, bytes + HUGE_PAGE);
+		munmap(range, bytes + HUGE_PAGE);
 		errno = err;
 		return MAP_FAILED;
 	}
 	if (lead)
-		munmap(room, lead);
+		munmap(range, lead);
 	munmap(start + bytes, HUGE_PAGE - lead);
 	/* A core dump would read, and so allocate, every hole. */
 	madvise(start, bytes, MADV_DONTDUMP);
@@ -310,7 +317,7 @@ void segment_give_back_pages(struct segment *seg, uint32_t keep)
 	uint64_t used = (uint64_t)buffer_top(seg) << seg->page_shift;
 	uint64_t end = round_up((uint64_t)seg->geometry.max_buffers << seg->page_shift, HUGE_PAGE);
 
-	/* In steps where workers have it mapped, since each call stalls their page faults. */
+	/* Each call stalls the workers' page faults, so what they may have mapped goes in steps. */
 	while (at < end) {
 		uint64_t next = at < used ? round_up(at + 1, HUGE_PAGE) : end;
 

@@ -1,4 +1,4 @@
-/* One process's view of a segment: where each part lies, and the memory behind it. */
+/* One process's mapping of a segment. */
 #ifndef SHM_BASE_SEGMENT_H
 #define SHM_BASE_SEGMENT_H
 
@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <sys/types.h>
 
-/* What replacement works on. */
+/* The memory that a replacement policy works on. */
 struct policy {
 	struct policy_state *state;
 	struct buffer *buffers;
@@ -18,10 +18,13 @@ struct policy {
 	_Atomic uint32_t *filled; /* The buffers of the latest misses. */
 	const struct file_entry *files;
 	const _Atomic uint64_t *preference;
-	uint32_t learn_every; /* The fewest misses between two lessons of the model. */
+	uint32_t learn_every; /* The fewest misses between two calls of density_learn(). */
 };
 
-/* Private, and computed from a geometry that was validated once. */
+/*
+ * Where each part lies. It is private to a process, and computed from a geometry that was validated
+ * once.
+ */
 struct segment {
 	struct header *header;
 	struct buffer *buffers;
@@ -41,7 +44,7 @@ struct segment {
 	uint64_t pool_id;
 	uint64_t bytes;
 
-	/* For life.c, which has to reach the object again. */
+	/* Liveness locks and reserving memory need to reach the object. fork_lock() guards fd. */
 	int fd;
 	uint32_t fd_cookie;
 	dev_t device;
@@ -52,25 +55,33 @@ struct segment {
 uint64_t hash_buckets_for(uint32_t buffers);
 
 bool geometry_is_valid(const struct geometry *geometry);
-/* The length of the sparse object, and how much of it a pool of `buffers` allocates. */
+/* Returns the length of the sparse object. */
 uint64_t segment_length(const struct geometry *geometry);
+/* Returns how many bytes a pool of `buffers` allocates, without the parts reserved on demand. */
 uint64_t segment_footprint(const struct geometry *geometry, uint32_t buffers);
 
+/* Maps the object. After success the segment owns the fd, which segment_unmap() closes. */
 int segment_map(struct segment *seg, int fd, const struct preamble *preamble);
 void segment_unmap(struct segment *seg);
 
-/* The segment's descriptor, opened again if it was lost. */
+/*
+ * Returns the segment's fd, opened again if the program closed it. -EIDRM if the pool is then gone.
+ */
 int segment_fd(struct segment *seg);
-/* The same for a caller that holds fork_lock(). */
+/* Acts as segment_fd(), for a caller that holds fork_lock(). */
 int segment_fd_locked(struct segment *seg);
 
 /* Memory is reserved before it is touched, since touching a hole may raise SIGBUS. */
 int segment_reserve(struct segment *seg, const void *start, uint64_t bytes);
 void segment_give_back(void *start, uint64_t bytes);
-/* The data of the buffers above `from`, up to `to`. */
+/* Reserves the pages of the buffers above `from`, up to and including `to`. */
 int segment_reserve_pages(struct segment *seg, uint32_t from, uint32_t to);
-/* All else that so many buffers need. It is never given back: a stopped reader may look at it. */
+/*
+ * Reserves what so many buffers need besides their pages and the parts reserved on demand. This
+ * memory is never given back, since a stopped reader may look at it.
+ */
 int segment_reserve_tables(struct segment *seg, uint32_t buffers);
+/* Gives back the pages of the buffers above `keep`. */
 void segment_give_back_pages(struct segment *seg, uint32_t keep);
 
 static inline char *buffer_data(const struct segment *seg, uint32_t buffer)
@@ -78,7 +89,7 @@ static inline char *buffer_data(const struct segment *seg, uint32_t buffer)
 	return seg->pages + ((size_t)buffer << seg->page_shift);
 }
 
-/* Where sweeps and bounds end: a shrink may have left pages above the size. */
+/* Returns the last buffer that sweeps must cover: a shrink may have left pages above the size. */
 static inline uint32_t buffer_top(const struct segment *seg)
 {
 	return atomic_load(&seg->header->buffer_top);

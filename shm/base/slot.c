@@ -1,3 +1,4 @@
+/* The notes that a thread keeps in its slot. Others read them without a lock. */
 #include "shm/base/slot.h"
 
 uint64_t counter_sum(const struct segment *seg, enum counter which)
@@ -22,7 +23,10 @@ int slot_find_hold(const struct slot *slot, uint32_t buffer, enum hold_kind weak
 {
 	uint32_t rereads;
 
-	/* A second read may appear behind us and the first then end; see join_readers(). */
+	/*
+	 * The slot may add a second read behind this search and then end its first. join_readers()
+	 * raises `rereads` in that case, and the search is repeated.
+	 */
 	do {
 		rereads = atomic_load(&slot->rereads);
 		uint32_t top = atomic_load(&slot->hold_top);

@@ -1,4 +1,4 @@
-/* A thread's slot: claiming it, and noting in it the buffers that the thread works on. */
+/* The notes that a thread keeps in its slot. */
 #ifndef SHM_BASE_SLOT_H
 #define SHM_BASE_SLOT_H
 
@@ -8,25 +8,30 @@
 struct thread {
 	struct segment *seg;
 	struct slot *slot;
-	uint64_t group_bit; /* In a buffer's word. */
-	uint64_t read_mask; /* An announcement is enough if word & read_mask is read_word. */
+	uint64_t group_bit; /* The bit of this slot's group in a buffer's word. */
+	/* An announced read needs no further step if word & read_mask equals read_word. */
+	uint64_t read_mask;
 	uint64_t read_word;
-	uint64_t holds_used[SLOT_HOLDS / 64]; /* A bit a hold. */
-	uint32_t hold_top;		      /* At least 1: hit.c takes hold 0 unasked. */
+	uint64_t holds_used[SLOT_HOLDS / 64]; /* A bit for each hold in use. */
+	/* At least 1, since the shortcuts use hold 0 without hold_alloc(). */
+	uint32_t hold_top;
 	uint32_t id;
 	uint32_t undos_used;
 	uint32_t undos_reserved; /* Undo areas with memory behind them. */
 	uint32_t lock_depth;
 	void *liveness;
-	uint32_t quiet_groups[SLOT_HOLDS]; /* Where a writer saw no reader and no pin. */
+	/* For each hold, the groups in which the thread, as writer, saw no reader and no pin. */
+	uint32_t quiet_groups[SLOT_HOLDS];
 
 	/* The waits of the present call. */
 	int64_t timeout_ns; /* Negative: no limit. */
 	bool nowait;
-	bool short_waits; /* Its waits are short and may fail, so they make no deadlock. */
-	uint32_t blocker; /* Whom it last waited for. */
+	/* Set while the thread's waits are short and may fail, and so make no deadlock. */
+	bool short_waits;
+	uint32_t blocker; /* The slot that the thread last waited for. */
 	uint64_t waited_ns;
-	uint64_t probe_at_ns; /* In waited_ns. */
+	/* The value of waited_ns at which to test the blocker's liveness next. */
+	uint64_t probe_at_ns;
 	uint64_t wait_since_ns;
 };
 
@@ -69,7 +74,10 @@ static inline uint32_t held_buffer(const struct thread *thread, uint32_t hold)
 	return hold_buffer(PEEK(thread->slot->holds[hold]));
 }
 
-/* The lowest free hold, so that others have few to look at. The caller knows that there is one. */
+/*
+ * Takes the lowest free hold, so that others have few to look at. The caller knows that there is
+ * one.
+ */
 static inline uint32_t hold_alloc(struct thread *thread)
 {
 	uint32_t half = thread->holds_used[0] == UINT64_MAX;
@@ -81,7 +89,7 @@ static inline uint32_t hold_alloc(struct thread *thread)
 	return hold;
 }
 
-/* The hold is empty in the slot already. */
+/* Frees a hold that the caller has already cleared in the slot. */
 static inline void hold_free(struct thread *thread, uint32_t hold)
 {
 	thread->holds_used[hold / 64] &= ~(UINT64_C(1) << hold % 64);
@@ -95,9 +103,9 @@ static inline uint32_t holds_left(const struct thread *thread)
 
 /* Lowers hold_top after a batch. */
 void holds_trim(struct thread *thread);
-/* The first of the slot's holds on the buffer whose kind is `weakest` or stronger, or -1. */
+/* Returns the index of the slot's first hold on the buffer of kind `weakest` or above, or -1. */
 int slot_find_hold(const struct slot *slot, uint32_t buffer, enum hold_kind weakest);
-/* How many holds the slot has, leaving out those of write-back. */
+/* Returns how many holds the slot has, leaving out those of write-back. */
 uint32_t slot_held(const struct slot *slot);
 
 #endif

@@ -1,7 +1,9 @@
 /*
+ * Finding deadlocks among sleeping threads.
+ *
  * Each sleeper looks for a cycle of sleepers that began to wait before it did, so a cycle has one
- * victim: its latest member. Nothing is locked. A sleeper's holdings cannot change, so a cycle is
- * real if each member's serial is the same after all the edges were seen as it was before.
+ * victim: its latest member. Nothing is locked. A sleeper's holds and locks cannot change, so a
+ * cycle is real if each member's serial is the same after all the edges were seen as it was before.
  */
 #include "shm/lock/deadlock.h"
 
@@ -24,7 +26,7 @@ static uint32_t lock_owner_at(const struct segment *seg, uint32_t offset)
 				       : 0;
 }
 
-/* The lowest slot above `after` that the waiter waits for, or 0. */
+/* Returns the lowest slot above `after` that the waiter waits for, or 0. */
 static uint32_t next_blocker(const struct segment *seg, uint32_t waiter, uint32_t after)
 {
 	const struct slot *slot = &seg->slots[waiter];
@@ -58,7 +60,7 @@ static bool same_thread(const struct thread *thread, uint32_t id)
 	return PEEK(thread->seg->slots[id].thread_key) == PEEK(thread->slot->thread_key);
 }
 
-/* Its serial if it sleeps and began to wait before the thread did, otherwise 0. */
+/* Returns the slot's serial if it sleeps and began to wait before the thread did, otherwise 0. */
 static uint32_t earlier_sleeper(const struct thread *thread, uint32_t id)
 {
 	const struct slot *slot = &thread->seg->slots[id];
@@ -70,7 +72,10 @@ static uint32_t earlier_sleeper(const struct thread *thread, uint32_t id)
 	return serial % 2 && earlier ? serial : 0;
 }
 
-/* Whether the path, whose last member waits for the thread's thread, stood all at once. */
+/*
+ * Returns whether all the waits on the path stood at once. Its last member waits for a slot of the
+ * calling thread.
+ */
 static bool confirm(struct thread *thread, const struct step *path, uint32_t length)
 {
 	struct segment *seg = thread->seg;
@@ -81,7 +86,10 @@ static bool confirm(struct thread *thread, const struct step *path, uint32_t len
 	for (uint32_t i = 1; i < length; i++)
 		if (atomic_load(&seg->slots[path[i].slot].wait_serial) != path[i].serial)
 			return false;
-	/* Last, since during these system calls some member of a long cycle ends its nap. */
+	/*
+	 * Liveness is tested last: during these system calls some member of a long cycle ends its
+	 * nap.
+	 */
 	for (uint32_t i = 1; i < length; i++)
 		if (repair_if_dead(seg, path[i].slot) != 0)
 			return false;
@@ -127,7 +135,7 @@ bool deadlock_victim(struct thread *thread)
 	size_t slots = thread->seg->geometry.max_slots + 1;
 	struct step *path = malloc(slots * sizeof(*path));
 	bool *seen = calloc(slots, sizeof(*seen));
-	/* Without memory, look again after the next nap. */
+	/* Without memory the search finds nothing, and a later one tries again. */
 	bool found = path && seen && search(thread, path, seen);
 
 	free(path);

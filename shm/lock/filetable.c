@@ -1,3 +1,7 @@
+/*
+ * The shared table of files. table_lock guards the making and freeing of entries, and their paths.
+ * Each of those changes takes effect by one store, so a death leaves nothing half made.
+ */
 #include "shm/lock/filetable.h"
 
 #include "shm/base/clock.h"
@@ -6,15 +10,16 @@
 #include <errno.h>
 #include <string.h>
 
-static bool agree(uint64_t a, uint64_t b)
+static bool equal_or_unknown(uint64_t a, uint64_t b)
 {
 	return a == b || !a || !b;
 }
 
 bool identity_equal(const struct file_identity *a, const struct file_identity *b)
 {
-	return a->device == b->device && a->inode == b->inode && agree(a->birth_ns, b->birth_ns) &&
-	       agree(a->handle_hash, b->handle_hash);
+	return a->device == b->device && a->inode == b->inode &&
+	       equal_or_unknown(a->birth_ns, b->birth_ns) &&
+	       equal_or_unknown(a->handle_hash, b->handle_hash);
 }
 
 uint64_t file_identity(const struct file_entry *entry, struct file_identity *identity)
@@ -187,7 +192,7 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 	entry->hits = 0;
 	entry->misses = 0;
 	entry->tier_epoch += 2;
-	/* These only grow, so that a sync that began under the last generation cannot mislead. */
+	/* The counts only grow, so a sync that began under the last generation cannot mislead. */
 	atomic_raise(&entry->synced, entry->changes);
 	atomic_raise(&entry->name_synced, entry->name_changes);
 	atomic_fetch_add(&entry->generation, 1);
@@ -196,7 +201,7 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 
 void file_retire(struct file_entry *entry)
 {
-	/* It is synced or deleted, so no page need wait for it as a log. */
+	/* The file is synced or deleted, so no page need wait for it as a log. */
 	atomic_raise(&entry->syncs_done, atomic_fetch_add(&entry->syncs_begun, 1) + 1);
 	atomic_fetch_add(&entry->generation, 1);
 }

@@ -28,7 +28,10 @@ static inline bool file_needs_sync(const struct file_entry *entry)
 	       atomic_load(&entry->name_synced) < atomic_load(&entry->name_changes);
 }
 
-/* Each open marks this byte. One that depends on the entry's flags marks the next one too. */
+/*
+ * Returns the byte on which each open of the file holds a liveness lock. An open that depends on
+ * the entry's flags locks the next byte too.
+ */
 static inline uint64_t file_liveness_byte(uint32_t file)
 {
 	return LIVENESS_FILES + 2 * (uint64_t)file;
@@ -38,7 +41,7 @@ bool identity_equal(const struct file_identity *a, const struct file_identity *b
 /* Returns the generation that the identity belongs to, or 0 if the entry is free. */
 uint64_t file_identity(const struct file_entry *entry, struct file_identity *identity);
 
-/* Into PATH_MAX bytes. Without the table's lock the spare one may be garbled. */
+/* These copy a path into PATH_MAX bytes. Without table_lock the spare path may be garbled. */
 void file_path(const struct segment *seg, uint32_t file, char *path);
 void file_spare_path(const struct segment *seg, uint32_t file, char *path);
 
@@ -50,19 +53,24 @@ void file_trim_page(struct segment *seg, uint32_t buffer);
 void file_changed(struct file_entry *entry);
 /* Whether any slot, dead ones included, may be writing to the file. */
 bool file_being_written(const struct segment *seg, uint32_t file);
-/* Without the table's lock the answer is a hint. */
+/*
+ * Returns the file with that identity unless it is deleted, or 0. Without table_lock it is a hint.
+ */
 uint32_t file_find(const struct segment *seg, const struct file_identity *identity);
 
-/* The rest need the table's lock. */
+/* The functions below need table_lock. */
+
+/* Returns the first file above `after` that has the path, or 0. */
 uint32_t file_find_by_path(const struct segment *seg, const char *path, uint32_t after);
+/* Returns a free entry, or 0 if the table is full. */
 uint32_t file_find_free(struct segment *seg);
 int file_set_spare_path(struct segment *seg, uint32_t file, const char *path);
 /* Makes the spare path the current one, by one store. */
 void file_switch_path(struct file_entry *entry);
-/* The last store puts the entry in use, so a death leaves it free. */
+/* Fills a free entry. The last store puts it in use, so a death leaves it free. */
 int file_enter(struct segment *seg, uint32_t file, const struct file_identity *identity,
 	       const char *path, uint64_t bytes);
-/* The entry has no pages left, and the caller also holds its own lock. */
+/* Frees an entry that has no pages left. The caller also holds the entry's own lock. */
 void file_retire(struct file_entry *entry);
 
 #endif

@@ -1,3 +1,4 @@
+/* Taking a lock that names its owner's slot, by waiting for it. lockword.c has the rest. */
 #include "shm/lock/lock.h"
 
 #include "shm/lock/lockword.h"

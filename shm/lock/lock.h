@@ -1,4 +1,7 @@
-/* Locks that name their owner's slot. They spin briefly, then sleep, and are freed last first. */
+/*
+ * Taking a lock that names its owner's slot. A waiter spins briefly, then sleeps. A thread releases
+ * its locks in the reverse order of taking them.
+ */
 #ifndef SHM_LOCK_LOCK_H
 #define SHM_LOCK_LOCK_H
 

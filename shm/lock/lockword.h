@@ -12,9 +12,9 @@ static inline uint32_t lock_offset(const struct thread *thread, const struct loc
 /* Returns 0, 1 if the last owner died, or -EAGAIN if the lock is held. */
 int lock_try(struct thread *thread, struct lock *lock);
 void lock_release(struct thread *thread, struct lock *lock);
-/* Without a fence. Whoever falls asleep at that very moment wakes when the nap ends. */
+/* Releases without a fence. A thread that falls asleep at that moment wakes when its nap ends. */
 void lock_release_lightly(struct thread *thread, struct lock *lock);
-/* Frees the locks of a dead slot. */
+/* Frees the locks of a dead slot, as LOCK_DAMAGED. */
 void lock_repair(struct segment *seg, uint32_t id);
 
 #endif

@@ -87,7 +87,7 @@ static int await_hold(struct thread *thread, uint32_t id, uint32_t holder, int i
 				});
 }
 
-/* Waits until one slot no longer reads the buffer. Returns 1 if it pins it. */
+/* Waits until one slot no longer reads the buffer. Returns 1 if the slot had a read or a pin. */
 static int drain_slot(struct thread *thread, uint32_t hold, uint32_t id, uint32_t other)
 {
 	const struct slot *slot = &thread->seg->slots[other];
@@ -109,6 +109,7 @@ static int drain_slot(struct thread *thread, uint32_t hold, uint32_t id, uint32_
 	return 1;
 }
 
+/* Waits for the readers in those groups, and records which groups have no reader and no pin. */
 static int drain(struct thread *thread, uint32_t hold, uint32_t id, uint32_t groups)
 {
 	uint32_t top = slot_top(thread->seg);
@@ -127,11 +128,11 @@ static int drain(struct thread *thread, uint32_t hold, uint32_t id, uint32_t gro
 	return 0;
 }
 
-/* Swaps the thread in. Returns 0 with the word that it replaced in *seen. */
+/* Swaps the thread into the word as its writer. Returns 0 with the replaced word in *seen. */
 static int become_writer(struct thread *thread, uint32_t id, uint64_t tag, uint64_t *seen)
 {
 	struct buffer *buffer = &thread->seg->buffers[id];
-	bool stood_back = thread->nowait || thread->timeout_ns == 0;
+	bool yielded = thread->nowait || thread->timeout_ns == 0;
 
 	for (;;) {
 		uint64_t word = atomic_load(&buffer->word);
@@ -139,7 +140,7 @@ static int become_writer(struct thread *thread, uint32_t id, uint64_t tag, uint6
 
 		if (atomic_load(&buffer->tag) != tag)
 			return PAGE_MOVED;
-		if (!(word & WORD_WRITER) && (stood_back || !(word & turns))) {
+		if (!(word & WORD_WRITER) && (yielded || !(word & turns))) {
 			*seen = word;
 			if (word_swap(buffer, &word, (word & ~WORD_TURNS) | thread->id))
 				return 0;
@@ -149,7 +150,7 @@ static int become_writer(struct thread *thread, uint32_t id, uint64_t tag, uint6
 
 		if (err < 0 && word & WORD_WRITER)
 			return err;
-		stood_back = !(word & WORD_WRITER);
+		yielded = !(word & WORD_WRITER);
 	}
 }
 

@@ -1,17 +1,17 @@
 /*
  * The operations on a page lock that never wait.
  *
- * A buffer's word holds its writer's slot and a mask of the groups of slots that may read or pin
- * it. They must be one word, so that a bit is only ever set in the sight of the writer field.
+ * A buffer's word holds its writer's slot and a bit for each group of slots that may read or pin
+ * it. They must be one word, so that whoever sets a group bit sees the writer field as it does so.
  *
  * A reader stores the buffer in its own slot, then loads the word. A writer swaps itself into the
- * word, then loads the slots of the marked groups. One of the two sees the other, so either the
- * reader withdraws or the writer waits. A read of a hot page thus writes no shared line, and a
- * dead reader leaves no count to mend.
+ * word, then loads the slots of the groups whose bits are set. One of the two sees the other, so
+ * either the reader withdraws or the writer waits. A read of a hot page thus writes no shared line,
+ * and a dead reader leaves no count to mend.
  *
- * On release the writer unmarks the groups in which it saw nobody. A pin does not wait for a
- * writer, so it may arrive after the writer has looked; it then sets REPINNED, which keeps the
- * mask whole and stops an eviction.
+ * On release the writer clears the bits of the groups in which it saw nobody. A pin does not wait
+ * for a writer, so it may arrive after the writer has looked; it then sets REPINNED, which keeps
+ * all the group bits set and stops an eviction.
  *
  * A writer shuts out new readers while it waits, so it cannot starve. Whoever waits long behind
  * writers sets a TURN bit, and later writers stand back for one nap at most.
@@ -22,7 +22,7 @@
 
 #define WORD_WRITERS_BITS (WORD_WRITER | WORD_SLEEPERS | WORD_DRAINING | WORD_REPINNED)
 
-/* Of writers only one can go on, and hundreds woken for nothing would take all the time. */
+/* Only one writer can go on, and waking hundreds for nothing would take all the time. */
 void word_wake_one_writer(struct buffer *buffer)
 {
 	if (futex_wake_one(word_futex(buffer)))
@@ -42,7 +42,7 @@ bool page_reads_already(const struct thread *thread, uint32_t hold, uint32_t id)
 	return false;
 }
 
-/* With the hold announced. -EAGAIN if a writer is in the way. */
+/* Completes a read or pin whose hold is announced. Returns -EAGAIN if a writer is in the way. */
 static int join_readers(struct thread *thread, uint32_t hold, uint32_t id, enum hold_kind kind)
 {
 	struct buffer *buffer = &thread->seg->buffers[id];
@@ -58,7 +58,7 @@ static int join_readers(struct thread *thread, uint32_t hold, uint32_t id, enum 
 		} else if (kind == HOLD_PIN) {
 			next |= WORD_REPINNED;
 		} else if (page_reads_already(thread, hold, id)) {
-			/* The writer waits for our first read. Tell it to look twice. */
+			/* The writer waits for our first read. slot_find_hold() must look again. */
 			atomic_fetch_add(&thread->slot->rereads, 1);
 			next |= WORD_REPINNED;
 		} else {
@@ -90,9 +90,9 @@ void word_release(struct buffer *buffer, uint32_t quiet, uint64_t add)
 	uint64_t word = PEEK(buffer->word);
 
 	for (;;) {
-		uint64_t unmark = word & WORD_REPINNED ? 0 : (uint64_t)quiet << WORD_GROUP_SHIFT;
+		uint64_t cleared = word & WORD_REPINNED ? 0 : (uint64_t)quiet << WORD_GROUP_SHIFT;
 
-		if (word_swap(buffer, &word, (word & ~(WORD_WRITERS_BITS | unmark)) | add))
+		if (word_swap(buffer, &word, (word & ~(WORD_WRITERS_BITS | cleared)) | add))
 			return;
 	}
 }

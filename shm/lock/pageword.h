@@ -5,11 +5,13 @@
 #include "shm/base/futex.h"
 #include "shm/base/slot.h"
 
-/* What locking can find, beside 0 and wait_for()'s errors. The lock is then not held. */
+/*
+ * What an attempt to lock can return, besides 0 and wait_for()'s errors. The lock is then not held.
+ */
 enum {
 	PAGE_MOVED = 1, /* The buffer has another tag now. */
-	PAGE_EMPTY,	/* It has the tag but not the bytes; only a writer can fill it. */
-	PAGE_FILLED,	/* Somebody else has done that. */
+	PAGE_EMPTY,	/* The buffer has the tag but not the bytes; only a writer can fill it. */
+	PAGE_FILLED,	/* Another thread has filled the buffer. */
 };
 
 #define WORD_TURNS (WORD_READER_TURN | WORD_WRITER_TURN)
@@ -45,7 +47,7 @@ static inline bool word_swap(struct buffer *buffer, uint64_t *word, uint64_t nex
 	return true;
 }
 
-/* The first slot of a group. */
+/* Returns the first slot of the lowest group in the mask. */
 static inline uint32_t group_start(uint32_t groups)
 {
 	uint32_t group = (uint32_t)__builtin_ctz(groups);
@@ -60,12 +62,17 @@ void word_release(struct buffer *buffer, uint32_t quiet, uint64_t add);
 /* Returns a slot that reads or pins the buffer, with its hold in *index, or 0. */
 uint32_t page_find_holder(const struct segment *seg, uint32_t id, uint64_t word, int *index);
 
-/* True if a writer may be waiting for the old value to go, and has to be woken. */
+/*
+ * Stores to a hold. Returns true if a writer may be waiting for the old value to go, and has to be
+ * woken.
+ */
 static inline bool hold_change(_Atomic uint32_t *hold, const struct buffer *buffer, uint32_t value)
 {
 	/* Pairs with the loads in slot_find_hold(): our reads of the page end first. */
 	PUBLISH(*hold, value);
-	/* No fence. The kernel looks at the hold again before the writer sleeps, and naps end. */
+	/*
+	 * No fence is needed: the kernel reads the hold again before a writer sleeps, and naps end.
+	 */
 	death_barrier();
 	return PEEK(buffer->word) & WORD_DRAINING;
 }
@@ -77,35 +84,43 @@ static inline void hold_set(struct thread *thread, uint32_t hold, struct buffer 
 		futex_wake_all(&thread->slot->holds[hold]);
 }
 
-/* Announces a read or pin. True if that was enough; otherwise the caller withdraws it. */
+/* Announces a read or pin. Returns true if that was enough; otherwise the caller withdraws it. */
 static inline bool page_announce(struct thread *thread, size_t hold, struct buffer *buffer,
 				 uint32_t value)
 {
-	/* Store, then load, both in the one total order with the writer's swap and its look. */
+	/*
+	 * This store and load are in one total order with the writer's swap and its loads of holds.
+	 */
 	store_before_loads(&thread->slot->holds[hold], value);
 	return (atomic_load(&buffer->word) & thread->read_mask) == thread->read_word;
 }
 
-/* -EAGAIN rather than any wait or system call. */
+/* Acts as page_lock_read(), but returns -EAGAIN rather than wait for a writer. */
 int page_try_read(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag,
 		  enum hold_kind kind);
 /* Becomes the writer of a buffer that nobody reads or pins, whatever its tag. Never waits. */
 bool page_try_claim(struct thread *thread, uint32_t hold, uint32_t id);
-/* The same for the buffer that the hold notes, and goes on noting. */
+/* Acts as page_try_claim() on the buffer that the hold notes. The note stays after a failure. */
 bool page_claim_noted(struct thread *thread, uint32_t hold);
 
-/* For the writer. */
+/* Sets or clears WORD_VALID. The caller is the buffer's writer. */
 void page_set_valid(struct buffer *buffer, bool valid);
-/* After a claim: empties the buffer, unless it was pinned meanwhile. */
+/* Empties a buffer that the caller has claimed. Returns false if it was pinned meanwhile. */
 bool page_try_empty(struct buffer *buffer);
-/* Stops being the writer, and keeps a hold of that kind, or with 0 none. */
+/* Stops being the writer, and keeps a hold of kind `then`, or none if that is 0. */
 void page_unlock_write(struct thread *thread, uint32_t hold, enum hold_kind then);
-/* The same after filling the buffer: one swap makes it valid, and marks our group as readers. */
+/*
+ * Acts as page_unlock_write() after filling the buffer. The same swap makes the buffer valid and
+ * sets the thread's group bit.
+ */
 void page_unlock_filled(struct thread *thread, uint32_t hold, enum hold_kind then);
 /* Ends a read, a pin, or a write whose hold is a note. */
 void page_unlock(struct thread *thread, uint32_t hold);
 
-/* page_lock_write() of a valid buffer that nobody has read since its last writer, or false. */
+/*
+ * A shortcut for page_lock_write(). Returns false unless the buffer is valid and its word has no
+ * writer, no group bit and no other flag.
+ */
 static inline bool page_lock_unread(struct thread *thread, size_t hold, struct buffer *buffer,
 				    uint32_t id)
 {
@@ -119,7 +134,10 @@ static inline bool page_lock_unread(struct thread *thread, size_t hold, struct b
 	return false;
 }
 
-/* page_unlock_write() if there is nobody to wake and no group to unmark, or false. */
+/*
+ * A shortcut for page_unlock_write(). Returns false if the word has any group bit, or any flag but
+ * WORD_VALID.
+ */
 static inline bool page_unlock_unread(struct thread *thread, size_t hold, struct buffer *buffer)
 {
 	uint64_t word = WORD_VALID | thread->id;

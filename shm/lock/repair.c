@@ -1,3 +1,7 @@
+/*
+ * Repair after a death. The dead slot's liveness lock keeps other repairers out. The slot is freed
+ * by the last store, so the next repairer starts again if this one dies.
+ */
 #include "shm/lock/repair.h"
 
 #include "shm/base/wakeup.h"
@@ -19,25 +23,26 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	if (atomic_load(&slot->wait_serial) % 2)
 		atomic_fetch_add(&slot->wait_serial, 1);
 	/*
-	 * Its write may have reached the file, and must not pass for an outsider's. This comes
-	 * before any lock is freed, so that whoever sees the write and then syncs has it stored.
+	 * The thread's write may have reached the file, and must not pass for an outsider's. This
+	 * comes before any lock is freed, so that whoever sees the write and then syncs has it
+	 * stored.
 	 */
 	if (written && written <= file_top(seg))
 		file_changed(&seg->files[written]);
-	/* It may have lengthened the file and not yet the entry. */
+	/* The thread may have lengthened the file and not yet the entry. */
 	if (grown && grown <= file_top(seg))
 		atomic_fetch_or(&seg->files[grown].size_word, SIZE_ADOPT);
 	if (atomic_load(&seg->header->free_resizer) == id) {
-		/* It was changing the size, and still has the lock for that. */
+		/* The thread was changing the pool's size, and its slot still owns resize_lock. */
 		policy_set_size(&seg->policy, buffer_count(seg));
 		atomic_store(&seg->header->free_stale, 1);
 		atomic_store(&seg->header->free_resizer, 0);
 	}
 	lock_repair(seg, id);
-	/* The bytes first: the pages are others' as soon as they are unlocked. */
+	/* The old bytes go back first, since others may take the pages once they are unlocked. */
 	undo_repair(seg, id);
 	page_repair(seg, id);
-	/* It may have listed a page as dirty and not told. */
+	/* The thread may have listed a page as dirty and died before waking bgwriter. */
 	wakeup_if_wanted(seg->header, death ? WAKE_ON_DIRTY : 0);
 	atomic_store(&slot->batching, 0);
 	atomic_store(&slot->in_tier, 0);

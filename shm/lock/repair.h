@@ -1,15 +1,16 @@
 /*
- * Repair after a death. It mends memory only, takes no lock but the dead slot's mark and so waits
- * for nobody, and can be repeated from any point: a dead repairer is just the same death again.
+ * Repair after a death. It mends memory only. It takes no lock but the dead slot's liveness lock,
+ * and so waits for nobody. It can be repeated from any point, so a dead repairer is just the same
+ * death again.
  */
 #ifndef SHM_LOCK_REPAIR_H
 #define SHM_LOCK_REPAIR_H
 
 #include "shm/base/segment.h"
 
-/* Frees a slot whose mark the caller holds. */
+/* Frees a slot whose liveness lock the caller holds. With `death` it counts a death. */
 void repair_slot(struct segment *seg, uint32_t id, bool death);
-/* 1 if the slot's thread was dead, and is now repaired. */
+/* Returns 1 if the slot's thread was dead and is now repaired, else 0 or a negative errno. */
 int repair_if_dead(struct segment *seg, uint32_t id);
 uint64_t repair_deaths(const struct segment *seg);
 

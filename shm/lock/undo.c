@@ -1,3 +1,7 @@
+/*
+ * Old bytes, kept in the slot's undo space until the change is committed. Only the slot's thread or
+ * its repairer touches them. After a death, a record whose bit is in undo_live is rolled back.
+ */
 #include "shm/lock/undo.h"
 
 #include "shm/lock/pageword.h"
@@ -45,7 +49,7 @@ void undo_begin(struct thread *thread, uint32_t area, uint32_t buffer)
 	POKE(record->saved, 0);
 	POKE(record->buffer, buffer);
 	PUBLISH(slot->undo_live, PEEK(slot->undo_live) | 1U << area);
-	/* Only now: to repair, a fresh record that is not live means a commit. */
+	/* `fresh` is set last, since repair takes a fresh record that is not live for a commit. */
 	if (!page_is_valid(&thread->seg->buffers[buffer]))
 		PUBLISH(record->fresh, 1);
 	death_barrier();
@@ -65,7 +69,7 @@ void undo_save(struct thread *thread, uint32_t area, size_t offset, size_t lengt
 
 	copy_chunks(seg, undo_data(seg, thread->id, area), buffer_data(seg, PEEK(record->buffer)),
 		    chunks & ~saved);
-	/* The copy, then the record of it, then the caller's change. */
+	/* For repair, the copy must precede this store, and this store the caller's change. */
 	PUBLISH(record->saved, saved | chunks);
 	death_barrier();
 }

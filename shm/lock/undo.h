@@ -14,7 +14,7 @@ static inline char *undo_data(const struct segment *seg, uint32_t slot, uint32_t
 	return seg->undo + (((size_t)slot * SLOT_UNDOS + area) << seg->page_shift);
 }
 
-/* An unused undo area, with memory behind it. -ENOBUFS if all are in use. */
+/* Returns an unused undo area with memory behind it, or an error: -ENOBUFS if all are in use. */
 int undo_alloc(struct thread *thread);
 
 static inline void undo_free(struct thread *thread, uint32_t area)
@@ -22,15 +22,18 @@ static inline void undo_free(struct thread *thread, uint32_t area)
 	thread->undos_used &= ~(1U << area);
 }
 
-/* The caller is the buffer's writer. An empty buffer becomes valid by the commit. */
+/*
+ * Begins a change. The caller is the buffer's writer. An empty buffer becomes valid by the commit.
+ */
 void undo_begin(struct thread *thread, uint32_t area, uint32_t buffer);
-/* Call before changing that range of a valid buffer. */
+/* Saves a range's old bytes, before the caller changes it. An empty buffer has none to save. */
 void undo_save(struct thread *thread, uint32_t area, size_t offset, size_t length);
-/* After undo_commit(): makes valid the buffers that were empty. Repair does it after a death. */
+/* Makes valid the buffers that were empty, after undo_commit(). Repair does it after a death. */
 void undo_finish(struct thread *thread, uint32_t areas);
+/* Copies an area's old bytes back and ends its change. The slot is still the buffer's writer. */
 void undo_rollback(struct segment *seg, uint32_t slot, uint32_t area);
 
-/* undo_begin() and undo_save() at once, for one chunk of a valid buffer. */
+/* Does undo_begin() and undo_save() at once, for one chunk of a valid buffer. */
 static inline void undo_begin_with(struct thread *thread, uint32_t area, uint32_t buffer,
 				   const char *data, uint32_t chunk)
 {

@@ -1,3 +1,7 @@
+/*
+ * Waiting for another thread, which may turn out to be dead. A waiter notes its wait in its slot
+ * and sleeps in naps. Between them it tests the blocker's liveness lock and looks for a deadlock.
+ */
 #include "shm/lock/wait.h"
 
 #include "shm/base/futex.h"
@@ -21,7 +25,7 @@ static int probe_in_turn(struct segment *seg, uint32_t id, uint64_t now)
 
 static uint64_t time_left(const struct thread *thread, const struct wait *wait)
 {
-	/* A negative patience becomes a practically endless one. */
+	/* A negative timeout becomes a practically endless one. */
 	uint64_t limit = thread->nowait ? 0 : (uint64_t)thread->timeout_ns;
 
 	if (wait->brief && limit < BRIEF_GRACE_NS)
@@ -61,10 +65,11 @@ static bool still_blocked(const struct thread *thread, const struct wait *wait)
 }
 
 /*
- * While the serial is odd, the thread takes and frees nothing; deadlock.c relies on that. A long
- * wait keeps one serial over its naps, or a cycle of hundreds would never be seen standing still.
+ * Naps with the wait noted in the slot. While the serial is odd, the thread takes and frees
+ * nothing; deadlock.c relies on that. A long wait keeps one serial over its naps, or a cycle of
+ * hundreds would never be seen standing still.
  */
-static int sleep_in_public(struct thread *thread, const struct wait *wait, uint32_t blocker)
+static int sleep_noted(struct thread *thread, const struct wait *wait, uint32_t blocker)
 {
 	struct slot *slot = thread->slot;
 	bool stays = blocker && thread->waited_ns >= LONGEST_NAP_NS;
@@ -100,14 +105,14 @@ int wait_for(struct thread *thread, const struct wait *wait)
 	if (blocker == thread->id)
 		return thread->nowait ? -EAGAIN : -EDEADLK;
 	if (left == 0) {
-		/* The dead are no reason to fail. */
+		/* The time is up, but a dead blocker is repaired and is no reason to fail. */
 		int dead = blocker ? repair_if_dead(thread->seg, blocker) : 0;
 
 		if (dead != 0)
 			return dead < 0 ? dead : 0;
 		return thread->nowait ? -EAGAIN : -ETIMEDOUT;
 	}
-	return sleep_in_public(thread, wait, blocker);
+	return sleep_noted(thread, wait, blocker);
 }
 
 int wait_for_note(struct thread *thread, uint32_t slot, _Atomic uint32_t *note, uint32_t value)

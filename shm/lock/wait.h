@@ -1,23 +1,25 @@
-/* Sleeping until another thread lets go, runs out our time limit, or turns out to be dead. */
+/* Waiting for another thread, which may turn out to be dead. */
 #ifndef SHM_LOCK_WAIT_H
 #define SHM_LOCK_WAIT_H
 
 #include "shm/base/clock.h"
 #include "shm/base/slot.h"
 
-#define SPINS 100 /* Before a sleep. */
+#define SPINS 100 /* How often a waiter spins before it sleeps. */
 
 struct wait {
 	enum wait_kind kind;
 	uint32_t target;
 	uint64_t tag;
-	uint32_t blocker;  /* The slot whose life to test; 0 for a pause that blames nobody. */
+	/* The slot whose liveness to test; 0 for a pause that waits for nobody. */
+	uint32_t blocker;
 	const void *futex; /* Sleep only while this holds `expected`. */
 	uint32_t expected;
-	bool brief; /* Its owner does not wait under it, so even the impatient wait a little. */
+	/* Set for a spinlock. Its owner waits for nothing, so even a nowait call waits a little. */
+	bool brief;
 };
 
-/* Starts a call: its waits together may take that long. */
+/* Starts a call, whose waits together may take `timeout_ns`. */
 static inline void wait_begin(struct thread *thread, int64_t timeout_ns, bool nowait)
 {
 	thread->timeout_ns = timeout_ns;

@@ -1,13 +1,13 @@
 /*
- * The clock sweep. A history is a usage count: 1 on load, raised by hits, lowered by the hand.
- * With a preference for clean pages, a dirty one is spared for one lap if a cheaper one is due just
- * ahead.
+ * The clock sweep. A history is a usage count: 1 when the page is read in, raised by hits, lowered
+ * by the hand. With a preference for clean pages, a dirty one is spared for one lap if a cheaper
+ * one is due just ahead.
  */
 #include "shm/policy/methods.h"
 
 #define MAX_USAGE 5
 #define LOOK_AHEAD 16
-#define PASSED (UINT64_C(1) << 49) /* In a history: spared once for being dirty. */
+#define SPARED (UINT64_C(1) << 49) /* In a history: the page was spared once for being dirty. */
 
 static uint32_t usage_of(uint64_t history)
 {
@@ -23,7 +23,7 @@ static void clock_use(const struct policy *policy, struct buffer *buffer)
 {
 	uint32_t usage = usage_of(PEEK(buffer->history));
 
-	/* A miss under the last policy may have moved it just after the change. */
+	/* A miss under the previous policy may have moved `settled` just after the switch. */
 	if (PEEK(policy->state->settled) != MAX_USAGE)
 		clock_select(policy);
 	POKE(buffer->history, usage + (usage < MAX_USAGE));
@@ -58,7 +58,7 @@ static uint32_t next_unused(const struct policy *policy)
 {
 	uint32_t size = policy_size(policy);
 
-	/* Hits could outrun the hand for ever. */
+	/* The sweep is bounded, since hits could outrun the hand for ever. */
 	for (uint64_t left = (uint64_t)size * (MAX_USAGE + 1);; left--) {
 		uint32_t id = atomic_fetch_add(&policy->state->hand, 1) % size + 1;
 		uint64_t history = PEEK(policy->buffers[id].history);
@@ -70,13 +70,16 @@ static uint32_t next_unused(const struct policy *policy)
 	}
 }
 
-/* Looks just ahead of the hand, which stays, so that no page loses usage for a clean one's sake. */
+/*
+ * Proposes the page that is due, or a cheaper one just ahead. The hand does not move for that
+ * search, so no page loses usage for a clean one's sake.
+ */
 static uint32_t clock_victim(const struct policy *policy, bool again)
 {
 	uint32_t size = policy_size(policy);
 	uint32_t due = next_unused(policy);
 	uint64_t history = PEEK(policy->buffers[due].history);
-	bool may_spare = !again && PEEK(*policy->preference) && !(history & PASSED);
+	bool may_spare = !again && PEEK(*policy->preference) && !(history & SPARED);
 	uint32_t cheapest = may_spare ? policy_write_cost(policy, due) : 0;
 	uint32_t best = due;
 
@@ -90,16 +93,16 @@ static uint32_t clock_victim(const struct policy *policy, bool again)
 		}
 	}
 	if (best != due)
-		POKE(policy->buffers[due].history, history | PASSED);
+		POKE(policy->buffers[due].history, history | SPARED);
 	return best;
 }
 
 static uint32_t clock_upcoming(const struct policy *policy, uint32_t misses, uint32_t *ids,
-			       uint32_t room)
+			       uint32_t capacity)
 {
 	uint32_t size = policy_size(policy);
 	uint64_t hand = PEEK(policy->state->hand);
-	uint32_t wanted = misses < room ? misses : room;
+	uint32_t wanted = misses < capacity ? misses : capacity;
 	uint32_t found = 0;
 
 	for (uint32_t lap = 0; lap <= 1; lap++)
@@ -119,7 +122,7 @@ const struct policy_methods clock_methods = {
 	.ring_history = clock_ring_history,
 	.evict = clock_evict,
 	.value = clock_value,
-	.pass_time = clock_select, /* Its hits count without time. */
+	.pass_time = clock_select, /* The clock counts hits without any time. */
 	.victim = clock_victim,
 	.upcoming = clock_upcoming,
 };

@@ -1,3 +1,4 @@
+/* The model that the density policy learns. No lock guards it: all of it is hints. */
 #include "shm/policy/density.h"
 
 #include "shm/policy/history.h"
@@ -6,7 +7,9 @@
 #define NEIGHBOUR_WEIGHT 0.3F
 #define FADING 0.98F
 
-/* Classes that differ by one step in gap or in uses lend their counts. */
+/*
+ * Lists the classes that differ by one step in gap or in uses. They lend their counts to this one.
+ */
 static uint32_t neighbours(uint32_t class, uint32_t *near)
 {
 	uint32_t gap = class % GAP_BANDS;
@@ -25,7 +28,7 @@ static uint32_t neighbours(uint32_t class, uint32_t *near)
 	return count;
 }
 
-/* For each age, the chance of passing it unused, and the time then spent in it. */
+/* Computes for each age the chance that a page passes it unused, and the time then spent in it. */
 static void estimate(const struct density_model *model, uint32_t class, float *stay, float *held)
 {
 	uint32_t near[4];
@@ -53,7 +56,7 @@ static void estimate(const struct density_model *model, uint32_t class, float *s
 	}
 }
 
-/* The best ratio of hits to time held, over all the ages at which one could give up. */
+/* Returns the best ratio of hits to time held, over all the ages at which to evict the page. */
 static float best_ratio(const float *stay, const float *held, uint32_t from)
 {
 	float alive = 1;

@@ -16,6 +16,7 @@ static inline void density_add(_Atomic float *sum, float amount)
 
 /* Computes the values from the counts, and lets the counts fade. */
 void density_learn(struct density_model *model);
+/* Clears the counts, so that the values follow from the prior alone. */
 void density_forget(struct density_model *model);
 
 #endif

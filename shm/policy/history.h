@@ -1,5 +1,5 @@
 /*
- * A buffer's history under the sampled policies, in one word. Time is the count of misses.
+ * A buffer's history under the scored policies, in one word. Time is the count of misses.
  *
  *   bits 0-31   the time of its last use
  *   bits 32-39  the gap between its uses, on a log scale
@@ -20,7 +20,10 @@ static inline uint64_t history_make(uint32_t last, uint32_t gap, uint32_t uses)
 	return last | (uint64_t)gap << 32 | (uint64_t)uses << 40;
 }
 
-/* Not hit since its load. Its time is stored as one less, so that the first hit clears this. */
+/*
+ * The page has had no hit since it was read in. Its time is stored as one less, so that the first
+ * hit stores to the history and clears this flag.
+ */
 #define HISTORY_UNHIT (UINT64_C(1) << 50)
 
 static inline uint64_t history_unhit(uint64_t history)
@@ -49,7 +52,9 @@ static inline uint32_t history_uses(uint64_t history)
 	return uses < MAX_USES ? uses : MAX_USES;
 }
 
-/* Another thread's clock may be a little ahead of ours. */
+/*
+ * Returns the time since the last use, or 0 if another thread's clock was a little ahead of `now`.
+ */
 static inline uint32_t history_age(uint64_t history, uint32_t now)
 {
 	uint32_t age = now - (uint32_t)history;
@@ -57,7 +62,7 @@ static inline uint32_t history_age(uint64_t history, uint32_t now)
 	return age < 0xf0000000U ? age : 0;
 }
 
-/* 16 log2(1 + 16 time / size), linear between powers of two. `scale` is 2^32 / size. */
+/* Returns 16 log2(1 + 16 time / size), linear between powers of two. `scale` is 2^32 / size. */
 static inline uint32_t log_time(uint32_t time, uint32_t scale)
 {
 	uint64_t x = 16 + ((uint64_t)time * scale >> 24);
@@ -67,7 +72,7 @@ static inline uint32_t log_time(uint32_t time, uint32_t scale)
 	return log < MAX_LOG_TIME ? log : MAX_LOG_TIME;
 }
 
-/* Its inverse, in units of the size. */
+/* Returns the inverse of log_time(), in units of the pool's size. */
 static inline float unlog_time(uint32_t log)
 {
 	return ((float)((16 + log % 16) << log / 16) - 16) / 256;

@@ -15,7 +15,7 @@ enum policy_kind {
 /* In a history: a scan brought the page in for its ring, and nobody else has used it. */
 #define HISTORY_UNUSED (UINT64_C(1) << 48)
 
-/* What differs between the clock and the sampled policies. */
+/* What differs between the clock and the scored policies. policy.h describes each method. */
 struct policy_methods {
 	void (*select)(const struct policy *policy);
 	void (*use)(const struct policy *policy, struct buffer *buffer);
@@ -27,7 +27,7 @@ struct policy_methods {
 	void (*prefetch)(const struct policy *policy, uint64_t tag);
 	uint32_t (*victim)(const struct policy *policy, bool again);
 	uint32_t (*upcoming)(const struct policy *policy, uint32_t misses, uint32_t *ids,
-			     uint32_t room);
+			     uint32_t capacity);
 };
 
 static inline uint32_t policy_size(const struct policy *policy)
@@ -35,7 +35,7 @@ static inline uint32_t policy_size(const struct policy *policy)
 	return PEEK(policy->state->size);
 }
 
-/* 0 for a clean page, 1 for a dirty one, 2 if its log would have to be synced too. */
+/* Returns 0 for a clean page, 1 for a dirty one, 2 if its log would have to be synced too. */
 static inline uint32_t policy_write_cost(const struct policy *policy, uint32_t id)
 {
 	if (!PEEK(policy->links[id].dirty_file))

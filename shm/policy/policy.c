@@ -1,3 +1,4 @@
+/* Selecting and sizing a pool's replacement policy. */
 #include "shm/policy/policy.h"
 
 #include <string.h>

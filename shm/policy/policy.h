@@ -1,6 +1,7 @@
 /*
- * Replacement. All of a policy's state is hints: whatever a death, a race or another policy leaves
- * in it, a victim is still proposed. A proposal may be held or dirty; the evictor then asks again.
+ * The interface to the replacement policies. All of a policy's state is hints: whatever a death, a
+ * race or another policy leaves in it, a victim is still proposed. A proposal may be held or dirty;
+ * the evictor then asks again.
  */
 #ifndef SHM_POLICY_POLICY_H
 #define SHM_POLICY_POLICY_H
@@ -14,9 +15,9 @@ static inline const struct policy_methods *policy_methods(const struct policy *p
 	return PEEK(policy->state->kind) == POLICY_CLOCK ? &clock_methods : &scored_methods;
 }
 
-/* The policy's number, or -1. NULL names the default. */
+/* Returns the policy's number, or -1. NULL names the default. */
 int policy_by_name(const char *name);
-/* NULL past the last. */
+/* Returns the policy's name, or NULL if there is no such policy. */
 const char *policy_name(uint32_t kind);
 void policy_select(const struct policy *policy, uint32_t kind);
 void policy_set_size(const struct policy *policy, uint32_t buffers);
@@ -33,14 +34,17 @@ static inline void policy_touch(const struct policy *policy, struct buffer *buff
 		policy_methods(policy)->use(policy, buffer);
 }
 
-/* The buffer was just given to a page. `was_free`: no victim was sought for it. */
+/* Records that the buffer was just given to a page. `was_free`: no victim was sought for it. */
 static inline void policy_admit(const struct policy *policy, uint32_t id, uint64_t tag,
 				bool was_free)
 {
 	policy_methods(policy)->admit(policy, id, tag, was_free);
 }
 
-/* A ring's page is kept for a while and teaches nothing. When the scan is done it goes first. */
+/*
+ * Gives a page the history of a scan's ring: it is kept for a while, and the model learns nothing
+ * from it. With `done` the scan no longer needs it, and it is evicted first.
+ */
 static inline void policy_set_ring(const struct policy *policy, uint32_t id, bool done)
 {
 	POKE(policy->buffers[id].history, policy_methods(policy)->ring_history(policy, done));
@@ -51,13 +55,13 @@ static inline bool policy_is_unused(const struct policy *policy, uint32_t id)
 	return PEEK(policy->buffers[id].history) & HISTORY_UNUSED;
 }
 
-/* The page is leaving the buffer. */
+/* Records that the page is leaving the buffer. */
 static inline void policy_evict(const struct policy *policy, uint32_t id, uint64_t tag)
 {
 	policy_methods(policy)->evict(policy, id, tag);
 }
 
-/* What keeping the page is worth, in comparison with others. Not negative. */
+/* Returns what keeping the page is worth in comparison with others, which is never negative. */
 static inline float policy_value(const struct policy *policy, uint32_t id)
 {
 	return policy_methods(policy)->value(policy, id);
@@ -69,7 +73,7 @@ static inline void policy_pass_time(const struct policy *policy)
 	policy_methods(policy)->pass_time(policy);
 }
 
-/* That page is about to be admitted or evicted: has the CPU fetch what this will touch. */
+/* Has the CPU fetch what admitting or evicting that page will touch. */
 static inline void policy_prefetch(const struct policy *policy, uint64_t tag)
 {
 	const struct policy_methods *methods = policy_methods(policy);
@@ -78,7 +82,7 @@ static inline void policy_prefetch(const struct policy *policy, uint64_t tag)
 		methods->prefetch(policy, tag);
 }
 
-/* `again`: the last proposal was no good. */
+/* Proposes a buffer to evict. `again` says that the caller could not use the last proposal. */
 static inline uint32_t policy_victim(const struct policy *policy, bool again)
 {
 	return policy_methods(policy)->victim(policy, again);
@@ -86,9 +90,9 @@ static inline uint32_t policy_victim(const struct policy *policy, bool again)
 
 /* Lists likely victims of the next so many misses, soonest first, and changes nothing. */
 static inline uint32_t policy_upcoming(const struct policy *policy, uint32_t misses, uint32_t *ids,
-				       uint32_t room)
+				       uint32_t capacity)
 {
-	return policy_methods(policy)->upcoming(policy, misses, ids, room);
+	return policy_methods(policy)->upcoming(policy, misses, ids, capacity);
 }
 
 #endif

@@ -1,7 +1,10 @@
 /*
- * density, lru and lru2. A miss weighs the next SAMPLE buffers under a hand, and the one filled a
- * short while ago, and evicts the one of least value. An evicted page's history goes to a table of
- * ghosts, and comes back with the page. The three differ in what a history is worth.
+ * The scored policies: density, lru and lru2.
+ *
+ * A miss weighs a batch of candidates under a hand and, except under lru, the buffer filled a short
+ * while ago. It evicts the one of least value. Except under lru, an evicted page's history goes to
+ * a table of ghosts, and comes back with the page. The three differ in what a history is worth. No
+ * lock is taken: all of the state is hints.
  */
 #include "shm/policy/density.h"
 #include "shm/policy/history.h"
@@ -9,10 +12,11 @@
 
 #include <float.h>
 
-#define SAMPLE 16
-#define TICKS 256     /* Hits see the time move this often per pool of misses. */
+#define CANDIDATES 16
+/* Hits see the time move this often while as many pages miss as the pool holds. */
+#define TICKS 256
 #define STUDIED 2048  /* The model learns from at least this many buffers and ghost buckets. */
-#define MOST_PICKED 8 /* From one sample, when looking ahead. */
+#define MOST_PICKED 8 /* The most picked from one batch, when looking ahead. */
 #define BURST_SHARE 32
 #define ONCE_SHARE 0.25F
 #define RING_VALUE 1e6F
@@ -57,7 +61,7 @@ static void scored_select(const struct policy *policy)
 	density_forget(&policy->state->model);
 }
 
-/* Except for lru2, uses close together count as one. */
+/* Returns the history after another use. Except under lru2, uses close together count as one. */
 static uint64_t used_again(const struct view *view, uint64_t history)
 {
 	uint32_t age = history_age(history, view->now);
@@ -92,7 +96,7 @@ static inline float value_of(const struct view *view, uint64_t history)
 		return PEEK(view->model->values[history_cell(history, view->now, view->scale)]);
 	if (view->kind == POLICY_LRU)
 		return 1 / (1 + (float)age);
-	/* By the use before last. Pages without one go first, oldest first. */
+	/* lru2 ranks by the use before last. Pages without one go first, oldest first. */
 	if (!history_uses(history))
 		return 1e-10F / (1 + (float)age);
 	return 1 / (1 + (float)age +
@@ -100,8 +104,8 @@ static inline float value_of(const struct view *view, uint64_t history)
 }
 
 /*
- * A ring's page is spared only for its scan's sake. While nothing misses, time stands still, and
- * whether a page was ever hit is all that tells the latest ones apart.
+ * A ring's page is worth 0 here, since it is spared only for its scan's sake. While nothing misses,
+ * time stands still, and whether a page was ever hit is all that tells the latest ones apart.
  */
 static float scored_value(const struct policy *policy, uint32_t id)
 {
@@ -135,7 +139,7 @@ static void study(const struct view *view, uint32_t id, uint64_t history)
 	}
 	observe(view, id, history);
 	density_add(&view->model->exposure[history_cell(history, view->now, view->scale)],
-		    1.0F / SAMPLE);
+		    1.0F / CANDIDATES);
 }
 
 struct choice {
@@ -160,69 +164,69 @@ static inline void consider(const struct view *view, uint32_t id, struct choice 
 	}
 }
 
-/* The buffer filled `window` misses before the one that is so many misses away, or 0. */
+/* Returns the buffer filled `window` misses before the miss that is `ahead` misses away, or 0. */
 static uint32_t on_trial(const struct view *view, uint32_t ahead)
 {
-	uint32_t place = (PEEK(view->policy->state->now) + 1 + ahead) % view->window;
-	uint32_t id = PEEK(view->policy->filled[place]);
+	uint32_t index = (PEEK(view->policy->state->now) + 1 + ahead) % view->window;
+	uint32_t id = PEEK(view->policy->filled[index]);
 
 	return id <= view->size ? id : 0;
 }
 
 /*
- * The buffers of the sample at the hand, from a start that varies. Were equals always taken from
- * the same place, a ring's buffers would lie 16 apart and share the same sets of the CPU's cache.
+ * Lists the candidates at the hand, from a start that varies. If ties always went to the same
+ * index, a ring's buffers would lie 16 apart and share the same sets of the CPU's cache.
  */
-static void list_sample(const struct view *view, uint64_t hand, uint32_t *ids)
+static void list_candidates(const struct view *view, uint64_t hand, uint32_t *ids)
 {
-	uint32_t turn = hand / SAMPLE % SAMPLE;
+	uint32_t turn = hand / CANDIDATES % CANDIDATES;
 	uint32_t id = hand % view->size;
 
-	for (uint32_t i = 0; i < SAMPLE; i++) {
+	for (uint32_t i = 0; i < CANDIDATES; i++) {
 		id = id < view->size ? id + 1 : 1;
-		ids[(i - turn) % SAMPLE] = id;
+		ids[(i - turn) % CANDIDATES] = id;
 	}
 }
 
-/* The hand's next sample, and its next but one, since another thread may come first. */
-static void prefetch_samples(const struct view *view, uint32_t first)
+/* Prefetches the next two batches of candidates, since another thread may take the first. */
+static void prefetch_candidates(const struct view *view, uint32_t first)
 {
-	for (uint32_t id = first; id < first + 2 * SAMPLE && id <= view->size; id += 2)
+	for (uint32_t id = first; id < first + 2 * CANDIDATES && id <= view->size; id += 2)
 		__builtin_prefetch(&view->policy->buffers[id], 0, 2);
 }
 
 static uint32_t scored_victim(const struct policy *policy, bool again)
 {
 	struct view view = view_of(policy);
-	uint64_t hand = atomic_fetch_add(&policy->state->hand, SAMPLE);
+	uint64_t hand = atomic_fetch_add(&policy->state->hand, CANDIDATES);
 	uint32_t trial = again || view.kind == POLICY_LRU ? 0 : on_trial(&view, 0);
-	uint32_t ids[SAMPLE];
+	uint32_t ids[CANDIDATES];
 
 	__builtin_prefetch(&policy->buffers[trial]);
-	list_sample(&view, hand, ids);
+	list_candidates(&view, hand, ids);
 
 	struct choice best = {ids[0], FLT_MAX, 1 + (float)PEEK(*policy->preference) / 100};
 
 	if (trial)
 		consider(&view, trial, &best);
-	for (uint32_t i = 0; i < SAMPLE; i++) {
+	for (uint32_t i = 0; i < CANDIDATES; i++) {
 		uint32_t id = ids[i];
 
 		if (studies(&view, id) && PEEK(policy->buffers[id].tag))
 			study(&view, id, history_of(&policy->buffers[id]));
 		consider(&view, id, &best);
 	}
-	prefetch_samples(&view, (uint32_t)(hand % view.size) + SAMPLE + 1);
+	prefetch_candidates(&view, (uint32_t)(hand % view.size) + CANDIDATES + 1);
 	return best.id;
 }
 
-/* Also gives the page's fingerprint, in its place in a ghost. */
-static uint32_t ghost_bucket(const struct view *view, uint64_t tag, uint64_t *print)
+/* Returns the page's bucket of ghosts, and gives its fingerprint, shifted as in a ghost. */
+static uint32_t ghost_bucket(const struct view *view, uint64_t tag, uint64_t *fingerprint)
 {
 	uint64_t hash = (tag ^ tag >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
 
 	hash = (hash ^ hash >> 32) * UINT64_C(0x94d049bb133111eb);
-	*print = (hash >> 16 & 0xffff ? hash >> 16 : 1) << 48;
+	*fingerprint = (hash >> 16 & 0xffff ? hash >> 16 : 1) << 48;
 	return (uint32_t)((hash >> 32) * view->size >> 32);
 }
 
@@ -234,25 +238,25 @@ static _Atomic uint64_t *ghosts_in(const struct view *view, uint32_t bucket)
 static void scored_prefetch(const struct policy *policy, uint64_t tag)
 {
 	struct view view = {.policy = policy, .size = policy_size(policy)};
-	uint64_t print;
+	uint64_t fingerprint;
 
 	prefetch_to_write(&policy->state->hand);
-	prefetch_to_write(ghosts_in(&view, ghost_bucket(&view, tag, &print)));
+	prefetch_to_write(ghosts_in(&view, ghost_bucket(&view, tag, &fingerprint)));
 }
 
-/* Over an empty entry, or else the oldest. */
+/* Keeps the page's history as a ghost, over an empty entry of its bucket or else the oldest. */
 static void scored_evict(const struct policy *policy, uint32_t id, uint64_t tag)
 {
 	struct view view = view_of(policy);
 	uint64_t history = history_of(&policy->buffers[id]);
-	uint64_t print;
+	uint64_t fingerprint;
 
 	if (history & HISTORY_UNUSED || view.kind == POLICY_LRU)
 		return;
 	if (studies(&view, id))
 		observe(&view, id, history);
 
-	_Atomic uint64_t *ghosts = ghosts_in(&view, ghost_bucket(&view, tag, &print));
+	_Atomic uint64_t *ghosts = ghosts_in(&view, ghost_bucket(&view, tag, &fingerprint));
 	uint32_t oldest = 0;
 	uint32_t way = 0;
 
@@ -265,19 +269,20 @@ static void scored_evict(const struct policy *policy, uint32_t id, uint64_t tag)
 			way = i;
 		}
 	}
-	POKE(ghosts[way], (history & HISTORY_BITS) | print);
+	POKE(ghosts[way], (history & HISTORY_BITS) | fingerprint);
 }
 
-static uint64_t revive(const struct view *view, uint64_t tag)
+/* Returns the history of a page that is being admitted: from its ghost, or else a new one. */
+static uint64_t take_ghost(const struct view *view, uint64_t tag)
 {
-	uint64_t print;
-	uint32_t bucket = ghost_bucket(view, tag, &print);
+	uint64_t fingerprint;
+	uint32_t bucket = ghost_bucket(view, tag, &fingerprint);
 	_Atomic uint64_t *ghosts = ghosts_in(view, bucket);
 
 	for (uint32_t i = 0; i < GHOST_WAYS && view->kind != POLICY_LRU; i++) {
 		uint64_t ghost = PEEK(ghosts[i]);
 
-		if ((ghost & ~HISTORY_BITS) != print)
+		if ((ghost & ~HISTORY_BITS) != fingerprint)
 			continue;
 		if (studies(view, bucket))
 			density_add(
@@ -323,7 +328,7 @@ static void scored_admit(const struct policy *policy, uint32_t id, uint64_t tag,
 		(void)scored_victim(policy, true);
 	}
 	uint32_t now = tick(&view);
-	uint64_t history = revive(&view, tag);
+	uint64_t history = take_ghost(&view, tag);
 
 	POKE(policy->buffers[id].history, history_unhit(history));
 	POKE(policy->links[id].history_seen, history);
@@ -337,7 +342,7 @@ static void scored_pass_time(const struct policy *policy)
 	POKE(policy->state->settled, atomic_fetch_add(&policy->state->now, step) + step);
 }
 
-/* Never the present time, so that a hit stores to it. */
+/* A ring's history never has the present time, so that a hit stores to it. */
 static uint64_t scored_ring_history(const struct policy *policy, bool done)
 {
 	uint32_t now = PEEK(policy->state->settled);
@@ -345,17 +350,17 @@ static uint64_t scored_ring_history(const struct policy *policy, bool done)
 	return HISTORY_UNUSED | history_make(now - (done ? policy_size(policy) : 1), 0, 0);
 }
 
-/* The `count` buffers of least value in a sample, least first. Returns the least value. */
+/* Lists the `count` candidates of least value in a batch, least first. Returns the least value. */
 static float pick_least(const struct view *view, uint64_t hand, uint32_t *ids, uint32_t count)
 {
-	uint32_t sample[SAMPLE];
+	uint32_t candidates[CANDIDATES];
 	float values[MOST_PICKED + 1];
 	uint32_t picked[MOST_PICKED + 1];
 	uint32_t have = 0;
 
-	list_sample(view, hand, sample);
-	for (uint32_t i = 0; i < SAMPLE; i++) {
-		uint32_t id = sample[i];
+	list_candidates(view, hand, candidates);
+	for (uint32_t i = 0; i < CANDIDATES; i++) {
+		uint32_t id = candidates[i];
 		float value = value_of(view, history_of(&view->policy->buffers[id]));
 		uint32_t at = have;
 
@@ -372,19 +377,20 @@ static float pick_least(const struct view *view, uint64_t hand, uint32_t *ids, u
 	return values[0];
 }
 
-/* Each lap of the hand takes one page of a sample, and values drift, so one more is picked. */
+/* Each lap of the hand evicts one page of a batch. Values drift, so one more is picked. */
 static uint32_t scored_upcoming(const struct policy *policy, uint32_t misses, uint32_t *ids,
-				uint32_t room)
+				uint32_t capacity)
 {
 	struct view view = view_of(policy);
-	uint32_t samples = view.size / SAMPLE;
-	uint32_t picks = misses / samples + 2;
+	uint32_t batches = view.size / CANDIDATES;
+	uint32_t picks = misses / batches + 2;
 	uint64_t hand = PEEK(policy->state->hand);
 	uint32_t found = 0;
 
 	picks = picks < MOST_PICKED ? picks : MOST_PICKED;
-	for (uint32_t i = 0; i < misses && i < samples && found + picks < room; i++) {
-		float lowest = pick_least(&view, hand + (uint64_t)i * SAMPLE, &ids[found], picks);
+	for (uint32_t i = 0; i < misses && i < batches && found + picks < capacity; i++) {
+		float lowest =
+			pick_least(&view, hand + (uint64_t)i * CANDIDATES, &ids[found], picks);
 		uint32_t trial =
 			view.kind != POLICY_LRU && i < view.window ? on_trial(&view, i) : 0;
 		struct view then = view;

@@ -1,4 +1,6 @@
 /*
+ * Verifying the invariants of a live pool.
+ *
  * Lists are walked under their locks. What no lock guards may be caught in mid-change, so it is a
  * problem only if it is wrong on every one of several looks.
  */
@@ -229,7 +231,7 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 
 #define HEADER_LOCKS 4
 
-/* The header's locks, the partitions', then four for each file. */
+/* Numbers the locks from 1: the header's, the partitions', then four for each file. */
 static struct lock *nth_lock(const struct segment *seg, uint32_t item)
 {
 	struct header *header = seg->header;

@@ -1,4 +1,7 @@
-/* Giving each thread a slot of its own. */
+/*
+ * Giving each thread a slot of its own. The slot's liveness lock decides who gets it, and shows
+ * others when the thread has died.
+ */
 #include "shm/pool/occupy.h"
 
 #include "shm/base/liveness.h"
@@ -31,7 +34,7 @@ static void occupy(struct segment *seg, uint32_t id, uint64_t thread_key, struct
 	char command[sizeof(slot->command)] = "";
 	uint32_t top = atomic_load(&seg->header->slot_top);
 
-	/* Before any hold, so that whoever looks for holders looks here. */
+	/* slot_top rises before the slot has any hold, so that a search for holders covers it. */
 	while (top < id && !atomic_compare_exchange_weak(&seg->header->slot_top, &top, id)) {
 	}
 	prctl(PR_GET_NAME, command);
@@ -66,7 +69,7 @@ static int occupy_free(struct segment *seg, uint64_t thread_key, struct thread *
 			continue;
 		if (err < 0)
 			return err;
-		/* Somebody may have come and died since we looked. */
+		/* Another thread may have occupied the slot and died since we looked. */
 		if (slot_in_use(&seg->slots[id]))
 			repair_slot(seg, id, true);
 		occupy(seg, id, thread_key, thread);
@@ -80,7 +83,7 @@ int slot_occupy(struct segment *seg, uint64_t thread_key, struct thread *thread)
 	uint32_t top = slot_top(seg);
 
 	*thread = (struct thread){0};
-	/* Each claim tests two others, so the dead are found faster than they can pile up. */
+	/* Each new thread tests two slots, so the dead are found faster than they can pile up. */
 	for (int i = 0; i < 2 && top; i++)
 		(void)repair_if_dead(seg, atomic_fetch_add(&seg->header->probe_hand, 1) % top + 1);
 	trace_stop_if_abandoned(seg);

@@ -4,11 +4,11 @@
 
 #include "shm/base/slot.h"
 
-/* -EUSERS if every slot has a living thread. */
+/* Occupies a free slot and fills in *thread. Returns -EUSERS if every slot has a living thread. */
 int slot_occupy(struct segment *seg, uint64_t thread_key, struct thread *thread);
-/* Undoes and lets go of whatever the thread still holds. */
+/* Frees the slot, after undoing and letting go of whatever the thread still holds. */
 void slot_release(struct thread *thread);
-/* The number of the dead that it repaired. */
+/* Repairs every dead slot, and ends a dead tracer's trace. Returns how many slots, or an error. */
 int repair_all(struct segment *seg);
 
 #endif

@@ -1,3 +1,7 @@
+/*
+ * Each file's list of dirty buffers. The file's dirty_lock guards the list. After a death under
+ * that lock, its next owner rebuilds the list from each buffer's dirty_file.
+ */
 #include "shm/table/dirty.h"
 
 #include "shm/base/clock.h"
@@ -17,7 +21,10 @@ static void append(struct segment *seg, struct file_entry *entry, uint32_t id)
 	entry->dirty_tail = id;
 }
 
-/* The count never passes through a value below the truth, so 0 can be trusted without the lock. */
+/*
+ * Rebuilds a file's list. dirty_count is never below the true count, even midway, so 0 can be
+ * trusted without the lock.
+ */
 static void rebuild(struct segment *seg, uint32_t file)
 {
 	struct file_entry *entry = &seg->files[file];
@@ -98,7 +105,7 @@ int dirty_remove(struct thread *thread, const uint32_t *ids, uint32_t count)
 	return 0;
 }
 
-int dirty_collect(struct thread *thread, uint32_t file, struct dirty_page *pages, uint32_t room)
+int dirty_collect(struct thread *thread, uint32_t file, struct dirty_page *pages, uint32_t capacity)
 {
 	struct segment *seg = thread->seg;
 	struct file_entry *entry = &seg->files[file];
@@ -109,7 +116,7 @@ int dirty_collect(struct thread *thread, uint32_t file, struct dirty_page *pages
 	uint32_t total = PEEK(entry->dirty_count);
 	uint32_t id = entry->dirty_head;
 
-	for (uint32_t i = 0; total <= room && i < total; i++) {
+	for (uint32_t i = 0; total <= capacity && i < total; i++) {
 		pages[i] = (struct dirty_page){.tag = PEEK(seg->buffers[id].tag), .buffer = id};
 		id = seg->links[id].dirty_next;
 	}
@@ -118,7 +125,7 @@ int dirty_collect(struct thread *thread, uint32_t file, struct dirty_page *pages
 }
 
 int dirty_collect_aged(struct thread *thread, uint32_t file, uint32_t age_ms,
-		       struct dirty_page *pages, uint32_t room, uint32_t *next_ms)
+		       struct dirty_page *pages, uint32_t capacity, uint32_t *next_ms)
 {
 	struct segment *seg = thread->seg;
 	uint32_t found = 0;
@@ -132,7 +139,7 @@ int dirty_collect_aged(struct thread *thread, uint32_t file, uint32_t age_ms,
 		uint32_t age = now - PEEK(seg->links[id].dirtied_ms);
 		uint32_t left = age < age_ms ? age_ms - age : 0;
 
-		if (left > 0 || found == room) {
+		if (left > 0 || found == capacity) {
 			*next_ms = left < *next_ms ? left : *next_ms;
 			break;
 		}

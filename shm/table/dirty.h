@@ -14,23 +14,24 @@ static inline bool buffer_is_dirty(const struct segment *seg, uint32_t id)
 	return atomic_load(&seg->links[id].dirty_file) != 0;
 }
 
-/* The caller is the buffer's writer. */
+/* Puts a clean buffer on its file's list. The caller is the buffer's writer. */
 int dirty_add(struct thread *thread, uint32_t id);
-/* The caller reads or writes these buffers, which are all one file's. */
+/* Takes buffers of one file off its list. The caller is a reader or the writer of each. */
 int dirty_remove(struct thread *thread, const uint32_t *ids, uint32_t count);
 /* Lists the file's dirty pages, if they fit, and returns how many there are. */
-int dirty_collect(struct thread *thread, uint32_t file, struct dirty_page *pages, uint32_t room);
+int dirty_collect(struct thread *thread, uint32_t file, struct dirty_page *pages,
+		  uint32_t capacity);
 
 /*
  * Lists the pages that have been dirty for `age_ms`, as many as fit. Lowers *next_ms to the time
  * until one more will have been.
  */
 int dirty_collect_aged(struct thread *thread, uint32_t file, uint32_t age_ms,
-		       struct dirty_page *pages, uint32_t room, uint32_t *next_ms);
+		       struct dirty_page *pages, uint32_t capacity, uint32_t *next_ms);
 
 /* Takes the list's lock, and mends the list if need be. */
 int dirty_lock(struct thread *thread, uint32_t file);
-/* A sum of hints. */
+/* Returns the number of dirty pages of all files. It takes no lock, so the sum is a hint. */
 uint64_t dirty_total(const struct segment *seg);
 
 #endif

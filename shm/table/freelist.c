@@ -1,3 +1,7 @@
+/*
+ * The list of untagged buffers. free_lock guards it. After a death under that lock, or when
+ * free_stale is set, the lock's next owner rebuilds the list from the tags.
+ */
 #include "shm/table/freelist.h"
 
 #include "shm/lock/lock.h"
@@ -94,7 +98,10 @@ int freelist_take(struct thread *thread, uint32_t hold)
 			PUBLISH(thread->slot->holds[hold], 0);
 			break;
 		}
-		/* After the claim: a shrink lowers the size, then claims each buffer above it. */
+		/*
+		 * The size is read after the claim, since a shrink lowers the size and then claims
+		 * each buffer above it.
+		 */
 		if (!atomic_load(&thread->seg->buffers[id].tag) &&
 		    (uint32_t)id <= buffer_count(thread->seg))
 			return id;
@@ -108,7 +115,10 @@ void freelist_give(struct thread *thread, uint32_t hold)
 	struct header *header = thread->seg->header;
 	uint32_t id = held_buffer(thread, hold);
 
-	/* Unlocked first, so that whoever takes it can have it. The note covers the gap. */
+	/*
+	 * The buffer is unlocked before it is listed, so that whoever takes it can claim it. The
+	 * note lets repair find it in between.
+	 */
 	page_unlock_write(thread, hold, HOLD_NOTE);
 	if (freelist_lock(thread) < 0) {
 		atomic_store(&header->free_stale, 1);
@@ -122,13 +132,16 @@ void freelist_give(struct thread *thread, uint32_t hold)
 static void begin_resize(struct thread *thread, uint32_t buffers)
 {
 	atomic_store(&thread->seg->header->free_resizer, thread->id);
-	/* The policy first when it shrinks, since it proposes only what lies within its size. */
+	/*
+	 * In a shrink the policy's size falls first, so that it proposes no buffer above the
+	 * pool's.
+	 */
 	policy_set_size(&thread->seg->policy, (uint32_t)least(buffers, buffer_count(thread->seg)));
 	atomic_store(&thread->seg->header->buffer_count, buffers);
 	policy_set_size(&thread->seg->policy, buffers);
 }
 
-/* If the lock could not be had, the next to take it rebuilds the list. */
+/* Ends a resize. If the list is incomplete, the next owner of its lock rebuilds it. */
 static void end_resize(struct thread *thread, bool complete)
 {
 	if (!complete)
@@ -136,7 +149,10 @@ static void end_resize(struct thread *thread, bool complete)
 	atomic_store(&thread->seg->header->free_resizer, 0);
 }
 
-/* Lists `count` buffers, the first on top: those in `ids`, or else those from `first` up. */
+/*
+ * Lists `count` buffers, the first on top: those in `ids`, or else those from `first` up. Returns
+ * false if it could not get the lock.
+ */
 static bool list_many(struct thread *thread, const uint32_t *ids, uint32_t first, uint32_t count)
 {
 	while (count > 0) {

@@ -1,4 +1,6 @@
-/* The untagged buffers. The tags are the truth: what is taken from here is looked at again. */
+/*
+ * The list of untagged buffers. The tags are the truth, so whoever takes a buffer checks its tag.
+ */
 #ifndef SHM_TABLE_FREELIST_H
 #define SHM_TABLE_FREELIST_H
 
@@ -11,13 +13,16 @@ int freelist_take(struct thread *thread, uint32_t hold);
 /* Lists the untagged buffer whose writer is the caller, and ends the hold. */
 void freelist_give(struct thread *thread, uint32_t hold);
 
-/* For the resizer: these change the size, and hold the lock only for moments. */
+/* These set the pool's size. The caller holds resize_lock; they hold free_lock only for moments. */
 void freelist_grow(struct thread *thread, uint32_t buffers);
 void freelist_shrink(struct thread *thread, uint32_t buffers);
 
 /* Takes the list's lock, and mends the list if need be. */
 int freelist_lock(struct thread *thread);
-/* Under the lock. */
+/*
+ * Rebuilds the list from the tags. The caller holds free_lock, unless nobody else can see the pool
+ * yet.
+ */
 void freelist_rebuild(struct segment *seg);
 
 #endif

@@ -1,3 +1,7 @@
+/*
+ * The hash table from tags to buffers. A partition's spinlock guards its chains and its bucket
+ * mask. After a death in a split, the lock's next owner finishes the split.
+ */
 #include "shm/table/hash.h"
 
 #include "shm/lock/lock.h"
@@ -14,7 +18,7 @@ static struct lock *lock_of(const struct thread *thread, uint64_t tag)
 	return &thread->seg->header->partitions[hash_of(tag) % PARTITIONS].lock;
 }
 
-/* The link in a chain that names the buffer, or else the one that ends the chain. */
+/* Returns the link in a chain that names the buffer, or else the one that ends the chain. */
 static _Atomic uint32_t *link_to(const struct segment *seg, _Atomic uint32_t *link, uint32_t id)
 {
 	while (PEEK(*link) && PEEK(*link) != id)
@@ -30,7 +34,7 @@ static void unchain(const struct segment *seg, _Atomic uint32_t *bucket, uint32_
 		PUBLISH(*link, PEEK(seg->buffers[id].hash_next));
 }
 
-/* Can be done again from any point. */
+/* Moves a buffer to its chain under the new mask. It can be repeated from any point. */
 static void change_chain(const struct segment *seg, uint32_t id, uint32_t next_mask)
 {
 	uint32_t hash = hash_of(PEEK(seg->buffers[id].tag));
@@ -43,7 +47,10 @@ static void change_chain(const struct segment *seg, uint32_t id, uint32_t next_m
 	}
 }
 
-/* Under the lock. Lookups without it may miss meanwhile, as they always may. */
+/*
+ * Splits a partition's chains, under its lock. Lookups without the lock may miss meanwhile, as they
+ * always may.
+ */
 static void split(struct segment *seg, uint32_t index)
 {
 	struct partition *partition = &seg->header->partitions[index];
@@ -123,7 +130,10 @@ void hash_insert(struct segment *seg, uint64_t tag, uint32_t id)
 	atomic_raise(&seg->files[tag_file(tag)].page_limit, tag_page(tag) + 1);
 	POKE(seg->links[id].log_file, 0);
 	POKE(seg->buffers[id].hash_next, PEEK(*bucket));
-	/* A death between these two leaves an empty buffer that nobody finds, until eviction. */
+	/*
+	 * A death between the next two stores leaves an empty buffer that no lookup finds, until it
+	 * is evicted.
+	 */
 	atomic_store(&seg->buffers[id].tag, tag);
 	PUBLISH(*bucket, id);
 }
@@ -154,7 +164,9 @@ int hash_replace(struct thread *thread, uint32_t from, uint32_t to)
 	if (err < 0)
 		return err;
 	unchain(seg, hash_bucket(seg, hash_of(tag)), from);
-	/* The new tag before the old one goes, for the sake of a sweep from the top down. */
+	/*
+	 * `to` is tagged before `from` is untagged, so a sweep from the top down sees one of them.
+	 */
 	if (to)
 		hash_insert(seg, tag, to);
 	PUBLISH(seg->buffers[from].tag, 0);

@@ -1,6 +1,6 @@
 /*
- * From tags to buffers. The low bits of a hash choose a partition, whose spinlock guards its
- * chains. A chain changes by single stores, so a death leaves it whole.
+ * The hash table from tags to buffers. The low bits of a hash choose a partition, whose spinlock
+ * guards its chains. A chain changes by single stores, so a death leaves it whole.
  */
 #ifndef SHM_TABLE_HASH_H
 #define SHM_TABLE_HASH_H
@@ -22,7 +22,10 @@ static inline _Atomic uint32_t *hash_bucket(const struct segment *seg, uint32_t 
 	return &seg->buckets[hash & PEEK(seg->header->bucket_masks[hash % PARTITIONS])];
 }
 
-/* Without the lock. It may miss a page that is there, and what it finds may change at once. */
+/*
+ * Looks a tag up without the lock. It may miss a page that is there, and what it finds may change
+ * at once.
+ */
 static inline uint32_t hash_peek(const struct segment *seg, uint64_t tag)
 {
 	uint32_t id = PEEK(*hash_bucket(seg, hash_of(tag)));
@@ -35,7 +38,7 @@ static inline uint32_t hash_peek(const struct segment *seg, uint64_t tag)
 	return 0;
 }
 
-/* The tag is about to be inserted or removed: has the CPU fetch what that will touch. */
+/* Has the CPU fetch what inserting or removing the tag will touch. */
 static inline void hash_prefetch(const struct segment *seg, uint64_t tag)
 {
 	uint32_t hash = hash_of(tag);
@@ -49,19 +52,25 @@ void hash_format(struct segment *seg);
 /* Splits the chains, a partition at a time, until there are enough for so many buffers. */
 int hash_grow(struct thread *thread, uint32_t buffers);
 
-/* Finishes a split that a death interrupted. */
+/*
+ * Takes a partition's lock, and finishes a split that a death interrupted. Returns 0 or an error.
+ */
 int hash_lock_partition(struct thread *thread, uint32_t partition);
 int hash_lock(struct thread *thread, uint64_t tag);
 void hash_unlock(struct thread *thread, uint64_t tag);
-/* Under the lock. To insert, the caller is the writer of an untagged buffer. */
+/* Returns the tag's buffer, or 0. The caller holds the partition's lock. */
 uint32_t hash_find(const struct segment *seg, uint64_t tag);
+/* Tags and chains a buffer. The caller holds the lock, and is the untagged buffer's writer. */
 void hash_insert(struct segment *seg, uint64_t tag, uint32_t id);
 
-/* These take the lock. The buffer, 0, or an error. */
+/* The functions below take the lock. hash_lookup() returns the tag's buffer, 0, or an error. */
 int hash_lookup(struct thread *thread, uint64_t tag);
 /* Untags a clean, empty buffer whose writer is the caller. A death may have unchained it. */
 int hash_remove(struct thread *thread, uint32_t id);
-/* Hands the tag of such a buffer, which is in its chain, to an untagged one of the caller's. */
+/*
+ * Moves the tag of a clean, empty buffer in a chain to an untagged one. The caller is the writer of
+ * both.
+ */
 int hash_replace(struct thread *thread, uint32_t from, uint32_t to);
 
 #endif

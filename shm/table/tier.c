@@ -1,18 +1,20 @@
 /*
- * The tier is a circular log and a set-associative index. It has no lock and needs no repair: an
- * entry is one word, and a record is believed only if its checksum, which covers its position, tag
- * and epoch, is right. A lap of the log, a race or a death can therefore lose a record, but cannot
- * forge one. No record that is believed is stale, because:
+ * The compressed tier's memory: a circular log with a set-associative index.
+ *
+ * Only a resize takes a lock, and a death needs no repair. An entry is one word, and a record is
+ * believed only if its checksum, which covers its position, tag and epoch, is right. A lap of the
+ * log, a race or a death can therefore lose a record, but cannot forge one. No record that is
+ * believed is stale, because:
  *
  *  1. An entry is made only by a holder of its page, while that is clean. Entries never move.
  *  2. A page's writer removes its entries before it changes anything.
  *  3. Where pages change in bulk, their buffers are dropped, and the file's epoch is odd meanwhile.
- *     Nothing is stored or loaded in an odd epoch, and the epoch is read with the page held: so the
+ *     Nothing is stored or read in an odd epoch, and the epoch is read with the page held: so the
  *     drop either meets that holder, or the holder sees that the epoch has moved.
  *  4. While the tier is off nobody removes entries, so it comes back with an empty index.
  *
- * Touching memory that was given back would allocate it again, or raise SIGBUS. Visitors note
- * themselves in their slots, and a resize switches the tier off and waits for them.
+ * Touching memory that was given back would allocate it again, or raise SIGBUS. A thread that
+ * uses the tier notes so in its slot, and a resize switches the tier off and waits for it.
  */
 #include "shm/table/tier.h"
 
@@ -21,15 +23,18 @@
 #include <string.h>
 
 #define WAYS 8	       /* A bucket is a cache line. */
-#define INDEX_SHARE 64 /* Of the tier's bytes: an entry for each 512. */
+#define INDEX_SHARE 64 /* The index takes 1/64 of the tier: an entry for each 512 bytes. */
 
 /* An entry is a fingerprint above the low bits of a position, or 0. */
 #define POSITION_MASK ((UINT64_C(1) << 44) - 1)
 
-/* A tally is the serial number of a stretch of the log, above the entries that point into it. */
+/*
+ * Each of `counts` has the serial number of a region of the log in its high bits, and in its low
+ * bits the number of entries that point into that region.
+ */
 #define COUNT_SHIFT 32
 
-static struct tier shape(const struct segment *seg, uint64_t bytes)
+static struct tier layout_for(const struct segment *seg, uint64_t bytes)
 {
 	uint64_t index_bytes = bytes / INDEX_SHARE;
 
@@ -50,7 +55,7 @@ bool tier_enter(struct thread *thread, struct tier *tier)
 	uint64_t bytes = atomic_load(&thread->seg->header->tier.bytes);
 
 	if (bytes)
-		*tier = shape(thread->seg, bytes);
+		*tier = layout_for(thread->seg, bytes);
 	else
 		tier_leave(thread);
 	return bytes != 0;
@@ -61,18 +66,18 @@ void tier_leave(struct thread *thread)
 	PUBLISH(thread->slot->in_tier, 0);
 }
 
-/* Also gives the page's fingerprint, in its place in an entry. */
-static _Atomic uint64_t *bucket_of(const struct tier *tier, uint64_t tag, uint64_t *print)
+/* Returns the page's bucket, and gives its fingerprint, shifted as in an entry. */
+static _Atomic uint64_t *bucket_of(const struct tier *tier, uint64_t tag, uint64_t *fingerprint)
 {
 	uint64_t hash = (tag ^ tag >> 31) * UINT64_C(0x9e3779b97f4a7c15);
 
 	hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
 	hash ^= hash >> 32;
-	*print = hash << 44 | UINT64_C(1) << 63;
+	*fingerprint = hash << 44 | UINT64_C(1) << 63;
 	return &tier->index[((hash >> 32) * tier->buckets >> 32) * WAYS];
 }
 
-/* 0 if the log has come round to it. */
+/* Returns an entry's full position, or 0 if it is empty or the log has come round to it. */
 static uint64_t position_of(const struct tier *tier, uint64_t entry)
 {
 	uint64_t head = atomic_load(&tier->state->head);
@@ -81,21 +86,21 @@ static uint64_t position_of(const struct tier *tier, uint64_t entry)
 	return entry && age < tier->units ? head - age : 0;
 }
 
-static uint64_t stretch_of(const struct tier *tier, uint64_t position)
+static uint64_t region_of(const struct tier *tier, uint64_t position)
 {
 	return position / (tier->units / TIER_COUNTS);
 }
 
-static void tally(const struct tier *tier, uint64_t position, bool added)
+static void count_entry(const struct tier *tier, uint64_t position, bool added)
 {
-	uint64_t stretch = stretch_of(tier, position);
-	_Atomic uint64_t *word = &tier->state->counts[stretch % TIER_COUNTS];
-	uint64_t none = stretch << COUNT_SHIFT;
+	uint64_t region = region_of(tier, position);
+	_Atomic uint64_t *word = &tier->state->counts[region % TIER_COUNTS];
+	uint64_t none = region << COUNT_SHIFT;
 	uint64_t seen = PEEK(*word);
 	uint64_t next;
 
 	do {
-		next = seen >> COUNT_SHIFT == (uint32_t)stretch ? seen : none;
+		next = seen >> COUNT_SHIFT == (uint32_t)region ? seen : none;
 		if (!added && next == none)
 			return;
 	} while (!atomic_compare_exchange_weak(word, &seen, added ? next + 1 : next - 1));
@@ -106,7 +111,7 @@ static void replace_entry(const struct tier *tier, _Atomic uint64_t *way, uint64
 	uint64_t old = position_of(tier, atomic_exchange(way, entry));
 
 	if (old)
-		tally(tier, old, false);
+		count_entry(tier, old, false);
 }
 
 uint64_t tier_allot(const struct tier *tier, size_t bytes)
@@ -114,38 +119,38 @@ uint64_t tier_allot(const struct tier *tier, size_t bytes)
 	return atomic_fetch_add(&tier->state->head, (bytes + TIER_UNIT - 1) / TIER_UNIT);
 }
 
-/* Over the page's own entry, or else the oldest. */
+/* The new entry replaces the page's own, or else the oldest of the bucket. */
 void tier_publish(const struct tier *tier, uint64_t tag, uint64_t position)
 {
-	uint64_t print;
-	_Atomic uint64_t *bucket = bucket_of(tier, tag, &print);
+	uint64_t fingerprint;
+	_Atomic uint64_t *bucket = bucket_of(tier, tag, &fingerprint);
 	uint64_t oldest = UINT64_MAX;
 	uint32_t way = 0;
 
 	for (uint32_t i = 0; i < WAYS; i++) {
 		uint64_t entry = PEEK(bucket[i]);
 		uint64_t rank =
-			(entry & ~POSITION_MASK) == print ? 0 : position_of(tier, entry) + 1;
+			(entry & ~POSITION_MASK) == fingerprint ? 0 : position_of(tier, entry) + 1;
 
 		if (rank < oldest) {
 			oldest = rank;
 			way = i;
 		}
 	}
-	replace_entry(tier, &bucket[way], print | (position & POSITION_MASK));
-	tally(tier, position, true);
+	replace_entry(tier, &bucket[way], fingerprint | (position & POSITION_MASK));
+	count_entry(tier, position, true);
 }
 
 uint64_t tier_find(const struct tier *tier, uint64_t tag)
 {
-	uint64_t print;
-	_Atomic uint64_t *bucket = bucket_of(tier, tag, &print);
+	uint64_t fingerprint;
+	_Atomic uint64_t *bucket = bucket_of(tier, tag, &fingerprint);
 
 	for (uint32_t i = 0; i < WAYS; i++) {
 		/* Pairs with the exchange in replace_entry(): the record before its entry. */
 		uint64_t entry = atomic_load(&bucket[i]);
 
-		if ((entry & ~POSITION_MASK) == print)
+		if ((entry & ~POSITION_MASK) == fingerprint)
 			return position_of(tier, entry);
 	}
 	return 0;
@@ -154,11 +159,11 @@ uint64_t tier_find(const struct tier *tier, uint64_t tag)
 /* Another page's entry may go too, by a race or an equal fingerprint, which costs a read. */
 void tier_remove(const struct tier *tier, uint64_t tag)
 {
-	uint64_t print;
-	_Atomic uint64_t *bucket = bucket_of(tier, tag, &print);
+	uint64_t fingerprint;
+	_Atomic uint64_t *bucket = bucket_of(tier, tag, &fingerprint);
 
 	for (uint32_t i = 0; i < WAYS; i++)
-		if ((PEEK(bucket[i]) & ~POSITION_MASK) == print)
+		if ((PEEK(bucket[i]) & ~POSITION_MASK) == fingerprint)
 			replace_entry(tier, &bucket[i], 0);
 }
 
@@ -182,7 +187,7 @@ bool tier_suspend_file(struct thread *thread, uint32_t file)
 	struct file_entry *entry = &thread->seg->files[file];
 	bool locked = (atomic_load(&entry->lock.word) & LOCK_OWNER) == thread->id;
 
-	/* Without the lock no page changes, and another's suspension must not be ended. */
+	/* Without the file's lock we change no page, and must not end another's suspension. */
 	if (locked)
 		atomic_fetch_or(&entry->tier_epoch, 1);
 	else
@@ -239,7 +244,7 @@ int tier_resize(struct thread *thread, uint64_t bytes)
 	uint64_t keep = atomic_load(&state->reserved);
 	int err = 0;
 
-	/* Noted first, so that the next resize gives back what a death leaves. */
+	/* `reserved` rises first, so that the next resize gives back what a death leaves. */
 	atomic_raise(&state->reserved, bytes);
 	if (bytes > old)
 		err = segment_reserve(seg, seg->tier + old, bytes - old);
@@ -247,7 +252,10 @@ int tier_resize(struct thread *thread, uint64_t bytes)
 		err = switch_off(thread);
 		switch_on(seg, err < 0 ? old : bytes);
 	}
-	/* After a failure, a visitor from before an earlier death may be in all the old part. */
+	/*
+	 * A failure keeps all the old memory: a thread that entered before an earlier resizer died
+	 * may still be anywhere in it.
+	 */
 	if (err == 0)
 		keep = bytes;
 
@@ -266,8 +274,8 @@ uint64_t tier_pages(const struct segment *seg)
 
 	if (bytes == 0)
 		return 0;
-	struct tier tier = shape(seg, bytes);
-	uint64_t newest = stretch_of(&tier, PEEK(tier.state->head));
+	struct tier tier = layout_for(seg, bytes);
+	uint64_t newest = region_of(&tier, PEEK(tier.state->head));
 
 	for (uint32_t i = 0; i < TIER_COUNTS; i++) {
 		uint64_t word = PEEK(tier.state->counts[i]);

@@ -8,13 +8,16 @@
 #define HEAT_PERIOD_MS 16384U
 #define HEAT_PERIODS (UINT32_MAX / HEAT_PERIOD_MS + 1) /* Until coarse_ms() wraps. */
 
-/* The period of the last hit is in the low bits, and the count above. */
+/*
+ * Returns the count at that time. `heat` has the last hit's period in its low bits, and the count
+ * above.
+ */
 static inline uint64_t heat_at(const struct buffer_links *links, uint32_t now_ms)
 {
 	uint64_t heat = PEEK(links->heat);
 	uint32_t age = (now_ms / HEAT_PERIOD_MS - (uint32_t)heat) % HEAT_PERIODS;
 
-	/* Somebody has seen a later time than the caller. */
+	/* Another thread has recorded a later time than the caller's. */
 	if (age == HEAT_PERIODS - 1)
 		age = 0;
 	return age < 64 ? heat / HEAT_PERIODS >> age : 0;

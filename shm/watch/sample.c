@@ -1,3 +1,7 @@
+/*
+ * The sample of traffic that advice is computed from. No lock guards the queue, so a race or a
+ * death may lose an event.
+ */
 #include "shm/watch/sample.h"
 
 #include "shm/base/slot.h"
@@ -31,7 +35,7 @@ void sample_report(struct segment *seg, struct buffer *buffer, bool write)
 
 	if (epoch == 0)
 		return;
-	/* It was marked at another rate. */
+	/* The buffer was chosen at another rate of sampling. */
 	if (!sample_wanted(sampling, tag)) {
 		POKE(buffer->sampled, NOT_SAMPLED);
 		return;
@@ -80,7 +84,7 @@ uint32_t sample_backlog(const struct segment *seg)
 	return PEEK(sampling->head) - PEEK(sampling->tail);
 }
 
-uint32_t sample_drain(struct segment *seg, uint64_t *events, uint32_t room)
+uint32_t sample_drain(struct segment *seg, uint64_t *events, uint32_t capacity)
 {
 	struct sampling *sampling = &seg->header->sampling;
 	uint32_t tail = PEEK(sampling->tail);
@@ -90,7 +94,7 @@ uint32_t sample_drain(struct segment *seg, uint64_t *events, uint32_t room)
 	if (head - tail > 2 * SAMPLE_QUEUE)
 		tail = head;
 	/* An entry that is still 0 has a slow or dead reporter. */
-	for (; tail != head && count < room; tail++) {
+	for (; tail != head && count < capacity; tail++) {
 		events[count] = PEEK(sampling->queue[tail % SAMPLE_QUEUE]);
 		POKE(sampling->queue[tail % SAMPLE_QUEUE], 0);
 		count += events[count] != 0;

@@ -1,6 +1,6 @@
 /*
- * The traffic that advice is computed from: the uses of the pages whose hash is sampled, in a queue
- * that workers fill and the background writer drains. All of it is hints.
+ * The sample of traffic that advice is computed from. It has the uses of the pages chosen by their
+ * hash, in a queue that workers fill and bgwriter drains. All of it is hints.
  *
  * A sampled page is reported once an epoch, and an epoch ends after a few reports. What is left out
  * would hit in any pool, so a hot page costs nothing more for being sampled.
@@ -11,7 +11,8 @@
 #include "shm/base/segment.h"
 
 #define NOT_SAMPLED UINT32_MAX
-#define SAMPLE_WRITE UINT64_C(1) /* In an event, whose other bits are the page's hash. */
+/* Set in the event of a write. An event's other bits are the page's hash. */
+#define SAMPLE_WRITE UINT64_C(1)
 
 static inline uint64_t sample_hash(uint64_t tag)
 {
@@ -22,8 +23,8 @@ static inline uint64_t sample_hash(uint64_t tag)
 }
 
 /*
- * One page, chosen by hash, of each 2^shift neighbours. Independent choices would be a few percent
- * too many or too few, and every prediction with them.
+ * Returns whether the page is sampled. One of each 2^shift neighbours is, chosen by hash.
+ * Independent choices would be a few percent too many or too few, and every prediction with them.
  */
 static inline bool sample_wanted(const struct sampling *sampling, uint64_t tag)
 {
@@ -32,16 +33,20 @@ static inline bool sample_wanted(const struct sampling *sampling, uint64_t tag)
 	return ((tag ^ sample_hash(tag >> shift) >> 32) & ((UINT64_C(1) << shift) - 1)) == 0;
 }
 
-/* The buffer was just given to a page, or the rate has changed. */
+/* Decides whether a buffer is sampled, when it is given to a page or the rate has changed. */
 static inline void sample_choose(struct segment *seg, uint32_t id, uint64_t tag)
 {
 	POKE(seg->buffers[id].sampled,
 	     sample_wanted(&seg->header->sampling, tag) ? 0 : NOT_SAMPLED);
 }
 
+/* Queues a use of the buffer's page. If the queue is full, it stops the sampling instead. */
 void sample_report(struct segment *seg, struct buffer *buffer, bool write);
 
-/* Epochs are even, and 0 while nobody listens. A buffer has its last one, plus 1 after a write. */
+/*
+ * Returns whether a use has to be reported. Epochs are even, and 0 while sampling is stopped. A
+ * buffer's `sampled` has the epoch of its last report, plus 1 if that was of a write.
+ */
 static inline bool sample_is_due(const struct header *header, const struct buffer *buffer)
 {
 	return PEEK(buffer->sampled) < PEEK(header->policy.sample_epoch);
@@ -64,16 +69,16 @@ static inline void sample_write(struct segment *seg, struct buffer *buffer)
 		sample_report(seg, buffer, true);
 }
 
-/* For the listener. Samples one page in 2^shift from now on. */
+/* Empties the queue, and samples one page in 2^shift from now on. Only bgwriter calls it. */
 void sample_start(struct segment *seg, uint32_t shift, uint32_t epoch_length);
 void sample_resume(struct segment *seg);
-/* Also done by a worker that finds the queue full. */
+/* Stops the sampling. bgwriter calls it, and so does a worker that finds the queue full. */
 void sample_stop(struct segment *seg);
 /* How many events are in the queue. */
 uint32_t sample_backlog(const struct segment *seg);
-/* Takes up to `room` events off the queue. */
-uint32_t sample_drain(struct segment *seg, uint64_t *events, uint32_t room);
-/* All the gets there have been. */
+/* Takes up to `capacity` events off the queue, and returns how many. */
+uint32_t sample_drain(struct segment *seg, uint64_t *events, uint32_t capacity);
+/* Returns the number of all gets so far, sampled or not. */
 uint64_t sample_gets(const struct segment *seg);
 
 #endif

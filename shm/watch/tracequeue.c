@@ -1,6 +1,9 @@
 /*
- * An empty cell holds the number of the lap on which it is next to be filled. One swap fills it,
- * and anybody then moves the head past it, so a worker that stops or dies leaves no gap.
+ * The queue that carries every get from the workers to a tracer.
+ *
+ * It has no lock. An empty cell holds the number of the lap on which it is next to be filled. One
+ * swap fills it, and anybody then moves the head past it, so a worker that stops or dies leaves no
+ * gap.
  */
 #include "shm/watch/tracequeue.h"
 
@@ -13,7 +16,10 @@
 #define DROPS_PER_PROBE 65536
 #define STRAGGLER_NAPS 100
 
-/* Touching a hole could raise SIGBUS, so the memory stays while anybody may be at it. */
+/*
+ * Ends the trace and gives back the queue's memory. While a worker may be in the queue it keeps the
+ * memory and returns false, since touching a hole could raise SIGBUS.
+ */
 static bool try_stop(struct segment *seg)
 {
 	atomic_store(&seg->header->policy.tracing, 0);
