@@ -1,56 +1,81 @@
-# `make check SUITES="bufctl manual"` runs only those suites; tests/run tells the other settings.
+# The targets that run the tests and benchmarks. tests/run describes their settings.
+#
+#   make check                           every suite
+#   make check SUITES="bufctl manual"    only those
+#   make check-library                   the Check suites in tests/shm and tests/lib
 
 BATS_SUITES = \
-	tests/bench.bats \
-	tests/bgwriter.bats \
-	tests/bufbench.bats \
-	tests/bufctl.bats \
-	tests/bufsuper.bats \
-	tests/faults.bats \
-	tests/durable.bats \
-	tests/experiments.bats \
-	tests/formats.bats \
-	tests/inspect.bats \
-	tests/install.bats \
-	tests/manual.bats \
-	tests/models.bats \
-	tests/monitor.bats \
-	tests/operating.bats \
-	tests/size.bats \
-	tests/sqlite.bats \
-	tests/warm.bats
-CHECK_SUITES =
+	tests/programs/bench.bats \
+	tests/programs/bgwriter.bats \
+	tests/programs/bufbench.bats \
+	tests/programs/bufctl.bats \
+	tests/programs/bufsuper.bats \
+	tests/programs/durable.bats \
+	tests/programs/experiments.bats \
+	tests/programs/faults.bats \
+	tests/programs/formats.bats \
+	tests/programs/inspect.bats \
+	tests/programs/install.bats \
+	tests/programs/manual.bats \
+	tests/programs/models.bats \
+	tests/programs/monitor.bats \
+	tests/programs/operating.bats \
+	tests/programs/size.bats \
+	tests/programs/sqlite.bats \
+	tests/programs/warm.bats
 
-EXTRA_DIST += tests/run tests/helper.bash tests/stripe.c $(BATS_SUITES)
-EXTRA_DIST += tests/models/pagelock.pml tests/models/repair.pml tests/models/wake.pml
-EXTRA_DIST += tests/samples/checksummed tests/samples/trace tests/samples/trace.lz4
+check_PROGRAMS += tests/programs/worker
+tests_programs_worker_LDADD = lib/libbufpool.la
+
+EXTRA_DIST += \
+	$(BATS_SUITES) \
+	tests/run \
+	tests/bench/control.h \
+	tests/bench/growth.c \
+	tests/bench/peer.c \
+	tests/bench/peer.h \
+	tests/bench/peer_bdb.c \
+	tests/bench/peer_bufpool.c \
+	tests/bench/peer_kernel.c \
+	tests/bench/peer_postgres.c \
+	tests/bench/race.c \
+	tests/bench/round.c \
+	tests/bench/round.h \
+	tests/bench/run \
+	tests/bench/server.c \
+	tests/bench/sqlite.c \
+	tests/bench/workload.h \
+	tests/models/pagelock.pml \
+	tests/models/repair.pml \
+	tests/models/wake.pml \
+	tests/programs/examples.c.in \
+	tests/programs/helper.bash \
+	tests/programs/installed.bash \
+	tests/programs/samples/checksummed \
+	tests/programs/samples/trace \
+	tests/programs/samples/trace.lz4 \
+	tests/programs/stripe.c \
+	tests/programs/tools.bash
 CLEANFILES += tests/*.log
 
-# For the suites of the programs.
-EXTRA_DIST += tests/tools.bash tests/installed.bash tests/examples.c.in
-check_PROGRAMS += tests/actor
-tests_actor_LDADD = lib/libbufpool.la
+TEST_ENV = CC='$(CC)' CXX='$(CXX)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' SUITES='$(SUITES)'
+.PHONY: bench check-library
 
 if HAVE_CHECK
 include tests/check.mk
 
 check-local: all $(check_PROGRAMS)
-	@CC='$(CC)' CXX='$(CXX)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' SUITES='$(SUITES)' \
-		$(srcdir)/tests/run $(CHECK_SUITES) $(BATS_SUITES)
+	@$(TEST_ENV) $(srcdir)/tests/run $(LIBRARY_SUITES) $(CRASH_SUITES) $(BATS_SUITES)
+
+check-library: all $(LIBRARY_SUITES)
+	@$(TEST_ENV) $(srcdir)/tests/run $(LIBRARY_SUITES)
 else
-check-local:
+check-local check-library:
 	@echo 'The tests need Check and the shared library: configure again with both,' \
 		'or run bin/quickstart test.' >&2
 	@exit 1
 endif
 
-# tests/bench/run tells the settings.
-EXTRA_DIST += \
-	tests/bench/control.h tests/bench/growth.c tests/bench/load.h tests/bench/peer.c \
-	tests/bench/peer.h tests/bench/peer_bdb.c tests/bench/peer_bufpool.c \
-	tests/bench/peer_kernel.c tests/bench/peer_postgres.c tests/bench/race.c \
-	tests/bench/round.c tests/bench/round.h tests/bench/run tests/bench/server.c \
-	tests/bench/sqlite.c
-.PHONY: bench
+# tests/bench/run describes the settings.
 bench: all
-	@CC='$(CC)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' $(srcdir)/tests/bench/run
+	@$(TEST_ENV) $(srcdir)/tests/bench/run

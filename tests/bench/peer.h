@@ -2,8 +2,8 @@
 #ifndef TESTS_BENCH_PEER_H
 #define TESTS_BENCH_PEER_H
 
-#include "load.h"
 #include "round.h"
+#include "workload.h"
 
 #define DATA_FILE "data"
 

@@ -3,10 +3,10 @@
 
 #include "access/relation.h"
 #include "fmgr.h"
-#include "load.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
+#include "workload.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -1,0 +1,20 @@
+/*
+ * The points at which an operation can be interrupted with a different outcome: after each
+ * instruction that changes the segment or makes a system call, and at its end. Inside the C
+ * library's copies they are a sample.
+ */
+#ifndef TESTS_POINTS_H
+#define TESTS_POINTS_H
+
+#include "operation_suite.h"
+
+/* Gets a victim that is halted at the point, and must see it gone. */
+typedef void interruption(pid_t victim, unsigned variant);
+
+/*
+ * The whole test of one operation: finds its points by single steps, then has a trial at each.
+ * The variants take turns, from one that the seed picks. The long mode tries all at each point.
+ */
+void interrupt_everywhere(int index, interruption *interrupt, unsigned variants);
+
+#endif

@@ -1,0 +1,69 @@
+/*
+ * The operations that test_kill, test_stop and test_fail interrupt. To add one, write a function
+ * and a row in operations.c or operations_bulk.c.
+ *
+ * A picture describes the files: "a=1122 b=10" is a file `a` of two pages and a file `b` of one.
+ * Each digit is a cell, half a page of that version's pattern; 0 is zeros. The names are a to d.
+ * A picture starts with `a`, whose first cell is the survivor's: an operation may move that cell,
+ * but neither changes nor destroys it.
+ *
+ * A trial makes a new pool and the `stored` files. A victim process opens `a` and `b`, if they
+ * exist, and puts the pages in which `states[0]` differs. Then come `prepare`, `meanwhile` and
+ * `run`. Whatever befalls `run`, the files must show a state that leads_to() has allowed.
+ */
+#ifndef TESTS_OPERATIONS_H
+#define TESTS_OPERATIONS_H
+
+#include "tests/support/support.h"
+
+#define CELL (PAGE / 2)
+#define TRIAL_BUFFERS 16
+#define TRIAL_TIER (TRIAL_BUFFERS * PAGE)
+#define MOST_BUFFERS 24 /* The fewest with which bp_pwrite() takes pages together. */
+#define MAX_STATES 5
+
+struct operation {
+	const char *name;
+	/* It may be run again after a failure, and holds no page when it returns. */
+	int (*run)(void);
+	const char *stored;
+	const char *states[MAX_STATES]; /* In order; `stored` if there is none. */
+
+	/* The rest is optional. */
+	void (*prepare)(void);	  /* In the victim. */
+	void (*meanwhile)(void);  /* In the survivor, while the victim waits to start. */
+	void (*check)(bool done); /* In the survivor, at each look at the files. */
+	const char *raises;	  /* A statistic which proves that `run` took the path meant. */
+	unsigned flags;		  /* For every open, beside BP_RDWR. */
+	uint32_t max_files;
+	bool tier;	  /* The pool has a compressed tier of TRIAL_TIER bytes. */
+	uint32_t buffers; /* TRIAL_BUFFERS if 0. */
+	uint32_t resized; /* The buffers that `run` gives the pool. */
+	bool shared;	 /* The survivor has `a` and `b` open throughout, and uses those handles. */
+	bool lands_late; /* A change may show only once the death has been noticed. */
+	bool stores;	 /* When it has succeeded, the files themselves show the last state. */
+	bool syncs_list; /* Its fsyncs are not of data files, so a failure is not remembered. */
+};
+
+extern const struct operation bulk_operations[];
+extern const int bulk_operation_count;
+
+/* Of both tables. */
+int operation_count(void);
+const struct operation *operation_at(int index);
+
+/* What operations have to work with. */
+
+extern bp_file *file_a;
+extern bp_file *file_b;
+extern bool repeating; /* An earlier attempt was interrupted, and may have done the work. */
+
+/* From the start of the call the files may show states[state]; once it has succeeded they must. */
+#define leads_to(state, call) (state_allow(state), state_require(state, call))
+void state_allow(int state);
+int state_require(int state, int result);
+
+/* What a file of that version holds from that cell on. */
+const char *cell_bytes(unsigned version, uint64_t cell);
+
+#endif

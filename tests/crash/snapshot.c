@@ -1,0 +1,135 @@
+#include "snapshot.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define VERSIONS 8U
+#define CHECKSUM_BYTES 8
+
+static char patterns[VERSIONS][MAX_CELLS * CELL];
+
+void picture_set_up(void)
+{
+	for (unsigned version = 0; version < VERSIONS; version++)
+		fill_pattern(patterns[version], 0, sizeof(patterns[version]), version);
+}
+
+const char *cell_bytes(unsigned version, uint64_t cell)
+{
+	return patterns[version] + cell * CELL;
+}
+
+/* The file's cells, which end at a space, or NULL. */
+static const char *cells_of(const char *picture, char name)
+{
+	const char *found = strchr(picture, name);
+
+	return found ? found + 2 : NULL;
+}
+
+void picture_store(const char *picture)
+{
+	for (const char *name = FILE_NAMES; *name; name++) {
+		const char path[] = {*name, '\0'};
+		const char *cells = cells_of(picture, *name);
+
+		expect(unlink(path) == 0 || errno == ENOENT);
+		if (!cells)
+			continue;
+		int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+
+		expect(fd >= 0);
+		for (size_t cell = 0; cell < strcspn(cells, " "); cell++)
+			expect_eq(write(fd, cell_bytes(cells[cell] - '0', cell), CELL), CELL);
+		expect_ok(close(fd));
+	}
+}
+
+void picture_change(bp_file *file, char name, const char *from, const char *to)
+{
+	const char *old = cells_of(from, name);
+	const char *new = cells_of(to, name);
+
+	for (size_t cell = 0; cell < strcspn(new, " "); cell++)
+		if (new[cell] != old[cell])
+			expect_eq(bp_pwrite(file, cell_bytes(new[cell] - '0', cell), CELL,
+					    cell * CELL),
+				  CELL);
+}
+
+static char version_of(const char *bytes, uint64_t cell)
+{
+	size_t length = cell % 2 ? CELL - CHECKSUM_BYTES : CELL;
+
+	for (unsigned version = 0; version < VERSIONS; version++)
+		if (memcmp(bytes, cell_bytes(version, cell), length) == 0)
+			return (char)('0' + version);
+	return '?';
+}
+
+/* Returns where the file's cells go. */
+static char *begin_file(struct picture *picture, char name, int64_t size)
+{
+	char *end = strchr(picture->text, '\0');
+
+	expect(size >= 0 && size % CELL == 0 && size <= (int64_t)(MAX_CELLS * CELL));
+	return end + sprintf(end, "%s%c=", end == picture->text ? "" : " ", name);
+}
+
+void picture_add(struct picture *picture, char name, bp_file *file)
+{
+	int64_t size = bp_size(file);
+	char *cells = begin_file(picture, name, size);
+	uint64_t count = (uint64_t)size / CELL;
+
+	memset(cells, '*', count);
+	for (uint64_t cell = 0; cell < count; cell += 2) {
+		bp_page page;
+		int err = bp_get(file, cell / 2, BP_READ, &page);
+
+		if (err == -ETIMEDOUT)
+			continue;
+		expect_ok(err);
+		char second = version_of((char *)page.data + CELL, cell + 1);
+
+		cells[cell] = version_of(page.data, cell);
+		if (cell + 1 < count)
+			cells[cell + 1] = second;
+		else
+			expect_eq(second, '0');
+		expect_ok(bp_put(&page));
+	}
+}
+
+struct picture picture_of_stored(void)
+{
+	static char bytes[MAX_CELLS * CELL];
+	struct picture picture = {""};
+
+	for (const char *name = FILE_NAMES; *name; name++) {
+		const char path[] = {*name, '\0'};
+		int64_t size = stored_size(path);
+
+		if (size == -ENOENT)
+			continue;
+		char *cells = begin_file(&picture, *name, size);
+
+		read_stored(path, bytes, 0, (size_t)size);
+		for (uint64_t cell = 0; cell < (uint64_t)size / CELL; cell++)
+			cells[cell] = version_of(bytes + cell * CELL, cell);
+	}
+	return picture;
+}
+
+bool picture_matches(const struct picture *picture, const char *wanted)
+{
+	const char *seen = picture->text;
+
+	while (*seen && (*seen == *wanted || (*seen == '*' && *wanted >= '0' && *wanted <= '9'))) {
+		seen++;
+		wanted++;
+	}
+	return !*seen && !*wanted;
+}

@@ -1,0 +1,166 @@
+/* Errors, not damage: each operation has its first call fail, then its second, and so on. */
+#include "operation_suite.h"
+#include "snapshot.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/*
+ * The linker sends the library's allocations here. Each asks leave by a system call that nothing
+ * else makes, so the tracer counts and fails it like any other.
+ */
+#define SYS_ALLOCATION SYS_getppid
+#define WRAP(type, name, failure, parameters, arguments)                                           \
+	type __real_##name parameters;                                                             \
+	type __wrap_##name parameters;                                                             \
+	type __wrap_##name parameters                                                              \
+	{                                                                                          \
+		return syscall(SYS_ALLOCATION) < 0 ? (failure) : __real_##name arguments;          \
+	}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+WRAP(void *, malloc, NULL, (size_t size), (size))
+WRAP(void *, calloc, NULL, (size_t count, size_t size), (count, size))
+WRAP(void *, realloc, NULL, (void *old, size_t size), (old, size))
+WRAP(void *, aligned_alloc, NULL, (size_t alignment, size_t size), (alignment, size))
+WRAP(char *, strdup, NULL, (const char *text), (text))
+WRAP(int, vasprintf, -1, (char **text, const char *format, va_list args), (text, format, args))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+enum fault {
+	FAULT_ONCE,	/* With the errno most likely for that call. */
+	FAULT_UNSEEN,	/* With EIO, and the retry comes before anybody else can tidy up. */
+	FAULT_FROM_NOW, /* So do all later calls, those that clean up included. */
+	FAULT_COUNT
+};
+
+struct damage {
+	bool any;
+	bool fsync;
+	bool lseek;
+	bool madvise;
+};
+
+static bool syncs_list;
+
+/* 0 for the calls that cannot fail. */
+static int likely_errno(const struct system_call *call)
+{
+	switch (call->number) {
+	case SYS_brk:
+	case SYS_clock_gettime:
+	case SYS_clock_nanosleep:
+	case SYS_close:
+	case SYS_futex:
+	case SYS_getegid:
+	case SYS_geteuid:
+	case SYS_getpid:
+	case SYS_gettid:
+	case SYS_munmap:
+	case SYS_sched_yield:
+		return 0;
+	case SYS_mmap:
+		/* A sanitizer gives up if it cannot have memory of its own. */
+		return SANITIZED && (int)call->fifth_argument < 0 ? 0 : ENOMEM;
+	case SYS_openat:
+		return EMFILE;
+	case SYS_fcntl:
+		return ENOLCK;
+	case SYS_fallocate:
+	case SYS_fdatasync:
+	case SYS_fsync:
+	case SYS_ftruncate:
+	case SYS_linkat:
+	case SYS_pwrite64:
+	case SYS_pwritev:
+		return ENOSPC;
+	default:
+		return ENOMEM;
+	}
+}
+
+static struct damage run_with_fault(pid_t victim, unsigned nth, enum fault fault)
+{
+	struct damage damage = {0};
+	struct system_call call;
+	unsigned calls = 0;
+
+	while (tracee_run_to_call(victim, &call)) {
+		int error = likely_errno(&call);
+
+		calls += error != 0;
+		if (error == 0 || calls < nth || (calls > nth && fault != FAULT_FROM_NOW)) {
+			tracee_end_call(victim, 0);
+			continue;
+		}
+		if (calls == nth)
+			describe_trial("at call %u, which is system call %ld, with fault %d", nth,
+				       call.number, fault);
+		tracee_end_call(victim, fault == FAULT_UNSEEN ? EIO : error);
+		damage.any = true;
+		damage.fsync |= call.number == SYS_fsync || call.number == SYS_fdatasync;
+		damage.lseek |= call.number == SYS_lseek;
+		damage.madvise |= call.number == SYS_madvise;
+	}
+	return damage;
+}
+
+static void clear_failed_fsyncs(void)
+{
+	int cleared = 0;
+
+	expect(bp_checkpoint(test_pool) < 0);
+	expect_message("fsync");
+	for (const char *name = FILE_NAMES; *name; name++)
+		cleared += bp_clear_error(test_pool, (const char[]){*name, '\0'}) > 0;
+	expect(cleared > 0);
+}
+
+/* False if the operation makes fewer than `nth` calls. */
+static bool try_fault(unsigned nth, enum fault fault)
+{
+	pid_t victim = trial_begin();
+	struct damage damage = run_with_fault(victim, nth, fault);
+	bool failed = victim_result() < 0;
+
+	expect(damage.any || !failed);
+	if (damage.fsync && syncs_list)
+		expect(failed);
+	else if (damage.fsync)
+		clear_failed_fsyncs();
+	if (fault != FAULT_UNSEEN) {
+		survivor_look();
+		expect_sound(test_pool);
+		expect_eq(stat_of("held"), 0);
+	}
+	if (failed)
+		tracee_run(victim);
+	victim_expect_success();
+	/* The library knows its descriptors by lseek(), and rightly leaves any other open. */
+	victim_dismiss(victim, !damage.lseek);
+	/* Undo space that could not be given back waits for the next user of its slot. */
+	trial_end(!damage.madvise);
+	return damage.any;
+}
+
+START_TEST(a_failed_call_costs_nothing)
+{
+	unsigned calls = 0;
+
+	operation_begin(_i);
+	syncs_list = operation_at(_i)->syncs_list;
+	while (try_fault(calls + 1, FAULT_ONCE)) {
+		calls++;
+		for (enum fault fault = FAULT_ONCE + 1; fault < FAULT_COUNT; fault++)
+			try_fault(calls, fault);
+	}
+	operation_end(calls, calls);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+	add_operation_tests(tests, a_failed_call_costs_nothing, "calls failed", false);
+}

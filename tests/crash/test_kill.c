@@ -1,0 +1,36 @@
+/* Any death is harmless: each operation is killed at each of its points. */
+#include "crash_points.h"
+
+/* Whoever comes first has to cope with what the victim left, so each takes a turn at that. */
+enum first {
+	FIRST_READER,
+	FIRST_WRITER,
+	FIRST_CHECKPOINT,
+	FIRST_REPEAT,
+	FIRST_COUNT
+};
+
+static void kill_victim(pid_t victim, unsigned first)
+{
+	victim_kill(victim);
+	if (first == FIRST_WRITER)
+		survivor_write();
+	if (first == FIRST_CHECKPOINT)
+		survivor_checkpoint();
+	if (first != FIRST_REPEAT) {
+		survivor_look();
+		survivor_audit();
+	}
+	victim_replace();
+}
+
+START_TEST(a_kill_costs_nothing)
+{
+	interrupt_everywhere(_i, kill_victim, FIRST_COUNT);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+	add_operation_tests(tests, a_kill_costs_nothing, "kill points", true);
+}

@@ -1,0 +1,410 @@
+#include "trial.h"
+
+#include "lib/pool.h"
+#include "shm/policy.h"
+#include "snapshot.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PATIENCE_MS 20000	    /* Beyond this, a wait for the dead counts as a hang. */
+#define OLD_MESSAGE "unknown flags" /* Tells that an error left none of its own. */
+
+bp_file *file_a;
+bp_file *file_b;
+bool repeating;
+
+static const struct operation *operation;
+
+/* Shared with the victim. */
+static volatile struct progress {
+	int least; /* The files may show the states from this one */
+	int most;  /* to this one. */
+	int result;
+	bool finished;
+	bool dismissed;
+	bool tidy;
+	char message[512];
+} * progress;
+
+/* The survivor's. */
+static struct survivor {
+	bp_file *handles[2]; /* For an operation that is `shared`. */
+	bool has_victim;
+	bool has_written;
+	bool has_repaired;
+	uint64_t statistic;
+	int64_t segment_bytes;
+} survivor;
+
+static const char *state(int index)
+{
+	return operation->states[0] ? operation->states[index] : operation->stored;
+}
+
+static int buffers(void)
+{
+	return operation->buffers ? (int)operation->buffers : TRIAL_BUFFERS;
+}
+
+static uint32_t most_buffers(void)
+{
+	return (int)operation->resized > buffers() ? operation->resized : (uint32_t)buffers();
+}
+
+static int last_state(void)
+{
+	int index = 0;
+
+	while (index + 1 < MAX_STATES && operation->states[index + 1])
+		index++;
+	return index;
+}
+
+void trial_select(const struct operation *selected)
+{
+	operation = selected;
+	progress = shared_memory(sizeof(*progress));
+	picture_set_up();
+	make_file("flood", MOST_BUFFERS * PAGE, ZEROS);
+	detach_test_pool();
+	expect_ok(bp_remove(test_pool_name, 0));
+}
+
+static void expect_allowed(const char *where, struct picture picture, bool surely_written)
+{
+	struct picture seen = picture;
+	char *own = strchr(picture.text, '0' + SURVIVORS_VERSION);
+
+	if (own && survivor.has_written)
+		*own = state(0)[2];
+	else if (surely_written)
+		fail_at(SITE(where), "shows \"%s\", without the survivor's put", seen.text);
+	for (int index = progress->least; index <= progress->most; index++) {
+		if (!picture_matches(&picture, state(index)))
+			continue;
+		if (!survivor.has_victim)
+			progress->least = index;
+		if (!survivor.has_victim && (survivor.has_repaired || !operation->lands_late))
+			progress->most = index;
+		return;
+	}
+	fail_at(SITE(where), "shows \"%s\", not a state from \"%s\" to \"%s\"", seen.text,
+		state(progress->least), state(progress->most));
+}
+
+/* The victim */
+
+void state_allow(int state)
+{
+	if (progress->most < state)
+		progress->most = state;
+}
+
+int state_require(int state, int result)
+{
+	if (result == 0)
+		progress->least = state;
+	return result;
+}
+
+static int open_named(char name, bp_file **file)
+{
+	return bp_open(test_pool, (const char[]){name, '\0'}, BP_RDWR | operation->flags, file);
+}
+
+static bp_file *open_if_there(char name)
+{
+	bp_file *file;
+	int err = open_named(name, &file);
+
+	if (err != -ENOENT)
+		expect_ok(err);
+	return file;
+}
+
+static int count_descriptors(void)
+{
+	int count = 0;
+
+	for (int fd = 0; fd < 32; fd++)
+		count += fcntl(fd, F_GETFD) >= 0;
+	return count;
+}
+
+static _Noreturn void be_victim(void)
+{
+	/* Nothing of the survivor's is to be used, or kept alive. */
+	expect_ok(bp_detach(test_pool));
+	int descriptors = count_descriptors();
+
+	test_pool = attach_again();
+	expect_ok(bp_set_timeout(test_pool, PATIENCE_MS));
+	file_a = open_if_there('a');
+	file_b = open_if_there('b');
+	if (!repeating)
+		picture_change(file_a, 'a', operation->stored, state(0));
+	if (!repeating && file_b)
+		picture_change(file_b, 'b', operation->stored, state(0));
+	if (operation->prepare)
+		operation->prepare();
+	expect_error(bp_remove(NULL, ~0U), EINVAL);
+	expect_message(OLD_MESSAGE);
+
+	for (tracee_halt(); !progress->dismissed; tracee_halt()) {
+		progress->result = operation->run();
+		progress->finished = true;
+		(void)snprintf((char *)progress->message, sizeof(progress->message), "%s",
+			       bp_errmsg());
+		repeating = true;
+	}
+	if (test_pool)
+		expect_ok(bp_detach(test_pool));
+	if (progress->tidy)
+		expect_eq(count_descriptors(), descriptors);
+	_exit(0);
+}
+
+static pid_t start_victim(bool again)
+{
+	progress->finished = false;
+	progress->dismissed = false;
+	survivor.has_victim = true;
+
+	pid_t pid = tracee_fork();
+
+	if (pid == 0) {
+		repeating = again;
+		be_victim();
+	}
+	return pid;
+}
+
+bool victim_has_finished(void)
+{
+	return progress->finished;
+}
+
+int victim_result(void)
+{
+	expect(progress->finished);
+	if (progress->result < 0 && strstr((char *)progress->message, OLD_MESSAGE))
+		fail_at(SITE("the operation"), "gave %d and no message", progress->result);
+	return progress->result;
+}
+
+void victim_expect_success(void)
+{
+	if (victim_result() != 0)
+		fail_at(SITE("the operation"), "gave %d: %s", progress->result,
+			(char *)progress->message);
+	expect_eq(progress->least, last_state());
+	if (operation->stores)
+		expect_allowed("the storage", picture_of_stored(), false);
+}
+
+void victim_expect_path(void)
+{
+	expect(!operation->raises || stat_of(operation->raises) > survivor.statistic);
+}
+
+void victim_kill(pid_t victim)
+{
+	tracee_kill(victim);
+	survivor.has_victim = false;
+}
+
+void victim_dismiss(pid_t victim, bool tidy)
+{
+	progress->dismissed = true;
+	progress->tidy = tidy;
+	tracee_join(victim);
+	survivor.has_victim = false;
+}
+
+void victim_replace(void)
+{
+	pid_t victim = start_victim(true);
+
+	tracee_run(victim);
+	victim_expect_success();
+	victim_dismiss(victim, true);
+}
+
+/* The survivor */
+
+/* Only a live victim is an excuse. */
+static bool went_through(int64_t result)
+{
+	if (result < 0 && !(survivor.has_victim && (result == -ETIMEDOUT || result == -ENFILE)))
+		expect_ok(result);
+	return result >= 0;
+}
+
+static int take_handle(char name, bp_file **file)
+{
+	*file = name <= 'b' ? survivor.handles[name - 'a'] : NULL;
+	return *file ? 0 : open_named(name, file);
+}
+
+static void drop_handle(bp_file *file)
+{
+	if (file != survivor.handles[0] && file != survivor.handles[1])
+		went_through(bp_close(file));
+}
+
+void survivor_look(void)
+{
+	struct picture picture = {""};
+
+	if (operation->check)
+		operation->check(progress->finished && progress->result == 0);
+	for (const char *name = FILE_NAMES; *name; name++) {
+		bp_file *file;
+		int err = stored_size((const char[]){*name, '\0'}) < 0 ? -ENOENT
+								       : take_handle(*name, &file);
+
+		if (err == -ENOENT)
+			continue;
+		if (!went_through(err))
+			return;
+		picture_add(&picture, *name, file);
+		if (operation->flags & BP_WRITE_THROUGH && !survivor.has_victim)
+			expect(picture_matches(&picture, picture_of_stored().text));
+		drop_handle(file);
+	}
+	expect(survivor.has_victim || !strchr(picture.text, '*'));
+	expect_allowed("the pool", picture, survivor.has_written && !strchr(picture.text, '*'));
+}
+
+void survivor_write(void)
+{
+	bp_file *file;
+	int err = take_handle('a', &file);
+
+	/* It has been renamed. */
+	if (err == -ENOENT)
+		err = take_handle(state(last_state())[0], &file);
+	if (!went_through(err))
+		return;
+	if (went_through(bp_pwrite(file, cell_bytes(SURVIVORS_VERSION, 0), CELL, 0)))
+		survivor.has_written = true;
+	drop_handle(file);
+}
+
+/* Holds every buffer at once, but for those of a live victim. */
+static void flood(void)
+{
+	bp_page pages[MOST_BUFFERS];
+	bp_file *file;
+	int held = 0;
+	int wanted = (int)least(stat_of("buffers"), MOST_BUFFERS);
+	int err = bp_open(test_pool, "flood", BP_RDONLY, &file);
+
+	if (!went_through(err))
+		return;
+	while (held < wanted && (err = bp_get(file, held, BP_PIN, &pages[held])) == 0)
+		held++;
+	if (err != -ENOBUFS || !survivor.has_victim)
+		went_through(err);
+	for (int i = 0; i < held; i++)
+		expect_ok(bp_put(&pages[i]));
+	went_through(bp_close(file));
+}
+
+void survivor_checkpoint(void)
+{
+	went_through(bp_checkpoint(test_pool));
+}
+
+void survivor_work(unsigned variant)
+{
+	static void (*const jobs[SURVIVOR_JOBS])(void) = {survivor_look, survivor_write,
+							  survivor_checkpoint, flood};
+
+	for (unsigned job = 0; job < SURVIVOR_JOBS; job++) {
+		/* Sleeping costs time, so only the first job is given any. */
+		expect_ok(bp_set_timeout(test_pool, job == 0));
+		jobs[(variant + job) % SURVIVOR_JOBS]();
+	}
+	expect_ok(bp_set_timeout(test_pool, PATIENCE_MS));
+	expect(operation->meanwhile || stat_of("deaths") == 0);
+}
+
+void survivor_audit(void)
+{
+	expect_sound(test_pool);
+	survivor.has_repaired = true;
+	if (operation->lands_late)
+		survivor_look();
+	expect_eq(stat_of("threads"), 1);
+	expect_eq(stat_of("held"), 0);
+	expect_eq(policy_size(&test_pool->seg.policy), stat_of("buffers"));
+	survivor_checkpoint();
+	expect_eq(stat_of("dirty"), 0);
+	expect_allowed("the storage", picture_of_stored(), survivor.has_written);
+	flood();
+	expect_eq(stat_of("pages_discarded"), 0);
+}
+
+pid_t trial_begin(void)
+{
+	picture_store(operation->stored);
+	replace_pool((struct bp_config){
+		.compress_bytes = operation->tier ? TRIAL_TIER : 0,
+		.size_bytes = buffers() * PAGE,
+		.max_size_bytes = most_buffers() * PAGE,
+		.max_threads = 4,
+		.max_files = operation->max_files ? operation->max_files : 6,
+	});
+	expect_ok(bp_set_timeout(test_pool, PATIENCE_MS));
+	survivor = (struct survivor){.segment_bytes = segment_bytes()};
+	progress->least = progress->most = 0;
+
+	/* Claims a slot now, since a later claim would repair the dead before they are met. */
+	expect_ok(bp_checkpoint(test_pool));
+	for (int i = 0; i < 2 && operation->shared; i++)
+		survivor.handles[i] = open_if_there((char)('a' + i));
+
+	pid_t victim = start_victim(false);
+
+	if (operation->raises)
+		survivor.statistic = stat_of(operation->raises);
+	if (operation->meanwhile)
+		operation->meanwhile();
+	return victim;
+}
+
+/* All comes back but the tables of the largest size. */
+static void undo_resize(void)
+{
+	const struct geometry *geometry = &test_pool->seg.geometry;
+	uint64_t tables = segment_footprint(geometry, most_buffers()) -
+			  segment_footprint(geometry, buffers()) -
+			  (most_buffers() - buffers()) * PAGE;
+
+	expect_eq(stat_of("buffers"), operation->resized);
+	expect_ok(bp_resize(test_pool, (int64_t)(buffers() * PAGE), 0, NULL, NULL));
+	expect_sound(test_pool);
+	survivor.segment_bytes += (int64_t)tables;
+}
+
+void trial_end(bool tidy)
+{
+	char folder[PATH_HEAD - sizeof("/flood")];
+
+	survivor_look();
+	survivor_audit();
+	if (operation->resized)
+		undo_resize();
+	expect_ok(bp_detach(test_pool));
+	test_pool = NULL;
+	/* All undo space has gone back. Long paths take memory of their own. */
+	if (tidy && getcwd(folder, sizeof(folder)))
+		expect_eq(segment_bytes(), survivor.segment_bytes);
+	expect_ok(unlink(segment_path(test_pool_name)));
+	(void)bp_remove(other_pool_name("new"), BP_FORCE);
+}

@@ -1,0 +1,38 @@
+#!/usr/bin/env bats
+# Release 1.0.0 wrote the files in samples/, and every release must read them: never renew one.
+# The sample of a page list is in test_list.c.
+
+load helper
+load tools
+
+SAMPLES=$SRCDIR/tests/programs/samples
+
+# body PAGE: its bytes, without the checksum.
+body() {
+	bufctl cat data | tail -c +$(($1 * 4096 + 1)) | head -c 4088
+}
+
+filled_with() {
+	head -c 4088 /dev/zero | tr '\0' "$1"
+}
+
+@test "a checksummed file of 1.0.0 is read whole, and a changed byte is noticed" {
+	cat "$SAMPLES/checksummed" >data
+	bufctl verify --page-size 4K data
+	new_pool --page-size 4K
+	run -0 bufctl prewarm --checksum data
+	[ "$output" = "data: loaded 3 pages (12 KiB)" ]
+	cmp <(body 0) <(filled_with a)
+	cmp <(body 1) <(filled_with '\0')
+	cmp <(body 2) <(filled_with c)
+
+	tr c d <"$SAMPLES/checksummed" >changed
+	run -1 bufctl verify --page-size 4K changed
+}
+
+@test "a trace of 1.0.0 is replayed whole, plain or as LZ4" {
+	for name in trace trace.lz4; do
+		run -0 bufbench replay "$SAMPLES/$name" --buffers 16 --policy clock --json
+		json_is '.replay | map([.accesses, .write_accesses, .distinct_pages]) == [[16, 8, 11]]' <<<"$output"
+	done
+}

@@ -1,0 +1,69 @@
+# shellcheck shell=bash disable=SC2034,SC2154 # The suites and bats use and set these variables.
+# What the suites of bufctl, bgwriter and bufsuper share.
+
+ACTOR=$BUILDDIR/tests/programs/worker
+
+new_pool() {
+	export BUFPOOL_NAME=$POOL
+	bufctl create --size 1M "$@"
+}
+
+# stat_is FILTER: jq's verdict on the pool's statistics.
+stat_is() {
+	bufctl stat "$POOL" --json | json_is "$1"
+}
+
+pool_exists() {
+	[[ -e /dev/shm/bufpool.$POOL ]]
+}
+
+# start_actor ROLE FILE: see actor.c. Sets $actor to its pid.
+start_actor() {
+	: >actor.out
+	BUFPOOL_NAME=$POOL "$ACTOR" "$@" >actor.out 3>&- &
+	actor=$!
+	wait_until grep -q ready actor.out
+}
+
+# ends_with STATUS PID
+ends_with() {
+	local code=0
+
+	wait_until has_ended "$2"
+	wait "$2" || code=$?
+	((code == $1)) || { echo "exit status $code, not $1" && false; }
+}
+
+kill_job() {
+	kill -KILL "$1"
+	ends_with 137 "$1"
+}
+
+# Dirty pages of a dead worker, in a file that nobody has open.
+leave_dirty() {
+	start_actor dirty "$1"
+	kill_job "$actor"
+}
+
+# is_filled FILE: it holds what the actor wrote.
+is_filled() {
+	head -c 32768 /dev/zero | tr '\0' x | cmp -s - "$1"
+}
+
+# refuses STATUS TEXT COMMAND...
+refuses() {
+	run "-$1" --separate-stderr "${@:3}"
+	[[ $stderr == *"$2"* ]] || { echo "no '$2' in: $stderr" && false; }
+}
+
+# documents_options PAGE COMMAND...: each option in its --help is in the manual page.
+documents_options() {
+	local option
+
+	run -0 "${@:2}" --help
+	[[ $output == "Usage: ${*:2}"* ]]
+	while read -r option; do
+		grep -qE -- "(Fl|,|\|) ${option#-}( |\$)" "$SRCDIR/man/$1" ||
+			{ echo "$1 lacks $option" && false; }
+	done < <(grep -oE -- '--[a-z][a-z0-9-]+' <<<"$output")
+}

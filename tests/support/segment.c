@@ -1,0 +1,109 @@
+#include "tests/support/segment.h"
+
+#include "shm/check.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct segment *bare;
+struct actor *first;
+struct actor *second;
+
+struct actor *new_actor(void)
+{
+	static struct actor actors[4 * BARE_SLOTS];
+	static int used;
+
+	expect(used < COUNT_OF(actors));
+	struct actor *actor = &actors[used++];
+	expect_ok(slot_claim(bare, used, actor));
+	expect_eq(hold_alloc(actor), 0);
+	expect_eq(hold_alloc(actor), 1);
+	wait_begin(actor, 0, true);
+	return actor;
+}
+
+void actor_die(struct actor *actor)
+{
+	mark_drop(actor->life);
+	actor->life = NULL;
+}
+
+static void set_up_segment(void)
+{
+	static struct segment segment;
+	const struct preamble preamble = {
+		.geometry = {PAGE, BARE_BUFFERS, BARE_SLOTS, BARE_FILES},
+	};
+	int fd = memfd_create("bare", MFD_CLOEXEC);
+
+	bare = &segment;
+	expect_ok(ftruncate(fd, (off_t)segment_length(&preamble.geometry)));
+	expect_ok(segment_map(bare, fd, &preamble));
+	expect_ok(segment_format(bare, &preamble, BARE_BUFFERS, policy_by_name("clock")));
+	first = new_actor();
+	second = new_actor();
+	for (uint32_t file = 1; file <= 2; file++) {
+		struct file_identity identity = {.device = 1, .inode = file};
+
+		expect_eq(file_find_free(bare), file);
+		expect_ok(file_enter(bare, file, &identity, "/start", 1000 * PAGE));
+	}
+}
+
+static void check_bare_segment(void)
+{
+	expect_ok(check_segment(new_actor(), fail_on_problem, NULL));
+}
+
+void use_bare_segment(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, set_up_segment, check_bare_segment);
+}
+
+uint32_t tag_buffer(struct actor *actor, uint64_t tag)
+{
+	int id = freelist_take(actor, 0);
+
+	expect(id > 0);
+	expect_ok(hash_lock(actor, tag));
+	hash_insert(bare, tag, id);
+	hash_unlock(actor, tag);
+	return id;
+}
+
+uint32_t load_buffer(uint64_t tag)
+{
+	uint32_t id = tag_buffer(first, tag);
+
+	fill_pattern(buffer_data(bare, id), 0, PAGE, ORIGINAL);
+	page_set_valid(&bare->buffers[id], true);
+	policy_admit(&bare->policy, id, tag, true);
+	page_unlock(first, 0);
+	return id;
+}
+
+void drop_buffer(uint32_t id)
+{
+	expect(page_try_claim(first, 0, id));
+	expect(page_try_empty(&bare->buffers[id]));
+	expect_ok(hash_remove(first, id));
+	freelist_give(first, 0);
+}
+
+int lock_to_read(struct actor *actor, uint32_t hold, uint32_t id, enum hold_kind kind)
+{
+	return page_lock_read(actor, hold, id, bare->buffers[id].tag, kind);
+}
+
+int lock_to_write(struct actor *actor, uint32_t hold, uint32_t id)
+{
+	return page_lock_write(actor, hold, id, bare->buffers[id].tag);
+}
+
+void make_dirty(uint32_t id)
+{
+	expect_ok(lock_to_write(first, 0, id));
+	expect_ok(dirty_add(first, id));
+	page_unlock(first, 0);
+}
