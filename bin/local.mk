@@ -2,8 +2,8 @@ noinst_LTLIBRARIES += bin/common/libcommon.la
 bin_common_libcommon_la_SOURCES = \
 	bin/common/cli.c bin/common/cli.h \
 	bin/common/clock.c bin/common/clock.h \
-	bin/common/frame.c bin/common/frame.h \
-	bin/common/guess.c bin/common/guess.h \
+	bin/common/lz4_stream.c bin/common/lz4_stream.h \
+	bin/common/name_lookup.c bin/common/name_lookup.h \
 	bin/common/quantity.c \
 	bin/common/table.c bin/common/table.h
 bin_common_libcommon_la_CPPFLAGS = $(AM_CPPFLAGS) $(SMARTCOLS_CFLAGS) $(LZ4_CFLAGS)

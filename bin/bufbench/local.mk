@@ -1,35 +1,35 @@
 bin_PROGRAMS += bin/bufbench/bufbench
 bin_bufbench_bufbench_SOURCES = \
-	bin/bufbench/audit.c bin/bufbench/audit.h \
-	bin/bufbench/bank.c bin/bufbench/bank.h \
-	bin/bufbench/chaos.c bin/bufbench/chaos.h \
-	bin/bufbench/cleaner.c bin/bufbench/cleaner.h \
+	bin/bufbench/bgwriter_thread.c bin/bufbench/bgwriter_thread.h \
+	bin/bufbench/children.c bin/bufbench/children.h \
 	bin/bufbench/commands.h \
-	bin/bufbench/crew.c bin/bufbench/crew.h \
-	bin/bufbench/durable.c bin/bufbench/durable.h \
-	bin/bufbench/experiment.c \
-	bin/bufbench/lab.c bin/bufbench/lab.h \
-	bin/bufbench/lab_advice.c \
-	bin/bufbench/lab_bank.c \
-	bin/bufbench/lab_cliff.c \
-	bin/bufbench/lab_commit.c \
-	bin/bufbench/lab_compress.c \
-	bin/bufbench/lab_indexes.c \
-	bin/bufbench/lab_length.c \
-	bin/bufbench/lab_resize.c \
-	bin/bufbench/lab_ring.c bin/bufbench/lab_ring.h \
-	bin/bufbench/lab_ring_write.c \
-	bin/bufbench/latency.c bin/bufbench/latency.h \
-	bin/bufbench/ledger.c bin/bufbench/ledger.h \
-	bin/bufbench/load.c bin/bufbench/load.h \
 	bin/bufbench/main.c \
-	bin/bufbench/pace.c bin/bufbench/pace.h \
-	bin/bufbench/pagemap.c bin/bufbench/pagemap.h \
-	bin/bufbench/replay.c \
-	bin/bufbench/report.c bin/bufbench/report.h \
+	bin/bufbench/random.c bin/bufbench/random.h \
 	bin/bufbench/scratch.c bin/bufbench/scratch.h \
-	bin/bufbench/tpcb.c \
-	bin/bufbench/trace.c bin/bufbench/trace.h \
-	bin/bufbench/wal.c bin/bufbench/wal.h \
-	bin/bufbench/worker.c bin/bufbench/worker.h
+	bin/bufbench/bank/audit.c bin/bufbench/bank/audit.h \
+	bin/bufbench/bank/bank.c bin/bufbench/bank/bank.h \
+	bin/bufbench/bank/chaos.c bin/bufbench/bank/chaos.h \
+	bin/bufbench/bank/driver.c bin/bufbench/bank/driver.h \
+	bin/bufbench/bank/durable.c bin/bufbench/bank/durable.h \
+	bin/bufbench/bank/latency.c bin/bufbench/bank/latency.h \
+	bin/bufbench/bank/ledger.c bin/bufbench/bank/ledger.h \
+	bin/bufbench/bank/tpcb.c \
+	bin/bufbench/bank/wal.c bin/bufbench/bank/wal.h \
+	bin/bufbench/bank/worker.c bin/bufbench/bank/worker.h \
+	bin/bufbench/experiments/advice.c \
+	bin/bufbench/experiments/bank_writes.c \
+	bin/bufbench/experiments/cliff.c \
+	bin/bufbench/experiments/commit.c \
+	bin/bufbench/experiments/compress.c \
+	bin/bufbench/experiments/experiment.c \
+	bin/bufbench/experiments/harness.c bin/bufbench/experiments/harness.h \
+	bin/bufbench/experiments/indexes.c \
+	bin/bufbench/experiments/length.c \
+	bin/bufbench/experiments/report.c bin/bufbench/experiments/report.h \
+	bin/bufbench/experiments/resize.c \
+	bin/bufbench/experiments/ring.c bin/bufbench/experiments/ring.h \
+	bin/bufbench/experiments/ring_write.c \
+	bin/bufbench/replay/pagemap.c bin/bufbench/replay/pagemap.h \
+	bin/bufbench/replay/replay.c \
+	bin/bufbench/replay/trace.c bin/bufbench/replay/trace.h
 bin_bufbench_bufbench_LDADD = bin/common/libcommon.la lib/libbufpool.la -lm

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "bin/common/cli.h"
-#include "bin/common/guess.h"
+#include "bin/common/name_lookup.h"
 #include "commands.h"
-#include "pace.h"
+#include "random.h"
 
 static const struct {
 	const char *name;

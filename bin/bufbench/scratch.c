@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "bin/common/cli.h"
-#include "pace.h"
+#include "random.h"
 
 int pool_error(void)
 {

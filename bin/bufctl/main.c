@@ -1,5 +1,5 @@
 /* bufctl: creates, inspects and maintains pools. */
-#include "bin/common/guess.h"
+#include "bin/common/name_lookup.h"
 #include "bufctl.h"
 
 #include <string.h>

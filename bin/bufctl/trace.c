@@ -1,5 +1,5 @@
 /* Records a live pool's accesses as a trace; see bufpool-formats(5). */
-#include "bin/common/frame.h"
+#include "bin/common/lz4_stream.h"
 #include "files.h"
 
 #include <errno.h>

@@ -1,0 +1,154 @@
+#include "bank.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "bin/bufbench/random.h"
+#include "bin/bufbench/scratch.h"
+#include "bin/common/cli.h"
+#include "durable.h"
+
+/* The history follows the tables, and a log may follow that. */
+#define FILE_COUNT (TABLE_COUNT + 1)
+#define LOG_INDEX FILE_COUNT
+
+/* A block of tellers or branches holds one branch's, since it is pages that are locked. */
+const struct bank_layout bank_layouts[TABLE_COUNT] = {
+	[ACCOUNTS] = {"accounts", 100000, BLOCK_BYTES / ROW_BYTES},
+	[TELLERS] = {"tellers", 10, 10},
+	[BRANCHES] = {"branches", 1, 1},
+};
+
+void row_format(unsigned char row[ROW_BYTES], uint32_t number, int64_t balance)
+{
+	memset(row, ' ', ROW_BYTES);
+	memcpy(row, &balance, sizeof(balance));
+	memcpy(row + sizeof(balance), &number, sizeof(number));
+}
+
+uint64_t row_offset(enum bank_table table, uint32_t number)
+{
+	uint64_t per_block = bank_layouts[table].rows_per_block;
+
+	return number / per_block * BLOCK_BYTES + number % per_block * ROW_BYTES;
+}
+
+uint32_t bank_rows(const struct bank *bank, enum bank_table table)
+{
+	return bank->scale * bank_layouts[table].rows_per_branch;
+}
+
+static int file_path(char path[PATH_MAX], const char *dir, int index)
+{
+	if (index == LOG_INDEX)
+		return path_join(path, dir, "log");
+	return path_join(path, dir, index < TABLE_COUNT ? bank_layouts[index].name : "history");
+}
+
+static int open_file(struct bank *bank, bp_pool *pool, const char *dir, int index, unsigned flags)
+{
+	bp_file **file = index < TABLE_COUNT ? &bank->tables[index] : &bank->history;
+	char path[PATH_MAX];
+
+	if (file_path(path, dir, index))
+		return 1;
+	return bp_open(pool, path, BP_RDWR | flags, file) < 0 ? pool_error() : 0;
+}
+
+static int fill_table(struct bank *bank, enum bank_table table)
+{
+	uint32_t rows = bank_rows(bank, table);
+	uint64_t pages = row_offset(table, rows - 1) / bank->page_size + 1;
+	uint32_t number = 0;
+
+	if (bp_truncate(bank->tables[table], pages * bank->page_size) < 0)
+		return pool_error();
+	for (uint64_t i = 0; i < pages && !stop_signal; i++) {
+		uint64_t start = i * bank->page_size;
+		bp_page page;
+
+		if (bp_get(bank->tables[table], i, BP_OVERWRITE, &page) < 0)
+			return pool_error();
+		for (; number < rows && row_offset(table, number) < start + bank->page_size;
+		     number++)
+			row_format((unsigned char *)page.data + (row_offset(table, number) - start),
+				   number, 0);
+		bp_put(&page);
+	}
+	if (stop_signal)
+		return 1;
+	return bp_sync(bank->tables[table]) < 0 ? pool_error() : 0;
+}
+
+bool bank_exists(const char *dir)
+{
+	char path[PATH_MAX];
+
+	return !path_join(path, dir, LEDGER_NAME) && access(path, F_OK) == 0;
+}
+
+int bank_create(bp_pool *pool, const char *dir, uint32_t scale)
+{
+	return bank_create_logged(pool, dir, scale, 0);
+}
+
+int bank_create_logged(bp_pool *pool, const char *dir, uint32_t scale, uint64_t log_bytes)
+{
+	struct bank bank = {.page_size = bp_page_size(pool), .scale = scale};
+	char path[PATH_MAX];
+	int made = 0;
+
+	if (bank_exists(dir))
+		return cli_error("there is a bank in %s already", dir);
+	while (made < FILE_COUNT && !open_file(&bank, pool, dir, made, BP_CREATE | BP_EXCL))
+		made++;
+
+	int failed = made < FILE_COUNT;
+
+	for (int table = 0; table < TABLE_COUNT && !failed; table++)
+		failed = fill_table(&bank, table);
+	if (!failed && log_bytes) {
+		failed = file_path(path, dir, LOG_INDEX) ||
+			 durable_create(&bank, pool, path, log_bytes);
+		made += !failed;
+	}
+	/* The ledger comes last: with it, the bank is whole. */
+	if (!failed)
+		failed = ledger_create(dir, scale, log_bytes != 0);
+	while (failed && made-- > 0)
+		if (!file_path(path, dir, made) && bp_unlink(pool, path) < 0)
+			pool_error();
+	return bank_close(&bank) || failed;
+}
+
+int bank_open(struct bank *bank, bp_pool *pool, const char *dir, uint32_t worker)
+{
+	char path[PATH_MAX];
+
+	*bank = (struct bank){.page_size = bp_page_size(pool)};
+	if (ledger_open(&bank->ledger, dir, worker))
+		return 1;
+	bank->scale = bank->ledger.file->scale;
+	for (int index = 0; index < FILE_COUNT; index++)
+		if (open_file(bank, pool, dir, index, 0))
+			return 1;
+	return bank->ledger.file->durable &&
+	       (file_path(path, dir, LOG_INDEX) || durable_open(bank, pool, path));
+}
+
+static int close_file(bp_file *file)
+{
+	return file && bp_close(file) < 0 ? pool_error() : 0;
+}
+
+int bank_close(struct bank *bank)
+{
+	int failed = close_file(bank->history);
+
+	for (int table = 0; table < TABLE_COUNT; table++)
+		failed |= close_file(bank->tables[table]);
+	failed |= close_file(bank->wal.log);
+	ledger_close(&bank->ledger);
+	*bank = (struct bank){0};
+	return failed;
+}

@@ -1,0 +1,384 @@
+#include "chaos.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "bin/bufbench/children.h"
+#include "bin/bufbench/random.h"
+#include "bin/bufbench/scratch.h"
+#include "bin/common/cli.h"
+#include "worker.h"
+
+#define HANG_S 60
+#define LOOK_NS (100 * NS_PER_US) /* Between looks at the workers' progress. */
+#define SHORTEST_STOP_NS (200 * NS_PER_US)
+#define LONG_STOP_NS (30 * NS_PER_MS) /* By then, waiters' naps are at their longest. */
+#define LONG_STOP_ODDS 32
+#define CHECKPOINT_ODDS 100 /* Of the writer's rounds. */
+#define TIER_OFF_ODDS 400   /* Likewise. */
+#define WRITER_DELAY_US 1000
+#define RESIZE_GAP_NS (2 * NS_PER_MS) /* At most. */
+#define BUFFERS_A_MEMBER 8	      /* No shrink leaves fewer, so that workers find a buffer. */
+
+/* The workers share this with the parent. */
+struct shared {
+	_Atomic uint64_t last_commit_ns;
+	_Atomic uint64_t longest_stall_ns;
+	_Atomic uint64_t resumed_ns[MAX_WORKERS]; /* The first commit since the parent zeroed it. */
+};
+
+/* After the workers, the crew has the background writer and the resizer. */
+struct chaos {
+	const struct load_plan *plan;
+	bp_pool *pool;
+	struct bank *bank;
+	struct shared *shared;
+	struct crew crew;
+	uint64_t random;
+	uint64_t tier_bytes;
+	uint64_t fewest_buffers;
+	uint64_t most_buffers;
+	uint64_t kills;
+	uint64_t bgwriter_kills;
+	uint64_t resizer_kills;
+	uint64_t stops;
+	uint64_t longest_stop_ns;
+	struct latency resumes;
+	pid_t doomed[MAX_WORKERS + 2]; /* Killed, but perhaps not yet gone. */
+	pid_t victim;
+	bool waiting[MAX_WORKERS]; /* For the victim. */
+};
+
+static void raise_to(_Atomic uint64_t *value, uint64_t least)
+{
+	uint64_t seen = *value;
+
+	while (seen < least && !atomic_compare_exchange_weak(value, &seen, least)) {
+	}
+}
+
+/* The stall first, so that a kill in between does not hide it. */
+static void end_stall(struct shared *shared, uint64_t now)
+{
+	uint64_t last = shared->last_commit_ns;
+
+	if (now > last)
+		raise_to(&shared->longest_stall_ns, now - last);
+	raise_to(&shared->last_commit_ns, now);
+}
+
+static void note_commit(uint32_t worker, uint64_t now, void *arg)
+{
+	struct shared *shared = arg;
+
+	if (!shared->resumed_ns[worker])
+		shared->resumed_ns[worker] = now;
+	end_stall(shared, now);
+}
+
+/* Also brings back a tier that the last writer was killed in resizing. */
+static int shake_tier(const struct chaos *chaos, uint64_t *random)
+{
+	int err = random_below(random, TIER_OFF_ODDS) ? 0 : bp_resize_tier(chaos->pool, 0);
+
+	return err < 0 ? err : bp_resize_tier(chaos->pool, chaos->tier_bytes);
+}
+
+static int write_in_background(const struct chaos *chaos)
+{
+	bp_pool *pool = chaos->pool;
+	uint64_t random = random_seed();
+	bp_writer *writer;
+	int result = bp_writer_open(pool, &writer);
+
+	if (result < 0)
+		return pool_error();
+	/* It lives too briefly for a timed checkpoint. */
+	while (result >= 0 && !stop_signal && (result = shake_tier(chaos, &random)) == 0)
+		result = random_below(&random, CHECKPOINT_ODDS) ? bp_writer_step(writer)
+								: bp_checkpoint(pool);
+	bp_writer_close(writer);
+	return result < 0 ? pool_error() : 0;
+}
+
+static int cancel_on_signal(const struct bp_resize_progress *progress, void *arg)
+{
+	(void)progress;
+	(void)arg;
+	return stop_signal;
+}
+
+static int resize_at_random(const struct chaos *chaos)
+{
+	uint64_t random = random_seed();
+
+	while (!stop_signal) {
+		uint64_t buffers =
+			chaos->fewest_buffers +
+			random_below(&random, chaos->most_buffers - chaos->fewest_buffers + 1);
+		int err = bp_resize(chaos->pool, (int64_t)(buffers * bp_page_size(chaos->pool)), 0,
+				    cancel_on_signal, NULL);
+
+		/* It is busy while somebody is still repairing the last resizer. */
+		if (err < 0 && err != -EBUSY && err != -ECANCELED && err != -ENOSPC &&
+		    err != -ENOMEM)
+			return pool_error();
+		sleep_until(now_ns() + random_below(&random, RESIZE_GAP_NS));
+	}
+	return 0;
+}
+
+/* From a quarter of the size to twice it. */
+static int choose_sizes(struct chaos *chaos)
+{
+	uint64_t needed = BUFFERS_A_MEMBER * (chaos->plan->workers + 2);
+	uint64_t buffers;
+	uint64_t max_bytes;
+
+	if (bp_stat(chaos->pool, "buffers", &buffers) < 0 ||
+	    bp_stat(chaos->pool, "max_size_bytes", &max_bytes) < 0)
+		return pool_error();
+
+	uint64_t max = max_bytes / bp_page_size(chaos->pool);
+
+	needed = needed < buffers ? needed : buffers;
+	chaos->fewest_buffers = buffers / 4 > needed ? buffers / 4 : needed;
+	chaos->most_buffers = 2 * buffers < max ? 2 * buffers : max;
+	return 0;
+}
+
+static int work(uint32_t member, void *arg)
+{
+	struct chaos *chaos = arg;
+
+	if (member == chaos->plan->workers)
+		return write_in_background(chaos);
+	if (member > chaos->plan->workers)
+		return resize_at_random(chaos);
+	return worker_run(chaos->bank, &(struct worker_plan){
+					       .number = member,
+					       .seed = chaos->plan->seed,
+					       .last_sequence = NEVER,
+					       .end_ns = NEVER,
+					       .on_commit = note_commit,
+					       .arg = chaos->shared,
+				       });
+}
+
+static int tend_until(struct chaos *chaos, uint64_t time_ns)
+{
+	do
+		if (crew_tend(&chaos->crew, time_ns) || stop_signal)
+			return 1;
+	while (now_ns() < time_ns);
+	return 0;
+}
+
+/* Waits until `clock` is past `since_ns`. */
+static int await_commit(struct chaos *chaos, const _Atomic uint64_t *clock, uint64_t since_ns)
+{
+	/* Looks are counted, not timed, so that a suspended run is not taken for a hung one. */
+	for (uint64_t looks = 0; *clock <= since_ns; looks++) {
+		if (looks > HANG_S * NS_PER_S / LOOK_NS)
+			return cli_error("workers hang: no commit for over %d s", HANG_S);
+		if (tend_until(chaos, now_ns() + LOOK_NS))
+			return 1;
+	}
+	return 0;
+}
+
+static void kill_member(struct chaos *chaos, uint32_t member)
+{
+	chaos->doomed[member] = chaos->crew.pids[member];
+	chaos->kills++;
+	chaos->bgwriter_kills += member == chaos->plan->workers;
+	chaos->resizer_kills += member > chaos->plan->workers;
+	crew_signal(&chaos->crew, member, SIGKILL);
+}
+
+static int note_waiter(const struct bp_thread_info *thread, void *arg)
+{
+	struct chaos *chaos = arg;
+
+	if (thread->blocker_pid != chaos->victim)
+		return 0;
+	for (uint32_t worker = 0; worker < chaos->plan->workers; worker++) {
+		if (chaos->crew.pids[worker] == thread->pid &&
+		    chaos->doomed[worker] != thread->pid) {
+			chaos->waiting[worker] = true;
+			chaos->shared->resumed_ns[worker] = 0;
+		}
+	}
+	return 0;
+}
+
+/* The member is stopped, so who waits for it can be seen. Nobody else is disturbed meanwhile. */
+static int kill_and_time(struct chaos *chaos, uint32_t member)
+{
+	memset(chaos->waiting, 0, sizeof(chaos->waiting));
+	chaos->victim = chaos->crew.pids[member];
+	if (bp_threads(chaos->pool, note_waiter, chaos) < 0)
+		return pool_error();
+
+	/* Nobody sees the moment of the exit. This is earlier, so the times err long. */
+	uint64_t killed_ns = now_ns();
+
+	kill_member(chaos, member);
+	for (uint32_t worker = 0; worker < chaos->plan->workers; worker++) {
+		const _Atomic uint64_t *resumed_ns = &chaos->shared->resumed_ns[worker];
+
+		if (!chaos->waiting[worker])
+			continue;
+		if (await_commit(chaos, resumed_ns, 0))
+			return 1;
+		/* Otherwise the victim had let go already. */
+		if (*resumed_ns > killed_ns)
+			latency_add(&chaos->resumes, *resumed_ns - killed_ns);
+	}
+	return 0;
+}
+
+static int stop_member(struct chaos *chaos, uint32_t member, bool then_kill)
+{
+	bool is_long = random_below(&chaos->random, LONG_STOP_ODDS) == 0;
+	uint64_t extra_ns = random_below(&chaos->random, is_long ? LONG_STOP_NS : NS_PER_MS);
+	uint64_t start = now_ns();
+
+	crew_signal(&chaos->crew, member, SIGSTOP);
+	chaos->stops++;
+	if (tend_until(chaos, start + SHORTEST_STOP_NS + extra_ns))
+		return 1;
+
+	uint64_t length = now_ns() - start;
+
+	if (length > chaos->longest_stop_ns)
+		chaos->longest_stop_ns = length;
+	if (then_kill)
+		return kill_and_time(chaos, member);
+	crew_signal(&chaos->crew, member, SIGCONT);
+	return 0;
+}
+
+/* Of eight blows, one is a stop, two are a stop and a timed kill, and five are a sudden kill. */
+static int strike(struct chaos *chaos)
+{
+	uint32_t member = (uint32_t)random_below(&chaos->random, chaos->crew.size);
+	uint64_t blow = random_below(&chaos->random, 8);
+
+	if (chaos->doomed[member] == chaos->crew.pids[member])
+		return tend_until(chaos, now_ns() + LOOK_NS);
+	if (blow < 3)
+		return stop_member(chaos, member, blow > 0);
+	kill_member(chaos, member);
+	if (tend_until(chaos, now_ns() + random_below(&chaos->random, NS_PER_MS)))
+		return 1;
+	/* Sometimes the next blow does not wait for the repair, and may hit the repairer. */
+	return blow == 3 ? 0 : await_commit(chaos, &chaos->shared->last_commit_ns, now_ns());
+}
+
+static int run_crew(struct chaos *chaos, uint64_t *elapsed_ns)
+{
+	const struct load_plan *plan = chaos->plan;
+
+	chaos->crew = (struct crew){.job = work, .arg = chaos, .size = (uint32_t)plan->workers + 2};
+
+	int failed = crew_start(&chaos->crew);
+	uint64_t start = now_ns();
+
+	chaos->shared->last_commit_ns = start;
+	crew_release(&chaos->crew);
+	while (!failed && (!plan->kills || chaos->kills < plan->kills) &&
+	       (!plan->duration_ns || now_ns() - start < plan->duration_ns))
+		failed = strike(chaos);
+	/* The last blow must be survived too. */
+	failed = failed || await_commit(chaos, &chaos->shared->last_commit_ns, now_ns());
+	*elapsed_ns = now_ns() - start;
+	return crew_stop(&chaos->crew) || failed || stop_signal;
+}
+
+static void add_time(struct table *record, const char *key, uint64_t ns, bool known)
+{
+	record_add_real(record, key, known ? (double)ns / (double)NS_PER_US : NAN, 1);
+}
+
+static void describe(const struct chaos *chaos, struct table *record)
+{
+	struct latency_sum resumes;
+
+	latency_collect(&resumes, &chaos->resumes, 1);
+	record_add_number(record, "kills", COLUMN_NUMBER, chaos->kills);
+	record_add_number(record, "bgwriter_kills", COLUMN_NUMBER, chaos->bgwriter_kills);
+	record_add_number(record, "resizer_kills", COLUMN_NUMBER, chaos->resizer_kills);
+	record_add_number(record, "stops", COLUMN_NUMBER, chaos->stops);
+	add_time(record, "longest_stop_us", chaos->longest_stop_ns, chaos->stops);
+	add_time(record, "longest_stall_us", chaos->shared->longest_stall_ns, true);
+	record_add_number(record, "resumes", COLUMN_NUMBER, resumes.count);
+	add_time(record, "resume_p50_us", latency_percentile(&resumes, 50), resumes.count);
+	add_time(record, "resume_p90_us", latency_percentile(&resumes, 90), resumes.count);
+	add_time(record, "resume_p99_us", latency_percentile(&resumes, 99), resumes.count);
+	add_time(record, "resume_max_us", resumes.max_ns, resumes.count);
+}
+
+static int run_and_describe(struct chaos *chaos, struct table *record)
+{
+	uint64_t acknowledged = ledger_total(&chaos->bank->ledger);
+	uint64_t evicted_before;
+	uint64_t evicted;
+	uint64_t tier_hits;
+	uint64_t resizes;
+	uint64_t elapsed_ns;
+
+	/* The interval bounds the writer's sleep, should it miss the signal to end. */
+	if (bp_set(chaos->pool, "bgwriter_delay", WRITER_DELAY_US) < 0 ||
+	    bp_set(chaos->pool, "checkpoint_interval", NS_PER_S / NS_PER_US) < 0 ||
+	    bp_stat(chaos->pool, "compress_bytes", &chaos->tier_bytes) < 0 ||
+	    bp_stat(chaos->pool, "evictions", &evicted_before) < 0)
+		return pool_error();
+	if (choose_sizes(chaos) || run_crew(chaos, &elapsed_ns))
+		return 1;
+	if (bp_stat(chaos->pool, "evictions", &evicted) < 0 ||
+	    bp_stat(chaos->pool, "compress_hits", &tier_hits) < 0 ||
+	    bp_stat(chaos->pool, "resizes", &resizes) < 0)
+		return pool_error();
+	record_add_real(record, "seconds", (double)elapsed_ns / (double)NS_PER_S, 3);
+	record_add_number(record, "transactions", COLUMN_NUMBER,
+			  ledger_total(&chaos->bank->ledger) - acknowledged);
+	record_add_number(record, "evictions", COLUMN_NUMBER, evicted - evicted_before);
+	record_add_number(record, "compress_hits", COLUMN_NUMBER, tier_hits);
+	record_add_number(record, "resizes", COLUMN_NUMBER, resizes);
+	describe(chaos, record);
+	return 0;
+}
+
+int chaos_run(bp_pool *pool, struct bank *bank, const struct load_plan *plan, struct table *record)
+{
+	struct chaos chaos = {.plan = plan, .pool = pool, .bank = bank, .random = plan->seed};
+
+	chaos.shared = mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (chaos.shared == MAP_FAILED)
+		return cli_error("cannot map the workers' clocks: %s", strerror(errno));
+
+	int failed = run_and_describe(&chaos, record);
+
+	munmap(chaos.shared, sizeof(struct shared));
+	return failed;
+}
+
+static void report_problem(const char *problem, void *arg)
+{
+	(void)arg;
+	cli_warn("check: %s", problem);
+}
+
+int chaos_check(bp_pool *pool, struct table *record)
+{
+	int problems = bp_check(pool, report_problem, NULL);
+
+	if (problems < 0)
+		return pool_error();
+	record_add_number(record, "check_problems", COLUMN_NUMBER, (uint64_t)problems);
+	return problems ? cli_error("the pool's check failed") : 0;
+}

@@ -1,0 +1,223 @@
+#include "driver.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "bin/bufbench/children.h"
+#include "bin/bufbench/random.h"
+#include "bin/bufbench/scratch.h"
+#include "bin/common/cli.h"
+#include "worker.h"
+
+static const char *const counter_names[LOAD_COUNTERS] = {"hits", "misses", "evictions"};
+
+/* The workers share this with the parent; the rest they inherit. */
+struct shared {
+	_Atomic uint64_t end_ns;
+	struct latency latencies[];
+};
+
+struct load {
+	const struct load_plan *plan;
+	bp_pool *pool;
+	struct bank *bank;
+	struct shared *shared;
+	struct crew crew;
+	uint64_t start_ns;
+	uint64_t first_sequences[MAX_WORKERS];
+	/* As of the last progress line. */
+	uint64_t shown_ns;
+	struct latency_sum shown;
+};
+
+/* A limit of 0 is none. */
+static uint64_t limit_after(uint64_t start, uint64_t limit)
+{
+	return limit && limit < NEVER - start ? start + limit : NEVER;
+}
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static double per_second(uint64_t count, uint64_t ns)
+{
+	return (double)count * (double)NS_PER_S / (double)ns;
+}
+
+static double microseconds(uint64_t ns)
+{
+	return (double)ns / (double)NS_PER_US;
+}
+
+static struct worker_plan plan_worker(const struct load_plan *plan, uint32_t number,
+				      uint64_t acknowledged)
+{
+	return (struct worker_plan){
+		.number = number,
+		.seed = plan->seed,
+		.last_sequence = limit_after(acknowledged, plan->transactions),
+		.gap_ns = plan->rate ? (double)NS_PER_S / (double)plan->rate : 0,
+	};
+}
+
+int load_run_one(struct bank *bank, uint32_t number, const struct load_plan *plan)
+{
+	struct worker_plan mine =
+		plan_worker(plan, number, bank->ledger.file->entries[number].acknowledged);
+
+	mine.end_ns = limit_after(now_ns(), plan->duration_ns);
+	return worker_run(bank, &mine);
+}
+
+static int work(uint32_t member, void *arg)
+{
+	struct load *load = arg;
+	struct worker_plan mine = plan_worker(load->plan, member, load->first_sequences[member]);
+
+	mine.gap_ns *= (double)load->plan->workers;
+	mine.end_ns = load->shared->end_ns;
+	mine.latency = &load->shared->latencies[member];
+
+	int failed = worker_run(load->bank, &mine);
+
+	/* Leaving without this would count among the pool's deaths. */
+	failed |= bank_close(load->bank);
+	return bp_detach(load->pool) < 0 ? pool_error() : failed;
+}
+
+static void show_progress(struct load *load, uint64_t now)
+{
+	struct latency_sum total;
+
+	latency_collect(&total, load->shared->latencies, load->plan->workers);
+
+	struct latency_sum recent = total;
+
+	latency_subtract(&recent, &load->shown);
+	fprintf(stderr, "progress: %.1f s, %.0f tps",
+		(double)(now - load->start_ns) / (double)NS_PER_S,
+		per_second(recent.count, now - load->shown_ns));
+	if (recent.count)
+		fprintf(stderr, ", latency p50 %.1f us, p99 %.1f us",
+			microseconds(latency_percentile(&recent, 50)),
+			microseconds(latency_percentile(&recent, 99)));
+	fprintf(stderr, ", %" PRIu64 " kills\n", load->crew.killed);
+	load->shown = total;
+	load->shown_ns = now;
+}
+
+/* Keeps the beat, but does not make up for beats that were missed. */
+static bool is_due(uint64_t *next_ns, uint64_t period_ns, uint64_t now)
+{
+	if (now < *next_ns)
+		return false;
+	*next_ns = limit_after(now, period_ns - (now - *next_ns) % period_ns);
+	return true;
+}
+
+static int supervise(struct load *load)
+{
+	const struct load_plan *plan = load->plan;
+	uint64_t end = load->shared->end_ns;
+	uint64_t next_progress = limit_after(load->start_ns, plan->progress_ns);
+	uint64_t next_kill = limit_after(load->start_ns, plan->kill_every_ns);
+	uint64_t random = plan->seed;
+
+	for (uint64_t now = load->start_ns; now < end && load->crew.running;) {
+		if (is_due(&next_kill, plan->kill_every_ns, now))
+			crew_signal_one(&load->crew, SIGKILL, &random);
+		if (crew_tend(&load->crew, earlier(end, earlier(next_progress, next_kill))) ||
+		    stop_signal)
+			return 1;
+		now = now_ns();
+		if (is_due(&next_progress, plan->progress_ns, now))
+			show_progress(load, now);
+	}
+	return 0;
+}
+
+static int run_crew(struct load *load)
+{
+	load->crew = (struct crew){.job = work, .arg = load, .size = (uint32_t)load->plan->workers};
+	for (uint32_t i = 0; i < load->crew.size; i++)
+		load->first_sequences[i] = load->bank->ledger.file->entries[i].acknowledged;
+
+	int failed = crew_start(&load->crew);
+
+	/* The clock starts once all are there. After a failure, the end is in the past. */
+	load->start_ns = load->shown_ns = now_ns();
+	if (!failed)
+		load->shared->end_ns = limit_after(load->start_ns, load->plan->duration_ns);
+	crew_release(&load->crew);
+	if (!failed)
+		failed = supervise(load);
+	return crew_stop(&load->crew) || failed || stop_signal;
+}
+
+/* Called twice, it leaves in `counters` what each grew by in between. */
+static int difference_counters(bp_pool *pool, uint64_t counters[LOAD_COUNTERS])
+{
+	for (size_t i = 0; i < LOAD_COUNTERS; i++) {
+		uint64_t value;
+
+		if (bp_stat(pool, counter_names[i], &value) < 0)
+			return pool_error();
+		/* Less than before means that they were reset meanwhile. */
+		counters[i] = value >= counters[i] ? value - counters[i] : value;
+	}
+	return 0;
+}
+
+int load_run(struct load_result *result, bp_pool *pool, struct bank *bank,
+	     const struct load_plan *plan)
+{
+	struct load load = {.plan = plan, .pool = pool, .bank = bank};
+	size_t bytes = sizeof(struct shared) + plan->workers * sizeof(struct latency);
+	uint64_t before = ledger_total(&bank->ledger);
+
+	*result = (struct load_result){0};
+	load.shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (load.shared == MAP_FAILED)
+		return cli_error("cannot map the workers' histograms: %s", strerror(errno));
+
+	int failed = difference_counters(pool, result->counters) || run_crew(&load) ||
+		     difference_counters(pool, result->counters);
+
+	result->elapsed_ns = now_ns() - load.start_ns;
+	result->transactions = ledger_total(&bank->ledger) - before;
+	result->kills = load.crew.killed;
+	latency_collect(&result->latency, load.shared->latencies, plan->workers);
+	munmap(load.shared, bytes);
+	return failed;
+}
+
+void load_describe(const struct load_result *result, struct table *record)
+{
+	const struct latency_sum *latency = &result->latency;
+	const struct {
+		const char *key;
+		uint64_t ns;
+	} times[] = {
+		{"latency_mean_us", latency_mean(latency)},
+		{"latency_p50_us", latency_percentile(latency, 50)},
+		{"latency_p90_us", latency_percentile(latency, 90)},
+		{"latency_p99_us", latency_percentile(latency, 99)},
+		{"latency_p999_us", latency_percentile(latency, 99.9)},
+		{"latency_max_us", latency->max_ns},
+	};
+
+	record_add_real(record, "seconds", (double)result->elapsed_ns / (double)NS_PER_S, 3);
+	record_add_number(record, "transactions", COLUMN_NUMBER, result->transactions);
+	record_add_real(record, "tps", per_second(result->transactions, result->elapsed_ns), 1);
+	for (size_t i = 0; i < ARRAY_COUNT(times); i++)
+		record_add_real(record, times[i].key,
+				latency->count ? microseconds(times[i].ns) : NAN, 1);
+	record_add_number(record, "kills", COLUMN_NUMBER, result->kills);
+	for (size_t i = 0; i < LOAD_COUNTERS; i++)
+		record_add_number(record, counter_names[i], COLUMN_NUMBER, result->counters[i]);
+}

@@ -1,0 +1,232 @@
+/* What does advice cost, and does it come true? */
+#include <math.h>
+
+#include "bin/bufbench/bank/driver.h"
+#include "bin/bufbench/bgwriter_thread.h"
+#include "harness.h"
+
+#define SLICE_GETS 50000
+#define COST_NS (400 * NS_PER_MS)
+#define CLIENTS 4
+#define CHALLENGE_SCALE 20
+#define CLIFF_PASSES 3
+
+/* One of two pools that differ in the setting `advice` only. */
+struct side {
+	struct cleaner cleaner;
+	bp_file *file;
+	uint64_t random;
+	uint64_t cpu_ns;
+};
+
+static int open_side(struct lab *lab, const struct trial *trial, struct side *side, unsigned advice)
+{
+	struct rig *rig = &lab->rigs[advice];
+	uint64_t pages = (uint64_t)FIGURE(trial, pages);
+	char name[FORMAT_MAX];
+
+	snprintf(name, sizeof(name), "%d-%u", trial->choice, advice);
+	return lab_fill(lab->dir, name, pages) ||
+	       rig_open(lab, rig, (uint64_t)FIGURE(trial, buffers), NULL) ||
+	       cli_status(bp_set(rig->pool, "advice", advice)) ||
+	       rig_file(rig, lab->dir, name, BP_RDONLY, &side->file) ||
+	       cli_status(bp_prefetch(side->file, 0, pages)) ||
+	       pages_visit(side->file, pages, 4 * pages, &side->random) ||
+	       cleaner_start(&side->cleaner, &rig->scratch);
+}
+
+/* Sums, not medians: the writer watches in spells, and those are what costs. */
+static int take_turns(struct lab *lab, struct trial *trial, struct side sides[2])
+{
+	uint64_t start = now_ns();
+	uint64_t others_ns = cpu_ns() - thread_cpu_ns();
+	uint64_t gets = 0;
+	struct forecast forecast;
+
+	do {
+		for (struct side *side = sides; side < sides + 2; side++) {
+			uint64_t before = thread_cpu_ns();
+
+			if (pages_visit(side->file, (uint64_t)FIGURE(trial, pages), SLICE_GETS,
+					&side->random))
+				return 1;
+			side->cpu_ns += thread_cpu_ns() - before;
+		}
+		gets += SLICE_GETS;
+	} while (!lab->quick && now_ns() - start < COST_NS);
+	if (forecast_take(&forecast, &sides[1].cleaner))
+		return 1;
+	FIGURE(trial, calls) = (double)gets;
+	FIGURE(trial, watched_gets) = forecast.count ? (double)forecast.sizes->gets : 0;
+	FIGURE(trial, off_ns) = (double)sides[0].cpu_ns / (double)gets;
+	FIGURE(trial, on_ns) = (double)sides[1].cpu_ns / (double)gets;
+	FIGURE(trial, cost_percent) = 100 * (FIGURE(trial, on_ns) / FIGURE(trial, off_ns) - 1);
+	FIGURE(trial, bgwriter_cpu_seconds) =
+		(double)(int64_t)(cpu_ns() - thread_cpu_ns() - others_ns) / (double)NS_PER_S;
+	return 0;
+}
+
+static int run_cost(struct lab *lab, struct trial *trial)
+{
+	struct side sides[2] = {{.random = 1}, {.random = 1}};
+	int failed = open_side(lab, trial, &sides[0], 0) || open_side(lab, trial, &sides[1], 1) ||
+		     take_turns(lab, trial, sides);
+
+	failed |= cleaner_stop(&sides[0].cleaner);
+	return cleaner_stop(&sides[1].cleaner) || failed;
+}
+
+static void add_cost(struct lab *lab, const char *method, uint64_t buffers, uint64_t pages)
+{
+	struct trial *trial = trial_add(lab, false);
+
+	trial->choice = (int)lab->trial_count;
+	LABEL(trial, method) = method;
+	FIGURE(trial, buffers) = (double)buffers;
+	FIGURE(trial, pages) = (double)pages;
+}
+
+/* A pool of under 2,048 buffers samples every page. */
+static int plan_cost(struct lab *lab)
+{
+	uint64_t large = lab->quick ? 2048 : 16384;
+
+	add_cost(lab, "random", large, large);
+	add_cost(lab, "random", 1024, 1024);
+	add_cost(lab, "hot-page", 1024, 1);
+	return 0;
+}
+
+/* Runs in the first rig: once to warm it up, and once more to be measured. */
+typedef int workload(struct lab *lab);
+
+static int run_bank(struct lab *lab)
+{
+	struct load_plan plan = {.workers = CLIENTS, .transactions = lab->quick ? 1000 : 6000};
+	struct load_result result;
+	struct bank bank = {0};
+	uint64_t *runs = lab->shared;
+
+	plan.seed = ++*runs;
+
+	int failed = bank_open(&bank, lab->rigs->pool, lab->dir, ALL_WORKERS) ||
+		     load_run(&result, lab->rigs->pool, &bank, &plan);
+
+	return bank_close(&bank) || failed;
+}
+
+static uint64_t cliff_pages(const struct lab *lab)
+{
+	return lab->quick ? 4000 : 16000;
+}
+
+static int run_loop(struct lab *lab)
+{
+	bp_file *file;
+	int failed = rig_file(lab->rigs, lab->dir, "loop", BP_RDONLY, &file);
+
+	for (uint64_t i = 0; i < CLIFF_PASSES * cliff_pages(lab) && !failed; i++)
+		failed = page_visit(file, i % cliff_pages(lab));
+	return failed;
+}
+
+/* The first forecast only waits for the writer, which then has taken in the reset. */
+static int observe(struct lab *lab, struct trial *trial, workload *work, struct forecast *forecast)
+{
+	struct rig *rig = lab->rigs;
+	struct cleaner cleaner = {0};
+	int failed = rig_open(lab, rig, (uint64_t)FIGURE(trial, size_bytes) / LAB_PAGE, NULL) ||
+		     cleaner_start(&cleaner, &rig->scratch) || work(lab) ||
+		     trial_begin(trial, rig->pool) || forecast_take(forecast, &cleaner) ||
+		     work(lab) || trial_end(trial, rig->pool) || forecast_take(forecast, &cleaner);
+
+	return cleaner_stop(&cleaner) || failed;
+}
+
+/* One pool predicts, and each size, in eighths of that pool's, is a trial. A 0 ends the list. */
+static int predict(struct lab *lab, workload *work, uint64_t buffers, const uint64_t *eighths)
+{
+	struct trial adviser = {0};
+	struct forecast forecast;
+
+	FIGURE(&adviser, size_bytes) = (double)(buffers * LAB_PAGE);
+	if (observe(lab, &adviser, work, &forecast))
+		return 1;
+	for (; *eighths; eighths++) {
+		struct trial *trial = trial_add(lab, false);
+		uint64_t bytes = buffers * *eighths / 8 * LAB_PAGE;
+		const struct bp_advice *advice = forecast_for(&forecast, bytes);
+
+		FIGURE(trial, adviser_bytes) = FIGURE(&adviser, size_bytes);
+		FIGURE(trial, size_bytes) = (double)bytes;
+		FIGURE(trial, predicted_miss_ratio) = advice ? advice->miss_ratio : NAN;
+	}
+	return 0;
+}
+
+static int verify(struct lab *lab, struct trial *trial, workload *work)
+{
+	struct forecast unused;
+
+	if (observe(lab, trial, work, &unused))
+		return 1;
+	FIGURE(trial, miss_ratio) = 1 - FIGURE(trial, hit_percent) / 100;
+	FIGURE(trial, error_points) =
+		100 * (FIGURE(trial, predicted_miss_ratio) - FIGURE(trial, miss_ratio));
+	return 0;
+}
+
+static int plan_challenge(struct lab *lab)
+{
+	static const uint64_t eighths[] = {4, 16, 64, 0};
+
+	return rig_open(lab, lab->rigs, 1024, NULL) ||
+	       bank_create(lab->rigs->pool, lab->dir, lab->quick ? 1 : CHALLENGE_SCALE) ||
+	       predict(lab, run_bank, lab->quick ? 400 : 8192, eighths);
+}
+
+static int run_challenge(struct lab *lab, struct trial *trial)
+{
+	return verify(lab, trial, run_bank);
+}
+
+static int plan_cliff(struct lab *lab)
+{
+	static const uint64_t eighths[] = {1, 2, 4, 8, 12, 16, 24, 0};
+
+	return lab_fill(lab->dir, "loop", cliff_pages(lab)) ||
+	       predict(lab, run_loop, lab->quick ? 2048 : 8192, eighths);
+}
+
+static int run_cliff(struct lab *lab, struct trial *trial)
+{
+	return verify(lab, trial, run_loop);
+}
+
+#define COLUMNS "adviser_bytes,size_bytes,predicted_miss_ratio,miss_ratio,error_points"
+
+static const struct part cost = {
+	{"cost", "the CPU time of a hit, with advice off and on",
+	 "method,buffers,pages,calls,watched_gets,off_ns,on_ns,cost_percent,bgwriter_cpu_seconds",
+	 FIG_on_ns},
+	3,
+	plan_cost,
+	run_cost,
+};
+
+static const struct part challenge = {
+	{"challenge", "what one pool predicts for the bank, and what other sizes then miss",
+	 COLUMNS, FIG_miss_ratio},
+	1,
+	plan_challenge,
+	run_challenge,
+};
+
+static const struct part cliff = {
+	{"cliff", "the same for a file that is read again and again", COLUMNS, FIG_miss_ratio},
+	1,
+	plan_cliff,
+	run_cliff,
+};
+
+const struct part *const advice_parts[] = {&cost, &challenge, &cliff, NULL};

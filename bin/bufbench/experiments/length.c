@@ -1,0 +1,234 @@
+/* What does it cost to ask the length of a growing file, and has it one true value? */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "harness.h"
+
+#define PROCESSES 16
+#define MAX_APPENDS 8192
+#define TRAPPED_CALLS 1000
+
+enum method {
+	BY_POOL,
+	BY_LSEEK,
+	BY_FSTAT
+};
+
+struct tally {
+	_Atomic uint64_t cpu_ns;
+	_Atomic uint64_t wrong_lengths;
+	_Atomic uint64_t system_calls;
+	_Atomic uint32_t finished;
+	_Atomic bool trapped;
+	_Atomic uint8_t claims[MAX_APPENDS]; /* How often each page was handed out. */
+};
+_Static_assert(sizeof(struct tally) <= LAB_SHARED_BYTES, "the tally fits");
+
+struct growing {
+	bp_file *file;
+	int fd;
+	enum method method;
+	uint64_t turns; /* For each process. */
+	struct tally *tally;
+};
+
+static int64_t ask(const struct growing *growing)
+{
+	struct stat status;
+
+	if (growing->method == BY_POOL)
+		return bp_size(growing->file);
+	if (growing->method == BY_LSEEK)
+		return lseek(growing->fd, 0, SEEK_END);
+	return fstat(growing->fd, &status) < 0 ? -1 : status.st_size;
+}
+
+static int append(const struct growing *growing)
+{
+	bp_page page;
+
+	if (bp_append(growing->file, &page) < 0)
+		return pool_error();
+	if (page.number < MAX_APPENDS)
+		growing->tally->claims[page.number]++;
+	/* The page counts at once, before anybody commits it. */
+	if (bp_size(growing->file) < (int64_t)((page.number + 1) * LAB_PAGE))
+		growing->tally->wrong_lengths++;
+	page_stamp(page.data, page.number);
+	bp_put(&page);
+	return stop_signal != 0;
+}
+
+/* One more member than those who ask makes the file grow meanwhile. */
+static int ask_or_grow(uint32_t member, void *arg)
+{
+	const struct growing *growing = arg;
+	struct tally *tally = growing->tally;
+	uint64_t start = cpu_ns();
+	int64_t last = 0;
+
+	if (member == PROCESSES) {
+		for (; tally->finished < PROCESSES; sleep_until(now_ns() + NS_PER_MS))
+			if (append(growing))
+				return 1;
+		return 0;
+	}
+	for (uint64_t i = 0; i < growing->turns; i++) {
+		int64_t length = ask(growing);
+
+		if (length < last)
+			tally->wrong_lengths++;
+		last = length;
+	}
+	tally->cpu_ns += cpu_ns() - start;
+	tally->finished++;
+	return 0;
+}
+
+static struct tally *trap_tally;
+
+static void count_trap(int number)
+{
+	(void)number;
+	trap_tally->system_calls++;
+}
+
+/* The kernel turns each system call of this process into a signal, for the rest of its life. */
+static int count_system_calls(uint32_t member, void *arg)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigreturn, 2, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = {ARRAY_COUNT(filter), filter};
+	const struct growing *growing = arg;
+
+	(void)member;
+	trap_tally = growing->tally;
+	sigaction(SIGSYS, &(struct sigaction){.sa_handler = count_trap}, NULL);
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
+		return 0;
+	for (int i = 0; i < TRAPPED_CALLS; i++)
+		(void)ask(growing);
+	trap_tally->trapped = true;
+	return (int)syscall(SYS_exit_group, 0);
+}
+
+static int plan_ask(struct lab *lab)
+{
+	static const char *const names[] = {"bp_size", "lseek", "fstat"};
+
+	for (int method = BY_POOL; method <= BY_FSTAT; method++) {
+		struct trial *trial = trial_add(lab, false);
+
+		trial->choice = method;
+		trial->base = lab->trials;
+		LABEL(trial, method) = names[method];
+		FIGURE(trial, processes) = PROCESSES;
+		FIGURE(trial, calls) = TRAPPED_CALLS;
+	}
+	return 0;
+}
+
+static int open_growing(struct lab *lab, const struct trial *trial, struct growing *growing)
+{
+	growing->tally = lab->shared;
+	return rig_open(lab, lab->rigs, lab->quick ? 256 : 2048, NULL) ||
+	       rig_file(lab->rigs, lab->rigs->dir, "growing", BP_RDWR | BP_CREATE | trial_io(trial),
+			&growing->file);
+}
+
+static int run_ask(struct lab *lab, struct trial *trial)
+{
+	struct growing growing = {.method = trial->choice, .turns = lab->quick ? 5000 : 200000};
+	char path[PATH_MAX];
+
+	if (open_growing(lab, trial, &growing) || path_join(path, lab->rigs->dir, "growing"))
+		return 1;
+	growing.fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (growing.fd < 0)
+		return cli_error("cannot open %s: %s", path, strerror(errno));
+
+	struct tally *tally = growing.tally;
+	int failed = lab_crew(lab->rigs, trial, PROCESSES + 1, ask_or_grow, &growing) ||
+		     lab_crew(lab->rigs, NULL, 1, count_system_calls, &growing);
+
+	close(growing.fd);
+	FIGURE(trial, call_ns) = (double)tally->cpu_ns / (double)(PROCESSES * growing.turns);
+	FIGURE(trial, system_calls) = tally->trapped ? (double)tally->system_calls : NAN;
+	FIGURE(trial, wrong_lengths) = (double)tally->wrong_lengths;
+	return failed;
+}
+
+static int plan_append(struct lab *lab)
+{
+	for (int direct = 0; direct < lab->io_kinds; direct++) {
+		for (int processes = 1; processes <= PROCESSES; processes *= 4) {
+			struct trial *trial = trial_add(lab, direct);
+
+			FIGURE(trial, processes) = processes;
+			FIGURE(trial, pages) = lab->quick ? 512 : MAX_APPENDS / (direct ? 2 : 1);
+		}
+	}
+	return 0;
+}
+
+static int append_many(uint32_t member, void *arg)
+{
+	const struct growing *growing = arg;
+
+	(void)member;
+	for (uint64_t i = 0; i < growing->turns; i++)
+		if (append(growing))
+			return 1;
+	return 0;
+}
+
+static int run_append(struct lab *lab, struct trial *trial)
+{
+	uint64_t pages = (uint64_t)FIGURE(trial, pages);
+	uint32_t processes = (uint32_t)FIGURE(trial, processes);
+	struct growing growing = {.turns = pages / processes};
+	uint64_t repeated = 0;
+
+	if (open_growing(lab, trial, &growing) ||
+	    lab_crew(lab->rigs, trial, processes, append_many, &growing))
+		return 1;
+	for (uint64_t i = 0; i < pages; i++)
+		repeated += growing.tally->claims[i] > 1;
+	growing.tally->wrong_lengths += bp_size(growing.file) != (int64_t)(pages * LAB_PAGE);
+	FIGURE(trial, repeated_pages) = (double)repeated;
+	FIGURE(trial, wrong_lengths) = (double)growing.tally->wrong_lengths;
+	return 0;
+}
+
+static const struct part asking = {
+	{"ask", "processes ask the length of a file that another extends",
+	 "method,processes,calls,system_calls,wrong_lengths,call_ns,relative", FIG_call_ns},
+	5,
+	plan_ask,
+	run_ask,
+};
+
+static const struct part appending = {
+	{"append", "processes append to one file",
+	 "direct,processes,pages,repeated_pages,wrong_lengths,mib_per_second", FIG_mib_per_second},
+	3,
+	plan_append,
+	run_append,
+};
+
+const struct part *const length_parts[] = {&asking, &appending, NULL};

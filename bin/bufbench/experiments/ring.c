@@ -1,0 +1,376 @@
+/* How large should the ring of a scan be, and what does it spare the rest of the pool? */
+#include "ring.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FILE_POOLS 10
+#define READ_BYTES (128 << 10)
+#define SCANS 4
+#define STAGGER 10   /* A scan starts when the first has read another tenth. */
+#define HOT_EVERY 64 /* After so many pages of the scan come a quarter as many hot gets. */
+
+uint64_t ring_pool_buffers(const struct lab *lab)
+{
+	if (lab->published)
+		return 400 * MIB / LAB_PAGE;
+	return lab->quick ? 512 : 2048;
+}
+
+struct trial *ring_trial(struct lab *lab, bool direct, const char *ring, uint64_t pools)
+{
+	struct trial *trial = trial_add(lab, direct);
+
+	LABEL(trial, ring) = ring;
+	FIGURE(trial, pages) = (double)(pools * ring_pool_buffers(lab));
+	return trial;
+}
+
+int ring_scan_open(const struct trial *trial, bp_file *file, unsigned mode, bp_scan **scan)
+{
+	uint64_t size;
+	int ring = parse_count(LABEL(trial, ring), &size) ? BP_RING_AUTO : (int)size;
+
+	return cli_status(bp_scan_open(file, 0, (uint64_t)FIGURE(trial, pages), mode, ring, scan));
+}
+
+static int check_count(const struct trial *trial, uint64_t pages)
+{
+	if (pages == (uint64_t)FIGURE(trial, pages))
+		return 0;
+	return cli_error("a scan gave %" PRIu64 " pages of %.0f", pages, FIGURE(trial, pages));
+}
+
+int ring_scan(const struct trial *trial, bp_file *file, unsigned mode,
+	      int (*visit)(bp_page *page, void *arg), void *arg)
+{
+	uint64_t pages = 0;
+	bp_scan *scan;
+	bp_page page;
+	int result;
+
+	if (ring_scan_open(trial, file, mode, &scan))
+		return 1;
+	while ((result = bp_scan_next(scan, &page)) > 0 && !visit(&page, arg))
+		pages++;
+
+	int failed = cli_status(result) || result > 0 || check_count(trial, pages);
+
+	return cli_status(bp_scan_close(scan)) || failed;
+}
+
+static int read_page(bp_page *page, void *arg)
+{
+	int failed = page_verify(page->data, page->number);
+
+	(void)arg;
+	bp_put(page);
+	return failed;
+}
+
+/* The pool starts full of other pages, as it would be in use. */
+static int open_large(struct lab *lab, const struct trial *trial, bp_file **file)
+{
+	uint64_t buffers = ring_pool_buffers(lab);
+	bp_file *other;
+
+	if (lab_fill(lab->dir, "large", FILE_POOLS * buffers) ||
+	    lab_fill(lab->dir, "other", buffers) ||
+	    rig_open(lab, lab->rigs, buffers, LABEL(trial, policy)) ||
+	    rig_file(lab->rigs, lab->dir, "other", BP_RDONLY, &other))
+		return 1;
+	for (uint64_t i = 0; i < buffers; i++)
+		if (page_visit(other, i))
+			return 1;
+	return rig_file(lab->rigs, lab->dir, "large", BP_RDONLY | trial_io(trial), file);
+}
+
+static int read_by_scan(struct lab *lab, const struct trial *trial, bp_file *file)
+{
+	(void)lab;
+	return ring_scan(trial, file, BP_READ, read_page, NULL);
+}
+
+static int read_by_gets(struct lab *lab, const struct trial *trial, bp_file *file)
+{
+	(void)lab;
+	for (uint64_t i = 0; i < (uint64_t)FIGURE(trial, pages); i++)
+		if (page_visit(file, i))
+			return 1;
+	return 0;
+}
+
+static int read_by_calls(struct lab *lab, const struct trial *trial, bp_file *file)
+{
+	static _Alignas(4096) char piece[READ_BYTES];
+	char path[PATH_MAX];
+	uint64_t number = 0;
+	ssize_t got = -1;
+	int failed = 0;
+
+	(void)file;
+	if (path_join(path, lab->dir, "large"))
+		return 1;
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	while (fd >= 0 && !failed && (got = read(fd, piece, sizeof(piece))) > 0)
+		for (size_t at = 0; at < (size_t)got && !failed; at += LAB_PAGE)
+			failed = page_verify(piece + at, number++);
+	if (got < 0)
+		failed = cli_error("cannot read %s: %s", path, strerror(errno));
+	if (fd >= 0)
+		close(fd);
+	return failed || check_count(trial, number);
+}
+
+enum reader {
+	BY_SCAN,
+	BY_GETS,
+	BY_CALLS
+};
+
+static const struct {
+	const char *name;
+	int (*read)(struct lab *lab, const struct trial *trial, bp_file *file);
+} readers[] = {{"scan", read_by_scan}, {"gets", read_by_gets}, {"read", read_by_calls}};
+
+static int run_reader(struct lab *lab, struct trial *trial)
+{
+	bp_file *file;
+
+	return open_large(lab, trial, &file) || trial_begin(trial, lab->rigs->pool) ||
+	       readers[trial->choice].read(lab, trial, file) || trial_end(trial, lab->rigs->pool);
+}
+
+static int plan_sweep(struct lab *lab)
+{
+	static const char *const rings[] = {"0", "8", "16", "32", "64", "128", "auto"};
+
+	for (int direct = 0; direct < lab->io_kinds; direct++) {
+		for (size_t i = 0; i < ARRAY_COUNT(rings); i++) {
+			struct trial *trial = ring_trial(lab, direct, rings[i], FILE_POOLS);
+
+			trial->base = trial - i;
+		}
+	}
+	return 0;
+}
+
+static int plan_speed(struct lab *lab)
+{
+	for (int direct = 0; direct < lab->io_kinds; direct++) {
+		struct trial *plain = ring_trial(lab, direct, NULL, FILE_POOLS);
+		struct trial *scan = ring_trial(lab, direct, "auto", FILE_POOLS);
+
+		plain->choice = direct ? BY_GETS : BY_CALLS;
+		plain->base = scan->base = plain;
+		LABEL(plain, method) = readers[plain->choice].name;
+		LABEL(scan, method) = readers[BY_SCAN].name;
+	}
+	return 0;
+}
+
+struct convoy {
+	const struct trial *trial;
+	bp_file *file;
+	unsigned mode;
+	uint64_t gap;	/* In pages. */
+	sem_t *starts;	/* The first scan posts it to start another. */
+	uint64_t pages; /* That the first has read. */
+};
+
+static int lead(bp_page *page, void *arg)
+{
+	struct convoy *convoy = arg;
+
+	if (++convoy->pages % convoy->gap == 0)
+		sem_post(convoy->starts);
+	return read_page(page, NULL);
+}
+
+static int scan_in_process(uint32_t member, void *arg)
+{
+	struct convoy *convoy = arg;
+
+	return (member > 0 && lab_wait(convoy->starts)) ||
+	       ring_scan(convoy->trial, convoy->file, convoy->mode, member ? read_page : lead,
+			 convoy);
+}
+
+/* A page each in turn: what scans of exactly the same speed would do. */
+static int scan_in_turns(const struct convoy *convoy)
+{
+	uint64_t pages = (uint64_t)FIGURE(convoy->trial, pages);
+	bp_scan *scans[SCANS] = {NULL};
+	int failed = 0;
+
+	for (uint64_t turn = 0; turn < pages + (SCANS - 1) * convoy->gap && !failed; turn++) {
+		for (uint64_t i = 0; i < SCANS && !failed; i++) {
+			uint64_t start = i * convoy->gap;
+			bp_page page;
+
+			if (turn == start)
+				failed = ring_scan_open(convoy->trial, convoy->file, convoy->mode,
+							&scans[i]);
+			if (failed || turn < start || turn >= start + pages)
+				continue;
+
+			int result = bp_scan_next(scans[i], &page);
+
+			failed = cli_status(result) ||
+				 (result ? read_page(&page, NULL)
+					 : check_count(convoy->trial, turn - start));
+		}
+	}
+	for (size_t i = 0; i < SCANS; i++)
+		failed |= scans[i] && cli_status(bp_scan_close(scans[i]));
+	return failed;
+}
+
+static int plan_together(struct lab *lab)
+{
+	static const struct {
+		const char *method;
+		int processes;
+		unsigned order;
+	} kinds[] = {
+		{"alone", 1, 0},
+		{"in-order", SCANS, 0},
+		{"any-order", SCANS, BP_ANY_ORDER},
+		{"in-turns", 1, BP_ANY_ORDER},
+	};
+
+	for (int direct = 0; direct < lab->io_kinds; direct++) {
+		for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
+			struct trial *trial = ring_trial(lab, direct, "auto", FILE_POOLS);
+
+			trial->base = trial - i;
+			trial->choice = (int)kinds[i].order;
+			LABEL(trial, method) = kinds[i].method;
+			FIGURE(trial, processes) = kinds[i].processes;
+		}
+	}
+	return 0;
+}
+
+static int run_together(struct lab *lab, struct trial *trial)
+{
+	uint32_t processes = (uint32_t)FIGURE(trial, processes);
+	struct convoy convoy = {.trial = trial,
+				.mode = BP_READ | (unsigned)trial->choice,
+				.gap = (uint64_t)FIGURE(trial, pages) / STAGGER,
+				.starts = lab->shared};
+
+	sem_init(convoy.starts, 1, 0);
+	if (open_large(lab, trial, &convoy.file))
+		return 1;
+	if (processes > 1 || trial->base == trial)
+		return lab_crew(lab->rigs, trial, processes, scan_in_process, &convoy);
+	return trial_begin(trial, lab->rigs->pool) || scan_in_turns(&convoy) ||
+	       trial_end(trial, lab->rigs->pool);
+}
+
+struct hot_set {
+	bp_pool *pool;
+	bp_file *file;
+	uint64_t pages;
+	uint64_t random;
+	uint64_t gets;
+	uint64_t misses;
+};
+
+static int use_hot_set(struct hot_set *hot, uint64_t gets)
+{
+	uint64_t before;
+	uint64_t after;
+
+	if (bp_stat(hot->pool, "misses", &before) < 0)
+		return pool_error();
+	for (uint64_t i = 0; i < gets; i++)
+		if (page_visit(hot->file, random_below(&hot->random, hot->pages)))
+			return 1;
+	if (bp_stat(hot->pool, "misses", &after) < 0)
+		return pool_error();
+	hot->gets += gets;
+	hot->misses += after - before;
+	return 0;
+}
+
+static int read_beside_hot_set(bp_page *page, void *hot)
+{
+	bool due = page->number % HOT_EVERY == 0;
+
+	return read_page(page, NULL) || (due && use_hot_set(hot, HOT_EVERY / 4));
+}
+
+static int plan_hot(struct lab *lab)
+{
+	static const char *const rings[] = {"0", "32", "auto"};
+
+	for (size_t i = 0; i < 2 * ARRAY_COUNT(rings); i++) {
+		struct trial *trial = ring_trial(lab, false, rings[i / 2], FILE_POOLS);
+
+		LABEL(trial, policy) = i % 2 ? "clock" : "density";
+	}
+	return 0;
+}
+
+static int run_hot(struct lab *lab, struct trial *trial)
+{
+	struct hot_set hot = {.pages = ring_pool_buffers(lab) / 2};
+	bp_file *file;
+
+	if (open_large(lab, trial, &file) ||
+	    rig_file(lab->rigs, lab->dir, "other", BP_RDONLY, &hot.file))
+		return 1;
+	hot.pool = lab->rigs->pool;
+	if (use_hot_set(&hot, 16 * hot.pages))
+		return 1;
+	hot.gets = hot.misses = 0;
+	if (ring_scan(trial, file, BP_READ, read_beside_hot_set, &hot))
+		return 1;
+	FIGURE(trial, hits) = (double)(hot.gets - hot.misses);
+	FIGURE(trial, misses) = (double)hot.misses;
+	FIGURE(trial, hit_percent) = 100 * FIGURE(trial, hits) / (double)hot.gets;
+	return 0;
+}
+
+static const struct part sweep = {
+	{"sweep", "a scan of a file ten times the pool",
+	 "direct,ring,pages,reads,read_calls,ring_reuses,seconds,relative", FIG_seconds},
+	3,
+	plan_sweep,
+	run_reader,
+};
+
+static const struct part speed = {
+	{"speed", "a scan against read calls of 128 KiB, and against a get for each page",
+	 "direct,method,pages,mib_per_second,relative", FIG_mib_per_second},
+	3,
+	plan_speed,
+	run_reader,
+};
+
+static const struct part together = {
+	{"together", "four scans, a tenth of the file apart, against one",
+	 "direct,method,processes,scans_joined,ring_growths,seconds,reads,relative", FIG_reads},
+	3,
+	plan_together,
+	run_together,
+};
+
+static const struct part hot = {
+	{"hot", "gets of a hot set, half the pool, during a scan",
+	 "ring,policy,hits,misses,hit_percent", FIG_hit_percent},
+	1,
+	plan_hot,
+	run_hot,
+};
+
+const struct part *const ring_parts[] = {&sweep,    &speed,    &ring_load, &ring_vacuum,
+					 &ring_log, &together, &hot,	   NULL};
