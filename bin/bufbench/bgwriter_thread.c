@@ -9,77 +9,77 @@
 
 #define LONG_MEMORY_US (UINT64_C(1000000) * 86400 * 30)
 
-static void *clean(void *arg)
+static void *run_rounds(void *arg)
 {
-	struct cleaner *cleaner = arg;
+	struct bgwriter_thread *bgwriter = arg;
 
-	while (!cleaner->stopping && !cleaner->failed) {
-		cleaner->failed = cli_status(bp_writer_step(cleaner->writer));
-		cleaner->rounds++;
+	while (!bgwriter->stopping && !bgwriter->failed) {
+		bgwriter->failed = cli_status(bp_writer_step(bgwriter->writer));
+		bgwriter->rounds++;
 	}
 	return NULL;
 }
 
-int cleaner_start(struct cleaner *cleaner, const struct scratch_pool *scratch)
+int bgwriter_thread_start(struct bgwriter_thread *bgwriter, const struct scratch_pool *scratch)
 {
 	sigset_t all;
 	sigset_t old;
 
-	if (bp_attach(scratch->name, &cleaner->pool) < 0 ||
-	    bp_set(cleaner->pool, "checkpoint_interval", 0) < 0 ||
-	    bp_set(cleaner->pool, "advice_memory", LONG_MEMORY_US) < 0 ||
-	    bp_writer_open(cleaner->pool, &cleaner->writer) < 0)
+	if (bp_attach(scratch->name, &bgwriter->pool) < 0 ||
+	    bp_set(bgwriter->pool, "checkpoint_interval", 0) < 0 ||
+	    bp_set(bgwriter->pool, "advice_memory", LONG_MEMORY_US) < 0 ||
+	    bp_writer_open(bgwriter->pool, &bgwriter->writer) < 0)
 		return pool_error();
 	/* Signals are for the thread that tends the workers. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &old);
 
-	int err = pthread_create(&cleaner->thread, NULL, clean, cleaner);
+	int err = pthread_create(&bgwriter->thread, NULL, run_rounds, bgwriter);
 
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	cleaner->started = err == 0;
+	bgwriter->started = err == 0;
 	return err ? cli_error("cannot start the background writer: %s", strerror(err)) : 0;
 }
 
-int cleaner_stop(struct cleaner *cleaner)
+int bgwriter_thread_stop(struct bgwriter_thread *bgwriter)
 {
-	cleaner->stopping = true;
-	if (cleaner->started) {
-		bp_writer_wake(cleaner->writer);
-		pthread_join(cleaner->thread, NULL);
+	bgwriter->stopping = true;
+	if (bgwriter->started) {
+		bp_writer_wake(bgwriter->writer);
+		pthread_join(bgwriter->thread, NULL);
 	}
-	bp_writer_close(cleaner->writer);
-	return (cleaner->pool && cli_status(bp_detach(cleaner->pool))) || cleaner->failed;
+	bp_writer_close(bgwriter->writer);
+	return (bgwriter->pool && cli_status(bp_detach(bgwriter->pool))) || bgwriter->failed;
 }
 
 static int keep_advice(const struct bp_advice *advice, void *arg)
 {
-	struct forecast *forecast = arg;
+	struct prediction *prediction = arg;
 
-	forecast->sizes[forecast->count++] = *advice;
-	return forecast->count == MAX_PREDICTIONS;
+	prediction->sizes[prediction->count++] = *advice;
+	return prediction->count == MAX_PREDICTED_SIZES;
 }
 
-int forecast_take(struct forecast *forecast, struct cleaner *cleaner)
+int prediction_take(struct prediction *prediction, struct bgwriter_thread *bgwriter)
 {
-	forecast->count = 0;
+	prediction->count = 0;
 	/* The first round may have begun already. */
-	for (uint64_t enough = cleaner->rounds + 2; cleaner->rounds < enough;) {
-		if (cleaner->failed || stop_signal)
+	for (uint64_t enough = bgwriter->rounds + 2; bgwriter->rounds < enough;) {
+		if (bgwriter->failed || stop_signal)
 			return 1;
-		bp_writer_wake(cleaner->writer);
+		bp_writer_wake(bgwriter->writer);
 		sleep_until(now_ns() + NS_PER_MS);
 	}
 
-	int result = bp_advise(cleaner->pool, keep_advice, forecast);
+	int result = bp_advise(bgwriter->pool, keep_advice, prediction);
 
 	return result == -ENODATA ? 0 : cli_status(result);
 }
 
-const struct bp_advice *forecast_for(const struct forecast *forecast, uint64_t size_bytes)
+const struct bp_advice *prediction_for(const struct prediction *prediction, uint64_t size_bytes)
 {
-	for (size_t i = 0; i < forecast->count; i++)
-		if (forecast->sizes[i].size_bytes == size_bytes)
-			return &forecast->sizes[i];
+	for (size_t i = 0; i < prediction->count; i++)
+		if (prediction->sizes[i].size_bytes == size_bytes)
+			return &prediction->sizes[i];
 	return NULL;
 }

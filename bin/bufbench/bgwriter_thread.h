@@ -1,16 +1,16 @@
 /* What bgwriter does, in a thread with an attachment of its own. Functions return an exit status.
  */
-#ifndef BUFBENCH_CLEANER_H
-#define BUFBENCH_CLEANER_H
+#ifndef BUFBENCH_BGWRITER_THREAD_H
+#define BUFBENCH_BGWRITER_THREAD_H
 
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "scratch.h"
 
-#define MAX_PREDICTIONS 32
+#define MAX_PREDICTED_SIZES 32
 
-struct cleaner {
+struct bgwriter_thread {
 	bp_pool *pool;
 	bp_writer *writer;
 	pthread_t thread;
@@ -21,21 +21,21 @@ struct cleaner {
 };
 
 /* A pool's advice. It is empty if the pool has seen too little. */
-struct forecast {
-	struct bp_advice sizes[MAX_PREDICTIONS];
+struct prediction {
+	struct bp_advice sizes[MAX_PREDICTED_SIZES];
 	size_t count;
 };
 
 /*
  * It makes no checkpoint, and its advice forgets nothing until the counters are reset. Follow it
- * with cleaner_stop(), whatever the result; that is harmless on a zeroed struct.
+ * with bgwriter_thread_stop(), whatever the result; that is harmless on a zeroed struct.
  */
-int cleaner_start(struct cleaner *cleaner, const struct scratch_pool *scratch);
-int cleaner_stop(struct cleaner *cleaner);
+int bgwriter_thread_start(struct bgwriter_thread *bgwriter, const struct scratch_pool *scratch);
+int bgwriter_thread_stop(struct bgwriter_thread *bgwriter);
 
 /* It covers all that happened before the call, however long the writer takes. */
-int forecast_take(struct forecast *forecast, struct cleaner *cleaner);
+int prediction_take(struct prediction *prediction, struct bgwriter_thread *bgwriter);
 /* NULL if it says nothing of that size. */
-const struct bp_advice *forecast_for(const struct forecast *forecast, uint64_t size_bytes);
+const struct bp_advice *prediction_for(const struct prediction *prediction, uint64_t size_bytes);
 
 #endif

@@ -12,7 +12,7 @@
 #include "bin/common/cli.h"
 #include "random.h"
 
-#define STOP_PATIENCE_S 60
+#define STOP_TIMEOUT_S 60
 
 /* These stay blocked in the parent, so none can slip in between a look and a wait. */
 static sigset_t awaited_signals(void)
@@ -39,62 +39,62 @@ static void await_signal(uint64_t until_ns)
 		stop_signal = number;
 }
 
-static _Noreturn void run_member(struct crew *crew, uint32_t member, pid_t parent)
+static _Noreturn void run_child(struct children *children, uint32_t child, pid_t parent)
 {
 	if (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
 		_exit(1);
-	sigprocmask(SIG_SETMASK, &crew->old_mask, NULL);
-	if (crew->gate[0] >= 0) {
+	sigprocmask(SIG_SETMASK, &children->old_mask, NULL);
+	if (children->gate[0] >= 0) {
 		char byte;
 
-		close(crew->gate[1]);
-		while (read(crew->gate[0], &byte, 1) < 0 && errno == EINTR && !stop_signal)
+		close(children->gate[1]);
+		while (read(children->gate[0], &byte, 1) < 0 && errno == EINTR && !stop_signal)
 			;
-		close(crew->gate[0]);
+		close(children->gate[0]);
 	}
-	if (crew->job(member, crew->arg))
+	if (children->job(child, children->arg))
 		_exit(1);
 	stop_raise();
 	_exit(0);
 }
 
-static int spawn(struct crew *crew, uint32_t member)
+static int spawn(struct children *children, uint32_t child)
 {
 	pid_t parent = getpid();
 	pid_t pid = fork();
 
 	if (pid < 0)
-		return cli_error("cannot start worker %u: %s", member, strerror(errno));
+		return cli_error("cannot start worker %u: %s", child, strerror(errno));
 	if (pid == 0)
-		run_member(crew, member, parent);
-	crew->pids[member] = pid;
-	crew->running++;
+		run_child(children, child, parent);
+	children->pids[child] = pid;
+	children->running++;
 	return 0;
 }
 
-int crew_start(struct crew *crew)
+int children_start(struct children *children)
 {
 	struct sigaction reapable = {.sa_handler = SIG_DFL};
 	sigset_t set = awaited_signals();
 	int failed = 0;
 
 	sigaction(SIGCHLD, &reapable, NULL);
-	sigprocmask(SIG_BLOCK, &set, &crew->old_mask);
-	crew->gate[0] = crew->gate[1] = -1;
-	crew->pids = calloc(crew->size, sizeof(*crew->pids));
-	if (!crew->pids || pipe2(crew->gate, O_CLOEXEC) < 0)
+	sigprocmask(SIG_BLOCK, &set, &children->old_mask);
+	children->gate[0] = children->gate[1] = -1;
+	children->pids = calloc(children->size, sizeof(*children->pids));
+	if (!children->pids || pipe2(children->gate, O_CLOEXEC) < 0)
 		return cli_error("cannot start workers: %s", strerror(errno));
-	for (uint32_t member = 0; member < crew->size && !failed; member++)
-		failed = spawn(crew, member);
+	for (uint32_t child = 0; child < children->size && !failed; child++)
+		failed = spawn(children, child);
 	return failed;
 }
 
-void crew_release(struct crew *crew)
+void children_release(struct children *children)
 {
 	for (int end = 0; end < 2; end++) {
-		if (crew->gate[end] >= 0)
-			close(crew->gate[end]);
-		crew->gate[end] = -1;
+		if (children->gate[end] >= 0)
+			close(children->gate[end]);
+		children->gate[end] = -1;
 	}
 }
 
@@ -104,91 +104,91 @@ static bool is_crash(int number)
 	       number == SIGFPE || number == SIGTRAP || number == SIGSYS;
 }
 
-static int member_ended(struct crew *crew, uint32_t member, int status)
+static int child_ended(struct children *children, uint32_t child, int status)
 {
-	crew->pids[member] = 0;
-	crew->running--;
+	children->pids[child] = 0;
+	children->running--;
 	if (WIFEXITED(status))
-		return WEXITSTATUS(status) ? cli_error("worker %u failed", member) : 0;
+		return WEXITSTATUS(status) ? cli_error("worker %u failed", child) : 0;
 
 	int number = WTERMSIG(status);
 
 	if (is_crash(number))
-		return cli_error("worker %u crashed: %s", member, strsignal(number));
-	if (!crew->stopping || number == SIGKILL)
-		crew->killed++;
-	return crew->stopping || stop_signal ? 0 : spawn(crew, member);
+		return cli_error("worker %u crashed: %s", child, strsignal(number));
+	if (!children->stopping || number == SIGKILL)
+		children->killed++;
+	return children->stopping || stop_signal ? 0 : spawn(children, child);
 }
 
-static int reap(struct crew *crew)
+static int reap(struct children *children)
 {
 	int failed = 0;
 	int status;
 
 	/* Bounded, since replacements may be killed as fast as they come. */
-	for (uint32_t left = crew->size; left > 0; left--) {
+	for (uint32_t left = children->size; left > 0; left--) {
 		pid_t pid = waitpid(-1, &status, WNOHANG);
 
 		if (pid <= 0)
 			break;
-		for (uint32_t member = 0; member < crew->size; member++)
-			if (crew->pids[member] == pid)
-				failed |= member_ended(crew, member, status);
+		for (uint32_t child = 0; child < children->size; child++)
+			if (children->pids[child] == pid)
+				failed |= child_ended(children, child, status);
 	}
 	return failed;
 }
 
-int crew_tend(struct crew *crew, uint64_t until_ns)
+int children_supervise(struct children *children, uint64_t until_ns)
 {
 	await_signal(until_ns);
-	return reap(crew);
+	return reap(children);
 }
 
-void crew_signal(struct crew *crew, uint32_t member, int signal_number)
+void children_signal(struct children *children, uint32_t child, int signal_number)
 {
-	if (crew->pids[member])
-		kill(crew->pids[member], signal_number);
+	if (children->pids[child])
+		kill(children->pids[child], signal_number);
 }
 
-void crew_signal_one(struct crew *crew, int signal_number, uint64_t *random)
+void children_signal_one(struct children *children, int signal_number, uint64_t *random)
 {
-	uint64_t skip = crew->running ? random_below(random, crew->running) : 0;
+	uint64_t skip = children->running ? random_below(random, children->running) : 0;
 
-	for (uint32_t member = 0; member < crew->size; member++) {
-		if (crew->pids[member] && skip-- == 0) {
-			kill(crew->pids[member], signal_number);
+	for (uint32_t child = 0; child < children->size; child++) {
+		if (children->pids[child] && skip-- == 0) {
+			kill(children->pids[child], signal_number);
 			return;
 		}
 	}
 }
 
-static void signal_all(struct crew *crew, int signal_number)
+static void signal_all(struct children *children, int signal_number)
 {
-	for (uint32_t member = 0; crew->running && member < crew->size; member++)
-		crew_signal(crew, member, signal_number);
+	for (uint32_t child = 0; children->running && child < children->size; child++)
+		children_signal(children, child, signal_number);
 }
 
-int crew_stop(struct crew *crew)
+int children_stop(struct children *children)
 {
-	uint64_t deadline = now_ns() + STOP_PATIENCE_S * NS_PER_S;
+	uint64_t deadline = now_ns() + STOP_TIMEOUT_S * NS_PER_S;
 	int failed = 0;
 
-	crew->stopping = true;
-	signal_all(crew, SIGTERM);
-	signal_all(crew, SIGCONT);
-	while (crew->running) {
-		failed |= crew_tend(crew, deadline);
-		if (crew->running && now_ns() >= deadline) {
+	children->stopping = true;
+	signal_all(children, SIGTERM);
+	signal_all(children, SIGCONT);
+	while (children->running) {
+		failed |= children_supervise(children, deadline);
+		if (children->running && now_ns() >= deadline) {
 			failed = cli_error("%u workers did not stop within %d s; killing them",
-					   crew->running, STOP_PATIENCE_S);
+					   children->running, STOP_TIMEOUT_S);
 			deadline = NEVER;
 		}
 		/* The user does not wait for workers that are stuck behind a stopped process. */
 		if (deadline == NEVER || stop_signal)
-			signal_all(crew, SIGKILL);
+			signal_all(children, SIGKILL);
 	}
-	free(crew->pids);
-	crew->pids = NULL;
-	sigprocmask(SIG_SETMASK, &crew->old_mask, NULL);
+	free(children->pids);
+	children->pids = NULL;
+	sigprocmask(SIG_SETMASK, &children->old_mask, NULL);
 	return failed;
 }

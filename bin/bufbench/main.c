@@ -39,15 +39,15 @@ static int dispatch(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 
-	struct guess guess = {.word = argv[1]};
+	struct name_lookup lookup = {.word = argv[1]};
 
 	for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
-		if (guess_matches(&guess, commands[i].name)) {
+		if (name_lookup_matches(&lookup, commands[i].name)) {
 			cli_set_command(commands[i].name);
 			return commands[i].run(argc - 1, argv + 1);
 		}
 	}
-	return guess_refuse(&guess, "command");
+	return name_lookup_error(&lookup, "command");
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,6 @@
 /* Chance, and the pace that it sets. */
-#ifndef BUFBENCH_PACE_H
-#define BUFBENCH_PACE_H
+#ifndef BUFBENCH_RANDOM_H
+#define BUFBENCH_RANDOM_H
 
 #include "bin/common/clock.h"
 

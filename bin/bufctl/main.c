@@ -29,12 +29,12 @@ static void print_help(void)
 
 static const struct command *find_command(const char *name)
 {
-	struct guess guess = {.word = name};
+	struct name_lookup lookup = {.word = name};
 
 	for (size_t i = 0; i < ARRAY_COUNT(commands); i++)
-		if (guess_matches(&guess, commands[i]->name))
+		if (name_lookup_matches(&lookup, commands[i]->name))
 			return commands[i];
-	guess_refuse(&guess, "command");
+	name_lookup_error(&lookup, "command");
 	return NULL;
 }
 

@@ -167,7 +167,7 @@ static int run_trace(const struct request *request)
 		return EXIT_FAILURE;
 	}
 	if (lz4)
-		recording.stream = frame_writer(recording.stream);
+		recording.stream = lz4_stream_writer(recording.stream);
 	fprintf(recording.stream, "# pages of %zu bytes\n", bp_page_size(request->pool));
 
 	uint64_t dropped = record(trace, &recording, duration_us);

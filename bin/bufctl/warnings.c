@@ -13,12 +13,12 @@ enum {
 	WORKER_WRITES_PERCENT = 33
 };
 
-struct audience {
+struct sink {
 	void (*visit)(const char *text, void *arg);
 	void *arg;
 };
 
-CLI_PRINTF(2) static void warn(const struct audience *audience, const char *format, ...)
+CLI_PRINTF(2) static void warn(const struct sink *sink, const char *format, ...)
 {
 	char text[PATH_MAX + 256];
 	va_list args;
@@ -26,10 +26,10 @@ CLI_PRINTF(2) static void warn(const struct audience *audience, const char *form
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	audience->visit(text, audience->arg);
+	sink->visit(text, sink->arg);
 }
 
-static void warn_of_wait(const struct audience *audience, const struct bp_thread_info *thread)
+static void warn_of_wait(const struct sink *sink, const struct bp_thread_info *thread)
 {
 	char time[FORMAT_MAX];
 	char blocker[FORMAT_MAX] = "";
@@ -38,18 +38,17 @@ static void warn_of_wait(const struct audience *audience, const struct bp_thread
 	if (thread->blocker_pid)
 		snprintf(blocker, sizeof(blocker), " behind pid %d", thread->blocker_pid);
 	if (thread->wait_path)
-		warn(audience,
-		     "pid %d has waited %s%s for page %" PRIu64 " of %s; see 'bufctl who'",
+		warn(sink, "pid %d has waited %s%s for page %" PRIu64 " of %s; see 'bufctl who'",
 		     thread->pid, time, blocker, thread->wait_page, thread->wait_path);
 	else
-		warn(audience, "pid %d has waited %s%s (%s); see 'bufctl who'", thread->pid, time,
+		warn(sink, "pid %d has waited %s%s (%s); see 'bufctl who'", thread->pid, time,
 		     blocker, thread->wait_for);
 }
 
 void each_warning(const struct snapshot *before, const struct snapshot *now,
 		  void (*visit)(const char *text, void *arg), void *arg)
 {
-	const struct audience audience = {visit, arg};
+	const struct sink sink = {visit, arg};
 	const struct bp_thread_info *waiter = snapshot_longest_wait(now);
 	uint64_t sync_errors = snapshot_value(now, "sync_errors");
 	uint64_t unwritable = snapshot_value(now, "unwritable");
@@ -57,20 +56,19 @@ void each_warning(const struct snapshot *before, const struct snapshot *now,
 	double share = percent_of(by_workers, snapshot_growth(before, now, "writes"));
 
 	if (sync_errors)
-		warn(&audience,
+		warn(&sink,
 		     "an fsync failed on %" PRIu64
 		     " file%s, and changes may be lost; see 'bufctl files'",
 		     sync_errors, plural((int64_t)sync_errors));
 	if (unwritable)
-		warn(&audience, "%" PRIu64 " dirty page%s cannot be written; see 'bufctl files'",
+		warn(&sink, "%" PRIu64 " dirty page%s cannot be written; see 'bufctl files'",
 		     unwritable, plural((int64_t)unwritable));
 	if (waiter && waiter->wait_microseconds >= LONG_WAIT_US)
-		warn_of_wait(&audience, waiter);
+		warn_of_wait(&sink, waiter);
 	if (!snapshot_value(now, "bgwriter"))
-		warn(&audience,
-		     "no bgwriter is running: nobody cleans buffers or checkpoints on time");
+		warn(&sink, "no bgwriter is running: nobody cleans buffers or checkpoints on time");
 	if (by_workers >= WORKER_WRITES_LEAST && share >= WORKER_WRITES_PERCENT)
-		warn(&audience,
+		warn(&sink,
 		     "workers did %.0f%% of the writing, to free buffers; see 'bufctl advise'",
 		     share);
 }

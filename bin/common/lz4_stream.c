@@ -8,7 +8,7 @@
 
 #define PIECE_BYTES 65536
 
-struct frame {
+struct lz4_stream {
 	FILE *under;
 	LZ4F_cctx *packer;
 	LZ4F_dctx *unpacker;
@@ -24,107 +24,107 @@ static const LZ4F_preferences_t preferences = {
 	.autoFlush = 1,
 };
 
-static struct frame *frame_new(FILE *under, size_t room)
+static struct lz4_stream *stream_new(FILE *under, size_t room)
 {
-	struct frame *frame = cli_allocated(calloc(1, sizeof(*frame) + room));
+	struct lz4_stream *lz4 = cli_allocated(calloc(1, sizeof(*lz4) + room));
 
-	frame->under = under;
-	frame->room = room;
-	return frame;
+	lz4->under = under;
+	lz4->room = room;
+	return lz4;
 }
 
-static bool emit(struct frame *frame, size_t result)
+static bool emit(struct lz4_stream *lz4, size_t result)
 {
 	if (!LZ4F_isError(result))
-		return fwrite(frame->packed, 1, result, frame->under) == result &&
-		       fflush(frame->under) == 0;
+		return fwrite(lz4->packed, 1, result, lz4->under) == result &&
+		       fflush(lz4->under) == 0;
 	errno = ENOMEM;
 	return false;
 }
 
-static bool begin(struct frame *frame)
+static bool begin(struct lz4_stream *lz4)
 {
-	if (!frame->inside)
-		frame->inside = emit(frame, LZ4F_compressBegin(frame->packer, frame->packed,
-							       frame->room, &preferences));
-	return frame->inside;
+	if (!lz4->inside)
+		lz4->inside = emit(
+			lz4, LZ4F_compressBegin(lz4->packer, lz4->packed, lz4->room, &preferences));
+	return lz4->inside;
 }
 
-static ssize_t frame_write(void *cookie, const char *data, size_t length)
+static ssize_t stream_write(void *cookie, const char *data, size_t length)
 {
-	struct frame *frame = cookie;
+	struct lz4_stream *lz4 = cookie;
 
 	for (size_t done = 0; done < length; done += PIECE_BYTES) {
 		size_t piece = length - done < PIECE_BYTES ? length - done : PIECE_BYTES;
 
-		if (!begin(frame) ||
-		    !emit(frame, LZ4F_compressUpdate(frame->packer, frame->packed, frame->room,
-						     data + done, piece, NULL)))
+		if (!begin(lz4) ||
+		    !emit(lz4, LZ4F_compressUpdate(lz4->packer, lz4->packed, lz4->room, data + done,
+						   piece, NULL)))
 			return 0;
 	}
 	return (ssize_t)length;
 }
 
-static ssize_t frame_read(void *cookie, char *data, size_t room)
+static ssize_t stream_read(void *cookie, char *data, size_t room)
 {
-	struct frame *frame = cookie;
+	struct lz4_stream *lz4 = cookie;
 
 	for (;;) {
-		if (frame->start == frame->end) {
-			frame->start = 0;
-			frame->end = fread(frame->packed, 1, frame->room, frame->under);
+		if (lz4->start == lz4->end) {
+			lz4->start = 0;
+			lz4->end = fread(lz4->packed, 1, lz4->room, lz4->under);
 		}
-		if (ferror(frame->under))
+		if (ferror(lz4->under))
 			return -1;
-		if (frame->end == 0 && !frame->inside)
+		if (lz4->end == 0 && !lz4->inside)
 			return 0;
 
-		size_t taken = frame->end - frame->start;
+		size_t taken = lz4->end - lz4->start;
 		size_t given = room;
-		size_t result = LZ4F_decompress(frame->unpacker, data, &given,
-						frame->packed + frame->start, &taken, NULL);
+		size_t result = LZ4F_decompress(lz4->unpacker, data, &given,
+						lz4->packed + lz4->start, &taken, NULL);
 
-		if (LZ4F_isError(result) || (frame->end == 0 && given == 0)) {
+		if (LZ4F_isError(result) || (lz4->end == 0 && given == 0)) {
 			errno = EBADMSG;
 			return -1;
 		}
-		frame->start += taken;
-		frame->inside = result != 0;
+		lz4->start += taken;
+		lz4->inside = result != 0;
 		if (given)
 			return (ssize_t)given;
 	}
 }
 
-static int frame_close(void *cookie)
+static int stream_close(void *cookie)
 {
-	struct frame *frame = cookie;
-	bool done = !frame->packer ||
-		    (begin(frame) && emit(frame, LZ4F_compressEnd(frame->packer, frame->packed,
-								  frame->room, NULL)));
+	struct lz4_stream *lz4 = cookie;
+	bool done = !lz4->packer ||
+		    (begin(lz4) &&
+		     emit(lz4, LZ4F_compressEnd(lz4->packer, lz4->packed, lz4->room, NULL)));
 
-	done &= fclose(frame->under) == 0;
-	LZ4F_freeCompressionContext(frame->packer);
-	LZ4F_freeDecompressionContext(frame->unpacker);
-	free(frame);
+	done &= fclose(lz4->under) == 0;
+	LZ4F_freeCompressionContext(lz4->packer);
+	LZ4F_freeDecompressionContext(lz4->unpacker);
+	free(lz4);
 	return done ? 0 : EOF;
 }
 
-FILE *frame_writer(FILE *under)
+FILE *lz4_stream_writer(FILE *under)
 {
-	struct frame *frame = frame_new(under, LZ4F_compressBound(PIECE_BYTES, &preferences));
-	cookie_io_functions_t functions = {.write = frame_write, .close = frame_close};
+	struct lz4_stream *lz4 = stream_new(under, LZ4F_compressBound(PIECE_BYTES, &preferences));
+	cookie_io_functions_t functions = {.write = stream_write, .close = stream_close};
 
-	(void)LZ4F_createCompressionContext(&frame->packer, LZ4F_VERSION);
-	cli_allocated(frame->packer);
-	return cli_allocated(fopencookie(frame, "w", functions));
+	(void)LZ4F_createCompressionContext(&lz4->packer, LZ4F_VERSION);
+	cli_allocated(lz4->packer);
+	return cli_allocated(fopencookie(lz4, "w", functions));
 }
 
-FILE *frame_reader(FILE *under)
+FILE *lz4_stream_reader(FILE *under)
 {
-	struct frame *frame = frame_new(under, PIECE_BYTES);
-	cookie_io_functions_t functions = {.read = frame_read, .close = frame_close};
+	struct lz4_stream *lz4 = stream_new(under, PIECE_BYTES);
+	cookie_io_functions_t functions = {.read = stream_read, .close = stream_close};
 
-	(void)LZ4F_createDecompressionContext(&frame->unpacker, LZ4F_VERSION);
-	cli_allocated(frame->unpacker);
-	return cli_allocated(fopencookie(frame, "r", functions));
+	(void)LZ4F_createDecompressionContext(&lz4->unpacker, LZ4F_VERSION);
+	cli_allocated(lz4->unpacker);
+	return cli_allocated(fopencookie(lz4, "r", functions));
 }

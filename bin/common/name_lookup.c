@@ -32,30 +32,30 @@ static size_t edit_distance(const char *a, const char *b)
 	return cost[rows][columns];
 }
 
-bool guess_matches(struct guess *guess, const char *name)
+bool name_lookup_matches(struct name_lookup *lookup, const char *name)
 {
-	size_t length = strlen(guess->word);
+	size_t length = strlen(lookup->word);
 
-	if (strcmp(guess->word, name) == 0)
+	if (strcmp(lookup->word, name) == 0)
 		return true;
 	if (length > WORD_MAX || strlen(name) > WORD_MAX)
 		return false;
 
-	bool begins = length >= 3 && strncmp(name, guess->word, length) == 0;
-	size_t distance = begins ? 1 : edit_distance(guess->word, name);
+	bool begins = length >= 3 && strncmp(name, lookup->word, length) == 0;
+	size_t distance = begins ? 1 : edit_distance(lookup->word, name);
 	size_t too_far = length < 5 ? 2 : 3;
 
-	if (distance < (guess->closest ? guess->distance : too_far)) {
-		guess->closest = name;
-		guess->distance = distance;
+	if (distance < (lookup->closest ? lookup->distance : too_far)) {
+		lookup->closest = name;
+		lookup->distance = distance;
 	}
 	return false;
 }
 
-int guess_refuse(const struct guess *guess, const char *kind)
+int name_lookup_error(const struct name_lookup *lookup, const char *kind)
 {
-	if (!guess->closest)
-		return cli_usage_error("unknown %s '%s'", kind, guess->word);
-	return cli_usage_error("unknown %s '%s'; did you mean '%s'?", kind, guess->word,
-			       guess->closest);
+	if (!lookup->closest)
+		return cli_usage_error("unknown %s '%s'", kind, lookup->word);
+	return cli_usage_error("unknown %s '%s'; did you mean '%s'?", kind, lookup->word,
+			       lookup->closest);
 }

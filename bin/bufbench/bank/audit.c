@@ -8,11 +8,11 @@
 #include "bin/bufbench/scratch.h"
 #include "bin/common/cli.h"
 
-#define FAULTS_SHOWN 5 /* Of each kind. */
+#define PROBLEMS_SHOWN 5 /* Of each kind. */
 #define BLOCK_RECORDS (BLOCK_BYTES / sizeof(struct history_record))
 
 /* What the history says. */
-struct books {
+struct history_sums {
 	int64_t *balances[TABLE_COUNT];
 	uint64_t last[MAX_WORKERS];  /* Each worker's latest sequence number. */
 	uint64_t found[MAX_WORKERS]; /* How many of its acknowledged transactions are there. */
@@ -27,8 +27,8 @@ static int read_block(bp_file *file, void *block, uint64_t offset)
 	return bp_pread(file, block, BLOCK_BYTES, offset) < 0 ? pool_error() : 0;
 }
 
-static bool enter_record(struct books *books, const struct bank *bank,
-			 const struct history_record *record)
+static bool add_record(struct history_sums *sums, const struct bank *bank,
+		       const struct history_record *record)
 {
 	uint32_t worker = record->worker;
 
@@ -41,16 +41,16 @@ static bool enter_record(struct books *books, const struct bank *bank,
 	uint64_t acknowledged = bank->ledger.file->entries[worker].acknowledged;
 
 	/* A worker that was killed may have committed one more than it acknowledged. */
-	if (record->sequence <= books->last[worker] || record->sequence > acknowledged + 1)
+	if (record->sequence <= sums->last[worker] || record->sequence > acknowledged + 1)
 		return false;
-	books->last[worker] = record->sequence;
-	books->found[worker] += record->sequence <= acknowledged;
+	sums->last[worker] = record->sequence;
+	sums->found[worker] += record->sequence <= acknowledged;
 	for (int table = 0; table < TABLE_COUNT; table++)
-		books->balances[table][record->rows[table]] += record->delta;
+		sums->balances[table][record->rows[table]] += record->delta;
 	return true;
 }
 
-static int read_history(struct audit *audit, struct books *books, struct bank *bank)
+static int read_history(struct audit *audit, struct history_sums *sums, struct bank *bank)
 {
 	static const struct history_record unused;
 	struct history_record block[BLOCK_RECORDS];
@@ -64,10 +64,10 @@ static int read_history(struct audit *audit, struct books *books, struct bank *b
 		for (size_t i = 0; i < BLOCK_RECORDS; i++) {
 			if (memcmp(&block[i], &unused, sizeof(unused)) == 0)
 				continue;
-			if (enter_record(books, bank, &block[i])) {
+			if (add_record(sums, bank, &block[i])) {
 				audit->records++;
 				audit->history_total += block[i].delta;
-			} else if (audit->bad_records++ < FAULTS_SHOWN) {
+			} else if (audit->bad_records++ < PROBLEMS_SHOWN) {
 				cli_warn("history: bad record at byte %" PRIu64,
 					 offset + i * sizeof(unused));
 			}
@@ -76,17 +76,18 @@ static int read_history(struct audit *audit, struct books *books, struct bank *b
 	return 0;
 }
 
-static void count_lost(struct audit *audit, const struct books *books, const struct bank *bank)
+static void count_lost(struct audit *audit, const struct history_sums *sums,
+		       const struct bank *bank)
 {
 	unsigned shown = 0;
 
 	for (uint32_t worker = 0; worker < MAX_WORKERS; worker++) {
 		uint64_t acknowledged = bank->ledger.file->entries[worker].acknowledged;
-		uint64_t lost = acknowledged - books->found[worker];
+		uint64_t lost = acknowledged - sums->found[worker];
 
 		audit->acknowledged += acknowledged;
 		audit->lost += lost;
-		if (lost && shown++ < FAULTS_SHOWN)
+		if (lost && shown++ < PROBLEMS_SHOWN)
 			cli_warn("history: %" PRIu64 " of worker %u's %" PRIu64
 				 " acknowledged transactions are lost",
 				 lost, worker, acknowledged);
@@ -107,7 +108,7 @@ static void check_row(struct audit *audit, enum bank_table table, uint32_t numbe
 
 	bool intact = memcmp(row, model, ROW_BYTES) == 0;
 
-	if ((intact && balance == expected) || audit->bad_rows++ >= FAULTS_SHOWN)
+	if ((intact && balance == expected) || audit->bad_rows++ >= PROBLEMS_SHOWN)
 		return;
 	if (intact)
 		cli_warn("%s: row %u holds %" PRId64 ", but its history adds up to %" PRId64, name,
@@ -116,7 +117,7 @@ static void check_row(struct audit *audit, enum bank_table table, uint32_t numbe
 		cli_warn("%s: row %u is missing or damaged", name, number);
 }
 
-static int check_table(struct audit *audit, const struct books *books, struct bank *bank,
+static int check_table(struct audit *audit, const struct history_sums *sums, struct bank *bank,
 		       enum bank_table table)
 {
 	unsigned char block[BLOCK_BYTES];
@@ -127,32 +128,32 @@ static int check_table(struct audit *audit, const struct books *books, struct ba
 		if (offset % BLOCK_BYTES == 0 && read_block(bank->tables[table], block, offset))
 			return 1;
 		check_row(audit, table, number, block + offset % BLOCK_BYTES,
-			  books->balances[table][number]);
+			  sums->balances[table][number]);
 	}
 	return 0;
 }
 
 int audit_run(struct audit *audit, struct bank *bank)
 {
-	struct books books = {0};
+	struct history_sums sums = {0};
 	int failed = 0;
 
 	*audit = (struct audit){0};
 	for (int table = 0; table < TABLE_COUNT && !failed; table++) {
-		books.balances[table] = calloc(bank_rows(bank, table), sizeof(int64_t));
-		if (!books.balances[table]) {
+		sums.balances[table] = calloc(bank_rows(bank, table), sizeof(int64_t));
+		if (!sums.balances[table]) {
 			cli_warn("out of memory for an audit at scale %u", bank->scale);
 			failed = 1;
 		}
 	}
 	if (!failed)
-		failed = read_history(audit, &books, bank);
+		failed = read_history(audit, &sums, bank);
 	if (!failed)
-		count_lost(audit, &books, bank);
+		count_lost(audit, &sums, bank);
 	for (int table = 0; table < TABLE_COUNT; table++) {
 		if (!failed)
-			failed = check_table(audit, &books, bank, table);
-		free(books.balances[table]);
+			failed = check_table(audit, &sums, bank, table);
+		free(sums.balances[table]);
 	}
 	return failed;
 }

@@ -1,6 +1,6 @@
 /* Checks a bank at rest against its history, and the history against the ledger. */
-#ifndef BUFBENCH_AUDIT_H
-#define BUFBENCH_AUDIT_H
+#ifndef BUFBENCH_BANK_AUDIT_H
+#define BUFBENCH_BANK_AUDIT_H
 
 #include "bank.h"
 #include "bin/common/table.h"

@@ -2,8 +2,8 @@
  * The files of the TPC-B bank. Rows never cross a block, which is the smallest page, so the files
  * suit a pool of any page size. Functions return 0, or report and return 1.
  */
-#ifndef BUFBENCH_BANK_H
-#define BUFBENCH_BANK_H
+#ifndef BUFBENCH_BANK_BANK_H
+#define BUFBENCH_BANK_BANK_H
 
 #include <assert.h>
 #include <bufpool.h>

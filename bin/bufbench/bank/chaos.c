@@ -12,15 +12,15 @@
 #include "worker.h"
 
 #define HANG_S 60
-#define LOOK_NS (100 * NS_PER_US) /* Between looks at the workers' progress. */
+#define POLL_NS (100 * NS_PER_US) /* Between looks at the workers' progress. */
 #define SHORTEST_STOP_NS (200 * NS_PER_US)
 #define LONG_STOP_NS (30 * NS_PER_MS) /* By then, waiters' naps are at their longest. */
 #define LONG_STOP_ODDS 32
 #define CHECKPOINT_ODDS 100 /* Of the writer's rounds. */
 #define TIER_OFF_ODDS 400   /* Likewise. */
-#define WRITER_DELAY_US 1000
+#define BGWRITER_DELAY_US 1000
 #define RESIZE_GAP_NS (2 * NS_PER_MS) /* At most. */
-#define BUFFERS_A_MEMBER 8	      /* No shrink leaves fewer, so that workers find a buffer. */
+#define BUFFERS_PER_CHILD 8	      /* No shrink leaves fewer, so that workers find a buffer. */
 
 /* The workers share this with the parent. */
 struct shared {
@@ -31,11 +31,11 @@ struct shared {
 
 /* After the workers, the crew has the background writer and the resizer. */
 struct chaos {
-	const struct load_plan *plan;
+	const struct driver_plan *plan;
 	bp_pool *pool;
 	struct bank *bank;
 	struct shared *shared;
-	struct crew crew;
+	struct children children;
 	uint64_t random;
 	uint64_t tier_bytes;
 	uint64_t fewest_buffers;
@@ -46,7 +46,7 @@ struct chaos {
 	uint64_t stops;
 	uint64_t longest_stop_ns;
 	struct latency resumes;
-	pid_t doomed[MAX_WORKERS + 2]; /* Killed, but perhaps not yet gone. */
+	pid_t killed_pids[MAX_WORKERS + 2]; /* Killed, but perhaps not yet gone. */
 	pid_t victim;
 	bool waiting[MAX_WORKERS]; /* For the victim. */
 };
@@ -79,7 +79,7 @@ static void note_commit(uint32_t worker, uint64_t now, void *arg)
 }
 
 /* Also brings back a tier that the last writer was killed in resizing. */
-static int shake_tier(const struct chaos *chaos, uint64_t *random)
+static int toggle_tier(const struct chaos *chaos, uint64_t *random)
 {
 	int err = random_below(random, TIER_OFF_ODDS) ? 0 : bp_resize_tier(chaos->pool, 0);
 
@@ -96,7 +96,7 @@ static int write_in_background(const struct chaos *chaos)
 	if (result < 0)
 		return pool_error();
 	/* It lives too briefly for a timed checkpoint. */
-	while (result >= 0 && !stop_signal && (result = shake_tier(chaos, &random)) == 0)
+	while (result >= 0 && !stop_signal && (result = toggle_tier(chaos, &random)) == 0)
 		result = random_below(&random, CHECKPOINT_ODDS) ? bp_writer_step(writer)
 								: bp_checkpoint(pool);
 	bp_writer_close(writer);
@@ -133,7 +133,7 @@ static int resize_at_random(const struct chaos *chaos)
 /* From a quarter of the size to twice it. */
 static int choose_sizes(struct chaos *chaos)
 {
-	uint64_t needed = BUFFERS_A_MEMBER * (chaos->plan->workers + 2);
+	uint64_t needed = BUFFERS_PER_CHILD * (chaos->plan->workers + 2);
 	uint64_t buffers;
 	uint64_t max_bytes;
 
@@ -149,16 +149,16 @@ static int choose_sizes(struct chaos *chaos)
 	return 0;
 }
 
-static int work(uint32_t member, void *arg)
+static int work(uint32_t child, void *arg)
 {
 	struct chaos *chaos = arg;
 
-	if (member == chaos->plan->workers)
+	if (child == chaos->plan->workers)
 		return write_in_background(chaos);
-	if (member > chaos->plan->workers)
+	if (child > chaos->plan->workers)
 		return resize_at_random(chaos);
 	return worker_run(chaos->bank, &(struct worker_plan){
-					       .number = member,
+					       .number = child,
 					       .seed = chaos->plan->seed,
 					       .last_sequence = NEVER,
 					       .end_ns = NEVER,
@@ -167,10 +167,10 @@ static int work(uint32_t member, void *arg)
 				       });
 }
 
-static int tend_until(struct chaos *chaos, uint64_t time_ns)
+static int supervise_until(struct chaos *chaos, uint64_t time_ns)
 {
 	do
-		if (crew_tend(&chaos->crew, time_ns) || stop_signal)
+		if (children_supervise(&chaos->children, time_ns) || stop_signal)
 			return 1;
 	while (now_ns() < time_ns);
 	return 0;
@@ -180,22 +180,22 @@ static int tend_until(struct chaos *chaos, uint64_t time_ns)
 static int await_commit(struct chaos *chaos, const _Atomic uint64_t *clock, uint64_t since_ns)
 {
 	/* Looks are counted, not timed, so that a suspended run is not taken for a hung one. */
-	for (uint64_t looks = 0; *clock <= since_ns; looks++) {
-		if (looks > HANG_S * NS_PER_S / LOOK_NS)
+	for (uint64_t polls = 0; *clock <= since_ns; polls++) {
+		if (polls > HANG_S * NS_PER_S / POLL_NS)
 			return cli_error("workers hang: no commit for over %d s", HANG_S);
-		if (tend_until(chaos, now_ns() + LOOK_NS))
+		if (supervise_until(chaos, now_ns() + POLL_NS))
 			return 1;
 	}
 	return 0;
 }
 
-static void kill_member(struct chaos *chaos, uint32_t member)
+static void kill_child(struct chaos *chaos, uint32_t child)
 {
-	chaos->doomed[member] = chaos->crew.pids[member];
+	chaos->killed_pids[child] = chaos->children.pids[child];
 	chaos->kills++;
-	chaos->bgwriter_kills += member == chaos->plan->workers;
-	chaos->resizer_kills += member > chaos->plan->workers;
-	crew_signal(&chaos->crew, member, SIGKILL);
+	chaos->bgwriter_kills += child == chaos->plan->workers;
+	chaos->resizer_kills += child > chaos->plan->workers;
+	children_signal(&chaos->children, child, SIGKILL);
 }
 
 static int note_waiter(const struct bp_thread_info *thread, void *arg)
@@ -205,8 +205,8 @@ static int note_waiter(const struct bp_thread_info *thread, void *arg)
 	if (thread->blocker_pid != chaos->victim)
 		return 0;
 	for (uint32_t worker = 0; worker < chaos->plan->workers; worker++) {
-		if (chaos->crew.pids[worker] == thread->pid &&
-		    chaos->doomed[worker] != thread->pid) {
+		if (chaos->children.pids[worker] == thread->pid &&
+		    chaos->killed_pids[worker] != thread->pid) {
 			chaos->waiting[worker] = true;
 			chaos->shared->resumed_ns[worker] = 0;
 		}
@@ -215,17 +215,17 @@ static int note_waiter(const struct bp_thread_info *thread, void *arg)
 }
 
 /* The member is stopped, so who waits for it can be seen. Nobody else is disturbed meanwhile. */
-static int kill_and_time(struct chaos *chaos, uint32_t member)
+static int kill_and_time(struct chaos *chaos, uint32_t child)
 {
 	memset(chaos->waiting, 0, sizeof(chaos->waiting));
-	chaos->victim = chaos->crew.pids[member];
+	chaos->victim = chaos->children.pids[child];
 	if (bp_threads(chaos->pool, note_waiter, chaos) < 0)
 		return pool_error();
 
 	/* Nobody sees the moment of the exit. This is earlier, so the times err long. */
 	uint64_t killed_ns = now_ns();
 
-	kill_member(chaos, member);
+	kill_child(chaos, child);
 	for (uint32_t worker = 0; worker < chaos->plan->workers; worker++) {
 		const _Atomic uint64_t *resumed_ns = &chaos->shared->resumed_ns[worker];
 
@@ -240,15 +240,15 @@ static int kill_and_time(struct chaos *chaos, uint32_t member)
 	return 0;
 }
 
-static int stop_member(struct chaos *chaos, uint32_t member, bool then_kill)
+static int stop_child(struct chaos *chaos, uint32_t child, bool then_kill)
 {
 	bool is_long = random_below(&chaos->random, LONG_STOP_ODDS) == 0;
 	uint64_t extra_ns = random_below(&chaos->random, is_long ? LONG_STOP_NS : NS_PER_MS);
 	uint64_t start = now_ns();
 
-	crew_signal(&chaos->crew, member, SIGSTOP);
+	children_signal(&chaos->children, child, SIGSTOP);
 	chaos->stops++;
-	if (tend_until(chaos, start + SHORTEST_STOP_NS + extra_ns))
+	if (supervise_until(chaos, start + SHORTEST_STOP_NS + extra_ns))
 		return 1;
 
 	uint64_t length = now_ns() - start;
@@ -256,46 +256,47 @@ static int stop_member(struct chaos *chaos, uint32_t member, bool then_kill)
 	if (length > chaos->longest_stop_ns)
 		chaos->longest_stop_ns = length;
 	if (then_kill)
-		return kill_and_time(chaos, member);
-	crew_signal(&chaos->crew, member, SIGCONT);
+		return kill_and_time(chaos, child);
+	children_signal(&chaos->children, child, SIGCONT);
 	return 0;
 }
 
 /* Of eight blows, one is a stop, two are a stop and a timed kill, and five are a sudden kill. */
-static int strike(struct chaos *chaos)
+static int inject_fault(struct chaos *chaos)
 {
-	uint32_t member = (uint32_t)random_below(&chaos->random, chaos->crew.size);
-	uint64_t blow = random_below(&chaos->random, 8);
+	uint32_t child = (uint32_t)random_below(&chaos->random, chaos->children.size);
+	uint64_t fault = random_below(&chaos->random, 8);
 
-	if (chaos->doomed[member] == chaos->crew.pids[member])
-		return tend_until(chaos, now_ns() + LOOK_NS);
-	if (blow < 3)
-		return stop_member(chaos, member, blow > 0);
-	kill_member(chaos, member);
-	if (tend_until(chaos, now_ns() + random_below(&chaos->random, NS_PER_MS)))
+	if (chaos->killed_pids[child] == chaos->children.pids[child])
+		return supervise_until(chaos, now_ns() + POLL_NS);
+	if (fault < 3)
+		return stop_child(chaos, child, fault > 0);
+	kill_child(chaos, child);
+	if (supervise_until(chaos, now_ns() + random_below(&chaos->random, NS_PER_MS)))
 		return 1;
 	/* Sometimes the next blow does not wait for the repair, and may hit the repairer. */
-	return blow == 3 ? 0 : await_commit(chaos, &chaos->shared->last_commit_ns, now_ns());
+	return fault == 3 ? 0 : await_commit(chaos, &chaos->shared->last_commit_ns, now_ns());
 }
 
-static int run_crew(struct chaos *chaos, uint64_t *elapsed_ns)
+static int run_children(struct chaos *chaos, uint64_t *elapsed_ns)
 {
-	const struct load_plan *plan = chaos->plan;
+	const struct driver_plan *plan = chaos->plan;
 
-	chaos->crew = (struct crew){.job = work, .arg = chaos, .size = (uint32_t)plan->workers + 2};
+	chaos->children =
+		(struct children){.job = work, .arg = chaos, .size = (uint32_t)plan->workers + 2};
 
-	int failed = crew_start(&chaos->crew);
+	int failed = children_start(&chaos->children);
 	uint64_t start = now_ns();
 
 	chaos->shared->last_commit_ns = start;
-	crew_release(&chaos->crew);
+	children_release(&chaos->children);
 	while (!failed && (!plan->kills || chaos->kills < plan->kills) &&
 	       (!plan->duration_ns || now_ns() - start < plan->duration_ns))
-		failed = strike(chaos);
+		failed = inject_fault(chaos);
 	/* The last blow must be survived too. */
 	failed = failed || await_commit(chaos, &chaos->shared->last_commit_ns, now_ns());
 	*elapsed_ns = now_ns() - start;
-	return crew_stop(&chaos->crew) || failed || stop_signal;
+	return children_stop(&chaos->children) || failed || stop_signal;
 }
 
 static void add_time(struct table *record, const char *key, uint64_t ns, bool known)
@@ -331,12 +332,12 @@ static int run_and_describe(struct chaos *chaos, struct table *record)
 	uint64_t elapsed_ns;
 
 	/* The interval bounds the writer's sleep, should it miss the signal to end. */
-	if (bp_set(chaos->pool, "bgwriter_delay", WRITER_DELAY_US) < 0 ||
+	if (bp_set(chaos->pool, "bgwriter_delay", BGWRITER_DELAY_US) < 0 ||
 	    bp_set(chaos->pool, "checkpoint_interval", NS_PER_S / NS_PER_US) < 0 ||
 	    bp_stat(chaos->pool, "compress_bytes", &chaos->tier_bytes) < 0 ||
 	    bp_stat(chaos->pool, "evictions", &evicted_before) < 0)
 		return pool_error();
-	if (choose_sizes(chaos) || run_crew(chaos, &elapsed_ns))
+	if (choose_sizes(chaos) || run_children(chaos, &elapsed_ns))
 		return 1;
 	if (bp_stat(chaos->pool, "evictions", &evicted) < 0 ||
 	    bp_stat(chaos->pool, "compress_hits", &tier_hits) < 0 ||
@@ -352,7 +353,8 @@ static int run_and_describe(struct chaos *chaos, struct table *record)
 	return 0;
 }
 
-int chaos_run(bp_pool *pool, struct bank *bank, const struct load_plan *plan, struct table *record)
+int chaos_run(bp_pool *pool, struct bank *bank, const struct driver_plan *plan,
+	      struct table *record)
 {
 	struct chaos chaos = {.plan = plan, .pool = pool, .bank = bank, .random = plan->seed};
 

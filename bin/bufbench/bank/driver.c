@@ -12,7 +12,7 @@
 #include "bin/common/cli.h"
 #include "worker.h"
 
-static const char *const counter_names[LOAD_COUNTERS] = {"hits", "misses", "evictions"};
+static const char *const counter_names[DRIVER_COUNTERS] = {"hits", "misses", "evictions"};
 
 /* The workers share this with the parent; the rest they inherit. */
 struct shared {
@@ -20,12 +20,12 @@ struct shared {
 	struct latency latencies[];
 };
 
-struct load {
-	const struct load_plan *plan;
+struct driver {
+	const struct driver_plan *plan;
 	bp_pool *pool;
 	struct bank *bank;
 	struct shared *shared;
-	struct crew crew;
+	struct children children;
 	uint64_t start_ns;
 	uint64_t first_sequences[MAX_WORKERS];
 	/* As of the last progress line. */
@@ -54,7 +54,7 @@ static double microseconds(uint64_t ns)
 	return (double)ns / (double)NS_PER_US;
 }
 
-static struct worker_plan plan_worker(const struct load_plan *plan, uint32_t number,
+static struct worker_plan plan_worker(const struct driver_plan *plan, uint32_t number,
 				      uint64_t acknowledged)
 {
 	return (struct worker_plan){
@@ -65,7 +65,7 @@ static struct worker_plan plan_worker(const struct load_plan *plan, uint32_t num
 	};
 }
 
-int load_run_one(struct bank *bank, uint32_t number, const struct load_plan *plan)
+int driver_run_one(struct bank *bank, uint32_t number, const struct driver_plan *plan)
 {
 	struct worker_plan mine =
 		plan_worker(plan, number, bank->ledger.file->entries[number].acknowledged);
@@ -74,41 +74,41 @@ int load_run_one(struct bank *bank, uint32_t number, const struct load_plan *pla
 	return worker_run(bank, &mine);
 }
 
-static int work(uint32_t member, void *arg)
+static int work(uint32_t child, void *arg)
 {
-	struct load *load = arg;
-	struct worker_plan mine = plan_worker(load->plan, member, load->first_sequences[member]);
+	struct driver *driver = arg;
+	struct worker_plan mine = plan_worker(driver->plan, child, driver->first_sequences[child]);
 
-	mine.gap_ns *= (double)load->plan->workers;
-	mine.end_ns = load->shared->end_ns;
-	mine.latency = &load->shared->latencies[member];
+	mine.gap_ns *= (double)driver->plan->workers;
+	mine.end_ns = driver->shared->end_ns;
+	mine.latency = &driver->shared->latencies[child];
 
-	int failed = worker_run(load->bank, &mine);
+	int failed = worker_run(driver->bank, &mine);
 
 	/* Leaving without this would count among the pool's deaths. */
-	failed |= bank_close(load->bank);
-	return bp_detach(load->pool) < 0 ? pool_error() : failed;
+	failed |= bank_close(driver->bank);
+	return bp_detach(driver->pool) < 0 ? pool_error() : failed;
 }
 
-static void show_progress(struct load *load, uint64_t now)
+static void show_progress(struct driver *driver, uint64_t now)
 {
 	struct latency_sum total;
 
-	latency_collect(&total, load->shared->latencies, load->plan->workers);
+	latency_collect(&total, driver->shared->latencies, driver->plan->workers);
 
 	struct latency_sum recent = total;
 
-	latency_subtract(&recent, &load->shown);
+	latency_subtract(&recent, &driver->shown);
 	fprintf(stderr, "progress: %.1f s, %.0f tps",
-		(double)(now - load->start_ns) / (double)NS_PER_S,
-		per_second(recent.count, now - load->shown_ns));
+		(double)(now - driver->start_ns) / (double)NS_PER_S,
+		per_second(recent.count, now - driver->shown_ns));
 	if (recent.count)
 		fprintf(stderr, ", latency p50 %.1f us, p99 %.1f us",
 			microseconds(latency_percentile(&recent, 50)),
 			microseconds(latency_percentile(&recent, 99)));
-	fprintf(stderr, ", %" PRIu64 " kills\n", load->crew.killed);
-	load->shown = total;
-	load->shown_ns = now;
+	fprintf(stderr, ", %" PRIu64 " kills\n", driver->children.killed);
+	driver->shown = total;
+	driver->shown_ns = now;
 }
 
 /* Keeps the beat, but does not make up for beats that were missed. */
@@ -120,49 +120,51 @@ static bool is_due(uint64_t *next_ns, uint64_t period_ns, uint64_t now)
 	return true;
 }
 
-static int supervise(struct load *load)
+static int supervise(struct driver *driver)
 {
-	const struct load_plan *plan = load->plan;
-	uint64_t end = load->shared->end_ns;
-	uint64_t next_progress = limit_after(load->start_ns, plan->progress_ns);
-	uint64_t next_kill = limit_after(load->start_ns, plan->kill_every_ns);
+	const struct driver_plan *plan = driver->plan;
+	uint64_t end = driver->shared->end_ns;
+	uint64_t next_progress = limit_after(driver->start_ns, plan->progress_ns);
+	uint64_t next_kill = limit_after(driver->start_ns, plan->kill_every_ns);
 	uint64_t random = plan->seed;
 
-	for (uint64_t now = load->start_ns; now < end && load->crew.running;) {
+	for (uint64_t now = driver->start_ns; now < end && driver->children.running;) {
 		if (is_due(&next_kill, plan->kill_every_ns, now))
-			crew_signal_one(&load->crew, SIGKILL, &random);
-		if (crew_tend(&load->crew, earlier(end, earlier(next_progress, next_kill))) ||
+			children_signal_one(&driver->children, SIGKILL, &random);
+		if (children_supervise(&driver->children,
+				       earlier(end, earlier(next_progress, next_kill))) ||
 		    stop_signal)
 			return 1;
 		now = now_ns();
 		if (is_due(&next_progress, plan->progress_ns, now))
-			show_progress(load, now);
+			show_progress(driver, now);
 	}
 	return 0;
 }
 
-static int run_crew(struct load *load)
+static int run_children(struct driver *driver)
 {
-	load->crew = (struct crew){.job = work, .arg = load, .size = (uint32_t)load->plan->workers};
-	for (uint32_t i = 0; i < load->crew.size; i++)
-		load->first_sequences[i] = load->bank->ledger.file->entries[i].acknowledged;
+	driver->children = (struct children){
+		.job = work, .arg = driver, .size = (uint32_t)driver->plan->workers};
+	for (uint32_t i = 0; i < driver->children.size; i++)
+		driver->first_sequences[i] = driver->bank->ledger.file->entries[i].acknowledged;
 
-	int failed = crew_start(&load->crew);
+	int failed = children_start(&driver->children);
 
 	/* The clock starts once all are there. After a failure, the end is in the past. */
-	load->start_ns = load->shown_ns = now_ns();
+	driver->start_ns = driver->shown_ns = now_ns();
 	if (!failed)
-		load->shared->end_ns = limit_after(load->start_ns, load->plan->duration_ns);
-	crew_release(&load->crew);
+		driver->shared->end_ns = limit_after(driver->start_ns, driver->plan->duration_ns);
+	children_release(&driver->children);
 	if (!failed)
-		failed = supervise(load);
-	return crew_stop(&load->crew) || failed || stop_signal;
+		failed = supervise(driver);
+	return children_stop(&driver->children) || failed || stop_signal;
 }
 
 /* Called twice, it leaves in `counters` what each grew by in between. */
-static int difference_counters(bp_pool *pool, uint64_t counters[LOAD_COUNTERS])
+static int difference_counters(bp_pool *pool, uint64_t counters[DRIVER_COUNTERS])
 {
-	for (size_t i = 0; i < LOAD_COUNTERS; i++) {
+	for (size_t i = 0; i < DRIVER_COUNTERS; i++) {
 		uint64_t value;
 
 		if (bp_stat(pool, counter_names[i], &value) < 0)
@@ -173,30 +175,31 @@ static int difference_counters(bp_pool *pool, uint64_t counters[LOAD_COUNTERS])
 	return 0;
 }
 
-int load_run(struct load_result *result, bp_pool *pool, struct bank *bank,
-	     const struct load_plan *plan)
+int driver_run(struct driver_result *result, bp_pool *pool, struct bank *bank,
+	       const struct driver_plan *plan)
 {
-	struct load load = {.plan = plan, .pool = pool, .bank = bank};
+	struct driver driver = {.plan = plan, .pool = pool, .bank = bank};
 	size_t bytes = sizeof(struct shared) + plan->workers * sizeof(struct latency);
 	uint64_t before = ledger_total(&bank->ledger);
 
-	*result = (struct load_result){0};
-	load.shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (load.shared == MAP_FAILED)
+	*result = (struct driver_result){0};
+	driver.shared =
+		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (driver.shared == MAP_FAILED)
 		return cli_error("cannot map the workers' histograms: %s", strerror(errno));
 
-	int failed = difference_counters(pool, result->counters) || run_crew(&load) ||
+	int failed = difference_counters(pool, result->counters) || run_children(&driver) ||
 		     difference_counters(pool, result->counters);
 
-	result->elapsed_ns = now_ns() - load.start_ns;
+	result->elapsed_ns = now_ns() - driver.start_ns;
 	result->transactions = ledger_total(&bank->ledger) - before;
-	result->kills = load.crew.killed;
-	latency_collect(&result->latency, load.shared->latencies, plan->workers);
-	munmap(load.shared, bytes);
+	result->kills = driver.children.killed;
+	latency_collect(&result->latency, driver.shared->latencies, plan->workers);
+	munmap(driver.shared, bytes);
 	return failed;
 }
 
-void load_describe(const struct load_result *result, struct table *record)
+void driver_describe(const struct driver_result *result, struct table *record)
 {
 	const struct latency_sum *latency = &result->latency;
 	const struct {
@@ -218,6 +221,6 @@ void load_describe(const struct load_result *result, struct table *record)
 		record_add_real(record, times[i].key,
 				latency->count ? microseconds(times[i].ns) : NAN, 1);
 	record_add_number(record, "kills", COLUMN_NUMBER, result->kills);
-	for (size_t i = 0; i < LOAD_COUNTERS; i++)
+	for (size_t i = 0; i < DRIVER_COUNTERS; i++)
 		record_add_number(record, counter_names[i], COLUMN_NUMBER, result->counters[i]);
 }

@@ -1,6 +1,6 @@
 /* The log of a durable bank. Functions return 0, or report and return 1. */
-#ifndef BUFBENCH_DURABLE_H
-#define BUFBENCH_DURABLE_H
+#ifndef BUFBENCH_BANK_DURABLE_H
+#define BUFBENCH_BANK_DURABLE_H
 
 #include "bank.h"
 

@@ -1,6 +1,6 @@
 /* A histogram of times, good to 2%, that one process adds to while others read it. */
-#ifndef BUFBENCH_LATENCY_H
-#define BUFBENCH_LATENCY_H
+#ifndef BUFBENCH_BANK_LATENCY_H
+#define BUFBENCH_BANK_LATENCY_H
 
 #include <stdatomic.h>
 #include <stddef.h>

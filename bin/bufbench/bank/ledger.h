@@ -3,8 +3,8 @@
  * it is an independent witness, and outlives any process. Functions return 0, or report and
  * return 1.
  */
-#ifndef BUFBENCH_LEDGER_H
-#define BUFBENCH_LEDGER_H
+#ifndef BUFBENCH_BANK_LEDGER_H
+#define BUFBENCH_BANK_LEDGER_H
 
 #include <stdalign.h>
 #include <stdatomic.h>

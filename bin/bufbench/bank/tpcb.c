@@ -143,7 +143,7 @@ struct tpcb {
 	uint64_t worker;
 	uint64_t log_bytes; /* 0 without --durable. */
 	struct bp_config config;
-	struct load_plan plan;
+	struct driver_plan plan;
 };
 
 static int open_bank(const struct tpcb *tpcb, struct bank *bank, bp_pool *pool, const char *dir,
@@ -182,9 +182,10 @@ static int audit_and_print(const struct tpcb *tpcb, bp_pool *pool, struct bank *
 	return audit_passed(&audit) ? status : cli_error("the audit failed");
 }
 
-static int run_load(const struct tpcb *tpcb, bp_pool *pool, struct bank *bank, struct table *record)
+static int run_workers(const struct tpcb *tpcb, bp_pool *pool, struct bank *bank,
+		       struct table *record)
 {
-	struct load_result result;
+	struct driver_result result;
 
 	if ((tpcb->given & BIT(KEY_SCALE)) && tpcb->scale != bank->scale)
 		return cli_error("the bank in %s has scale %u; leave out --scale", tpcb->dir,
@@ -193,9 +194,9 @@ static int run_load(const struct tpcb *tpcb, bp_pool *pool, struct bank *bank, s
 	record_add_number(record, "seed", COLUMN_NUMBER, tpcb->plan.seed);
 	if (tpcb->chaos)
 		return chaos_run(pool, bank, &tpcb->plan, record);
-	if (load_run(&result, pool, bank, &tpcb->plan))
+	if (driver_run(&result, pool, bank, &tpcb->plan))
 		return EXIT_FAILURE;
-	load_describe(&result, record);
+	driver_describe(&result, record);
 	return EXIT_SUCCESS;
 }
 
@@ -213,7 +214,7 @@ static int step_run(const struct tpcb *tpcb, bp_pool *pool)
 			bank_create_logged(pool, temporary, (uint32_t)tpcb->scale, tpcb->log_bytes);
 	failed = failed ||
 		 open_bank(tpcb, &bank, pool, temporary[0] ? temporary : tpcb->dir, ALL_WORKERS) ||
-		 (tpcb->step == KEY_RUN && run_load(tpcb, pool, &bank, record)) ||
+		 (tpcb->step == KEY_RUN && run_workers(tpcb, pool, &bank, record)) ||
 		 audit_and_print(tpcb, pool, &bank, record);
 	/* Before the close, which would write the pages back. */
 	failed |= scratch_dir_remove(temporary, pool);
@@ -239,7 +240,7 @@ static int step_worker(const struct tpcb *tpcb, bp_pool *pool)
 	uint32_t number = (uint32_t)tpcb->worker;
 	struct bank bank;
 	int failed = open_bank(tpcb, &bank, pool, tpcb->dir, number) ||
-		     load_run_one(&bank, number, &tpcb->plan);
+		     driver_run_one(&bank, number, &tpcb->plan);
 
 	return bank_close(&bank) || failed;
 }
@@ -282,7 +283,7 @@ static bool option_log_size(uint64_t *bytes)
 
 static bool take_option(struct tpcb *tpcb, int key)
 {
-	struct load_plan *plan = &tpcb->plan;
+	struct driver_plan *plan = &tpcb->plan;
 
 	switch (key) {
 	case KEY_INIT:

@@ -3,8 +3,8 @@
  * bufpool-log(7) walks through it. Functions return 0 or a negative errno: -EUCLEAN for a file
  * that is not a whole log, and otherwise one that bp_errmsg() describes, unless said below.
  */
-#ifndef BUFBENCH_WAL_H
-#define BUFBENCH_WAL_H
+#ifndef BUFBENCH_BANK_WAL_H
+#define BUFBENCH_BANK_WAL_H
 
 #include <bufpool.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* One client of the bank: it runs transactions, and may be killed and replaced at any moment. */
-#ifndef BUFBENCH_WORKER_H
-#define BUFBENCH_WORKER_H
+#ifndef BUFBENCH_BANK_WORKER_H
+#define BUFBENCH_BANK_WORKER_H
 
 #include "bank.h"
 #include "latency.h"

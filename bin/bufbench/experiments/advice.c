@@ -13,35 +13,36 @@
 
 /* One of two pools that differ in the setting `advice` only. */
 struct side {
-	struct cleaner cleaner;
+	struct bgwriter_thread bgwriter;
 	bp_file *file;
 	uint64_t random;
 	uint64_t cpu_ns;
 };
 
-static int open_side(struct lab *lab, const struct trial *trial, struct side *side, unsigned advice)
+static int open_side(struct harness *harness, const struct trial *trial, struct side *side,
+		     unsigned advice)
 {
-	struct rig *rig = &lab->rigs[advice];
+	struct fixture *fixture = &harness->fixtures[advice];
 	uint64_t pages = (uint64_t)FIGURE(trial, pages);
 	char name[FORMAT_MAX];
 
 	snprintf(name, sizeof(name), "%d-%u", trial->choice, advice);
-	return lab_fill(lab->dir, name, pages) ||
-	       rig_open(lab, rig, (uint64_t)FIGURE(trial, buffers), NULL) ||
-	       cli_status(bp_set(rig->pool, "advice", advice)) ||
-	       rig_file(rig, lab->dir, name, BP_RDONLY, &side->file) ||
+	return numbered_file_create(harness->dir, name, pages) ||
+	       fixture_open(harness, fixture, (uint64_t)FIGURE(trial, buffers), NULL) ||
+	       cli_status(bp_set(fixture->pool, "advice", advice)) ||
+	       fixture_file(fixture, harness->dir, name, BP_RDONLY, &side->file) ||
 	       cli_status(bp_prefetch(side->file, 0, pages)) ||
 	       pages_visit(side->file, pages, 4 * pages, &side->random) ||
-	       cleaner_start(&side->cleaner, &rig->scratch);
+	       bgwriter_thread_start(&side->bgwriter, &fixture->scratch);
 }
 
 /* Sums, not medians: the writer watches in spells, and those are what costs. */
-static int take_turns(struct lab *lab, struct trial *trial, struct side sides[2])
+static int take_turns(struct harness *harness, struct trial *trial, struct side sides[2])
 {
 	uint64_t start = now_ns();
 	uint64_t others_ns = cpu_ns() - thread_cpu_ns();
 	uint64_t gets = 0;
-	struct forecast forecast;
+	struct prediction prediction;
 
 	do {
 		for (struct side *side = sides; side < sides + 2; side++) {
@@ -53,11 +54,11 @@ static int take_turns(struct lab *lab, struct trial *trial, struct side sides[2]
 			side->cpu_ns += thread_cpu_ns() - before;
 		}
 		gets += SLICE_GETS;
-	} while (!lab->quick && now_ns() - start < COST_NS);
-	if (forecast_take(&forecast, &sides[1].cleaner))
+	} while (!harness->quick && now_ns() - start < COST_NS);
+	if (prediction_take(&prediction, &sides[1].bgwriter))
 		return 1;
 	FIGURE(trial, calls) = (double)gets;
-	FIGURE(trial, watched_gets) = forecast.count ? (double)forecast.sizes->gets : 0;
+	FIGURE(trial, watched_gets) = prediction.count ? (double)prediction.sizes->gets : 0;
 	FIGURE(trial, off_ns) = (double)sides[0].cpu_ns / (double)gets;
 	FIGURE(trial, on_ns) = (double)sides[1].cpu_ns / (double)gets;
 	FIGURE(trial, cost_percent) = 100 * (FIGURE(trial, on_ns) / FIGURE(trial, off_ns) - 1);
@@ -66,96 +67,101 @@ static int take_turns(struct lab *lab, struct trial *trial, struct side sides[2]
 	return 0;
 }
 
-static int run_cost(struct lab *lab, struct trial *trial)
+static int run_cost(struct harness *harness, struct trial *trial)
 {
 	struct side sides[2] = {{.random = 1}, {.random = 1}};
-	int failed = open_side(lab, trial, &sides[0], 0) || open_side(lab, trial, &sides[1], 1) ||
-		     take_turns(lab, trial, sides);
+	int failed = open_side(harness, trial, &sides[0], 0) ||
+		     open_side(harness, trial, &sides[1], 1) || take_turns(harness, trial, sides);
 
-	failed |= cleaner_stop(&sides[0].cleaner);
-	return cleaner_stop(&sides[1].cleaner) || failed;
+	failed |= bgwriter_thread_stop(&sides[0].bgwriter);
+	return bgwriter_thread_stop(&sides[1].bgwriter) || failed;
 }
 
-static void add_cost(struct lab *lab, const char *method, uint64_t buffers, uint64_t pages)
+static void add_cost(struct harness *harness, const char *method, uint64_t buffers, uint64_t pages)
 {
-	struct trial *trial = trial_add(lab, false);
+	struct trial *trial = trial_add(harness, false);
 
-	trial->choice = (int)lab->trial_count;
+	trial->choice = (int)harness->trial_count;
 	LABEL(trial, method) = method;
 	FIGURE(trial, buffers) = (double)buffers;
 	FIGURE(trial, pages) = (double)pages;
 }
 
 /* A pool of under 2,048 buffers samples every page. */
-static int plan_cost(struct lab *lab)
+static int plan_cost(struct harness *harness)
 {
-	uint64_t large = lab->quick ? 2048 : 16384;
+	uint64_t large = harness->quick ? 2048 : 16384;
 
-	add_cost(lab, "random", large, large);
-	add_cost(lab, "random", 1024, 1024);
-	add_cost(lab, "hot-page", 1024, 1);
+	add_cost(harness, "random", large, large);
+	add_cost(harness, "random", 1024, 1024);
+	add_cost(harness, "hot-page", 1024, 1);
 	return 0;
 }
 
 /* Runs in the first rig: once to warm it up, and once more to be measured. */
-typedef int workload(struct lab *lab);
+typedef int workload(struct harness *harness);
 
-static int run_bank(struct lab *lab)
+static int run_bank(struct harness *harness)
 {
-	struct load_plan plan = {.workers = CLIENTS, .transactions = lab->quick ? 1000 : 6000};
-	struct load_result result;
+	struct driver_plan plan = {.workers = CLIENTS,
+				   .transactions = harness->quick ? 1000 : 6000};
+	struct driver_result result;
 	struct bank bank = {0};
-	uint64_t *runs = lab->shared;
+	uint64_t *runs = harness->shared;
 
 	plan.seed = ++*runs;
 
-	int failed = bank_open(&bank, lab->rigs->pool, lab->dir, ALL_WORKERS) ||
-		     load_run(&result, lab->rigs->pool, &bank, &plan);
+	int failed = bank_open(&bank, harness->fixtures->pool, harness->dir, ALL_WORKERS) ||
+		     driver_run(&result, harness->fixtures->pool, &bank, &plan);
 
 	return bank_close(&bank) || failed;
 }
 
-static uint64_t cliff_pages(const struct lab *lab)
+static uint64_t cliff_pages(const struct harness *harness)
 {
-	return lab->quick ? 4000 : 16000;
+	return harness->quick ? 4000 : 16000;
 }
 
-static int run_loop(struct lab *lab)
+static int run_loop(struct harness *harness)
 {
 	bp_file *file;
-	int failed = rig_file(lab->rigs, lab->dir, "loop", BP_RDONLY, &file);
+	int failed = fixture_file(harness->fixtures, harness->dir, "loop", BP_RDONLY, &file);
 
-	for (uint64_t i = 0; i < CLIFF_PASSES * cliff_pages(lab) && !failed; i++)
-		failed = page_visit(file, i % cliff_pages(lab));
+	for (uint64_t i = 0; i < CLIFF_PASSES * cliff_pages(harness) && !failed; i++)
+		failed = page_visit(file, i % cliff_pages(harness));
 	return failed;
 }
 
 /* The first forecast only waits for the writer, which then has taken in the reset. */
-static int observe(struct lab *lab, struct trial *trial, workload *work, struct forecast *forecast)
+static int observe(struct harness *harness, struct trial *trial, workload *work,
+		   struct prediction *prediction)
 {
-	struct rig *rig = lab->rigs;
-	struct cleaner cleaner = {0};
-	int failed = rig_open(lab, rig, (uint64_t)FIGURE(trial, size_bytes) / LAB_PAGE, NULL) ||
-		     cleaner_start(&cleaner, &rig->scratch) || work(lab) ||
-		     trial_begin(trial, rig->pool) || forecast_take(forecast, &cleaner) ||
-		     work(lab) || trial_end(trial, rig->pool) || forecast_take(forecast, &cleaner);
+	struct fixture *fixture = harness->fixtures;
+	struct bgwriter_thread bgwriter = {0};
+	int failed = fixture_open(harness, fixture,
+				  (uint64_t)FIGURE(trial, size_bytes) / PAGE_BYTES, NULL) ||
+		     bgwriter_thread_start(&bgwriter, &fixture->scratch) || work(harness) ||
+		     trial_begin(trial, fixture->pool) || prediction_take(prediction, &bgwriter) ||
+		     work(harness) || trial_end(trial, fixture->pool) ||
+		     prediction_take(prediction, &bgwriter);
 
-	return cleaner_stop(&cleaner) || failed;
+	return bgwriter_thread_stop(&bgwriter) || failed;
 }
 
 /* One pool predicts, and each size, in eighths of that pool's, is a trial. A 0 ends the list. */
-static int predict(struct lab *lab, workload *work, uint64_t buffers, const uint64_t *eighths)
+static int predict(struct harness *harness, workload *work, uint64_t buffers,
+		   const uint64_t *eighths)
 {
 	struct trial adviser = {0};
-	struct forecast forecast;
+	struct prediction prediction;
 
-	FIGURE(&adviser, size_bytes) = (double)(buffers * LAB_PAGE);
-	if (observe(lab, &adviser, work, &forecast))
+	FIGURE(&adviser, size_bytes) = (double)(buffers * PAGE_BYTES);
+	if (observe(harness, &adviser, work, &prediction))
 		return 1;
 	for (; *eighths; eighths++) {
-		struct trial *trial = trial_add(lab, false);
-		uint64_t bytes = buffers * *eighths / 8 * LAB_PAGE;
-		const struct bp_advice *advice = forecast_for(&forecast, bytes);
+		struct trial *trial = trial_add(harness, false);
+		uint64_t bytes = buffers * *eighths / 8 * PAGE_BYTES;
+		const struct bp_advice *advice = prediction_for(&prediction, bytes);
 
 		FIGURE(trial, adviser_bytes) = FIGURE(&adviser, size_bytes);
 		FIGURE(trial, size_bytes) = (double)bytes;
@@ -164,11 +170,11 @@ static int predict(struct lab *lab, workload *work, uint64_t buffers, const uint
 	return 0;
 }
 
-static int verify(struct lab *lab, struct trial *trial, workload *work)
+static int verify(struct harness *harness, struct trial *trial, workload *work)
 {
-	struct forecast unused;
+	struct prediction unused;
 
-	if (observe(lab, trial, work, &unused))
+	if (observe(harness, trial, work, &unused))
 		return 1;
 	FIGURE(trial, miss_ratio) = 1 - FIGURE(trial, hit_percent) / 100;
 	FIGURE(trial, error_points) =
@@ -176,31 +182,32 @@ static int verify(struct lab *lab, struct trial *trial, workload *work)
 	return 0;
 }
 
-static int plan_challenge(struct lab *lab)
+static int plan_challenge(struct harness *harness)
 {
 	static const uint64_t eighths[] = {4, 16, 64, 0};
 
-	return rig_open(lab, lab->rigs, 1024, NULL) ||
-	       bank_create(lab->rigs->pool, lab->dir, lab->quick ? 1 : CHALLENGE_SCALE) ||
-	       predict(lab, run_bank, lab->quick ? 400 : 8192, eighths);
+	return fixture_open(harness, harness->fixtures, 1024, NULL) ||
+	       bank_create(harness->fixtures->pool, harness->dir,
+			   harness->quick ? 1 : CHALLENGE_SCALE) ||
+	       predict(harness, run_bank, harness->quick ? 400 : 8192, eighths);
 }
 
-static int run_challenge(struct lab *lab, struct trial *trial)
+static int run_challenge(struct harness *harness, struct trial *trial)
 {
-	return verify(lab, trial, run_bank);
+	return verify(harness, trial, run_bank);
 }
 
-static int plan_cliff(struct lab *lab)
+static int plan_cliff(struct harness *harness)
 {
 	static const uint64_t eighths[] = {1, 2, 4, 8, 12, 16, 24, 0};
 
-	return lab_fill(lab->dir, "loop", cliff_pages(lab)) ||
-	       predict(lab, run_loop, lab->quick ? 2048 : 8192, eighths);
+	return numbered_file_create(harness->dir, "loop", cliff_pages(harness)) ||
+	       predict(harness, run_loop, harness->quick ? 2048 : 8192, eighths);
 }
 
-static int run_cliff(struct lab *lab, struct trial *trial)
+static int run_cliff(struct harness *harness, struct trial *trial)
 {
-	return verify(lab, trial, run_loop);
+	return verify(harness, trial, run_loop);
 }
 
 #define COLUMNS "adviser_bytes,size_bytes,predicted_miss_ratio,miss_ratio,error_points"

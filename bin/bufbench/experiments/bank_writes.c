@@ -7,40 +7,41 @@
 #define CHALLENGE_SCALE 20
 #define WRITER_SCALE 8
 
-static int make_bank(struct lab *lab, uint32_t scale)
+static int make_bank(struct harness *harness, uint32_t scale)
 {
-	return rig_open(lab, lab->rigs, 1024, NULL) ||
-	       bank_create(lab->rigs->pool, lab->dir, lab->quick ? 1 : scale);
+	return fixture_open(harness, harness->fixtures, 1024, NULL) ||
+	       bank_create(harness->fixtures->pool, harness->dir, harness->quick ? 1 : scale);
 }
 
 /* Opens the accounts for the trial's kind of I/O, and fills the pool with them. */
-static int warm_accounts(struct lab *lab, const struct trial *trial, struct bank *bank)
+static int warm_accounts(struct harness *harness, const struct trial *trial, struct bank *bank)
 {
 	bp_file **accounts = &bank->tables[ACCOUNTS];
-	uint64_t pages = (uint64_t)bp_size(*accounts) / LAB_PAGE;
-	uint64_t buffers = (uint64_t)FIGURE(trial, size_bytes) / LAB_PAGE;
+	uint64_t pages = (uint64_t)bp_size(*accounts) / PAGE_BYTES;
+	uint64_t buffers = (uint64_t)FIGURE(trial, size_bytes) / PAGE_BYTES;
 	int failed = cli_status(bp_close(*accounts));
 
 	*accounts = NULL;
 	return failed ||
-	       rig_file(lab->rigs, lab->dir, bank_layouts[ACCOUNTS].name, BP_RDWR | trial_io(trial),
-			accounts) ||
+	       fixture_file(harness->fixtures, harness->dir, bank_layouts[ACCOUNTS].name,
+			    BP_RDWR | trial_io(trial), accounts) ||
 	       cli_status(bp_prefetch(*accounts, 0, pages < buffers ? pages : buffers));
 }
 
-static int measure(struct lab *lab, struct trial *trial, struct bank *bank, struct load_plan plan)
+static int measure(struct harness *harness, struct trial *trial, struct bank *bank,
+		   struct driver_plan plan)
 {
-	bp_pool *pool = lab->rigs->pool;
-	uint64_t buffers = (uint64_t)FIGURE(trial, size_bytes) / LAB_PAGE;
+	bp_pool *pool = harness->fixtures->pool;
+	uint64_t buffers = (uint64_t)FIGURE(trial, size_bytes) / PAGE_BYTES;
 	/* Enough to leave a small pool as dirty as it will get. */
-	struct load_plan warming = {.workers = CLIENTS,
-				    .seed = 1,
-				    .rate = plan.rate,
-				    .transactions = (buffers < 8192 ? buffers : 8192) / 2};
-	struct load_result result;
+	struct driver_plan warming = {.workers = CLIENTS,
+				      .seed = 1,
+				      .rate = plan.rate,
+				      .transactions = (buffers < 8192 ? buffers : 8192) / 2};
+	struct driver_result result;
 
-	if (load_run(&result, pool, bank, &warming) || trial_begin(trial, pool) ||
-	    load_run(&result, pool, bank, &plan) || trial_end(trial, pool))
+	if (driver_run(&result, pool, bank, &warming) || trial_begin(trial, pool) ||
+	    driver_run(&result, pool, bank, &plan) || trial_end(trial, pool))
 		return 1;
 
 	double transactions = (double)result.transactions;
@@ -54,58 +55,60 @@ static int measure(struct lab *lab, struct trial *trial, struct bank *bank, stru
 }
 
 /* A trial with a base runs at half the rate that its base just reached. */
-static int run(struct lab *lab, struct trial *trial)
+static int run(struct harness *harness, struct trial *trial)
 {
-	struct load_plan plan = {.workers = CLIENTS,
-				 .seed = 2,
-				 .transactions = lab->quick ? 500 : 0,
-				 .duration_ns = lab->quick ? 0 : 500 * NS_PER_MS,
-				 .rate = trial->base ? (uint64_t)FIGURE(trial->base, tps) / 2 + 1
-						     : 0};
-	struct cleaner cleaner = {0};
+	struct driver_plan plan = {.workers = CLIENTS,
+				   .seed = 2,
+				   .transactions = harness->quick ? 500 : 0,
+				   .duration_ns = harness->quick ? 0 : 500 * NS_PER_MS,
+				   .rate = trial->base ? (uint64_t)FIGURE(trial->base, tps) / 2 + 1
+						       : 0};
+	struct bgwriter_thread bgwriter = {0};
 	struct bank bank = {0};
-	int failed =
-		rig_open(lab, lab->rigs, (uint64_t)FIGURE(trial, size_bytes) / LAB_PAGE, NULL) ||
-		bank_open(&bank, lab->rigs->pool, lab->dir, ALL_WORKERS) ||
-		warm_accounts(lab, trial, &bank) ||
-		(FIGURE(trial, bgwriter) > 0 && cleaner_start(&cleaner, &lab->rigs->scratch)) ||
-		measure(lab, trial, &bank, plan);
+	int failed = fixture_open(harness, harness->fixtures,
+				  (uint64_t)FIGURE(trial, size_bytes) / PAGE_BYTES, NULL) ||
+		     bank_open(&bank, harness->fixtures->pool, harness->dir, ALL_WORKERS) ||
+		     warm_accounts(harness, trial, &bank) ||
+		     (FIGURE(trial, bgwriter) > 0 &&
+		      bgwriter_thread_start(&bgwriter, &harness->fixtures->scratch)) ||
+		     measure(harness, trial, &bank, plan);
 
-	failed |= cleaner_stop(&cleaner);
+	failed |= bgwriter_thread_stop(&bgwriter);
 	return bank_close(&bank) || failed;
 }
 
-static int plan_challenge(struct lab *lab)
+static int plan_challenge(struct harness *harness)
 {
-	for (int direct = 0; direct < lab->io_kinds; direct++) {
+	for (int direct = 0; direct < harness->io_kinds; direct++) {
 		for (uint64_t mib = 32; mib <= 512; mib *= 16) {
-			struct trial *trial = trial_add(lab, direct);
+			struct trial *trial = trial_add(harness, direct);
 			uint64_t buffers =
-				mib * MIB / LAB_PAGE / (lab->quick ? CHALLENGE_SCALE : 1);
+				mib * MIB / PAGE_BYTES / (harness->quick ? CHALLENGE_SCALE : 1);
 
-			FIGURE(trial, size_bytes) = (double)(buffers * LAB_PAGE);
+			FIGURE(trial, size_bytes) = (double)(buffers * PAGE_BYTES);
 			FIGURE(trial, bgwriter) = true;
 		}
 	}
-	return make_bank(lab, CHALLENGE_SCALE);
+	return make_bank(harness, CHALLENGE_SCALE);
 }
 
-static int plan_writer(struct lab *lab)
+static int plan_writer(struct harness *harness)
 {
-	uint32_t rows = (lab->quick ? 1 : WRITER_SCALE) * bank_layouts[ACCOUNTS].rows_per_branch;
-	uint64_t buffers = row_offset(ACCOUNTS, rows) / LAB_PAGE / 4;
+	uint32_t rows =
+		(harness->quick ? 1 : WRITER_SCALE) * bank_layouts[ACCOUNTS].rows_per_branch;
+	uint64_t buffers = row_offset(ACCOUNTS, rows) / PAGE_BYTES / 4;
 
-	for (int direct = 0; direct < lab->io_kinds; direct++) {
+	for (int direct = 0; direct < harness->io_kinds; direct++) {
 		for (int i = 0; i < 3; i++) {
-			struct trial *trial = trial_add(lab, direct);
+			struct trial *trial = trial_add(harness, direct);
 
 			trial->base = i ? trial - i : NULL;
 			LABEL(trial, method) = i ? "half-rate" : "top-rate";
-			FIGURE(trial, size_bytes) = (double)(buffers * LAB_PAGE);
+			FIGURE(trial, size_bytes) = (double)(buffers * PAGE_BYTES);
 			FIGURE(trial, bgwriter) = i < 2;
 		}
 	}
-	return make_bank(lab, WRITER_SCALE);
+	return make_bank(harness, WRITER_SCALE);
 }
 
 static const struct part challenge = {

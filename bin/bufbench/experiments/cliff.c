@@ -5,7 +5,7 @@
 
 #define PROCESSES 500
 #define FEW_PROCESSES 10
-#define FILE_PAGES (MIB / LAB_PAGE)
+#define FILE_PAGES (MIB / PAGE_BYTES)
 #define WARM_PASSES 3
 #define PASSES 2
 
@@ -20,7 +20,7 @@ struct barrier {
 };
 
 struct scanners {
-	struct lab *lab;
+	struct harness *harness;
 	struct trial *trial;
 	uint32_t count;
 };
@@ -29,22 +29,22 @@ struct file_name {
 	char text[16];
 };
 
-static struct file_name name_of(uint32_t member)
+static struct file_name name_of(uint32_t child)
 {
 	struct file_name name;
 
-	snprintf(name.text, sizeof(name.text), "%u", member);
+	snprintf(name.text, sizeof(name.text), "%u", child);
 	return name;
 }
 
 /* The last to arrive starts or stops the measurement. */
 static int finish_pass(const struct scanners *scanners, int pass)
 {
-	struct barrier *barrier = scanners->lab->shared;
-	bp_pool *pool = scanners->lab->rigs->pool;
+	struct barrier *barrier = scanners->harness->shared;
+	bp_pool *pool = scanners->harness->fixtures->pool;
 
 	if (++barrier->arrivals % scanners->count)
-		return lab_wait(&barrier->gates[pass % 2]);
+		return semaphore_wait(&barrier->gates[pass % 2]);
 	if ((pass == WARM_PASSES && trial_begin(scanners->trial, pool)) ||
 	    (pass == WARM_PASSES + PASSES && trial_end(scanners->trial, pool)))
 		return 1;
@@ -54,22 +54,23 @@ static int finish_pass(const struct scanners *scanners, int pass)
 }
 
 /* Among so few, the order that the scheduler happens to choose would decide the result. */
-static int await_turn(const struct scanners *scanners, uint32_t member)
+static int await_turn(const struct scanners *scanners, uint32_t child)
 {
-	struct barrier *barrier = scanners->lab->shared;
+	struct barrier *barrier = scanners->harness->shared;
 
-	return scanners->count == FEW_PROCESSES && member > 0 && lab_wait(&barrier->turns[member]);
+	return scanners->count == FEW_PROCESSES && child > 0 &&
+	       semaphore_wait(&barrier->turns[child]);
 }
 
-static void pass_turn(const struct scanners *scanners, uint32_t member)
+static void pass_turn(const struct scanners *scanners, uint32_t child)
 {
-	struct barrier *barrier = scanners->lab->shared;
+	struct barrier *barrier = scanners->harness->shared;
 
-	if (scanners->count == FEW_PROCESSES && member + 1 < FEW_PROCESSES)
-		sem_post(&barrier->turns[member + 1]);
+	if (scanners->count == FEW_PROCESSES && child + 1 < FEW_PROCESSES)
+		sem_post(&barrier->turns[child + 1]);
 }
 
-static int scan_own_file(uint32_t member, void *arg)
+static int scan_own_file(uint32_t child, void *arg)
 {
 	const struct scanners *scanners = arg;
 	bool pin = FIGURE(scanners->trial, pin) > 0;
@@ -77,15 +78,15 @@ static int scan_own_file(uint32_t member, void *arg)
 	bp_page pinned;
 	int failed = 0;
 
-	if (rig_file(scanners->lab->rigs, scanners->lab->dir, name_of(member).text,
-		     BP_RDONLY | trial_io(scanners->trial), &file) ||
+	if (fixture_file(scanners->harness->fixtures, scanners->harness->dir, name_of(child).text,
+			 BP_RDONLY | trial_io(scanners->trial), &file) ||
 	    (pin && cli_status(bp_get(file, 0, BP_PIN, &pinned))))
 		return 1;
 	for (int pass = 1; pass <= WARM_PASSES + PASSES && !failed; pass++) {
-		failed = await_turn(scanners, member);
+		failed = await_turn(scanners, child);
 		for (uint64_t number = 0; number < FILE_PAGES && !failed; number++)
 			failed = page_visit(file, number);
-		pass_turn(scanners, member);
+		pass_turn(scanners, child);
 		failed = failed || finish_pass(scanners, pass);
 	}
 	if (pin)
@@ -94,51 +95,52 @@ static int scan_own_file(uint32_t member, void *arg)
 }
 
 /* With fewer processes the pool shrinks in proportion. */
-static void add(struct lab *lab, bool direct, const char *policy, uint64_t mib, bool pin)
+static void add(struct harness *harness, bool direct, const char *policy, uint64_t mib, bool pin)
 {
-	struct trial *trial = trial_add(lab, direct);
-	uint64_t processes = lab->quick ? FEW_PROCESSES : direct ? 25 : PROCESSES;
+	struct trial *trial = trial_add(harness, direct);
+	uint64_t processes = harness->quick ? FEW_PROCESSES : direct ? 25 : PROCESSES;
 	uint64_t buffers = mib * FILE_PAGES * processes / PROCESSES;
 
 	LABEL(trial, policy) = policy;
 	FIGURE(trial, processes) = (double)processes;
 	FIGURE(trial, buffers) = (double)buffers;
-	FIGURE(trial, size_bytes) = (double)(buffers * LAB_PAGE);
+	FIGURE(trial, size_bytes) = (double)(buffers * PAGE_BYTES);
 	FIGURE(trial, pin) = pin;
 }
 
-static int plan_slope(struct lab *lab)
+static int plan_slope(struct harness *harness)
 {
 	static const uint64_t sizes[] = {32, 64, 128, 256, 384, 448, 512, 576, 1024, 2048};
 
 	for (size_t i = 0; i < 2 * ARRAY_COUNT(sizes); i++)
-		add(lab, false, "density", sizes[i / 2], i % 2);
+		add(harness, false, "density", sizes[i / 2], i % 2);
 	return 0;
 }
 
-static int plan_direct(struct lab *lab)
+static int plan_direct(struct harness *harness)
 {
 	static const uint64_t sizes[] = {256, 448, 576};
 
-	for (size_t i = 0; i < 2 * ARRAY_COUNT(sizes) && lab->io_kinds > 1; i++)
-		add(lab, true, i % 2 ? "clock" : "density", sizes[i / 2], false);
+	for (size_t i = 0; i < 2 * ARRAY_COUNT(sizes) && harness->io_kinds > 1; i++)
+		add(harness, true, i % 2 ? "clock" : "density", sizes[i / 2], false);
 	return 0;
 }
 
-static int run(struct lab *lab, struct trial *trial)
+static int run(struct harness *harness, struct trial *trial)
 {
-	struct scanners scanners = {lab, trial, (uint32_t)FIGURE(trial, processes)};
-	struct barrier *barrier = lab->shared;
+	struct scanners scanners = {harness, trial, (uint32_t)FIGURE(trial, processes)};
+	struct barrier *barrier = harness->shared;
 
-	for (uint32_t member = 0; member < scanners.count; member++)
-		if (lab_fill(lab->dir, name_of(member).text, FILE_PAGES))
+	for (uint32_t child = 0; child < scanners.count; child++)
+		if (numbered_file_create(harness->dir, name_of(child).text, FILE_PAGES))
 			return 1;
 	for (size_t i = 0; i < FEW_PROCESSES; i++)
 		sem_init(&barrier->turns[i], 1, 0);
 	sem_init(&barrier->gates[0], 1, 0);
 	sem_init(&barrier->gates[1], 1, 0);
-	return rig_open(lab, lab->rigs, (uint64_t)FIGURE(trial, buffers), LABEL(trial, policy)) ||
-	       lab_crew(lab->rigs, NULL, scanners.count, scan_own_file, &scanners);
+	return fixture_open(harness, harness->fixtures, (uint64_t)FIGURE(trial, buffers),
+			    LABEL(trial, policy)) ||
+	       parallel_run(harness->fixtures, NULL, scanners.count, scan_own_file, &scanners);
 }
 
 #define COLUMNS "size_bytes,policy,processes,pin,direct,hits,misses,seconds,hit_percent"

@@ -9,7 +9,7 @@
 
 #define TABLE_ROWS 8192
 #define INSERT_BYTES 128
-#define ROWS_PER_PAGE (LAB_PAGE / INSERT_BYTES)
+#define ROWS_PER_PAGE (PAGE_BYTES / INSERT_BYTES)
 #define TABLE_PAGES (TABLE_ROWS / ROWS_PER_PAGE)
 
 struct inserter {
@@ -37,11 +37,11 @@ static int insert(const struct inserter *inserter)
 	return failed;
 }
 
-static int run_transactions(uint32_t member, void *arg)
+static int run_transactions(uint32_t child, void *arg)
 {
 	const struct inserter *inserter = arg;
 
-	(void)member;
+	(void)child;
 	for (uint64_t i = 0; i < inserter->transactions; i++) {
 		for (uint64_t row = 0; row < inserter->rows; row++)
 			if (insert(inserter))
@@ -53,33 +53,33 @@ static int run_transactions(uint32_t member, void *arg)
 }
 
 /* The table starts in the pool, clean, whatever the pool's size. */
-static int open_table(struct rig *rig, const struct trial *trial, bp_file **table)
+static int open_table(struct fixture *fixture, const struct trial *trial, bp_file **table)
 {
 	const char *name = trial_io(trial) ? "direct" : "cached";
 
-	return lab_fill(rig->dir, name, TABLE_PAGES) ||
-	       rig_file(rig, rig->dir, name, BP_RDWR | trial_io(trial), table) ||
+	return numbered_file_create(fixture->dir, name, TABLE_PAGES) ||
+	       fixture_file(fixture, fixture->dir, name, BP_RDWR | trial_io(trial), table) ||
 	       cli_status(bp_prefetch(*table, 0, TABLE_PAGES)) || cli_status(bp_sync(*table));
 }
 
 /* With the pages of a file that is all hole, and so takes no disk. */
-static int fill_pool(struct rig *rig, uint64_t buffers)
+static int fill_pool(struct fixture *fixture, uint64_t buffers)
 {
 	char path[PATH_MAX];
 	bp_file *file;
 	bp_page page;
 
-	if (path_join(path, rig->dir, "filler"))
+	if (path_join(path, fixture->dir, "filler"))
 		return 1;
 
 	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-	int err = fd < 0 || ftruncate(fd, (off_t)(buffers * LAB_PAGE)) < 0 ? errno : 0;
+	int err = fd < 0 || ftruncate(fd, (off_t)(buffers * PAGE_BYTES)) < 0 ? errno : 0;
 
 	if (fd >= 0)
 		close(fd);
 	if (err)
 		return cli_error("cannot make %s: %s", path, strerror(err));
-	if (rig_file(rig, rig->dir, "filler", BP_RDONLY, &file))
+	if (fixture_file(fixture, fixture->dir, "filler", BP_RDONLY, &file))
 		return 1;
 	for (uint64_t i = 0; i < buffers && !stop_signal; i++) {
 		if (bp_get(file, i, BP_READ, &page) < 0)
@@ -89,28 +89,28 @@ static int fill_pool(struct rig *rig, uint64_t buffers)
 	return stop_signal != 0;
 }
 
-static int plan_size(struct lab *lab)
+static int plan_size(struct harness *harness)
 {
-	const uint64_t buffers[MAX_RIGS] = {256, 2048, lab->quick ? 8192 : 262144};
+	const uint64_t buffers[MAX_FIXTURES] = {256, 2048, harness->quick ? 8192 : 262144};
 
-	for (int rig = 0; rig < MAX_RIGS; rig++)
-		if (rig_open(lab, &lab->rigs[rig], buffers[rig], NULL) ||
-		    fill_pool(&lab->rigs[rig], buffers[rig]))
+	for (int fixture = 0; fixture < MAX_FIXTURES; fixture++)
+		if (fixture_open(harness, &harness->fixtures[fixture], buffers[fixture], NULL) ||
+		    fill_pool(&harness->fixtures[fixture], buffers[fixture]))
 			return 1;
 	/* Without fsync, with it, and with it under BP_DIRECT. */
-	for (int kind = 0; kind <= lab->io_kinds; kind++) {
+	for (int kind = 0; kind <= harness->io_kinds; kind++) {
 		for (int each = 0; each < 2; each++) {
 			/* A round does a share of the rows where each waits for the disk. */
-			int rows = !(each && kind) || lab->published ? TABLE_ROWS
-				   : lab->quick			     ? 16
-								     : 64;
+			int rows = !(each && kind) || harness->published ? TABLE_ROWS
+				   : harness->quick			 ? 16
+									 : 64;
 
-			for (int rig = 0; rig < MAX_RIGS; rig++) {
-				struct trial *trial = trial_add(lab, kind == 2);
+			for (int fixture = 0; fixture < MAX_FIXTURES; fixture++) {
+				struct trial *trial = trial_add(harness, kind == 2);
 
-				trial->choice = rig;
-				trial->base = trial - rig;
-				FIGURE(trial, buffers) = (double)buffers[rig];
+				trial->choice = fixture;
+				trial->base = trial - fixture;
+				FIGURE(trial, buffers) = (double)buffers[fixture];
 				FIGURE(trial, fsync) = kind > 0;
 				FIGURE(trial, rows) = rows;
 				FIGURE(trial, commits) = each ? rows : 1;
@@ -120,17 +120,17 @@ static int plan_size(struct lab *lab)
 	return 0;
 }
 
-static int run_size(struct lab *lab, struct trial *trial)
+static int run_size(struct harness *harness, struct trial *trial)
 {
-	struct rig *rig = &lab->rigs[trial->choice];
+	struct fixture *fixture = &harness->fixtures[trial->choice];
 	double rows = FIGURE(trial, rows);
 	struct inserter inserter = {.transactions = (uint64_t)FIGURE(trial, commits),
 				    .rows = (uint64_t)(rows / FIGURE(trial, commits)),
 				    .fsync = FIGURE(trial, fsync) > 0,
-				    .next_row = lab->shared};
+				    .next_row = harness->shared};
 
-	if (open_table(rig, trial, &inserter.table) || trial_begin(trial, rig->pool) ||
-	    run_transactions(0, &inserter) || trial_end(trial, rig->pool))
+	if (open_table(fixture, trial, &inserter.table) || trial_begin(trial, fixture->pool) ||
+	    run_transactions(0, &inserter) || trial_end(trial, fixture->pool))
 		return 1;
 	FIGURE(trial, row_us) = FIGURE(trial, seconds) * 1e6 / rows;
 	FIGURE(trial, row_without_fsync_us) =
@@ -138,30 +138,30 @@ static int run_size(struct lab *lab, struct trial *trial)
 	return cli_status(bp_close(inserter.table));
 }
 
-static int plan_group(struct lab *lab)
+static int plan_group(struct harness *harness)
 {
-	for (int direct = 0; direct < lab->io_kinds; direct++) {
+	for (int direct = 0; direct < harness->io_kinds; direct++) {
 		for (int processes = 1; processes <= 16; processes *= 4) {
-			struct trial *trial = trial_add(lab, direct);
+			struct trial *trial = trial_add(harness, direct);
 
 			FIGURE(trial, processes) = processes;
-			FIGURE(trial, commits) = processes * (lab->quick ? 16 : 64);
+			FIGURE(trial, commits) = processes * (harness->quick ? 16 : 64);
 		}
 	}
-	return rig_open(lab, lab->rigs, 2048, NULL);
+	return fixture_open(harness, harness->fixtures, 2048, NULL);
 }
 
-static int run_group(struct lab *lab, struct trial *trial)
+static int run_group(struct harness *harness, struct trial *trial)
 {
 	double commits = FIGURE(trial, commits);
 	struct inserter inserter = {.transactions = (uint64_t)(commits / FIGURE(trial, processes)),
 				    .rows = 1,
 				    .fsync = true,
-				    .next_row = lab->shared};
+				    .next_row = harness->shared};
 
-	if (open_table(lab->rigs, trial, &inserter.table) ||
-	    lab_crew(lab->rigs, trial, (uint32_t)FIGURE(trial, processes), run_transactions,
-		     &inserter))
+	if (open_table(harness->fixtures, trial, &inserter.table) ||
+	    parallel_run(harness->fixtures, trial, (uint32_t)FIGURE(trial, processes),
+			 run_transactions, &inserter))
 		return 1;
 	FIGURE(trial, commits_per_fsync) = commits / FIGURE(trial, fsyncs);
 	FIGURE(trial, tps) = commits / FIGURE(trial, seconds);

@@ -8,9 +8,9 @@
 
 #include "harness.h"
 
-#define MAX_PAGES (1024 * MIB / LAB_PAGE)
-#define QUICK_PAGES (4 * MIB / LAB_PAGE)
-#define MIN_PAGES (2 * MIB / LAB_PAGE)
+#define MAX_PAGES (1024 * MIB / PAGE_BYTES)
+#define QUICK_PAGES (4 * MIB / PAGE_BYTES)
+#define MIN_PAGES (2 * MIB / PAGE_BYTES)
 #define GETS 20000
 #define QUICK_GETS 1000
 #define BUFFER_SHARE 16 /* Of the memory, beside a tier. */
@@ -27,7 +27,7 @@ static uint64_t digest(const char *data)
 {
 	uint64_t sum = 0;
 
-	for (size_t at = 0; at < LAB_PAGE; at += LAB_PAGE / 8) {
+	for (size_t at = 0; at < PAGE_BYTES; at += PAGE_BYTES / 8) {
 		uint64_t word;
 
 		memcpy(&word, data + at, sizeof(word));
@@ -36,41 +36,42 @@ static uint64_t digest(const char *data)
 	return sum;
 }
 
-static int copy_pages(const struct lab *lab, FILE *from, FILE *to)
+static int copy_pages(const struct harness *harness, FILE *from, FILE *to)
 {
-	static char page[LAB_PAGE];
-	uint64_t limit = lab->quick ? QUICK_PAGES : MAX_PAGES;
+	static char page[PAGE_BYTES];
+	uint64_t limit = harness->quick ? QUICK_PAGES : MAX_PAGES;
 
 	copy.pages = 0;
-	while (copy.pages < limit && !stop_signal && fread(page, LAB_PAGE, 1, from) == 1 &&
-	       fwrite(page, LAB_PAGE, 1, to) == 1)
+	while (copy.pages < limit && !stop_signal && fread(page, PAGE_BYTES, 1, from) == 1 &&
+	       fwrite(page, PAGE_BYTES, 1, to) == 1)
 		copy.digests[copy.pages++] = digest(page);
 	if (stop_signal)
 		return 1;
 	if (ferror(from))
-		return cli_error("cannot read %s: %s", lab->input, strerror(errno));
+		return cli_error("cannot read %s: %s", harness->input, strerror(errno));
 	/* Or the kernel would write it during a measurement. */
 	if (ferror(to) || fflush(to) != 0 || fdatasync(fileno(to)) < 0)
-		return cli_error("cannot write in %s: %s", lab->dir, strerror(errno));
-	return copy.pages < MIN_PAGES ? cli_error("%s is too short: it must have 2 MiB", lab->input)
-				      : 0;
+		return cli_error("cannot write in %s: %s", harness->dir, strerror(errno));
+	return copy.pages < MIN_PAGES
+		       ? cli_error("%s is too short: it must have 2 MiB", harness->input)
+		       : 0;
 }
 
 /* The original stays out of the pools, and may lie on any file system. */
-static int copy_input(const struct lab *lab)
+static int copy_input(const struct harness *harness)
 {
 	char path[PATH_MAX];
 
-	if (path_join(path, lab->dir, COPY_NAME))
+	if (path_join(path, harness->dir, COPY_NAME))
 		return 1;
 
-	FILE *from = fopen(lab->input, "rbe");
+	FILE *from = fopen(harness->input, "rbe");
 
 	if (!from)
-		return cli_error("cannot open %s: %s", lab->input, strerror(errno));
+		return cli_error("cannot open %s: %s", harness->input, strerror(errno));
 
 	FILE *to = fopen(path, "wbe");
-	int failed = to ? copy_pages(lab, from, to)
+	int failed = to ? copy_pages(harness, from, to)
 			: cli_error("cannot make %s: %s", path, strerror(errno));
 
 	if (to)
@@ -79,14 +80,14 @@ static int copy_input(const struct lab *lab)
 	return failed;
 }
 
-static void add_pair(struct lab *lab, bool direct, uint64_t percent)
+static void add_pair(struct harness *harness, bool direct, uint64_t percent)
 {
 	uint64_t memory = copy.pages * percent / 100;
 	uint64_t few = memory / BUFFER_SHARE;
 	const struct trial *base = NULL;
 
 	for (int with_tier = 0; with_tier <= 1; with_tier++) {
-		struct trial *trial = trial_add(lab, direct);
+		struct trial *trial = trial_add(harness, direct);
 		uint64_t buffers = !with_tier		  ? memory
 				   : few > FEWEST_BUFFERS ? few
 							  : FEWEST_BUFFERS;
@@ -95,21 +96,21 @@ static void add_pair(struct lab *lab, bool direct, uint64_t percent)
 		trial->base = base;
 		FIGURE(trial, memory_percent) = (double)percent;
 		FIGURE(trial, buffers) = (double)buffers;
-		FIGURE(trial, size_bytes) = (double)(buffers * LAB_PAGE);
-		FIGURE(trial, compress_bytes) = (double)((memory - buffers) * LAB_PAGE);
-		FIGURE(trial, pages) = lab->quick ? QUICK_GETS : GETS;
+		FIGURE(trial, size_bytes) = (double)(buffers * PAGE_BYTES);
+		FIGURE(trial, compress_bytes) = (double)((memory - buffers) * PAGE_BYTES);
+		FIGURE(trial, pages) = harness->quick ? QUICK_GETS : GETS;
 	}
 }
 
-static int plan(struct lab *lab)
+static int plan(struct harness *harness)
 {
 	static const uint64_t percents[] = {25, 50, 100};
 
-	if (copy_input(lab))
+	if (copy_input(harness))
 		return 1;
-	for (int direct = lab->io_kinds - 1; direct >= 0; direct--)
+	for (int direct = harness->io_kinds - 1; direct >= 0; direct--)
 		for (size_t i = 0; i < ARRAY_COUNT(percents); i++)
-			add_pair(lab, direct, percents[i]);
+			add_pair(harness, direct, percents[i]);
 	return 0;
 }
 
@@ -140,19 +141,20 @@ static int read_at_random(bp_file *file, uint64_t gets, uint64_t seed)
 	return 0;
 }
 
-static int run(struct lab *lab, struct trial *trial)
+static int run(struct harness *harness, struct trial *trial)
 {
 	uint64_t gets = (uint64_t)FIGURE(trial, pages);
 	uint64_t ratio;
 	bp_file *file;
 
-	if (rig_open(lab, lab->rigs, (uint64_t)FIGURE(trial, buffers), NULL))
+	if (fixture_open(harness, harness->fixtures, (uint64_t)FIGURE(trial, buffers), NULL))
 		return 1;
 
-	bp_pool *pool = lab->rigs->pool;
+	bp_pool *pool = harness->fixtures->pool;
 
 	if (cli_status(bp_resize_tier(pool, (uint64_t)FIGURE(trial, compress_bytes))) ||
-	    rig_file(lab->rigs, lab->dir, COPY_NAME, BP_RDONLY | trial_io(trial), &file) ||
+	    fixture_file(harness->fixtures, harness->dir, COPY_NAME, BP_RDONLY | trial_io(trial),
+			 &file) ||
 	    warm_up(file) || read_at_random(file, gets, 1) || trial_begin(trial, pool) ||
 	    read_at_random(file, gets, 2) || trial_end(trial, pool) ||
 	    cli_status(bp_stat(pool, "compress_ratio_percent", &ratio)))

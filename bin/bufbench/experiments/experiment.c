@@ -52,7 +52,7 @@ struct run {
 	const struct experiment *experiment;
 	const char *only; /* The name of a part, or NULL. */
 	bool json;
-	struct lab lab;
+	struct harness harness;
 	struct report report;
 	double samples[MAX_TRIALS][FIGURE_COUNT][MAX_ROUNDS];
 	struct figures rows[MAX_TRIALS];
@@ -60,7 +60,7 @@ struct run {
 
 struct shared {
 	struct trial trials[MAX_TRIALS];
-	max_align_t bytes[LAB_SHARED_BYTES / sizeof(max_align_t)];
+	max_align_t bytes[TRIAL_SHARED_BYTES / sizeof(max_align_t)];
 };
 
 static void print_help(void)
@@ -115,8 +115,8 @@ static int compare_samples(const void *left, const void *right)
 
 static void take_medians(struct run *run, enum figure compared, unsigned rounds)
 {
-	for (size_t i = 0; i < run->lab.trial_count; i++) {
-		const struct trial *trial = &run->lab.trials[i];
+	for (size_t i = 0; i < run->harness.trial_count; i++) {
+		const struct trial *trial = &run->harness.trials[i];
 		struct figures *row = &run->rows[i];
 
 		*row = trial->figures;
@@ -127,64 +127,65 @@ static void take_medians(struct run *run, enum figure compared, unsigned rounds)
 		if (trial->base)
 			row->number[FIG_relative] =
 				row->number[compared] /
-				run->rows[trial->base - run->lab.trials].number[compared];
+				run->rows[trial->base - run->harness.trials].number[compared];
 	}
 }
 
 /* The trials take turns, so that a slow spell of the machine falls on all of them. */
 static int run_rounds(struct run *run, const struct part *part, unsigned rounds)
 {
-	struct lab *lab = &run->lab;
+	struct harness *harness = &run->harness;
 
-	for (size_t done = 0; done < rounds * lab->trial_count; done++) {
-		size_t i = done % lab->trial_count;
+	for (size_t done = 0; done < rounds * harness->trial_count; done++) {
+		size_t i = done % harness->trial_count;
 
-		show_progress(run, part, done, rounds * lab->trial_count);
-		memset(lab->shared, 0, LAB_SHARED_BYTES);
-		if (stop_signal || part->run(lab, &lab->trials[i]))
+		show_progress(run, part, done, rounds * harness->trial_count);
+		memset(harness->shared, 0, TRIAL_SHARED_BYTES);
+		if (stop_signal || part->run(harness, &harness->trials[i]))
 			return 1;
 		for (size_t figure = 0; figure < FIGURE_COUNT; figure++)
-			run->samples[i][figure][done / lab->trial_count] =
-				lab->trials[i].figures.number[figure];
+			run->samples[i][figure][done / harness->trial_count] =
+				harness->trials[i].figures.number[figure];
 	}
 	return 0;
 }
 
 static int run_part(struct run *run, const struct part *part)
 {
-	struct lab *lab = &run->lab;
-	unsigned rounds = lab->quick || lab->published ? 1 : part->rounds;
+	struct harness *harness = &run->harness;
+	unsigned rounds = harness->quick || harness->published ? 1 : part->rounds;
 
 	if (rounds > MAX_ROUNDS)
 		abort();
-	lab->trial_count = 0;
+	harness->trial_count = 0;
 	show_progress(run, part, 0, 0);
 
-	int failed = part->plan(lab) || run_rounds(run, part, rounds);
+	int failed = part->plan(harness) || run_rounds(run, part, rounds);
 
-	for (size_t i = 0; i < MAX_RIGS; i++)
-		failed |= rig_close(&lab->rigs[i]);
+	for (size_t i = 0; i < MAX_FIXTURES; i++)
+		failed |= fixture_close(&harness->fixtures[i]);
 	clear_progress();
-	if (failed || lab->trial_count == 0)
+	if (failed || harness->trial_count == 0)
 		return failed;
 	take_medians(run, part->section.bar, rounds);
-	return report_section(&run->report, &part->section, run->rows, lab->trial_count);
+	return report_section(&run->report, &part->section, run->rows, harness->trial_count);
 }
 
-static int probe_direct(struct lab *lab)
+static int probe_direct(struct harness *harness)
 {
 	char path[PATH_MAX];
 
-	if (path_join(path, lab->dir, "probe"))
+	if (path_join(path, harness->dir, "probe"))
 		return 1;
 
 	int fd = open(path, O_RDWR | O_CREAT | O_DIRECT | O_CLOEXEC, 0600);
 
 	if (fd < 0 && errno != EINVAL)
 		return cli_error("cannot make %s: %s", path, strerror(errno));
-	lab->io_kinds = fd < 0 ? 1 : 2;
+	harness->io_kinds = fd < 0 ? 1 : 2;
 	if (fd < 0)
-		cli_warn("%s has no direct I/O, so those rows are left out; try --dir", lab->dir);
+		cli_warn("%s has no direct I/O, so those rows are left out; try --dir",
+			 harness->dir);
 	else
 		close(fd);
 	return 0;
@@ -198,7 +199,7 @@ static bool is_chosen(const struct run *run, const struct part *part)
 static int run_experiment(struct run *run)
 {
 	const struct part *const *parts = run->experiment->parts;
-	struct lab *lab = &run->lab;
+	struct harness *harness = &run->harness;
 	char columns[2048] = "part";
 	bool any = false;
 
@@ -216,16 +217,16 @@ static int run_experiment(struct run *run)
 
 	if (shared == MAP_FAILED)
 		return cli_error("cannot map memory for the workers: %s", strerror(errno));
-	lab->trials = shared->trials;
-	lab->shared = shared->bytes;
+	harness->trials = shared->trials;
+	harness->shared = shared->bytes;
 	if (run->json)
 		report_open_json(&run->report, run->experiment->name, columns);
 
-	int failed = scratch_dir_make(lab->dir, lab->parent) || probe_direct(lab);
+	int failed = scratch_dir_make(harness->dir, harness->parent) || probe_direct(harness);
 
 	for (size_t i = 0; parts[i] && !failed; i++)
 		failed = is_chosen(run, parts[i]) && run_part(run, parts[i]);
-	failed |= scratch_dir_remove(lab->dir, NULL);
+	failed |= scratch_dir_remove(harness->dir, NULL);
 	munmap(shared, sizeof(*shared));
 	return report_close(&run->report, failed);
 }
@@ -237,7 +238,7 @@ int experiment_main(int argc, char **argv)
 	for (int key; (key = cli_next_option(argc, argv, options)) != -1;) {
 		switch (key) {
 		case KEY_DIR:
-			if (!option_dir(optarg, &run.lab.parent))
+			if (!option_dir(optarg, &run.harness.parent))
 				return EXIT_USAGE;
 			break;
 		case KEY_JSON:
@@ -247,12 +248,12 @@ int experiment_main(int argc, char **argv)
 			run.only = optarg;
 			break;
 		case KEY_QUICK:
-			run.lab.quick = true;
-			run.lab.published = false;
+			run.harness.quick = true;
+			run.harness.published = false;
 			break;
 		case KEY_PUBLISHED:
-			run.lab.published = true;
-			run.lab.quick = false;
+			run.harness.published = true;
+			run.harness.quick = false;
 			break;
 		case 'h':
 			print_help();
@@ -264,13 +265,13 @@ int experiment_main(int argc, char **argv)
 	if (optind == argc)
 		return cli_usage_error("the name of an experiment is missing");
 
-	struct guess guess = {.word = argv[optind]};
+	struct name_lookup lookup = {.word = argv[optind]};
 
 	for (size_t i = 0; i < ARRAY_COUNT(experiments); i++)
-		if (guess_matches(&guess, experiments[i].name))
+		if (name_lookup_matches(&lookup, experiments[i].name))
 			run.experiment = &experiments[i];
 	if (!run.experiment)
-		return guess_refuse(&guess, "experiment");
+		return name_lookup_error(&lookup, "experiment");
 
 	int operands = run.experiment->parts == compress_parts ? 2 : 1;
 
@@ -278,6 +279,6 @@ int experiment_main(int argc, char **argv)
 		return cli_usage_error("FILE is missing: give real data, such as a tar archive");
 	if (argc - optind > operands)
 		return cli_usage_error("unexpected argument '%s'", argv[optind + operands]);
-	run.lab.input = argv[optind + 1];
+	run.harness.input = argv[optind + 1];
 	return run_experiment(&run);
 }

@@ -13,12 +13,12 @@
 
 #define FILL_PAGES 16
 
-struct trial *trial_add(struct lab *lab, bool direct)
+struct trial *trial_add(struct harness *harness, bool direct)
 {
-	if (lab->trial_count == MAX_TRIALS)
+	if (harness->trial_count == MAX_TRIALS)
 		abort();
 
-	struct trial *trial = &lab->trials[lab->trial_count++];
+	struct trial *trial = &harness->trials[harness->trial_count++];
 
 	*trial = (struct trial){0};
 	for (size_t i = 0; i < FIGURE_COUNT; i++)
@@ -73,52 +73,54 @@ int trial_end(struct trial *trial, bp_pool *pool)
 	FIGURE(trial, hit_percent) =
 		100 * FIGURE(trial, hits) / (FIGURE(trial, hits) + FIGURE(trial, misses));
 	FIGURE(trial, mib_per_second) =
-		FIGURE(trial, pages) * (double)LAB_PAGE / (double)MIB / FIGURE(trial, seconds);
+		FIGURE(trial, pages) * (double)PAGE_BYTES / (double)MIB / FIGURE(trial, seconds);
 	return stop_signal != 0;
 }
 
-int rig_open(struct lab *lab, struct rig *rig, uint64_t buffers, const char *policy)
+int fixture_open(struct harness *harness, struct fixture *fixture, uint64_t buffers,
+		 const char *policy)
 {
 	struct bp_config config = {.struct_size = sizeof(config),
-				   .size_bytes = buffers * LAB_PAGE,
-				   .page_size = LAB_PAGE,
+				   .size_bytes = buffers * PAGE_BYTES,
+				   .page_size = PAGE_BYTES,
 				   .policy = policy};
-	int failed = rig_close(rig) || scratch_dir_make(rig->dir, lab->parent) ||
-		     scratch_pool_open(&rig->scratch, NULL, &config);
+	int failed = fixture_close(fixture) || scratch_dir_make(fixture->dir, harness->parent) ||
+		     scratch_pool_open(&fixture->scratch, NULL, &config);
 
-	rig->pool = rig->scratch.pool;
+	fixture->pool = fixture->scratch.pool;
 	return failed;
 }
 
-int rig_close(struct rig *rig)
+int fixture_close(struct fixture *fixture)
 {
-	int failed = scratch_dir_remove(rig->dir, rig->pool);
+	int failed = scratch_dir_remove(fixture->dir, fixture->pool);
 
-	failed |= scratch_pool_close(&rig->scratch);
-	*rig = (struct rig){0};
+	failed |= scratch_pool_close(&fixture->scratch);
+	*fixture = (struct fixture){0};
 	return failed;
 }
 
-int rig_file(struct rig *rig, const char *dir, const char *name, unsigned flags, bp_file **file)
+int fixture_file(struct fixture *fixture, const char *dir, const char *name, unsigned flags,
+		 bp_file **file)
 {
 	char path[PATH_MAX];
 
-	return path_join(path, dir, name) || cli_status(bp_open(rig->pool, path, flags, file));
+	return path_join(path, dir, name) || cli_status(bp_open(fixture->pool, path, flags, file));
 }
 
-void page_stamp(void *data, uint64_t number)
+void page_set_number(void *data, uint64_t number)
 {
 	memcpy(data, &number, sizeof(number));
 }
 
 int page_verify(const void *data, uint64_t number)
 {
-	uint64_t stamp;
+	uint64_t found;
 
-	memcpy(&stamp, data, sizeof(stamp));
-	if (stamp == number)
+	memcpy(&found, data, sizeof(found));
+	if (found == number)
 		return stop_signal != 0;
-	return cli_error("page %" PRIu64 " has the contents of page %" PRIu64, number, stamp);
+	return cli_error("page %" PRIu64 " has the contents of page %" PRIu64, number, found);
 }
 
 int page_visit(bp_file *file, uint64_t number)
@@ -151,15 +153,16 @@ int page_change(bp_page *page)
 }
 
 /* Returns 0 or an errno. */
-static int write_stamped(int fd, uint64_t pages)
+static int write_numbered(int fd, uint64_t pages)
 {
-	static char piece[FILL_PAGES * LAB_PAGE];
+	static char piece[FILL_PAGES * PAGE_BYTES];
 
 	for (uint64_t first = 0; first < pages && !stop_signal; first += FILL_PAGES) {
-		size_t bytes = (pages - first < FILL_PAGES ? pages - first : FILL_PAGES) * LAB_PAGE;
+		size_t bytes =
+			(pages - first < FILL_PAGES ? pages - first : FILL_PAGES) * PAGE_BYTES;
 
 		for (uint64_t i = 0; i < FILL_PAGES; i++)
-			page_stamp(piece + i * LAB_PAGE, first + i);
+			page_set_number(piece + i * PAGE_BYTES, first + i);
 		for (size_t done = 0; done < bytes;) {
 			ssize_t written = write(fd, piece + done, bytes - done);
 
@@ -172,7 +175,7 @@ static int write_stamped(int fd, uint64_t pages)
 	return !stop_signal && fdatasync(fd) < 0 ? errno : 0;
 }
 
-int lab_fill(const char *dir, const char *name, uint64_t pages)
+int numbered_file_create(const char *dir, const char *name, uint64_t pages)
 {
 	char path[PATH_MAX];
 
@@ -180,7 +183,7 @@ int lab_fill(const char *dir, const char *name, uint64_t pages)
 		return 1;
 
 	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	int err = fd < 0 ? errno : write_stamped(fd, pages);
+	int err = fd < 0 ? errno : write_numbered(fd, pages);
 
 	if (fd >= 0)
 		close(fd);
@@ -189,38 +192,38 @@ int lab_fill(const char *dir, const char *name, uint64_t pages)
 	return err && err != EEXIST ? cli_error("cannot write %s: %s", path, strerror(err)) : 0;
 }
 
-struct errand {
+struct child_job {
 	bp_pool *pool;
-	int (*job)(uint32_t member, void *arg);
+	int (*job)(uint32_t child, void *arg);
 	void *arg;
 };
 
-static int run_errand(uint32_t member, void *arg)
+static int run_child_job(uint32_t child, void *arg)
 {
-	const struct errand *errand = arg;
-	int failed = errand->job(member, errand->arg);
+	const struct child_job *child_job = arg;
+	int failed = child_job->job(child, child_job->arg);
 
 	/* To be stopped is no failure of the member's. */
-	return cli_status(bp_detach(errand->pool)) || (failed && !stop_signal);
+	return cli_status(bp_detach(child_job->pool)) || (failed && !stop_signal);
 }
 
-int lab_crew(struct rig *rig, struct trial *trial, uint32_t size,
-	     int (*job)(uint32_t member, void *arg), void *arg)
+int parallel_run(struct fixture *fixture, struct trial *trial, uint32_t size,
+		 int (*job)(uint32_t child, void *arg), void *arg)
 {
-	struct errand errand = {rig->pool, job, arg};
-	struct crew crew = {.job = run_errand, .arg = &errand, .size = size};
-	int failed = crew_start(&crew) || (trial && trial_begin(trial, rig->pool));
+	struct child_job child_job = {fixture->pool, job, arg};
+	struct children children = {.job = run_child_job, .arg = &child_job, .size = size};
+	int failed = children_start(&children) || (trial && trial_begin(trial, fixture->pool));
 
-	crew_release(&crew);
-	while (!failed && crew.running) {
-		failed = crew_tend(&crew, NEVER) || stop_signal;
-		if (!failed && crew.killed)
+	children_release(&children);
+	while (!failed && children.running) {
+		failed = children_supervise(&children, NEVER) || stop_signal;
+		if (!failed && children.killed)
 			failed = cli_error("a worker was killed, which spoils the measurement");
 	}
-	return crew_stop(&crew) || failed || (trial && trial_end(trial, rig->pool));
+	return children_stop(&children) || failed || (trial && trial_end(trial, fixture->pool));
 }
 
-int lab_wait(sem_t *semaphore)
+int semaphore_wait(sem_t *semaphore)
 {
 	/* The limit is for a signal that comes just before the wait. */
 	while (!stop_signal) {

@@ -3,8 +3,8 @@
  * table, and runs them in turns, for some rounds. Functions return 0; or 1, after a report or with
  * stop_signal set.
  */
-#ifndef BUFBENCH_LAB_H
-#define BUFBENCH_LAB_H
+#ifndef BUFBENCH_EXPERIMENTS_HARNESS_H
+#define BUFBENCH_EXPERIMENTS_HARNESS_H
 
 #include <semaphore.h>
 
@@ -13,14 +13,14 @@
 #include "bin/common/cli.h"
 #include "report.h"
 
-#define LAB_PAGE ((uint64_t)DEFAULT_PAGE_SIZE)
+#define PAGE_BYTES ((uint64_t)DEFAULT_PAGE_SIZE)
 #define MIB (UINT64_C(1) << 20)
 #define MAX_TRIALS 32
-#define MAX_RIGS 3
-#define LAB_SHARED_BYTES (128 << 10)
+#define MAX_FIXTURES 3
+#define TRIAL_SHARED_BYTES (128 << 10)
 
 /* A private pool, and a folder whose files go unwritten when the pool does. */
-struct rig {
+struct fixture {
 	struct scratch_pool scratch;
 	bp_pool *pool;
 	char dir[PATH_MAX];
@@ -38,24 +38,24 @@ struct trial {
 #define FIGURE(trial, name) ((trial)->figures.number[FIG_##name])
 #define LABEL(trial, name) ((trial)->figures.text[FIG_##name])
 
-struct lab {
+struct harness {
 	bool quick;
-	bool published;		   /* Never both. */
-	int io_kinds;		   /* 2, or 1 where the file system refuses BP_DIRECT. */
-	const char *parent;	   /* Of the folders, or NULL. */
-	const char *input;	   /* The user's file, for an experiment that takes one. */
-	char dir[PATH_MAX];	   /* Lasts for the experiment. */
-	struct rig rigs[MAX_RIGS]; /* They last for a part, at most. */
+	bool published;	    /* Never both. */
+	int io_kinds;	    /* 2, or 1 where the file system refuses BP_DIRECT. */
+	const char *parent; /* Of the folders, or NULL. */
+	const char *input;  /* The user's file, for an experiment that takes one. */
+	char dir[PATH_MAX]; /* Lasts for the experiment. */
+	struct fixture fixtures[MAX_FIXTURES]; /* They last for a part, at most. */
 	struct trial *trials;
 	size_t trial_count;
-	void *shared; /* LAB_SHARED_BYTES for a trial and its children, zeroed for each run. */
+	void *shared; /* TRIAL_SHARED_BYTES for a trial and its children, zeroed for each run. */
 };
 
 struct part {
 	struct section section;
 	unsigned rounds; /* Each figure is the median of so many runs; at another scale, of one. */
-	int (*plan)(struct lab *lab);
-	int (*run)(struct lab *lab, struct trial *trial);
+	int (*plan)(struct harness *harness);
+	int (*run)(struct harness *harness, struct trial *trial);
 };
 
 /* Each list ends with a NULL. */
@@ -68,7 +68,7 @@ extern const struct part *const compress_parts[];
 extern const struct part *const resize_parts[];
 extern const struct part *const advice_parts[];
 
-struct trial *trial_add(struct lab *lab, bool direct);
+struct trial *trial_add(struct harness *harness, bool direct);
 /* BP_DIRECT or 0. */
 unsigned trial_io(const struct trial *trial);
 /* Between them they take the time, this process's CPU time and the pool's counters. */
@@ -76,14 +76,16 @@ int trial_begin(struct trial *trial, bp_pool *pool);
 int trial_end(struct trial *trial, bp_pool *pool);
 
 /* Closes what the rig was before. A NULL policy is the default. */
-int rig_open(struct lab *lab, struct rig *rig, uint64_t buffers, const char *policy);
-int rig_close(struct rig *rig);
+int fixture_open(struct harness *harness, struct fixture *fixture, uint64_t buffers,
+		 const char *policy);
+int fixture_close(struct fixture *fixture);
 /* Opens a file of `dir`, until the rig or the process ends. */
-int rig_file(struct rig *rig, const char *dir, const char *name, unsigned flags, bp_file **file);
+int fixture_file(struct fixture *fixture, const char *dir, const char *name, unsigned flags,
+		 bp_file **file);
 
 /* Unless it is there, stores a file whose pages each begin with their number, past any pool. */
-int lab_fill(const char *dir, const char *name, uint64_t pages);
-void page_stamp(void *data, uint64_t number);
+int numbered_file_create(const char *dir, const char *name, uint64_t pages);
+void page_set_number(void *data, uint64_t number);
 int page_verify(const void *data, uint64_t number);
 /* Gets, verifies and puts a page of such a file. */
 int page_visit(bp_file *file, uint64_t number);
@@ -93,10 +95,10 @@ int pages_visit(bp_file *file, uint64_t pages, uint64_t gets, uint64_t *random);
 int page_change(bp_page *page);
 
 /* Runs the job in so many processes, to the end. Times it in `trial`, unless that is NULL. */
-int lab_crew(struct rig *rig, struct trial *trial, uint32_t size,
-	     int (*job)(uint32_t member, void *arg), void *arg);
+int parallel_run(struct fixture *fixture, struct trial *trial, uint32_t size,
+		 int (*job)(uint32_t child, void *arg), void *arg);
 /* For a semaphore in shared memory. */
-int lab_wait(sem_t *semaphore);
+int semaphore_wait(sem_t *semaphore);
 /* The CPU time of this process, and of this thread. */
 uint64_t cpu_ns(void);
 uint64_t thread_cpu_ns(void);

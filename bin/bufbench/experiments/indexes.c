@@ -26,23 +26,23 @@ static struct {
 	uint64_t index_pages[INDEXES];
 } files;
 
-static int open_files(struct lab *lab, unsigned io)
+static int open_files(struct harness *harness, unsigned io)
 {
-	struct rig *rig = lab->rigs;
-	uint64_t divisor = lab->quick ? QUICK_DIVISOR : 1;
+	struct fixture *fixture = harness->fixtures;
+	uint64_t divisor = harness->quick ? QUICK_DIVISOR : 1;
 
 	files.table_pages = TABLE_PAGES / divisor;
-	if (rig_open(lab, rig, BUFFERS / divisor, NULL) ||
-	    lab_fill(rig->dir, "table", files.table_pages) ||
-	    rig_file(rig, rig->dir, "table", BP_RDONLY | io, &files.table))
+	if (fixture_open(harness, fixture, BUFFERS / divisor, NULL) ||
+	    numbered_file_create(fixture->dir, "table", files.table_pages) ||
+	    fixture_file(fixture, fixture->dir, "table", BP_RDONLY | io, &files.table))
 		return 1;
 	for (int i = 0; i < INDEXES; i++) {
 		char name[32];
 
 		snprintf(name, sizeof(name), "index%d", i);
 		files.index_pages[i] = (INDEX_PAGES + (uint64_t)i) / INDEXES / divisor;
-		if (lab_fill(rig->dir, name, files.index_pages[i]) ||
-		    rig_file(rig, rig->dir, name, BP_RDWR | io, &files.indexes[i]))
+		if (numbered_file_create(fixture->dir, name, files.index_pages[i]) ||
+		    fixture_file(fixture, fixture->dir, name, BP_RDWR | io, &files.indexes[i]))
 			return 1;
 	}
 	return 0;
@@ -99,46 +99,46 @@ static int find_default(const struct bp_setting_info *setting, void *value)
 	return 0;
 }
 
-static int plan(struct lab *lab, enum workload workload, bool direct, int rows)
+static int plan(struct harness *harness, enum workload workload, bool direct, int rows)
 {
 	uint64_t preferences[] = {0, 0, 200, 1000, 10000};
 	/* The disk is slow, so it gets none and the default only. */
 	size_t count = direct ? 2 : ARRAY_COUNT(preferences);
 
-	if (open_files(lab, direct ? BP_DIRECT : 0) ||
-	    cli_status(bp_settings(lab->rigs->pool, find_default, &preferences[1])))
+	if (open_files(harness, direct ? BP_DIRECT : 0) ||
+	    cli_status(bp_settings(harness->fixtures->pool, find_default, &preferences[1])))
 		return 1;
 	for (size_t policy = 0; policy < ARRAY_COUNT(policies); policy++) {
 		for (size_t i = 0; i < count; i++) {
-			struct trial *trial = trial_add(lab, direct);
+			struct trial *trial = trial_add(harness, direct);
 
 			trial->choice = workload;
 			LABEL(trial, policy) = policies[policy];
 			FIGURE(trial, clean_preference) = (double)preferences[i];
-			FIGURE(trial, rows) = lab->quick ? rows / QUICK_DIVISOR : rows;
+			FIGURE(trial, rows) = harness->quick ? rows / QUICK_DIVISOR : rows;
 		}
 	}
 	return 0;
 }
 
-static int plan_update(struct lab *lab)
+static int plan_update(struct harness *harness)
 {
-	return plan(lab, UPDATE, false, lab->published ? 100000 : 200);
+	return plan(harness, UPDATE, false, harness->published ? 100000 : 200);
 }
 
-static int plan_mixed(struct lab *lab)
+static int plan_mixed(struct harness *harness)
 {
-	return plan(lab, MIXED, false, 1000);
+	return plan(harness, MIXED, false, 1000);
 }
 
-static int plan_direct(struct lab *lab)
+static int plan_direct(struct harness *harness)
 {
-	return lab->io_kinds > 1 && plan(lab, MIXED, true, 100);
+	return harness->io_kinds > 1 && plan(harness, MIXED, true, 100);
 }
 
-static int run(struct lab *lab, struct trial *trial)
+static int run(struct harness *harness, struct trial *trial)
 {
-	bp_pool *pool = lab->rigs->pool;
+	bp_pool *pool = harness->fixtures->pool;
 	uint64_t rows = (uint64_t)FIGURE(trial, rows);
 	uint64_t warm_up = rows < 1000 ? rows : 1000;
 

@@ -23,7 +23,7 @@ enum method {
 	BY_FSTAT
 };
 
-struct tally {
+struct totals {
 	_Atomic uint64_t cpu_ns;
 	_Atomic uint64_t wrong_lengths;
 	_Atomic uint64_t system_calls;
@@ -31,14 +31,14 @@ struct tally {
 	_Atomic bool trapped;
 	_Atomic uint8_t claims[MAX_APPENDS]; /* How often each page was handed out. */
 };
-_Static_assert(sizeof(struct tally) <= LAB_SHARED_BYTES, "the tally fits");
+_Static_assert(sizeof(struct totals) <= TRIAL_SHARED_BYTES, "the totals fit");
 
 struct growing {
 	bp_file *file;
 	int fd;
 	enum method method;
 	uint64_t turns; /* For each process. */
-	struct tally *tally;
+	struct totals *totals;
 };
 
 static int64_t ask(const struct growing *growing)
@@ -59,25 +59,25 @@ static int append(const struct growing *growing)
 	if (bp_append(growing->file, &page) < 0)
 		return pool_error();
 	if (page.number < MAX_APPENDS)
-		growing->tally->claims[page.number]++;
+		growing->totals->claims[page.number]++;
 	/* The page counts at once, before anybody commits it. */
-	if (bp_size(growing->file) < (int64_t)((page.number + 1) * LAB_PAGE))
-		growing->tally->wrong_lengths++;
-	page_stamp(page.data, page.number);
+	if (bp_size(growing->file) < (int64_t)((page.number + 1) * PAGE_BYTES))
+		growing->totals->wrong_lengths++;
+	page_set_number(page.data, page.number);
 	bp_put(&page);
 	return stop_signal != 0;
 }
 
 /* One more member than those who ask makes the file grow meanwhile. */
-static int ask_or_grow(uint32_t member, void *arg)
+static int ask_or_grow(uint32_t child, void *arg)
 {
 	const struct growing *growing = arg;
-	struct tally *tally = growing->tally;
+	struct totals *totals = growing->totals;
 	uint64_t start = cpu_ns();
 	int64_t last = 0;
 
-	if (member == PROCESSES) {
-		for (; tally->finished < PROCESSES; sleep_until(now_ns() + NS_PER_MS))
+	if (child == PROCESSES) {
+		for (; totals->finished < PROCESSES; sleep_until(now_ns() + NS_PER_MS))
 			if (append(growing))
 				return 1;
 		return 0;
@@ -86,24 +86,24 @@ static int ask_or_grow(uint32_t member, void *arg)
 		int64_t length = ask(growing);
 
 		if (length < last)
-			tally->wrong_lengths++;
+			totals->wrong_lengths++;
 		last = length;
 	}
-	tally->cpu_ns += cpu_ns() - start;
-	tally->finished++;
+	totals->cpu_ns += cpu_ns() - start;
+	totals->finished++;
 	return 0;
 }
 
-static struct tally *trap_tally;
+static struct totals *trap_totals;
 
 static void count_trap(int number)
 {
 	(void)number;
-	trap_tally->system_calls++;
+	trap_totals->system_calls++;
 }
 
 /* The kernel turns each system call of this process into a signal, for the rest of its life. */
-static int count_system_calls(uint32_t member, void *arg)
+static int count_system_calls(uint32_t child, void *arg)
 {
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -115,27 +115,27 @@ static int count_system_calls(uint32_t member, void *arg)
 	struct sock_fprog program = {ARRAY_COUNT(filter), filter};
 	const struct growing *growing = arg;
 
-	(void)member;
-	trap_tally = growing->tally;
+	(void)child;
+	trap_totals = growing->totals;
 	sigaction(SIGSYS, &(struct sigaction){.sa_handler = count_trap}, NULL);
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
 	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
 		return 0;
 	for (int i = 0; i < TRAPPED_CALLS; i++)
 		(void)ask(growing);
-	trap_tally->trapped = true;
+	trap_totals->trapped = true;
 	return (int)syscall(SYS_exit_group, 0);
 }
 
-static int plan_ask(struct lab *lab)
+static int plan_ask(struct harness *harness)
 {
 	static const char *const names[] = {"bp_size", "lseek", "fstat"};
 
 	for (int method = BY_POOL; method <= BY_FSTAT; method++) {
-		struct trial *trial = trial_add(lab, false);
+		struct trial *trial = trial_add(harness, false);
 
 		trial->choice = method;
-		trial->base = lab->trials;
+		trial->base = harness->trials;
 		LABEL(trial, method) = names[method];
 		FIGURE(trial, processes) = PROCESSES;
 		FIGURE(trial, calls) = TRAPPED_CALLS;
@@ -143,75 +143,77 @@ static int plan_ask(struct lab *lab)
 	return 0;
 }
 
-static int open_growing(struct lab *lab, const struct trial *trial, struct growing *growing)
+static int open_growing(struct harness *harness, const struct trial *trial, struct growing *growing)
 {
-	growing->tally = lab->shared;
-	return rig_open(lab, lab->rigs, lab->quick ? 256 : 2048, NULL) ||
-	       rig_file(lab->rigs, lab->rigs->dir, "growing", BP_RDWR | BP_CREATE | trial_io(trial),
-			&growing->file);
+	growing->totals = harness->shared;
+	return fixture_open(harness, harness->fixtures, harness->quick ? 256 : 2048, NULL) ||
+	       fixture_file(harness->fixtures, harness->fixtures->dir, "growing",
+			    BP_RDWR | BP_CREATE | trial_io(trial), &growing->file);
 }
 
-static int run_ask(struct lab *lab, struct trial *trial)
+static int run_ask(struct harness *harness, struct trial *trial)
 {
-	struct growing growing = {.method = trial->choice, .turns = lab->quick ? 5000 : 200000};
+	struct growing growing = {.method = trial->choice, .turns = harness->quick ? 5000 : 200000};
 	char path[PATH_MAX];
 
-	if (open_growing(lab, trial, &growing) || path_join(path, lab->rigs->dir, "growing"))
+	if (open_growing(harness, trial, &growing) ||
+	    path_join(path, harness->fixtures->dir, "growing"))
 		return 1;
 	growing.fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (growing.fd < 0)
 		return cli_error("cannot open %s: %s", path, strerror(errno));
 
-	struct tally *tally = growing.tally;
-	int failed = lab_crew(lab->rigs, trial, PROCESSES + 1, ask_or_grow, &growing) ||
-		     lab_crew(lab->rigs, NULL, 1, count_system_calls, &growing);
+	struct totals *totals = growing.totals;
+	int failed = parallel_run(harness->fixtures, trial, PROCESSES + 1, ask_or_grow, &growing) ||
+		     parallel_run(harness->fixtures, NULL, 1, count_system_calls, &growing);
 
 	close(growing.fd);
-	FIGURE(trial, call_ns) = (double)tally->cpu_ns / (double)(PROCESSES * growing.turns);
-	FIGURE(trial, system_calls) = tally->trapped ? (double)tally->system_calls : NAN;
-	FIGURE(trial, wrong_lengths) = (double)tally->wrong_lengths;
+	FIGURE(trial, call_ns) = (double)totals->cpu_ns / (double)(PROCESSES * growing.turns);
+	FIGURE(trial, system_calls) = totals->trapped ? (double)totals->system_calls : NAN;
+	FIGURE(trial, wrong_lengths) = (double)totals->wrong_lengths;
 	return failed;
 }
 
-static int plan_append(struct lab *lab)
+static int plan_append(struct harness *harness)
 {
-	for (int direct = 0; direct < lab->io_kinds; direct++) {
+	for (int direct = 0; direct < harness->io_kinds; direct++) {
 		for (int processes = 1; processes <= PROCESSES; processes *= 4) {
-			struct trial *trial = trial_add(lab, direct);
+			struct trial *trial = trial_add(harness, direct);
 
 			FIGURE(trial, processes) = processes;
-			FIGURE(trial, pages) = lab->quick ? 512 : MAX_APPENDS / (direct ? 2 : 1);
+			FIGURE(trial, pages) =
+				harness->quick ? 512 : MAX_APPENDS / (direct ? 2 : 1);
 		}
 	}
 	return 0;
 }
 
-static int append_many(uint32_t member, void *arg)
+static int append_many(uint32_t child, void *arg)
 {
 	const struct growing *growing = arg;
 
-	(void)member;
+	(void)child;
 	for (uint64_t i = 0; i < growing->turns; i++)
 		if (append(growing))
 			return 1;
 	return 0;
 }
 
-static int run_append(struct lab *lab, struct trial *trial)
+static int run_append(struct harness *harness, struct trial *trial)
 {
 	uint64_t pages = (uint64_t)FIGURE(trial, pages);
 	uint32_t processes = (uint32_t)FIGURE(trial, processes);
 	struct growing growing = {.turns = pages / processes};
 	uint64_t repeated = 0;
 
-	if (open_growing(lab, trial, &growing) ||
-	    lab_crew(lab->rigs, trial, processes, append_many, &growing))
+	if (open_growing(harness, trial, &growing) ||
+	    parallel_run(harness->fixtures, trial, processes, append_many, &growing))
 		return 1;
 	for (uint64_t i = 0; i < pages; i++)
-		repeated += growing.tally->claims[i] > 1;
-	growing.tally->wrong_lengths += bp_size(growing.file) != (int64_t)(pages * LAB_PAGE);
+		repeated += growing.totals->claims[i] > 1;
+	growing.totals->wrong_lengths += bp_size(growing.file) != (int64_t)(pages * PAGE_BYTES);
 	FIGURE(trial, repeated_pages) = (double)repeated;
-	FIGURE(trial, wrong_lengths) = (double)growing.tally->wrong_lengths;
+	FIGURE(trial, wrong_lengths) = (double)growing.totals->wrong_lengths;
 	return 0;
 }
 

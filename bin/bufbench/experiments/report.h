@@ -1,6 +1,6 @@
 /* The figures that experiments give, and their tables. */
-#ifndef BUFBENCH_REPORT_H
-#define BUFBENCH_REPORT_H
+#ifndef BUFBENCH_EXPERIMENTS_REPORT_H
+#define BUFBENCH_EXPERIMENTS_REPORT_H
 
 #include "bin/common/table.h"
 

@@ -22,7 +22,7 @@ struct window {
 };
 
 /* The worker and the resizer share this. The sums are over all the resizes of a trial. */
-struct scene {
+struct progress {
 	sem_t go;
 	sem_t over;
 	_Atomic bool resized;
@@ -31,19 +31,19 @@ struct scene {
 	uint64_t misses;
 };
 
-struct cast {
-	struct lab *lab;
+struct resize_job {
+	struct harness *harness;
 	const struct trial *trial;
 	bp_file *hot;
 };
 
-static uint64_t scaled(const struct lab *lab, uint64_t amount)
+static uint64_t scaled(const struct harness *harness, uint64_t amount)
 {
-	return lab->quick ? amount / QUICK_SHARE : amount;
+	return harness->quick ? amount / QUICK_SHARE : amount;
 }
 
 /* Where that fails, or there is one processor only, the scheduler decides. */
-static void keep_to_processor(uint32_t nth)
+static void set_affinity(uint32_t nth)
 {
 	cpu_set_t set;
 
@@ -60,14 +60,16 @@ static void keep_to_processor(uint32_t nth)
 }
 
 /* Works from `start` until the resize is over and the window has that length. */
-static int watch(const struct cast *cast, struct window *window, uint64_t start, uint64_t least_ns)
+static int watch(const struct resize_job *resize_job, struct window *window, uint64_t start,
+		 uint64_t least_ns)
 {
-	const struct scene *scene = cast->lab->shared;
+	const struct progress *progress = resize_job->harness->shared;
 	uint64_t random = start;
 
 	for (bool last = false; !last;) {
-		last = scene->resized && window->ns >= least_ns;
-		if (pages_visit(cast->hot, scaled(cast->lab, HOT_PAGES), BATCH, &random))
+		last = progress->resized && window->ns >= least_ns;
+		if (pages_visit(resize_job->hot, scaled(resize_job->harness, HOT_PAGES), BATCH,
+				&random))
 			return 1;
 
 		uint64_t length = now_ns() - start;
@@ -81,65 +83,67 @@ static int watch(const struct cast *cast, struct window *window, uint64_t start,
 	return 0;
 }
 
-static int work(const struct cast *cast)
+static int work(const struct resize_job *resize_job)
 {
-	struct lab *lab = cast->lab;
-	struct scene *scene = lab->shared;
+	struct harness *harness = resize_job->harness;
+	struct progress *progress = harness->shared;
 	uint64_t random = 1;
 	uint64_t misses;
 
-	if (pages_visit(cast->hot, scaled(lab, HOT_PAGES), scaled(lab, WARM_GETS), &random) ||
-	    cli_status(bp_stats_reset(lab->rigs->pool)))
+	if (pages_visit(resize_job->hot, scaled(harness, HOT_PAGES), scaled(harness, WARM_GETS),
+			&random) ||
+	    cli_status(bp_stats_reset(harness->fixtures->pool)))
 		return 1;
 
 	uint64_t start = now_ns();
 
-	sem_post(&scene->go);
-	if (watch(cast, &scene->during, start, 0) ||
-	    watch(cast, &scene->quiet, now_ns(), scene->during.ns) ||
-	    cli_status(bp_stat(lab->rigs->pool, "misses", &misses)))
+	sem_post(&progress->go);
+	if (watch(resize_job, &progress->during, start, 0) ||
+	    watch(resize_job, &progress->quiet, now_ns(), progress->during.ns) ||
+	    cli_status(bp_stat(harness->fixtures->pool, "misses", &misses)))
 		return 1;
-	scene->misses += misses;
-	sem_post(&scene->over);
+	progress->misses += misses;
+	sem_post(&progress->over);
 	return 0;
 }
 
-static int act(uint32_t member, void *arg)
+static int work_or_resize(uint32_t child, void *arg)
 {
-	const struct cast *cast = arg;
-	struct scene *scene = cast->lab->shared;
+	const struct resize_job *resize_job = arg;
+	struct progress *progress = resize_job->harness->shared;
 
-	keep_to_processor(member);
-	if (member == 0)
-		return work(cast);
-	if (lab_wait(&scene->go) ||
-	    cli_status(bp_resize(cast->lab->rigs->pool, (int64_t)FIGURE(cast->trial, size_bytes), 0,
-				 NULL, NULL)))
+	set_affinity(child);
+	if (child == 0)
+		return work(resize_job);
+	if (semaphore_wait(&progress->go) ||
+	    cli_status(bp_resize(resize_job->harness->fixtures->pool,
+				 (int64_t)FIGURE(resize_job->trial, size_bytes), 0, NULL, NULL)))
 		return 1;
-	scene->resized = true;
+	progress->resized = true;
 	/* Its exit would disturb the quiet window. */
-	return lab_wait(&scene->over);
+	return semaphore_wait(&progress->over);
 }
 
-static int load(struct lab *lab, const char *name, uint64_t pages, bp_file **file)
+static int warm_file(struct harness *harness, const char *name, uint64_t pages, bp_file **file)
 {
-	return rig_file(lab->rigs, lab->dir, name, BP_RDONLY, file) ||
+	return fixture_file(harness->fixtures, harness->dir, name, BP_RDONLY, file) ||
 	       cli_status(bp_prefetch(*file, 0, pages));
 }
 
 /* The worker's pages come in last, so they lie in the buffers that a shrink takes away. */
-static int resize_once(struct lab *lab, struct trial *trial)
+static int resize_once(struct harness *harness, struct trial *trial)
 {
-	uint64_t buffers = (uint64_t)FIGURE(trial, from_bytes) / LAB_PAGE;
-	uint64_t hot_pages = scaled(lab, HOT_PAGES);
-	struct cast cast = {.lab = lab, .trial = trial};
-	struct scene *scene = lab->shared;
+	uint64_t buffers = (uint64_t)FIGURE(trial, from_bytes) / PAGE_BYTES;
+	uint64_t hot_pages = scaled(harness, HOT_PAGES);
+	struct resize_job resize_job = {.harness = harness, .trial = trial};
+	struct progress *progress = harness->shared;
 	bp_file *cold;
 
-	scene->resized = false;
-	return rig_open(lab, lab->rigs, buffers, NULL) ||
-	       load(lab, "cold", buffers - hot_pages, &cold) ||
-	       load(lab, "hot", hot_pages, &cast.hot) || lab_crew(lab->rigs, NULL, 2, act, &cast);
+	progress->resized = false;
+	return fixture_open(harness, harness->fixtures, buffers, NULL) ||
+	       warm_file(harness, "cold", buffers - hot_pages, &cold) ||
+	       warm_file(harness, "hot", hot_pages, &resize_job.hot) ||
+	       parallel_run(harness->fixtures, NULL, 2, work_or_resize, &resize_job);
 }
 
 static double rate_of(const struct window *window)
@@ -148,76 +152,77 @@ static double rate_of(const struct window *window)
 }
 
 /* It has its own rounds, since a median would hide the longest pause. */
-static int run_live(struct lab *lab, struct trial *trial)
+static int run_live(struct harness *harness, struct trial *trial)
 {
-	struct scene *scene = lab->shared;
-	unsigned resizes = lab->quick ? 1 : RESIZES;
+	struct progress *progress = harness->shared;
+	unsigned resizes = harness->quick ? 1 : RESIZES;
 	uint64_t size;
 
-	sem_init(&scene->go, 1, 0);
-	sem_init(&scene->over, 1, 0);
+	sem_init(&progress->go, 1, 0);
+	sem_init(&progress->over, 1, 0);
 	for (unsigned i = 0; i < resizes; i++)
-		if (resize_once(lab, trial))
+		if (resize_once(harness, trial))
 			return 1;
-	if (bp_stat(lab->rigs->pool, "size_bytes", &size) < 0)
+	if (bp_stat(harness->fixtures->pool, "size_bytes", &size) < 0)
 		return pool_error();
 	FIGURE(trial, size_bytes) = (double)size;
-	FIGURE(trial, seconds) = (double)scene->during.ns / (double)NS_PER_S / resizes;
-	FIGURE(trial, misses) = (double)scene->misses;
-	FIGURE(trial, longest_pause_us) = (double)scene->during.longest_ns / (double)NS_PER_US;
-	FIGURE(trial, quiet_pause_us) = (double)scene->quiet.longest_ns / (double)NS_PER_US;
-	FIGURE(trial, gets_per_second) = rate_of(&scene->during);
-	FIGURE(trial, rate_percent) = 100 * rate_of(&scene->during) / rate_of(&scene->quiet);
+	FIGURE(trial, seconds) = (double)progress->during.ns / (double)NS_PER_S / resizes;
+	FIGURE(trial, misses) = (double)progress->misses;
+	FIGURE(trial, longest_pause_us) = (double)progress->during.longest_ns / (double)NS_PER_US;
+	FIGURE(trial, quiet_pause_us) = (double)progress->quiet.longest_ns / (double)NS_PER_US;
+	FIGURE(trial, gets_per_second) = rate_of(&progress->during);
+	FIGURE(trial, rate_percent) = 100 * rate_of(&progress->during) / rate_of(&progress->quiet);
 	return 0;
 }
 
-static struct trial *add(struct lab *lab, const char *method, uint64_t from, uint64_t to)
+static struct trial *add(struct harness *harness, const char *method, uint64_t from, uint64_t to)
 {
-	struct trial *trial = trial_add(lab, false);
+	struct trial *trial = trial_add(harness, false);
 
 	LABEL(trial, method) = method;
-	FIGURE(trial, from_bytes) = (double)(scaled(lab, from) * LAB_PAGE);
-	FIGURE(trial, size_bytes) = (double)(scaled(lab, to) * LAB_PAGE);
+	FIGURE(trial, from_bytes) = (double)(scaled(harness, from) * PAGE_BYTES);
+	FIGURE(trial, size_bytes) = (double)(scaled(harness, to) * PAGE_BYTES);
 	return trial;
 }
 
-static int make_files(const struct lab *lab)
+static int make_files(const struct harness *harness)
 {
-	return lab_fill(lab->dir, "cold", scaled(lab, LARGE_BUFFERS)) ||
-	       lab_fill(lab->dir, "hot", scaled(lab, HOT_PAGES));
+	return numbered_file_create(harness->dir, "cold", scaled(harness, LARGE_BUFFERS)) ||
+	       numbered_file_create(harness->dir, "hot", scaled(harness, HOT_PAGES));
 }
 
-static int plan_live(struct lab *lab)
+static int plan_live(struct harness *harness)
 {
-	add(lab, "grow", SMALL_BUFFERS, LARGE_BUFFERS);
-	add(lab, "shrink", LARGE_BUFFERS, SMALL_BUFFERS);
-	return make_files(lab);
+	add(harness, "grow", SMALL_BUFFERS, LARGE_BUFFERS);
+	add(harness, "shrink", LARGE_BUFFERS, SMALL_BUFFERS);
+	return make_files(harness);
 }
 
-static int plan_grown(struct lab *lab)
+static int plan_grown(struct harness *harness)
 {
-	struct trial *created = add(lab, "created", GROWN_BUFFERS, GROWN_BUFFERS);
+	struct trial *created = add(harness, "created", GROWN_BUFFERS, GROWN_BUFFERS);
 
 	created->base = created;
-	add(lab, "grown", GROWN_BUFFERS / GROWTH, GROWN_BUFFERS)->base = created;
-	return make_files(lab);
+	add(harness, "grown", GROWN_BUFFERS / GROWTH, GROWN_BUFFERS)->base = created;
+	return make_files(harness);
 }
 
-static int run_grown(struct lab *lab, struct trial *trial)
+static int run_grown(struct harness *harness, struct trial *trial)
 {
-	uint64_t first = (uint64_t)FIGURE(trial, from_bytes) / LAB_PAGE;
-	uint64_t pages = (uint64_t)FIGURE(trial, size_bytes) / LAB_PAGE;
-	uint64_t gets = scaled(lab, TIMED_GETS);
+	uint64_t first = (uint64_t)FIGURE(trial, from_bytes) / PAGE_BYTES;
+	uint64_t pages = (uint64_t)FIGURE(trial, size_bytes) / PAGE_BYTES;
+	uint64_t gets = scaled(harness, TIMED_GETS);
 	uint64_t random = 1;
 	bp_file *file;
 
-	if (rig_open(lab, lab->rigs, first, NULL) || load(lab, "cold", first, &file))
+	if (fixture_open(harness, harness->fixtures, first, NULL) ||
+	    warm_file(harness, "cold", first, &file))
 		return 1;
 
-	bp_pool *pool = lab->rigs->pool;
+	bp_pool *pool = harness->fixtures->pool;
 
 	if ((pages > first &&
-	     cli_status(bp_resize(pool, (int64_t)(pages * LAB_PAGE), 0, NULL, NULL))) ||
+	     cli_status(bp_resize(pool, (int64_t)(pages * PAGE_BYTES), 0, NULL, NULL))) ||
 	    cli_status(bp_prefetch(file, 0, pages)) ||
 	    pages_visit(file, pages, gets / 4, &random) || trial_begin(trial, pool) ||
 	    pages_visit(file, pages, gets, &random) || trial_end(trial, pool))

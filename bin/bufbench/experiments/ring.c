@@ -14,19 +14,19 @@
 #define STAGGER 10   /* A scan starts when the first has read another tenth. */
 #define HOT_EVERY 64 /* After so many pages of the scan come a quarter as many hot gets. */
 
-uint64_t ring_pool_buffers(const struct lab *lab)
+uint64_t ring_pool_buffers(const struct harness *harness)
 {
-	if (lab->published)
-		return 400 * MIB / LAB_PAGE;
-	return lab->quick ? 512 : 2048;
+	if (harness->published)
+		return 400 * MIB / PAGE_BYTES;
+	return harness->quick ? 512 : 2048;
 }
 
-struct trial *ring_trial(struct lab *lab, bool direct, const char *ring, uint64_t pools)
+struct trial *ring_trial(struct harness *harness, bool direct, const char *ring, uint64_t pools)
 {
-	struct trial *trial = trial_add(lab, direct);
+	struct trial *trial = trial_add(harness, direct);
 
 	LABEL(trial, ring) = ring;
-	FIGURE(trial, pages) = (double)(pools * ring_pool_buffers(lab));
+	FIGURE(trial, pages) = (double)(pools * ring_pool_buffers(harness));
 	return trial;
 }
 
@@ -73,38 +73,39 @@ static int read_page(bp_page *page, void *arg)
 }
 
 /* The pool starts full of other pages, as it would be in use. */
-static int open_large(struct lab *lab, const struct trial *trial, bp_file **file)
+static int open_large(struct harness *harness, const struct trial *trial, bp_file **file)
 {
-	uint64_t buffers = ring_pool_buffers(lab);
+	uint64_t buffers = ring_pool_buffers(harness);
 	bp_file *other;
 
-	if (lab_fill(lab->dir, "large", FILE_POOLS * buffers) ||
-	    lab_fill(lab->dir, "other", buffers) ||
-	    rig_open(lab, lab->rigs, buffers, LABEL(trial, policy)) ||
-	    rig_file(lab->rigs, lab->dir, "other", BP_RDONLY, &other))
+	if (numbered_file_create(harness->dir, "large", FILE_POOLS * buffers) ||
+	    numbered_file_create(harness->dir, "other", buffers) ||
+	    fixture_open(harness, harness->fixtures, buffers, LABEL(trial, policy)) ||
+	    fixture_file(harness->fixtures, harness->dir, "other", BP_RDONLY, &other))
 		return 1;
 	for (uint64_t i = 0; i < buffers; i++)
 		if (page_visit(other, i))
 			return 1;
-	return rig_file(lab->rigs, lab->dir, "large", BP_RDONLY | trial_io(trial), file);
+	return fixture_file(harness->fixtures, harness->dir, "large", BP_RDONLY | trial_io(trial),
+			    file);
 }
 
-static int read_by_scan(struct lab *lab, const struct trial *trial, bp_file *file)
+static int read_by_scan(struct harness *harness, const struct trial *trial, bp_file *file)
 {
-	(void)lab;
+	(void)harness;
 	return ring_scan(trial, file, BP_READ, read_page, NULL);
 }
 
-static int read_by_gets(struct lab *lab, const struct trial *trial, bp_file *file)
+static int read_by_gets(struct harness *harness, const struct trial *trial, bp_file *file)
 {
-	(void)lab;
+	(void)harness;
 	for (uint64_t i = 0; i < (uint64_t)FIGURE(trial, pages); i++)
 		if (page_visit(file, i))
 			return 1;
 	return 0;
 }
 
-static int read_by_calls(struct lab *lab, const struct trial *trial, bp_file *file)
+static int read_by_calls(struct harness *harness, const struct trial *trial, bp_file *file)
 {
 	static _Alignas(4096) char piece[READ_BYTES];
 	char path[PATH_MAX];
@@ -113,13 +114,13 @@ static int read_by_calls(struct lab *lab, const struct trial *trial, bp_file *fi
 	int failed = 0;
 
 	(void)file;
-	if (path_join(path, lab->dir, "large"))
+	if (path_join(path, harness->dir, "large"))
 		return 1;
 
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	while (fd >= 0 && !failed && (got = read(fd, piece, sizeof(piece))) > 0)
-		for (size_t at = 0; at < (size_t)got && !failed; at += LAB_PAGE)
+		for (size_t at = 0; at < (size_t)got && !failed; at += PAGE_BYTES)
 			failed = page_verify(piece + at, number++);
 	if (got < 0)
 		failed = cli_error("cannot read %s: %s", path, strerror(errno));
@@ -136,24 +137,25 @@ enum reader {
 
 static const struct {
 	const char *name;
-	int (*read)(struct lab *lab, const struct trial *trial, bp_file *file);
+	int (*read)(struct harness *harness, const struct trial *trial, bp_file *file);
 } readers[] = {{"scan", read_by_scan}, {"gets", read_by_gets}, {"read", read_by_calls}};
 
-static int run_reader(struct lab *lab, struct trial *trial)
+static int run_reader(struct harness *harness, struct trial *trial)
 {
 	bp_file *file;
 
-	return open_large(lab, trial, &file) || trial_begin(trial, lab->rigs->pool) ||
-	       readers[trial->choice].read(lab, trial, file) || trial_end(trial, lab->rigs->pool);
+	return open_large(harness, trial, &file) || trial_begin(trial, harness->fixtures->pool) ||
+	       readers[trial->choice].read(harness, trial, file) ||
+	       trial_end(trial, harness->fixtures->pool);
 }
 
-static int plan_sweep(struct lab *lab)
+static int plan_sweep(struct harness *harness)
 {
 	static const char *const rings[] = {"0", "8", "16", "32", "64", "128", "auto"};
 
-	for (int direct = 0; direct < lab->io_kinds; direct++) {
+	for (int direct = 0; direct < harness->io_kinds; direct++) {
 		for (size_t i = 0; i < ARRAY_COUNT(rings); i++) {
-			struct trial *trial = ring_trial(lab, direct, rings[i], FILE_POOLS);
+			struct trial *trial = ring_trial(harness, direct, rings[i], FILE_POOLS);
 
 			trial->base = trial - i;
 		}
@@ -161,11 +163,11 @@ static int plan_sweep(struct lab *lab)
 	return 0;
 }
 
-static int plan_speed(struct lab *lab)
+static int plan_speed(struct harness *harness)
 {
-	for (int direct = 0; direct < lab->io_kinds; direct++) {
-		struct trial *plain = ring_trial(lab, direct, NULL, FILE_POOLS);
-		struct trial *scan = ring_trial(lab, direct, "auto", FILE_POOLS);
+	for (int direct = 0; direct < harness->io_kinds; direct++) {
+		struct trial *plain = ring_trial(harness, direct, NULL, FILE_POOLS);
+		struct trial *scan = ring_trial(harness, direct, "auto", FILE_POOLS);
 
 		plain->choice = direct ? BY_GETS : BY_CALLS;
 		plain->base = scan->base = plain;
@@ -175,7 +177,7 @@ static int plan_speed(struct lab *lab)
 	return 0;
 }
 
-struct convoy {
+struct scan_group {
 	const struct trial *trial;
 	bp_file *file;
 	unsigned mode;
@@ -186,37 +188,37 @@ struct convoy {
 
 static int lead(bp_page *page, void *arg)
 {
-	struct convoy *convoy = arg;
+	struct scan_group *scan_group = arg;
 
-	if (++convoy->pages % convoy->gap == 0)
-		sem_post(convoy->starts);
+	if (++scan_group->pages % scan_group->gap == 0)
+		sem_post(scan_group->starts);
 	return read_page(page, NULL);
 }
 
-static int scan_in_process(uint32_t member, void *arg)
+static int scan_in_process(uint32_t child, void *arg)
 {
-	struct convoy *convoy = arg;
+	struct scan_group *scan_group = arg;
 
-	return (member > 0 && lab_wait(convoy->starts)) ||
-	       ring_scan(convoy->trial, convoy->file, convoy->mode, member ? read_page : lead,
-			 convoy);
+	return (child > 0 && semaphore_wait(scan_group->starts)) ||
+	       ring_scan(scan_group->trial, scan_group->file, scan_group->mode,
+			 child ? read_page : lead, scan_group);
 }
 
 /* A page each in turn: what scans of exactly the same speed would do. */
-static int scan_in_turns(const struct convoy *convoy)
+static int scan_in_turns(const struct scan_group *scan_group)
 {
-	uint64_t pages = (uint64_t)FIGURE(convoy->trial, pages);
+	uint64_t pages = (uint64_t)FIGURE(scan_group->trial, pages);
 	bp_scan *scans[SCANS] = {NULL};
 	int failed = 0;
 
-	for (uint64_t turn = 0; turn < pages + (SCANS - 1) * convoy->gap && !failed; turn++) {
+	for (uint64_t turn = 0; turn < pages + (SCANS - 1) * scan_group->gap && !failed; turn++) {
 		for (uint64_t i = 0; i < SCANS && !failed; i++) {
-			uint64_t start = i * convoy->gap;
+			uint64_t start = i * scan_group->gap;
 			bp_page page;
 
 			if (turn == start)
-				failed = ring_scan_open(convoy->trial, convoy->file, convoy->mode,
-							&scans[i]);
+				failed = ring_scan_open(scan_group->trial, scan_group->file,
+							scan_group->mode, &scans[i]);
 			if (failed || turn < start || turn >= start + pages)
 				continue;
 
@@ -224,7 +226,7 @@ static int scan_in_turns(const struct convoy *convoy)
 
 			failed = cli_status(result) ||
 				 (result ? read_page(&page, NULL)
-					 : check_count(convoy->trial, turn - start));
+					 : check_count(scan_group->trial, turn - start));
 		}
 	}
 	for (size_t i = 0; i < SCANS; i++)
@@ -232,7 +234,7 @@ static int scan_in_turns(const struct convoy *convoy)
 	return failed;
 }
 
-static int plan_together(struct lab *lab)
+static int plan_together(struct harness *harness)
 {
 	static const struct {
 		const char *method;
@@ -245,9 +247,9 @@ static int plan_together(struct lab *lab)
 		{"in-turns", 1, BP_ANY_ORDER},
 	};
 
-	for (int direct = 0; direct < lab->io_kinds; direct++) {
+	for (int direct = 0; direct < harness->io_kinds; direct++) {
 		for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
-			struct trial *trial = ring_trial(lab, direct, "auto", FILE_POOLS);
+			struct trial *trial = ring_trial(harness, direct, "auto", FILE_POOLS);
 
 			trial->base = trial - i;
 			trial->choice = (int)kinds[i].order;
@@ -258,21 +260,22 @@ static int plan_together(struct lab *lab)
 	return 0;
 }
 
-static int run_together(struct lab *lab, struct trial *trial)
+static int run_together(struct harness *harness, struct trial *trial)
 {
 	uint32_t processes = (uint32_t)FIGURE(trial, processes);
-	struct convoy convoy = {.trial = trial,
-				.mode = BP_READ | (unsigned)trial->choice,
-				.gap = (uint64_t)FIGURE(trial, pages) / STAGGER,
-				.starts = lab->shared};
+	struct scan_group scan_group = {.trial = trial,
+					.mode = BP_READ | (unsigned)trial->choice,
+					.gap = (uint64_t)FIGURE(trial, pages) / STAGGER,
+					.starts = harness->shared};
 
-	sem_init(convoy.starts, 1, 0);
-	if (open_large(lab, trial, &convoy.file))
+	sem_init(scan_group.starts, 1, 0);
+	if (open_large(harness, trial, &scan_group.file))
 		return 1;
 	if (processes > 1 || trial->base == trial)
-		return lab_crew(lab->rigs, trial, processes, scan_in_process, &convoy);
-	return trial_begin(trial, lab->rigs->pool) || scan_in_turns(&convoy) ||
-	       trial_end(trial, lab->rigs->pool);
+		return parallel_run(harness->fixtures, trial, processes, scan_in_process,
+				    &scan_group);
+	return trial_begin(trial, harness->fixtures->pool) || scan_in_turns(&scan_group) ||
+	       trial_end(trial, harness->fixtures->pool);
 }
 
 struct hot_set {
@@ -308,27 +311,27 @@ static int read_beside_hot_set(bp_page *page, void *hot)
 	return read_page(page, NULL) || (due && use_hot_set(hot, HOT_EVERY / 4));
 }
 
-static int plan_hot(struct lab *lab)
+static int plan_hot(struct harness *harness)
 {
 	static const char *const rings[] = {"0", "32", "auto"};
 
 	for (size_t i = 0; i < 2 * ARRAY_COUNT(rings); i++) {
-		struct trial *trial = ring_trial(lab, false, rings[i / 2], FILE_POOLS);
+		struct trial *trial = ring_trial(harness, false, rings[i / 2], FILE_POOLS);
 
 		LABEL(trial, policy) = i % 2 ? "clock" : "density";
 	}
 	return 0;
 }
 
-static int run_hot(struct lab *lab, struct trial *trial)
+static int run_hot(struct harness *harness, struct trial *trial)
 {
-	struct hot_set hot = {.pages = ring_pool_buffers(lab) / 2};
+	struct hot_set hot = {.pages = ring_pool_buffers(harness) / 2};
 	bp_file *file;
 
-	if (open_large(lab, trial, &file) ||
-	    rig_file(lab->rigs, lab->dir, "other", BP_RDONLY, &hot.file))
+	if (open_large(harness, trial, &file) ||
+	    fixture_file(harness->fixtures, harness->dir, "other", BP_RDONLY, &hot.file))
 		return 1;
-	hot.pool = lab->rigs->pool;
+	hot.pool = harness->fixtures->pool;
 	if (use_hot_set(&hot, 16 * hot.pages))
 		return 1;
 	hot.gets = hot.misses = 0;

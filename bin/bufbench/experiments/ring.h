@@ -1,14 +1,14 @@
 /* What the parts of the ring experiment share. */
-#ifndef BUFBENCH_LAB_RING_H
-#define BUFBENCH_LAB_RING_H
+#ifndef BUFBENCH_EXPERIMENTS_RING_H
+#define BUFBENCH_EXPERIMENTS_RING_H
 
 #include "harness.h"
 
 extern const struct part ring_load, ring_vacuum, ring_log;
 
-uint64_t ring_pool_buffers(const struct lab *lab);
+uint64_t ring_pool_buffers(const struct harness *harness);
 /* `ring` is a number or "auto"; NULL where there is no scan. The file is so many pools long. */
-struct trial *ring_trial(struct lab *lab, bool direct, const char *ring, uint64_t pools);
+struct trial *ring_trial(struct harness *harness, bool direct, const char *ring, uint64_t pools);
 int ring_scan_open(const struct trial *trial, bp_file *file, unsigned mode, bp_scan **scan);
 /* A whole scan. `visit` puts each page, whatever its result. */
 int ring_scan(const struct trial *trial, bp_file *file, unsigned mode,

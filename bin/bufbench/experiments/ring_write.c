@@ -11,13 +11,13 @@ struct log {
 	uint64_t end;
 };
 
-static int plan(struct lab *lab)
+static int plan(struct harness *harness)
 {
 	static const char *const rings[] = {"0", "8", "32", "128", "auto"};
 
-	for (int direct = 0; direct < lab->io_kinds; direct++) {
+	for (int direct = 0; direct < harness->io_kinds; direct++) {
 		for (size_t i = 0; i < ARRAY_COUNT(rings); i++) {
-			struct trial *trial = ring_trial(lab, direct, rings[i], FILE_POOLS);
+			struct trial *trial = ring_trial(harness, direct, rings[i], FILE_POOLS);
 
 			trial->base = trial - i;
 		}
@@ -26,29 +26,31 @@ static int plan(struct lab *lab)
 }
 
 /* The sync counts too, since a larger ring only puts writes off. */
-static int measure(struct lab *lab, struct trial *trial, const char *dir, unsigned mode,
+static int measure(struct harness *harness, struct trial *trial, const char *dir, unsigned mode,
 		   int (*visit)(bp_page *page, void *arg), void *arg)
 {
 	bp_file *file;
 
-	return rig_file(lab->rigs, dir, "table", BP_RDWR | BP_CREATE | trial_io(trial), &file) ||
-	       trial_begin(trial, lab->rigs->pool) || ring_scan(trial, file, mode, visit, arg) ||
-	       cli_status(bp_sync(file)) || trial_end(trial, lab->rigs->pool);
+	return fixture_file(harness->fixtures, dir, "table", BP_RDWR | BP_CREATE | trial_io(trial),
+			    &file) ||
+	       trial_begin(trial, harness->fixtures->pool) ||
+	       ring_scan(trial, file, mode, visit, arg) || cli_status(bp_sync(file)) ||
+	       trial_end(trial, harness->fixtures->pool);
 }
 
 static int load_page(bp_page *page, void *arg)
 {
 	(void)arg;
-	memset(page->data, ' ', LAB_PAGE);
-	page_stamp(page->data, page->number);
+	memset(page->data, ' ', PAGE_BYTES);
+	page_set_number(page->data, page->number);
 	bp_put(page);
 	return stop_signal != 0;
 }
 
-static int run_load(struct lab *lab, struct trial *trial)
+static int run_workers(struct harness *harness, struct trial *trial)
 {
-	return rig_open(lab, lab->rigs, ring_pool_buffers(lab), NULL) ||
-	       measure(lab, trial, lab->rigs->dir, BP_OVERWRITE, load_page, NULL);
+	return fixture_open(harness, harness->fixtures, ring_pool_buffers(harness), NULL) ||
+	       measure(harness, trial, harness->fixtures->dir, BP_OVERWRITE, load_page, NULL);
 }
 
 static int vacuum_page(bp_page *page, void *arg)
@@ -60,24 +62,25 @@ static int vacuum_page(bp_page *page, void *arg)
 	return failed;
 }
 
-static int open_rig(struct lab *lab, const struct trial *trial)
+static int open_fixture(struct harness *harness, const struct trial *trial)
 {
-	return rig_open(lab, lab->rigs, ring_pool_buffers(lab), NULL) ||
-	       lab_fill(lab->dir, "table", (uint64_t)FIGURE(trial, pages));
+	return fixture_open(harness, harness->fixtures, ring_pool_buffers(harness), NULL) ||
+	       numbered_file_create(harness->dir, "table", (uint64_t)FIGURE(trial, pages));
 }
 
-static int run_vacuum(struct lab *lab, struct trial *trial)
+static int run_vacuum(struct harness *harness, struct trial *trial)
 {
-	return open_rig(lab, trial) || measure(lab, trial, lab->dir, BP_EDIT, vacuum_page, NULL);
+	return open_fixture(harness, trial) ||
+	       measure(harness, trial, harness->dir, BP_EDIT, vacuum_page, NULL);
 }
 
 static int vacuum_with_log(bp_page *page, void *arg)
 {
 	struct log *log = arg;
-	size_t offset = log->end % LAB_PAGE;
+	size_t offset = log->end % PAGE_BYTES;
 	bp_page tail;
 
-	if (cli_status(offset ? bp_get(log->file, log->end / LAB_PAGE, BP_EDIT, &tail)
+	if (cli_status(offset ? bp_get(log->file, log->end / PAGE_BYTES, BP_EDIT, &tail)
 			      : bp_append(log->file, &tail))) {
 		bp_undo(page);
 		return 1;
@@ -96,14 +99,14 @@ static int vacuum_with_log(bp_page *page, void *arg)
 	return cli_status(bp_put_all((bp_page *[]){&tail, page}, 2));
 }
 
-static int run_log(struct lab *lab, struct trial *trial)
+static int run_log(struct harness *harness, struct trial *trial)
 {
 	struct log log = {0};
 
-	return open_rig(lab, trial) ||
-	       rig_file(lab->rigs, lab->rigs->dir, "log", BP_RDWR | BP_CREATE | trial_io(trial),
-			&log.file) ||
-	       measure(lab, trial, lab->dir, BP_EDIT, vacuum_with_log, &log);
+	return open_fixture(harness, trial) ||
+	       fixture_file(harness->fixtures, harness->fixtures->dir, "log",
+			    BP_RDWR | BP_CREATE | trial_io(trial), &log.file) ||
+	       measure(harness, trial, harness->dir, BP_EDIT, vacuum_with_log, &log);
 }
 
 const struct part ring_load = {
@@ -111,7 +114,7 @@ const struct part ring_load = {
 	 "direct,ring,pages,reads,writes,write_calls,ring_reuses,seconds,relative", FIG_seconds},
 	3,
 	plan,
-	run_load,
+	run_workers,
 };
 
 const struct part ring_vacuum = {

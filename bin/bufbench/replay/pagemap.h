@@ -1,6 +1,6 @@
 /* Numbers the distinct pages of a trace from 0, in order of first use. Start from a zeroed map. */
-#ifndef BUFBENCH_PAGEMAP_H
-#define BUFBENCH_PAGEMAP_H
+#ifndef BUFBENCH_REPLAY_PAGEMAP_H
+#define BUFBENCH_REPLAY_PAGEMAP_H
 
 #include <stddef.h>
 #include <stdint.h>

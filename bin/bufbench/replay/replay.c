@@ -108,8 +108,8 @@ struct trial {
 	struct scratch_pool scratch;
 	char dir[PATH_MAX];
 	bp_file *chunks[MAX_CHUNKS];
-	struct cleaner cleaner;
-	struct forecast forecast;
+	struct bgwriter_thread bgwriter;
+	struct prediction prediction;
 };
 
 struct replay {
@@ -238,7 +238,7 @@ static int open_trials(struct replay *replay)
 		if (status == EXIT_SUCCESS)
 			status = scratch_dir_make(trial->dir, replay->dir);
 		if (status == EXIT_SUCCESS && replay->advise)
-			status = cleaner_start(&trial->cleaner, &trial->scratch);
+			status = bgwriter_thread_start(&trial->bgwriter, &trial->scratch);
 	}
 	return status;
 }
@@ -250,7 +250,7 @@ static int close_trials(struct replay *replay)
 	for (size_t i = 0; i < replay->trial_count; i++) {
 		struct trial *trial = &replay->trials[i];
 
-		failed |= cleaner_stop(&trial->cleaner);
+		failed |= bgwriter_thread_stop(&trial->bgwriter);
 		failed |= scratch_dir_remove(trial->dir, trial->scratch.pool);
 		failed |= scratch_pool_close(&trial->scratch);
 	}
@@ -272,12 +272,12 @@ static int show_statistic(const struct bp_stat_info *stat, void *table)
 	return 0;
 }
 
-static int take_forecasts(struct replay *replay)
+static int take_predictions(struct replay *replay)
 {
 	for (size_t i = 0; i < replay->trial_count && replay->advise; i++) {
 		struct trial *trial = &replay->trials[i];
 
-		if (forecast_take(&trial->forecast, &trial->cleaner))
+		if (prediction_take(&trial->prediction, &trial->bgwriter))
 			return 1;
 	}
 	return 0;
@@ -323,7 +323,8 @@ static int add_rows(const struct replay *replay, struct table *table, size_t ind
 	if (bp_stat(trial->scratch.pool, "size_bytes", &bytes) < 0)
 		return pool_error();
 	for (size_t i = index % policies; i < replay->trial_count; i += policies) {
-		const struct bp_advice *advice = forecast_for(&replay->trials[i].forecast, bytes);
+		const struct bp_advice *advice =
+			prediction_for(&replay->trials[i].prediction, bytes);
 
 		if (i == index || !advice)
 			continue;
@@ -417,7 +418,7 @@ static int run(struct replay *replay, const char *path, struct table *table)
 	int status = open_trials(replay);
 
 	if (status == EXIT_SUCCESS)
-		status = play(replay, &trace) || take_forecasts(replay) ||
+		status = play(replay, &trace) || take_predictions(replay) ||
 			 print_results(replay, table);
 	if (close_trials(replay))
 		status = EXIT_FAILURE;

@@ -77,9 +77,9 @@ static enum trace_result read_line(struct trace *trace, char line[LINE_BYTES])
 	bool comment = false;
 	int c = getc_unlocked(trace->stream);
 
-	if (trace->line == 0 && c == FRAME_FIRST_BYTE) {
+	if (trace->line == 0 && c == LZ4_STREAM_FIRST_BYTE) {
 		ungetc(c, trace->stream);
-		trace->stream = frame_reader(trace->stream);
+		trace->stream = lz4_stream_reader(trace->stream);
 		c = getc_unlocked(trace->stream);
 	}
 	if (c == '\n' && trace->after_return)
@@ -191,8 +191,8 @@ enum trace_result trace_next(struct trace *trace, struct access *access)
 
 	while ((result = read_line(trace, line)) == TRACE_ACCESS) {
 		/* On any line, since files get joined. */
-		size_t mark = strlen(BYTE_ORDER_MARK);
-		size_t skip = strncmp(line, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+		size_t bom_length = strlen(BYTE_ORDER_MARK);
+		size_t skip = strncmp(line, BYTE_ORDER_MARK, bom_length) == 0 ? bom_length : 0;
 		size_t count = split(line + skip, fields);
 		bool first = !trace->past_header;
 

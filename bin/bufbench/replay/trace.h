@@ -1,6 +1,6 @@
 /* Reads a trace of page accesses, in constant memory. bufbench(1) gives the format. */
-#ifndef BUFBENCH_TRACE_H
-#define BUFBENCH_TRACE_H
+#ifndef BUFBENCH_REPLAY_TRACE_H
+#define BUFBENCH_REPLAY_TRACE_H
 
 #include <stdbool.h>
 #include <stdint.h>
