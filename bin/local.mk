@@ -21,10 +21,8 @@ bin_bufctl_bufctl_SOURCES = \
 	bin/bufctl/map.c \
 	bin/bufctl/metrics.c \
 	bin/bufctl/pools.c \
-	bin/bufctl/rates.c \
 	bin/bufctl/rename.c \
 	bin/bufctl/resize.c \
-	bin/bufctl/screen.c bin/bufctl/screen.h \
 	bin/bufctl/settings.c \
 	bin/bufctl/snapshot.c bin/bufctl/snapshot.h \
 	bin/bufctl/stat.c \

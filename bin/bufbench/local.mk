@@ -10,7 +10,6 @@ bin_bufbench_bufbench_SOURCES = \
 	bin/bufbench/bank/bank.c bin/bufbench/bank/bank.h \
 	bin/bufbench/bank/chaos.c bin/bufbench/bank/chaos.h \
 	bin/bufbench/bank/driver.c bin/bufbench/bank/driver.h \
-	bin/bufbench/bank/durable.c bin/bufbench/bank/durable.h \
 	bin/bufbench/bank/latency.c bin/bufbench/bank/latency.h \
 	bin/bufbench/bank/ledger.c bin/bufbench/bank/ledger.h \
 	bin/bufbench/bank/tpcb.c \

@@ -101,9 +101,6 @@ extern const struct command trace_command, top_command, metrics_command, rename_
 /* stat.c */
 extern const struct command stat_command;
 enum column_type column_type_of(enum bp_unit unit);
-/* rates.c: stat --interval. */
-extern const struct column rate_columns[];
-int print_rates(const struct request *request);
 /* settings.c */
 extern const struct command get_command, set_command;
 /* maintain.c */
