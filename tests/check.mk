@@ -26,7 +26,6 @@ LIBRARY_SUITES = \
 	tests/lib/page/test_hit \
 	tests/lib/page/test_page \
 	tests/lib/page/test_policy \
-	tests/lib/page/test_regress \
 	tests/lib/page/test_scan \
 	tests/lib/page/test_scan_stress \
 	tests/lib/page/test_stress \
@@ -47,21 +46,35 @@ CRASH_SUITES = \
 check_PROGRAMS += $(LIBRARY_SUITES) $(CRASH_SUITES)
 AM_CPPFLAGS += $(CHECK_CFLAGS)
 
-# LDADD is the default for every program that has no _LDADD of its own. libfault.la replaces some
-# system calls. It comes first, so the linker takes it only for a suite that itself refers to it.
 SUITE_LIBS = tests/support/libsupport.la lib/libinternal.la $(CHECK_LIBS)
-LDADD = tests/support/libfault.la $(SUITE_LIBS)
+# Automake links every program that has no _LDADD of its own with LDADD.
+LDADD = $(SUITE_LIBS)
 
-check_LTLIBRARIES = tests/support/libfault.la tests/support/libsupport.la
-tests_support_libfault_la_SOURCES = tests/support/fault.c tests/support/fault.h
+check_LTLIBRARIES = tests/support/libsupport.la
 tests_support_libsupport_la_SOURCES = \
 	tests/support/child.c \
+	tests/support/expect.c \
 	tests/support/file.c \
 	tests/support/main.c \
 	tests/support/pool.c \
+	tests/support/process.c \
+	tests/support/sandbox.c \
+	tests/support/sandbox.h \
 	tests/support/segment.c \
 	tests/support/segment.h \
 	tests/support/support.h
+
+# A suite that calls faults() also links the shim that fails system calls on request.
+check_LTLIBRARIES += tests/support/libfault.la
+tests_support_libfault_la_SOURCES = tests/support/fault.c tests/support/fault.h
+FAULT_LIBS = tests/support/libfault.la $(SUITE_LIBS)
+tests_lib_admin_test_resize_LDADD = $(FAULT_LIBS)
+tests_lib_faults_test_fault_file_LDADD = $(FAULT_LIBS)
+tests_lib_faults_test_fault_segment_LDADD = $(FAULT_LIBS)
+tests_lib_file_test_checksum_LDADD = $(FAULT_LIBS)
+tests_lib_file_test_log_rule_LDADD = $(FAULT_LIBS)
+tests_lib_page_test_deadlock_LDADD = $(FAULT_LIBS)
+tests_lib_page_test_scan_stress_LDADD = $(FAULT_LIBS)
 
 tests_lib_admin_test_list_SOURCES = \
 	tests/lib/admin/fuzz_list.c tests/lib/admin/fuzz_list.h tests/lib/admin/test_list.c

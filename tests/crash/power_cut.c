@@ -36,6 +36,12 @@ static struct power_header read_header(void)
 	return header;
 }
 
+void power_preload(void)
+{
+	expect_ok(setenv("LD_PRELOAD", build_path("tests/crash/.libs/libpower.so"), 1));
+	expect_ok(setenv("ASAN_OPTIONS", "verify_asan_link_order=0", 1));
+}
+
 size_t power_now(void)
 {
 	return read_header().events;

@@ -27,6 +27,8 @@ struct power_record {
 
 /* Makes the folder. From now on, what happens in it is recorded, also by programs that we run. */
 void power_watch(const char *folder);
+/* Has the programs that this process executes from now on load the recorder. */
+void power_preload(void);
 /* The number of events so far: the cut that stands for this moment. */
 size_t power_now(void);
 struct power_record power_load(void);

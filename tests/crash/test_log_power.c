@@ -43,20 +43,14 @@ static void run_bufbench(void *arg)
 {
 	const struct job *job = arg;
 	const char *argv[4 + COUNT_OF(job->arguments)] = {"bufbench", "tpcb", "--durable"};
-	char folder[PATH_MAX];
-	char text[PATH_MAX + 32];
+	char text[16];
 
 	memcpy(argv + 3, job->arguments, sizeof(job->arguments));
-	expect(realpath("/proc/self/exe", folder) != NULL);
-	*strrchr(folder, '/') = '\0';
-	(void)snprintf(text, sizeof(text), "%s/.libs/libpower.so", folder);
-	expect_ok(setenv("LD_PRELOAD", text, 1));
-	expect_ok(setenv("ASAN_OPTIONS", "verify_asan_link_order=0", 1));
+	power_preload();
 	(void)snprintf(text, sizeof(text), "%d", job->worker);
 	expect_ok(setenv("BUFPOOL_WORKER", text, 1));
 	expect(freopen("/dev/null", "w", stdout) != NULL);
-	(void)snprintf(text, sizeof(text), "%s/../../bin/bufbench/bufbench", folder);
-	expect_ok(execv(text, (char *const *)argv));
+	expect_ok(execv(build_path("bin/bufbench/bufbench"), (char *const *)argv));
 }
 
 /* The ledger is read first, so all of it was acknowledged before the cut. Returns its sum. */

@@ -128,16 +128,9 @@ static void do_reopen(struct place *place)
 	place->file = open_file(path_in("disk", place), open_flags);
 }
 
-static void evict_as_stranger(void *unused)
-{
-	(void)unused;
-	test_pool = attach_again();
-	evict_everything();
-}
-
 static void do_evict(struct place *place)
 {
-	child_run(evict_as_stranger, place);
+	child_run(attach_and_evict, place);
 }
 
 static void do_sync(struct place *place)
@@ -145,15 +138,9 @@ static void do_sync(struct place *place)
 	expect_ok(bp_sync(place->file));
 }
 
-static void checkpoint_as_stranger(void *unused)
-{
-	(void)unused;
-	expect_ok(bp_checkpoint(attach_again()));
-}
-
 static void do_checkpoint(struct place *place)
 {
-	child_run(checkpoint_as_stranger, place);
+	child_run(attach_and_checkpoint, place);
 }
 
 static void (*const actions[])(struct place *) = {
@@ -389,15 +376,9 @@ END_TEST
 
 static void run_bufctl_checkpoint(void *unused)
 {
-	char folder[PATH_MAX];
-
 	(void)unused;
-	expect(realpath("/proc/self/exe", folder) != NULL);
-	*strrchr(folder, '/') = '\0';
-	expect_ok(chdir(folder));
-	expect_ok(setenv("LD_PRELOAD", "./.libs/libpower.so", 1));
-	expect_ok(setenv("ASAN_OPTIONS", "verify_asan_link_order=0", 1));
-	expect_ok(execl("../../bin/bufctl/bufctl", "bufctl", "checkpoint", test_pool_name,
+	power_preload();
+	expect_ok(execl(build_path("bin/bufctl/bufctl"), "bufctl", "checkpoint", test_pool_name,
 			(char *)NULL));
 }
 

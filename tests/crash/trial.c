@@ -126,20 +126,11 @@ static bp_file *open_if_there(char name)
 	return file;
 }
 
-static int count_descriptors(void)
-{
-	int count = 0;
-
-	for (int fd = 0; fd < 32; fd++)
-		count += fcntl(fd, F_GETFD) >= 0;
-	return count;
-}
-
 static _Noreturn void be_victim(void)
 {
 	/* Nothing of the survivor's is to be used, or kept alive. */
 	expect_ok(bp_detach(test_pool));
-	int descriptors = count_descriptors();
+	int fds = count_fds();
 
 	test_pool = attach_again();
 	expect_ok(bp_set_timeout(test_pool, PATIENCE_MS));
@@ -164,7 +155,7 @@ static _Noreturn void be_victim(void)
 	if (test_pool)
 		expect_ok(bp_detach(test_pool));
 	if (progress->tidy)
-		expect_eq(count_descriptors(), descriptors);
+		expect_eq(count_fds(), fds);
 	_exit(0);
 }
 

@@ -51,6 +51,7 @@ has_files() {
 }
 
 @test "tpcb runs the asked transactions through a small pool, and leaves no file" {
+	require jq
 	run -0 bufbench tpcb --workers 3 --transactions 2000 --scale 2 --size 1M --json
 	audit_passed
 	[ "$(value transactions) $(value history_records)" = '6000 6000' ]
@@ -221,6 +222,7 @@ has_files() {
 }
 
 @test "chaos kills and stops workers, the writer and the resizer, and loses nothing" {
+	require jq
 	BUFPOOL_NAME=$POOL run -0 --separate-stderr bufbench chaos --kills 1000 --seed 7 --json
 	audit_passed
 	[ "$(value kills) $(value seed) $(value check_problems)" = "1000 7 0" ]
@@ -255,6 +257,7 @@ has_files() {
 }
 
 @test "replay --advise sets the other pools' predictions beside each pool" {
+	require jq
 	awk 'BEGIN { for (i = 0; i < 20000; i++) { x = (x * 75 + 74) % 65537; print x % 1000 } }' >trace
 	run -0 bufbench replay trace --advise --buffers 256,512 --policy density,clock --json
 	[ "$(value buffers)/$(value adviser_buffers)" = '256 256 512 512/512 512 256 256' ]
@@ -307,6 +310,7 @@ has_files() {
 }
 
 @test "replay names the line of anything else" {
+	require gzip
 	for line in 'x 1 2' 'r 1' 'r 1 2 3' 'r,,2' 'r 1,234' '1,234' -1 1.5 1e3 0x10 '1#2' page \
 		18446744073709551616 '1\0' "$(printf %01000d 1)"; do
 		printf '1\r\n\r\n%b\n2\n' "$line" >trace

@@ -32,7 +32,7 @@ events_since() {
 
 # Stands in for systemd's end of NOTIFY_SOCKET, with a line in the file "told" for each message.
 listen_as_systemd() {
-	type systemd-notify python3 || skip "it takes systemd-notify and python3"
+	require systemd-notify python3
 	export NOTIFY_SOCKET=@$POOL
 	python3 -uc 'import socket, sys
 listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
@@ -253,7 +253,7 @@ teardown() {
 }
 
 @test "the installed unit passes systemd-analyze verify" {
-	command -v systemd-analyze || skip "systemd-analyze is missing"
+	require systemd-analyze
 	unset MAKEFLAGS MFLAGS
 	install_into "$PWD" install
 	# The unit names the final place, not the staging folder.

@@ -177,7 +177,7 @@ rows() {
 	run -0 --separate-stderr bufbench experiment ring --part hot --quick
 	[ "$stderr" = "progress: ring hot" ]
 	[[ ${lines[1]} == RING*HIT_PERCENT ]]
-	command -v script >/dev/null || skip "script is not installed"
+	require script
 	LC_ALL=C run -0 script -qec 'bufbench experiment ring --part hot --quick' /dev/null </dev/null
 	[[ $output == *"progress: ring hot, 50%"*"####################"* ]]
 }

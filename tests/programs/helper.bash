@@ -7,6 +7,18 @@ export SRCDIR=${SRCDIR:-$(cd "$BATS_TEST_DIRNAME/../.." && pwd)}
 export BUILDDIR=${BUILDDIR:-$PWD}
 PATH=$BUILDDIR/bin/bufctl:$BUILDDIR/bin/bgwriter:$BUILDDIR/bin/bufbench:$SRCDIR/bin:$PATH
 
+# require PROGRAM...: skips the test, naming the first of these programs that is not installed.
+require() {
+	local program
+
+	for program; do
+		command -v "$program" >/dev/null || skip "$program is missing"
+	done
+}
+
+# Every test of a suite requires the programs that the suite adds to this list.
+SUITE_NEEDS=()
+
 # json_is FILTER: the input is one document, of which FILTER says something, and only true things.
 # Plain `jq -e` would pass the empty output of a command that failed.
 json_is() {
@@ -19,6 +31,7 @@ common_setup() {
 	unset BUFPOOL_NAME BUFPOOL_WORKER
 	mkdir "$BATS_TEST_TMPDIR/work"
 	cd "$BATS_TEST_TMPDIR/work" || return
+	require "${SUITE_NEEDS[@]}"
 }
 
 # Also ends the test's background jobs: politely first, so that a supervisor takes its workers along.

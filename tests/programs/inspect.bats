@@ -123,6 +123,7 @@ blocked_reader() {
 }
 
 @test "colour is for terminals, and never under NO_COLOR" {
+	require script
 	start_actor bad-sync a
 	for view in files map; do
 		[[ $(NO_COLOR='' TERM=xterm script -qec "bufctl $view" /dev/null) == *$'\e['* ]]
@@ -148,6 +149,7 @@ blocked_reader() {
 }
 
 @test "bufbench replays a trace, plain or as an LZ4 frame" {
+	require lz4
 	start_actor churn a
 	bufctl trace --count 5000 plain
 	bufctl trace --count 5000 packed.lz4

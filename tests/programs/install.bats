@@ -62,11 +62,13 @@ within_limit() {
 }
 
 @test "each header stands alone in C99 and in C++" {
+	CXX=${CXX:-c++}
+	require "${CXX%% *}"
 	for header in bufpool.h bufpool-admin.h; do
 		printf '#include <%s>\n#include <stdio.h>\nint main(void) { return puts(bp_version()) < 0; }\n' \
 			"$header" | tee version.c >version.cc
 		compile "${CC:-cc}" -std=c99 -o in-c version.c
-		compile "${CXX:-c++}" -std=c++11 -o in-c++ version.cc
+		compile "$CXX" -std=c++11 -o in-c++ version.cc
 		[ "$(./in-c)" = "$(flags --modversion)" ]
 		[ "$(./in-c++)" = "$(flags --modversion)" ]
 	done
@@ -97,6 +99,7 @@ within_limit() {
 }
 
 @test "the examples of the function pages do what they say" {
+	require jq
 	local page name
 
 	for page in "$SRCDIR"/man/*.3; do
@@ -118,6 +121,7 @@ within_limit() {
 }
 
 @test "eight workers copy the system's headers through 2 MiB in unaligned stripes" {
+	require jq
 	tar -cf headers.tar -C /usr include
 	[ "$(stat -c %s headers.tar)" -gt $((4 << 20)) ]
 	bufsuper "$POOL" --size 2M --workers 8 --once --keep -- stripe headers.tar copy.tar 8 5003

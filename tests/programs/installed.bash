@@ -11,6 +11,7 @@ install_product() {
 	export PKG_CONFIG_LIBDIR=$ROOT/opt/lib/pkgconfig
 }
 
+# A suite that installs the product in setup_file calls this in teardown_file.
 remove_product() {
 	rm -rf "${ROOT:?}"
 }
@@ -44,4 +45,17 @@ displays() {
 # example PAGE NAME: the display that follows the comment "example NAME".
 example() {
 	sed -n "/^\\.\\\\\" example $2\$/,/^\\.Ed/p" "$SRCDIR/man/$1" | displays | grep .
+}
+
+# wrap_program NAME [VARIABLE=VALUE]: puts a wrapper in ./bin, with which the program can load the
+# installed library.
+wrap_program() {
+	local preload
+
+	# A sanitizer's library must be the first in its process.
+	preload=$(ldd "$ROOT/opt/lib/libbufpool.so" | awk '/lib[at]san/ { print $3 }')
+	mkdir -p bin
+	printf '#!/bin/bash\n%s LD_PRELOAD=%q ASAN_OPTIONS=detect_leaks=0 exec %q "$@"\n' \
+		"${2-}" "$preload" "$(command -v "$1")" >"bin/$1"
+	chmod +x "bin/$1"
 }

@@ -20,6 +20,7 @@ squeeze() {
 }
 
 @test "the README and bufpool(7) show the example worker as it is" {
+	require mandoc
 	example=$(squeeze <"$SRCDIR/man/counter.c")
 	[[ $(squeeze <"$SRCDIR/README") == *"$example"* ]]
 	[[ $(render "$SRCDIR/man/bufpool.7" | squeeze) == *"$example"* ]]
@@ -41,6 +42,7 @@ squeeze() {
 }
 
 @test "every function's page shows the prototype in its header" {
+	require mandoc
 	headers=$(cat "$SRCDIR"/lib/bufpool{,-admin}.h | tr '\n' ' ')
 	run -0 declared_functions
 	[ "${#lines[@]}" -gt 0 ]
@@ -77,6 +79,7 @@ squeeze() {
 }
 
 @test "every page is clean, fits 80 columns, and is installed" {
+	require mandoc
 	mandoc -Tlint -Wwarning "$SRCDIR"/man/*.[1-8]
 	for page in "$SRCDIR"/man/*.[1-8]; do
 		echo "$page"
@@ -108,6 +111,7 @@ squeeze() {
 }
 
 @test "every statistic and setting is in the manual" {
+	require jq
 	bufctl create "$POOL" --size 1M
 	set -o pipefail
 	bufctl stat "$POOL" --json | jq -er 'keys[]' >names
@@ -119,6 +123,7 @@ squeeze() {
 }
 
 @test "each program's page has the commands and options of its --help, and no others" {
+	require mandoc
 	for page in "$SRCDIR"/man/*.1; do
 		program=$(basename "$page" .1)
 		echo "$program"
@@ -146,6 +151,7 @@ squeeze() {
 }
 
 @test "bufpool-internals(7) has the parts, lock order and invariants of the code" {
+	require mandoc
 	diff <(sed -n '/^enum part/,/PART_COUNT/s/^\t\(PART_[A-Z_]*\),.*/\1/p' "$SRCDIR/shm/segment.c") \
 		<(awk '$1 == ".It" && $3 ~ /^PART_/ { print $3 }' "$INTERNALS")
 

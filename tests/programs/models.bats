@@ -5,7 +5,7 @@ load helper
 
 setup() {
 	common_setup
-	command -v spin >/dev/null || skip "spin is not installed"
+	require spin
 }
 
 # search MODEL OPTIMIZATION [-DFLAG]: leaves the verifier's report in $output.

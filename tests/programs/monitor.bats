@@ -135,6 +135,7 @@ shows() {
 }
 
 @test "metrics pass promtool, whatever the files are called" {
+	require promtool
 	start_actor dirty "$ODD_NAME"
 	start_actor dirty 'b\xff'
 	start_actor dirty $'b\xff'
@@ -149,6 +150,7 @@ shows() {
 }
 
 @test "metrics replace their own file in one step, and no other" {
+	require promtool
 	umask 022
 	bufctl metrics "$POOL" pool.prom
 	before=$(stat -c %i pool.prom)
@@ -181,6 +183,7 @@ shows() {
 }
 
 @test "top shows rates, files and workers, the blocker first, and q ends it" {
+	require tmux
 	start_actor churn $'busy\e[2J'
 	start_top 80 24
 	wait_until shows 'hit ratio 100.0%'
@@ -200,6 +203,7 @@ shows() {
 }
 
 @test "top obeys NO_COLOR and the locale, and wants a terminal" {
+	require tmux
 	refuses 1 "needs a terminal" bufctl top
 	start_actor churn a
 	start_top 80 24 NO_COLOR=1 LC_ALL=C
@@ -211,6 +215,7 @@ shows() {
 }
 
 @test "top keeps its lists on a low screen, and refuses a terminal that cannot draw" {
+	require tmux
 	start_actor dirty a
 	start_top 60 12
 	wait_until shows " $actor "

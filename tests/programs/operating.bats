@@ -75,6 +75,7 @@ has_whole_pages() {
 }
 
 @test "a backup under load has whole pages, and can be restored" {
+	require gzip
 	start
 	try backup
 	has_whole_pages backup/accounts.db
@@ -234,14 +235,9 @@ as() {
 }
 
 @test "the Python worker counts, and an exception undoes its change" {
-	command -v python3 || skip "python3 is missing"
+	require python3
 	cp "$ROOT/opt/share/doc/bufpool/counter.py" .
-	# A sanitizer's library must be the first in its process.
-	preload=$(ldd "$ROOT/opt/lib/libbufpool.so" | awk '/lib[at]san/ { print $3 }')
-	mkdir bin
-	printf '#!/bin/bash\nLD_PRELOAD=%q ASAN_OPTIONS=detect_leaks=0 exec %q "$@"\n' \
-		"$preload" "$(command -v python3)" >bin/python3
-	chmod +x bin/python3
+	wrap_program python3
 	PATH=$PWD/bin:$PATH
 
 	try python >seen
@@ -276,7 +272,7 @@ examples_of() {
 }
 
 @test "the examples of bufbench(1), made shorter" {
-	command -v xz || skip "xz is missing"
+	require xz
 	start
 	bufctl trace "$POOL" shop.trace --count 20000
 	kill -TERM "$super"

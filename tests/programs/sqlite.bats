@@ -17,15 +17,9 @@ teardown_file() {
 setup() {
 	common_setup
 	[ -e "$ROOT/opt/lib/bufpool/bufpoolvfs.so" ] || skip "the VFS was not built"
-	command -v sqlite3 || skip "sqlite3 is missing"
-	# A sanitizer's library must be the first in its process.
-	preload=$(ldd "$ROOT/opt/lib/libbufpool.so" | awk '/lib[at]san/ { print $3 }')
-	mkdir bin
-	for program in sqlite3 python3; do
-		printf '#!/bin/bash\nLD_LIBRARY_PATH= LD_PRELOAD=%q ASAN_OPTIONS=detect_leaks=0 exec %q "$@"\n' \
-			"$preload" "$(command -v $program)" >bin/$program
-	done
-	chmod +x bin/*
+	require sqlite3
+	wrap_program sqlite3 LD_LIBRARY_PATH=
+	! command -v python3 >/dev/null || wrap_program python3 LD_LIBRARY_PATH=
 	PATH=$PWD/bin:$PATH
 }
 
@@ -37,6 +31,7 @@ try() {
 }
 
 @test "the shell makes a database, and eight Python workers add to it" {
+	require python3
 	try shell
 	[[ $(displays <"$SRCDIR/man/bufpool-sqlite.7") == *"$(<"$SRCDIR/man/visits.py")"* ]]
 	cp "$ROOT/opt/share/doc/bufpool/visits.py" .

@@ -2,6 +2,7 @@
 # What the suites of bufctl, bgwriter and bufsuper share.
 
 ACTOR=$BUILDDIR/tests/programs/worker
+SUITE_NEEDS+=(jq)
 
 new_pool() {
 	export BUFPOOL_NAME=$POOL

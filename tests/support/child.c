@@ -169,3 +169,18 @@ void sync_file(void *file)
 {
 	expect_ok(bp_sync(file));
 }
+
+void attach_and_checkpoint(void *unused)
+{
+	(void)unused;
+	/* In another folder, the checkpoint cannot rely on the opener's relative paths. */
+	expect_ok(chdir("/"));
+	expect_ok(bp_checkpoint(attach_again()));
+}
+
+void attach_and_evict(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	evict_everything();
+}

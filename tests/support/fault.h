@@ -18,20 +18,4 @@ struct faults {
 
 struct faults *faults(void);
 
-/*
- * Plays an older kernel or a sandbox: from now on, the call fails in this process and its children
- * if its argument of that index has all of `bits`. False, with a skip reported, without seccomp.
- */
-bool refuse_call(long number, unsigned argument, uint32_t bits, int error);
-
-/* unshare(), through a user namespace if need be. False, with a skip reported, if refused. */
-bool enter_namespace(int flag);
-/* A tmpfs that only this process and its children see. False as above. */
-bool mount_private(const char *folder, const char *options);
-
-/* A child makes the file's first pages CHANGED, and ends without closing it. */
-void leave_changes(const char *path, uint64_t pages);
-/* Gets a page with BP_NOWAIT and puts it. Returns what the get did. */
-int try_page(bp_file *file, uint64_t number, unsigned mode);
-
 #endif

@@ -204,3 +204,33 @@ void expect_stored_at(struct site site, const char *path, uint64_t offset, size_
 	expect_pattern_at(site, data, offset, length, version);
 	free(data);
 }
+
+struct changes {
+	const char *path;
+	uint64_t pages;
+};
+
+static void make_changes(void *arg)
+{
+	const struct changes *changes = arg;
+
+	change_pages(open_file(changes->path, BP_RDWR), 0, changes->pages, CHANGED);
+}
+
+void leave_changes(const char *path, uint64_t pages)
+{
+	child_run(make_changes, &(struct changes){path, pages});
+}
+
+int try_page(bp_file *file, uint64_t number, unsigned mode)
+{
+	bp_page page;
+	int result = bp_get(file, number, mode | BP_NOWAIT, &page);
+
+	return result < 0 ? result : bp_put(&page);
+}
+
+void note_bad_page(uint64_t page, void *arg)
+{
+	*(unsigned *)arg |= 1U << page;
+}

@@ -1,21 +1,15 @@
 /* main(), the fixture around each test, and assertions. */
 #include "tests/support/support.h"
 
-#undef fail /* Check's; the library has its own. */
-#include "lib/error.h"
-
 #include <ftw.h>
 #include <glob.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #define TIMEOUT_SECONDS 60
@@ -27,50 +21,6 @@ char test_pool_name[64];
 static char run_folder[PATH_MAX];
 static char run_name[40]; /* Starts the name of each pool of this run. */
 static uint64_t seed = 1;
-
-void fail_at(struct site site, const char *format, ...)
-{
-	char what[1024];
-	va_list args;
-
-	va_start(args, format);
-	(void)vsnprintf(what, sizeof(what), format, args);
-	va_end(args);
-	/* Check keeps the first message but the last place, which may be another process's. */
-	ck_abort_msg("%s:%d: %s %s (seed %" PRIu64 "; last error: %s)", site.file, site.line,
-		     site.text, what, seed, bp_errmsg());
-	abort();
-}
-
-void expect_eq_at(struct site site, int64_t value, int64_t wanted)
-{
-	if (value != wanted)
-		fail_at(site, "is %" PRId64 ", not %" PRId64, value, wanted);
-}
-
-void clear_message(void)
-{
-	error_set("%s", "");
-}
-
-void expect_error_at(struct site site, int64_t result, int error)
-{
-	if (result != -error)
-		fail_at(site, "is %" PRId64 ", not %d (%s)", result, -error, strerror(error));
-	if (bp_errmsg()[0] == '\0')
-		fail_at(site, "left no message");
-}
-
-void expect_message_at(struct site site, const char *part)
-{
-	if (strstr(bp_errmsg(), part) == NULL)
-		fail_at(site, "does not mention \"%s\"", part);
-}
-
-void report_skip(const char *reason)
-{
-	(void)dprintf(STDOUT_FILENO, "SKIP: %s: %s\n", tcase_name(), reason);
-}
 
 uint64_t test_seed(void)
 {
@@ -94,14 +44,6 @@ uint64_t random_below(uint64_t *state, uint64_t limit)
 	bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
 	bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
 	return (bits ^ (bits >> 31)) % limit;
-}
-
-uint64_t clock_milliseconds(void)
-{
-	struct timespec now;
-
-	expect_ok(clock_gettime(CLOCK_MONOTONIC, &now));
-	return ((uint64_t)now.tv_sec * 1000) + ((uint64_t)now.tv_nsec / 1000000);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)

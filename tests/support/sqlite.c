@@ -1,7 +1,6 @@
 #include "tests/support/sqlite.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,26 +29,18 @@ static void keep_log(void *unused, int code, const char *text)
 
 void load_vfs(void)
 {
-	char self[PATH_MAX] = "";
 	char *error = NULL;
 	sqlite3 *db;
 
-	expect(readlink("/proc/self/exe", self, sizeof(self) - 1) > 0);
 	expect_ok(sqlite3_config(SQLITE_CONFIG_LOG, keep_log, NULL));
 	expect_ok(sqlite3_open(":memory:", &db));
 	expect_ok(sqlite3_enable_load_extension(db, 1));
 
-	*strrchr(self, '/') = '\0';
-
 	/* Only once installed does the module find its library. */
-	char *path = sqlite3_mprintf("%s/../../../lib/.libs/libbufpool.so", self);
-
-	expect(dlopen(path, RTLD_NOW));
-	sqlite3_free(path);
-	path = sqlite3_mprintf("%s/../../../lib/sqlite/bufpoolvfs", self);
-	if (sqlite3_load_extension(db, path, NULL, &error) != SQLITE_OK)
+	expect(dlopen(build_path("lib/.libs/libbufpool.so"), RTLD_NOW));
+	if (sqlite3_load_extension(db, build_path("lib/sqlite/bufpoolvfs"), NULL, &error) !=
+	    SQLITE_OK)
 		fail_at(SITE("the VFS"), "%s", error);
-	sqlite3_free(path);
 	expect_ok(sqlite3_close(db));
 }
 

@@ -71,7 +71,16 @@ uint64_t test_seed(void);
 unsigned test_rounds(unsigned count);
 /* Start from test_seed() plus anything that tells the users of random numbers apart. */
 uint64_t random_below(uint64_t *state, uint64_t limit);
+
+/* The test's own process */
+
 uint64_t clock_milliseconds(void);
+/* Returns the number of open fds plus a constant, so only differences have a meaning. */
+int count_fds(void);
+/* Returns the absolute path of a file in the build tree. It is valid until the next call. */
+const char *build_path(const char *relative);
+/* Reports a skip and returns false if the program is not in PATH. */
+bool require_program(const char *name);
 
 /* Pools */
 
@@ -121,6 +130,12 @@ bp_file *open_file(const char *path, unsigned flags);
 bp_file *open_pages(const char *path, uint64_t pages);
 /* Pushes every page that is not held out of test_pool. */
 void evict_everything(void);
+/* A child makes the file's first pages CHANGED, and ends without closing it. */
+void leave_changes(const char *path, uint64_t pages);
+/* Gets a page with BP_NOWAIT and puts it. Returns what the get did. */
+int try_page(bp_file *file, uint64_t number, unsigned mode);
+/* This callback for bp_verify() sets the page's bit in the unsigned that `mask` points to. */
+void note_bad_page(uint64_t page, void *mask);
 
 /* In memory; in a held page; by bp_get(); by bp_pread(); and in the file, bypassing the pool. */
 #define expect_pattern(...) expect_pattern_at(SITE("memory"), __VA_ARGS__)
@@ -174,6 +189,9 @@ struct child start_holder(bp_file *file, uint64_t number, unsigned mode);
 struct child start_waiter(bp_file *file, uint64_t number, unsigned mode);
 /* For child_start(). */
 void sync_file(void *file);
+/* These are for child_run(). They attach anew, and so have none of the parent's files open. */
+void attach_and_checkpoint(void *unused);
+void attach_and_evict(void *unused);
 
 pthread_t thread_start(void *(*run)(void *arg), void *arg);
 void *thread_join(pthread_t thread);

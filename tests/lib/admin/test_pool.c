@@ -230,16 +230,12 @@ START_TEST(remove_refuses_a_pool_in_use_unless_forced)
 }
 END_TEST
 
-static void leave_dirt(void *arg)
-{
-	change_pages(open_pages(arg, 3), 0, 3, CHANGED);
-}
-
 START_TEST(remove_writes_what_the_dead_left)
 {
 	char path[] = "data";
 
-	child_run(leave_dirt, path);
+	make_file(path, 3 * PAGE, ORIGINAL);
+	leave_changes(path, 3);
 	expect_stored(path, 0, 3 * PAGE, ORIGINAL);
 	detach_test_pool();
 	expect_ok(bp_remove(test_pool_name, 0));
@@ -251,7 +247,8 @@ START_TEST(remove_keeps_a_pool_that_it_cannot_write_out)
 {
 	char path[] = "data";
 
-	child_run(leave_dirt, path);
+	make_file(path, 3 * PAGE, ORIGINAL);
+	leave_changes(path, 3);
 	detach_test_pool();
 	expect_ok(rename(path, "moved"));
 	expect(bp_remove(test_pool_name, 0) < 0);
@@ -277,31 +274,19 @@ START_TEST(detach_closes_files_but_not_with_pages_held)
 }
 END_TEST
 
-static int open_descriptors(void)
-{
-	int count = 0;
-
-	for (int fd = 0; fd < 1024; fd++) {
-		struct stat status;
-
-		count += fstat(fd, &status) == 0;
-	}
-	return count;
-}
-
 START_TEST(detach_gives_back_slots_and_descriptors)
 {
 	replace_pool((struct bp_config){.max_threads = 4});
 	make_file("data", PAGE, ORIGINAL);
 	detach_test_pool();
-	int before = open_descriptors();
+	int before = count_fds();
 	for (unsigned round = 0; round < 20; round++) {
 		test_pool = attach_again();
 		change_pages(open_file("data", BP_RDWR), 0, 1, round);
 		expect_eq(stat_of("deaths"), 0);
 		detach_test_pool();
 	}
-	expect_eq(open_descriptors(), before);
+	expect_eq(count_fds(), before);
 }
 END_TEST
 

@@ -1,5 +1,6 @@
 /* Growing and shrinking a live pool. Kills at every point are in operations.c. */
 #include "tests/support/fault.h"
+#include "tests/support/sandbox.h"
 
 #include "lib/pool.h"
 #include "shm/hash.h"

@@ -1,5 +1,6 @@
 /* Faults of the files and of the disk under them. */
 #include "tests/support/fault.h"
+#include "tests/support/sandbox.h"
 
 #include <fcntl.h>
 #include <glob.h>

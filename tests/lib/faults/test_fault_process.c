@@ -1,5 +1,5 @@
 /* Faults of the workers: they die, stop, fork, exec and leak. No bgwriter runs. */
-#include "tests/support/fault.h"
+#include "tests/support/sandbox.h"
 
 /* Check has a macro of this name too. */
 #undef fail

@@ -1,5 +1,6 @@
 /* Faults of the segment: no room for it, no name, the wrong contents or the wrong owner. */
 #include "tests/support/fault.h"
+#include "tests/support/sandbox.h"
 
 #include "shm/layout.h"
 

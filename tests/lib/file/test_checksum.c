@@ -101,16 +101,11 @@ static bp_file *open_checksummed(unsigned version)
 	return file;
 }
 
-static void note_page(uint64_t page, void *mask)
-{
-	*(unsigned *)mask |= 1U << page;
-}
-
 static void expect_bad_pages(bp_pool *pool, unsigned wanted)
 {
 	unsigned mask = 0;
 
-	expect_eq(bp_verify(pool, "data", PAGE, note_page, &mask), __builtin_popcount(wanted));
+	expect_eq(bp_verify(pool, "data", PAGE, note_bad_page, &mask), __builtin_popcount(wanted));
 	expect_eq(mask, wanted);
 }
 

@@ -161,11 +161,6 @@ START_TEST(pages_cached_without_checksums_are_not_trusted)
 }
 END_TEST
 
-static void note_page(uint64_t page, void *arg)
-{
-	*(unsigned *)arg |= 1U << page;
-}
-
 START_TEST(verify_finds_misplaced_and_damaged_pages)
 {
 	char data[PAGE];
@@ -176,7 +171,7 @@ START_TEST(verify_finds_misplaced_and_damaged_pages)
 	read_stored("data", data, 0, PAGE);
 	write_stored("data", data, PAGE, PAGE);
 	flip_bit((3 * PAGE) + 5);
-	expect_eq(bp_verify(NULL, "data", PAGE, note_page, &bad), 2);
+	expect_eq(bp_verify(NULL, "data", PAGE, note_bad_page, &bad), 2);
 	expect_eq(bad, 0xa);
 	(void)open_file("data", BP_RDWR | BP_CHECKSUM);
 	expect_error(bp_verify(NULL, "data", PAGE, NULL, NULL), EBUSY);

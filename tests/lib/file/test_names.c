@@ -49,18 +49,9 @@ START_TEST(unlink_frees_the_buffers)
 }
 END_TEST
 
-static void checkpoint_as_a_stranger(void *arg)
+static void attach_evict_and_checkpoint(void *arg)
 {
-	(void)arg;
-	expect_ok(chdir("/"));
-	expect_ok(bp_checkpoint(attach_again()));
-}
-
-static void flood_as_a_stranger(void *arg)
-{
-	(void)arg;
-	test_pool = attach_again();
-	evict_everything();
+	attach_and_evict(arg);
 	expect_ok(bp_checkpoint(test_pool));
 }
 
@@ -70,7 +61,7 @@ START_TEST(unlinked_file_survives_eviction_by_others)
 
 	change_pages(file, 0, 8, CHANGED);
 	expect_ok(bp_unlink(test_pool, "data"));
-	child_run(flood_as_a_stranger, NULL);
+	child_run(attach_evict_and_checkpoint, NULL);
 	expect_pages(file, 0, 8, CHANGED);
 }
 END_TEST
@@ -86,7 +77,7 @@ START_TEST(rename_carries_dirty_pages)
 	expect_eq(stored_size("old"), -ENOENT);
 	expect(info_of("new").open);
 	make_file("old", 2 * PAGE, 3);
-	child_run(checkpoint_as_a_stranger, NULL);
+	child_run(attach_and_checkpoint, NULL);
 	expect_stored("folder/new", 0, 2 * PAGE, CHANGED);
 	expect_stored("old", 0, 2 * PAGE, 3);
 }
@@ -131,7 +122,7 @@ START_TEST(failed_or_idle_name_change_loses_nothing)
 	expect_error(bp_unlink(test_pool, NULL), EINVAL);
 	expect_error(bp_unlink(NULL, "data"), EINVAL);
 	expect_eq(bp_stale(file), 0);
-	child_run(checkpoint_as_a_stranger, NULL);
+	child_run(attach_and_checkpoint, NULL);
 	expect_stored("data", 0, PAGE, CHANGED);
 }
 END_TEST
@@ -155,7 +146,7 @@ START_TEST(unlinking_a_symbolic_link_spares_its_target)
 	change_pages(file, 0, 1, CHANGED);
 	expect_ok(bp_unlink(test_pool, "soft"));
 	expect_eq(bp_stale(file), 0);
-	child_run(checkpoint_as_a_stranger, NULL);
+	child_run(attach_and_checkpoint, NULL);
 	expect_stored("data", 0, PAGE, CHANGED);
 }
 END_TEST
@@ -186,15 +177,10 @@ START_TEST(file_of_another_pool_keeps_its_name)
 }
 END_TEST
 
-static void leave_dirt(void *arg)
-{
-	(void)arg;
-	change_pages(open_pages("data", 3), 0, 2, CHANGED);
-}
-
 START_TEST(pages_of_a_replaced_file_wait_for_its_return)
 {
-	child_run(leave_dirt, NULL);
+	make_file("data", 3 * PAGE, ORIGINAL);
+	leave_changes("data", 2);
 	expect_ok(rename("data", "moved"));
 	make_file("data", 3 * PAGE, 3);
 	expect(bp_checkpoint(test_pool) < 0);
@@ -209,7 +195,8 @@ END_TEST
 
 START_TEST(discard_drops_only_what_cannot_be_written)
 {
-	child_run(leave_dirt, NULL);
+	make_file("data", 3 * PAGE, ORIGINAL);
+	leave_changes("data", 2);
 	expect_error(bp_discard(test_pool, "data"), EEXIST);
 	expect_ok(unlink("data"));
 	expect_eq(bp_discard(test_pool, "data"), 2);

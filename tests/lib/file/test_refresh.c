@@ -1,7 +1,6 @@
 /* Write-through files that others also write, and the POSIX locks that keep them apart. */
-#include "tests/support/fault.h"
+#include "tests/support/sandbox.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
@@ -157,22 +156,11 @@ static void expect_locked(void *unused)
 	expect(errno == EAGAIN || errno == EACCES);
 }
 
-static int count_descriptors(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	int count = 0;
-
-	while (folder && readdir(folder))
-		count++;
-	expect(folder && closedir(folder) == 0);
-	return count;
-}
-
 START_TEST(the_programs_locks_outlast_whatever_the_pool_closes)
 {
 	bp_pool *second = other_pool("b");
 	bp_file *refused;
-	int before = count_descriptors();
+	int before = count_fds();
 
 	make_file("data", PAGE, ORIGINAL);
 
@@ -189,14 +177,14 @@ START_TEST(the_programs_locks_outlast_whatever_the_pool_closes)
 		expect_eq(bp_save(test_pool, "list"), 1);
 		expect(bp_load(test_pool, "list", NULL, NULL) >= 0);
 	}
-	expect(count_descriptors() <= before + 5);
+	expect(count_fds() <= before + 5);
 	child_run(expect_locked, NULL);
 
 	/* What is parked keeps no other pool out, and goes after the program's own. */
 	expect_ok(bp_open(second, "data", THROUGH, &refused));
 	close(fd);
 	expect_ok(bp_close(refused));
-	expect_eq(count_descriptors(), before);
+	expect_eq(count_fds(), before);
 	expect_ok(bp_detach(second));
 }
 END_TEST

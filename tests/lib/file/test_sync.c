@@ -1,4 +1,7 @@
 /* How pages reach their files: eviction, sync and checkpoint. */
+#include "lib/pool.h"
+#include "shm/hash.h"
+#include "shm/pagelock.h"
 #include "tests/support/support.h"
 
 START_TEST(evicted_pages_are_written_and_read_again)
@@ -156,6 +159,47 @@ START_TEST(nothing_to_clear_on_a_healthy_file)
 }
 END_TEST
 
+START_TEST(sync_ends_when_an_empty_listed_page_is_filled_meanwhile)
+{
+	bp_file *file = open_pages("data", 1);
+
+	change_pages(file, 0, 1, CHANGED);
+
+	struct segment *seg = &test_pool->seg;
+	struct buffer *buffer = &seg->buffers[hash_peek(seg, tag_make(file->id, 0))];
+	struct child reader = start_holder(file, 0, BP_READ);
+
+	/* The reader keeps the sync between seeing the buffer empty and becoming its writer. */
+	page_set_valid(buffer, false);
+
+	struct child syncer = child_start(sync_file, file);
+
+	await_blocked(syncer.pid, 1);
+	page_set_valid(buffer, true);
+	child_finish(&reader);
+	child_join(&syncer);
+	expect_stored("data", 0, PAGE, CHANGED);
+}
+END_TEST
+
+START_TEST(pages_of_the_dead_wait_while_another_pool_has_the_file)
+{
+	bp_pool *other = other_pool("other");
+	bp_file *file;
+
+	make_file("data", PAGE, ORIGINAL);
+	leave_changes("data", 1);
+	expect_ok(bp_open(other, "data", BP_RDONLY, &file));
+	expect_error(bp_checkpoint(test_pool), EBUSY);
+	expect_message("another pool");
+	expect_stored("data", 0, PAGE, ORIGINAL);
+
+	expect_ok(bp_detach(other));
+	expect_ok(bp_checkpoint(test_pool));
+	expect_stored("data", 0, PAGE, CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, evicted_pages_are_written_and_read_again);
@@ -168,4 +212,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, anybody_writes_pages_of_files_that_others_opened);
 	tcase_add_test(tests, death_is_not_a_close);
 	tcase_add_test(tests, nothing_to_clear_on_a_healthy_file);
+	tcase_add_test(tests, sync_ends_when_an_empty_listed_page_is_filled_meanwhile);
+	tcase_add_test(tests, pages_of_the_dead_wait_while_another_pool_has_the_file);
 }

@@ -1,4 +1,7 @@
 /* Processes that want the same pages: waits, time limits, deadlocks and deaths. */
+#include "lib/pool.h"
+#include "shm/hash.h"
+#include "shm/pagelock.h"
 #include "tests/support/support.h"
 
 #include <signal.h>
@@ -336,6 +339,30 @@ START_TEST(truncate_waits_for_holders)
 }
 END_TEST
 
+static void read_page(void *file)
+{
+	expect_pages(file, 0, 1, ORIGINAL);
+}
+
+/* Both may see the buffer empty. The loser of the race to fill it must not wait for the winner. */
+START_TEST(reader_that_came_to_fill_does_not_wait_for_readers)
+{
+	bp_file *file = open_pages("data", 1);
+	struct child reader = start_holder(file, 0, BP_READ);
+	uint64_t tag = tag_make(file->id, 0);
+	struct actor actor;
+
+	expect_ok(slot_claim(&test_pool->seg, 1, &actor));
+	wait_begin(&actor, 0, true);
+	expect_eq(page_lock_empty(&actor, hold_alloc(&actor), hash_peek(actor.seg, tag), tag),
+		  PAGE_FILLED);
+	child_run(read_page, file);
+	hold_free(&actor, 0);
+	slot_release(&actor);
+	child_finish(&reader);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, which_modes_exclude_each_other, all_modes);
@@ -352,4 +379,5 @@ void add_tests(TCase *tests)
 	add_table_test(tests, buffers_of_the_dead_come_back, all_modes);
 	tcase_add_test(tests, appends_do_not_block_each_other);
 	add_table_test(tests, truncate_waits_for_holders, locking_modes);
+	tcase_add_test(tests, reader_that_came_to_fill_does_not_wait_for_readers);
 }

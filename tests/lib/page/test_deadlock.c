@@ -263,10 +263,57 @@ START_TEST(stream_starves_nobody)
 }
 END_TEST
 
+#define RING_THREADS 400U
+
+struct thread_ring {
+	bp_file *file;
+	pthread_barrier_t all_hold;
+	atomic_uint joined;
+	atomic_uint victims;
+};
+
+static void *hold_one_and_get_the_next(void *arg)
+{
+	struct thread_ring *ring = arg;
+	unsigned number = ring->joined++;
+	bp_page own;
+	bp_page next;
+
+	expect_ok(bp_get(ring->file, number, BP_EDIT, &own));
+	pthread_barrier_wait(&ring->all_hold);
+
+	int err = bp_get(ring->file, (number + 1) % RING_THREADS, BP_EDIT, &next);
+
+	if (err == -EDEADLK)
+		ring->victims++;
+	else
+		expect_ok(err < 0 ? err : bp_put(&next));
+	expect_ok(bp_put(&own));
+	return NULL;
+}
+
+START_TEST(deadlock_of_hundreds_has_one_victim)
+{
+	pthread_t threads[RING_THREADS];
+
+	use_pool_of(2 * (uint64_t)RING_THREADS);
+
+	struct thread_ring ring = {.file = open_pages("data", RING_THREADS)};
+
+	expect_ok(pthread_barrier_init(&ring.all_hold, NULL, RING_THREADS));
+	for (unsigned i = 0; i < RING_THREADS; i++)
+		threads[i] = thread_start(hold_one_and_get_the_next, &ring);
+	for (unsigned i = 0; i < RING_THREADS; i++)
+		thread_join(threads[i]);
+	expect_eq(ring.victims, 1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, ring_of_any_length_has_one_victim, 0, LINKS + 1);
 	tcase_add_test(tests, cycle_through_a_waiting_writer_fails_its_last_member);
 	tcase_add_test(tests, ordered_lockers_get_no_false_deadlock);
 	add_table_test(tests, stream_starves_nobody, stream_and_straggler);
+	tcase_add_test(tests, deadlock_of_hundreds_has_one_victim);
 }

@@ -220,15 +220,20 @@ static void append_pages(void *arg)
 	}
 }
 
+/* Closes the file, which must then hold that many CHANGED bytes. */
+static void expect_grown_to(bp_file *file, size_t bytes)
+{
+	expect_ok(bp_close(file));
+	expect_eq(stored_size("data"), bytes);
+	expect_stored("data", 0, bytes, CHANGED);
+}
+
 START_TEST(each_append_gets_a_page_of_its_own)
 {
 	struct job *job = new_job(0, test_rounds(100));
-	size_t bytes = PAGE * WORKERS * job->rounds;
 
 	run_either(_i, append_pages, job);
-	expect_ok(bp_close(job->file));
-	expect_eq(stored_size("data"), bytes);
-	expect_stored("data", 0, bytes, CHANGED);
+	expect_grown_to(job->file, PAGE * WORKERS * job->rounds);
 }
 END_TEST
 
@@ -246,12 +251,9 @@ static void write_stripes(void *arg)
 START_TEST(unaligned_stripes_grow_one_file)
 {
 	struct job *job = new_job(0, test_rounds(300));
-	size_t bytes = STRIPE * WORKERS * job->rounds;
 
 	run_either(_i, write_stripes, job);
-	expect_ok(bp_close(job->file));
-	expect_eq(stored_size("data"), bytes);
-	expect_stored("data", 0, bytes, CHANGED);
+	expect_grown_to(job->file, STRIPE * WORKERS * job->rounds);
 }
 END_TEST
 

@@ -231,6 +231,31 @@ START_TEST(fork_while_other_threads_are_in_the_library)
 }
 END_TEST
 
+static void *get_while_cancelled(void *file)
+{
+	bp_page page;
+
+	/* A thread's very first call would be cancelled before it came to any mutex. */
+	expect_ok(bp_checkpoint(test_pool));
+	expect_ok(pthread_cancel(pthread_self()));
+	expect_ok(bp_get(file, 0, BP_WRITE, &page));
+	pthread_testcancel();
+	return NULL;
+}
+
+START_TEST(cancelled_thread_leaves_no_mutex_locked)
+{
+	bp_pool *again = attach_again();
+	bp_file *file;
+
+	make_file("data", PAGE, ORIGINAL);
+	expect_ok(bp_open(again, "data", BP_RDWR, &file));
+	expect(thread_join(thread_start(get_while_cancelled, file)) == PTHREAD_CANCELED);
+	expect_pages(file, 0, 1, ORIGINAL);
+	expect_ok(bp_detach(again));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, threads_exclude_each_other);
@@ -242,4 +267,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, child_keeps_a_file_open_after_its_parent);
 	tcase_add_test(tests, attachments_of_one_process_are_independent);
 	tcase_add_test(tests, fork_while_other_threads_are_in_the_library);
+	tcase_add_test(tests, cancelled_thread_leaves_no_mutex_locked);
 }

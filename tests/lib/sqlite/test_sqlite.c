@@ -188,6 +188,9 @@ static void expect_busy(void)
 
 START_TEST(a_write_lock_holds_while_other_connections_come_and_go)
 {
+	if (!require_program("sqlite3"))
+		return;
+
 	char query[256];
 	sqlite3 *db = start("DELETE");
 	bp_pool *second = other_pool("b");
