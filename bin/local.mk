@@ -5,6 +5,7 @@ bin_common_libcommon_la_SOURCES = \
 	bin/common/lz4_stream.c bin/common/lz4_stream.h \
 	bin/common/name_lookup.c bin/common/name_lookup.h \
 	bin/common/quantity.c \
+	bin/common/stop.c bin/common/stop.h \
 	bin/common/table.c bin/common/table.h
 bin_common_libcommon_la_CPPFLAGS = $(AM_CPPFLAGS) $(SMARTCOLS_CFLAGS) $(LZ4_CFLAGS)
 bin_common_libcommon_la_LIBADD = $(SMARTCOLS_LIBS) $(LZ4_LIBS)
@@ -15,6 +16,7 @@ bin_bufctl_bufctl_SOURCES = \
 	bin/bufctl/arguments.c \
 	bin/bufctl/bufctl.h \
 	bin/bufctl/buffers.c \
+	bin/bufctl/file_lookup.c \
 	bin/bufctl/files.c bin/bufctl/files.h \
 	bin/bufctl/main.c \
 	bin/bufctl/maintain.c \

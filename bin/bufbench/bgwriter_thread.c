@@ -1,11 +1,10 @@
 #include "bgwriter_thread.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
 #include "bin/common/cli.h"
-#include "random.h"
+#include "bin/common/clock.h"
 
 #define LONG_MEMORY_US (UINT64_C(1000000) * 86400 * 30)
 
@@ -50,36 +49,4 @@ int bgwriter_thread_stop(struct bgwriter_thread *bgwriter)
 	}
 	bp_writer_close(bgwriter->writer);
 	return (bgwriter->pool && cli_status(bp_detach(bgwriter->pool))) || bgwriter->failed;
-}
-
-static int keep_advice(const struct bp_advice *advice, void *arg)
-{
-	struct prediction *prediction = arg;
-
-	prediction->sizes[prediction->count++] = *advice;
-	return prediction->count == MAX_PREDICTED_SIZES;
-}
-
-int prediction_take(struct prediction *prediction, struct bgwriter_thread *bgwriter)
-{
-	prediction->count = 0;
-	/* The first round may have begun already. */
-	for (uint64_t enough = bgwriter->rounds + 2; bgwriter->rounds < enough;) {
-		if (bgwriter->failed || stop_signal)
-			return 1;
-		bp_writer_wake(bgwriter->writer);
-		sleep_until(now_ns() + NS_PER_MS);
-	}
-
-	int result = bp_advise(bgwriter->pool, keep_advice, prediction);
-
-	return result == -ENODATA ? 0 : cli_status(result);
-}
-
-const struct bp_advice *prediction_for(const struct prediction *prediction, uint64_t size_bytes)
-{
-	for (size_t i = 0; i < prediction->count; i++)
-		if (prediction->sizes[i].size_bytes == size_bytes)
-			return &prediction->sizes[i];
-	return NULL;
 }

@@ -2,10 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bin/bufbench/bank/tpcb.h"
+#include "bin/bufbench/experiments/experiment.h"
+#include "bin/bufbench/replay/replay.h"
 #include "bin/common/cli.h"
+#include "bin/common/clock.h"
 #include "bin/common/name_lookup.h"
-#include "commands.h"
-#include "random.h"
 
 static const struct {
 	const char *name;

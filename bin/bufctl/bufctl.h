@@ -89,9 +89,17 @@ bool request_page_size(const struct request *request, uint32_t *bytes);
 bool request_interval(const struct request *request, uint64_t *nanoseconds);
 struct table_options request_table_options(const struct request *request);
 
-/* maintain.c. Starts a line on stdout about a pool or a file. */
-void begin_report(const char *subject);
-const char *plural(int64_t count);
+static inline const char *plural(int64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/* Starts a line on stdout about a pool or a file. */
+static inline void begin_report(const char *subject)
+{
+	cli_print_text(stdout, subject);
+	fputs(": ", stdout);
+}
 
 /* pools.c */
 extern const struct command create_command, remove_command, list_command;

@@ -5,11 +5,15 @@
 
 #include <sys/stat.h>
 
-uint64_t file_pages(bp_pool *pool, uint64_t bytes);
 /* The id of the file at `path`, which is not opened. Returns an exit status. */
 int find_file(const struct request *request, const char *path, uint64_t *id);
 /* Refuses to let output replace a file that is open or dirty in the pool. Likewise. */
 int check_unused(const struct request *request, const char *path);
+
+static inline uint64_t file_pages(bp_pool *pool, uint64_t bytes)
+{
+	return (bytes + bp_page_size(pool) - 1) / bp_page_size(pool);
+}
 
 static inline bool same_file(const struct stat *a, const struct stat *b)
 {

@@ -4,17 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *plural(int64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
-void begin_report(const char *subject)
-{
-	cli_print_text(stdout, subject);
-	fputs(": ", stdout);
-}
-
 static int run_checkpoint(const struct request *request)
 {
 	return cli_status(bp_checkpoint(request->pool));

@@ -112,6 +112,11 @@ int cli_usage_error(const char *format, ...)
 	return EXIT_USAGE;
 }
 
+int pool_error(void)
+{
+	return cli_error("%s", bp_errmsg());
+}
+
 int cli_status(int64_t result)
 {
 	return result < 0 ? cli_error("%s", bp_errmsg()) : EXIT_SUCCESS;

@@ -31,6 +31,8 @@ CLI_PRINTF(1) void cli_warn(const char *format, ...);
 CLI_PRINTF(1) int cli_error(const char *format, ...);
 /* As cli_warn(), then points to --help; returns EXIT_USAGE. */
 CLI_PRINTF(1) int cli_usage_error(const char *format, ...);
+/* Reports bp_errmsg() as by cli_error(), and returns EXIT_FAILURE. */
+int pool_error(void);
 /* As cli_error() with bp_errmsg() if `result` is negative; otherwise EXIT_SUCCESS. */
 int cli_status(int64_t result);
 /* $BUFPOOL_NAME, or NULL after a usage error. */

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "bin/bufbench/random.h"
-#include "bin/bufbench/scratch.h"
 #include "bin/common/cli.h"
 
 #define PROBLEMS_SHOWN 5 /* Of each kind. */

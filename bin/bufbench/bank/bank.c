@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "bin/bufbench/random.h"
-#include "bin/bufbench/scratch.h"
+#include "bin/bufbench/scratch_dir.h"
 #include "bin/common/cli.h"
 
 /* The history follows the tables, and a log may follow that. */

@@ -1,5 +1,6 @@
 #include "chaos.h"
 
+#include <bufpool-admin.h>
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -7,7 +8,6 @@
 
 #include "bin/bufbench/children.h"
 #include "bin/bufbench/random.h"
-#include "bin/bufbench/scratch.h"
 #include "bin/common/cli.h"
 #include "worker.h"
 

@@ -1,5 +1,6 @@
 #include "driver.h"
 
+#include <bufpool-admin.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -8,7 +9,6 @@
 
 #include "bin/bufbench/children.h"
 #include "bin/bufbench/random.h"
-#include "bin/bufbench/scratch.h"
 #include "bin/common/cli.h"
 #include "worker.h"
 

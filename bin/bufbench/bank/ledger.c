@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bin/bufbench/scratch.h"
+#include "bin/bufbench/scratch_dir.h"
 #include "bin/common/cli.h"
 
 static const char magic[16] = "bufbench bank 1";

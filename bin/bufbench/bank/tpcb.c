@@ -6,12 +6,13 @@
 #include <unistd.h>
 
 #include "audit.h"
-#include "bin/bufbench/commands.h"
 #include "bin/bufbench/random.h"
-#include "bin/bufbench/scratch.h"
+#include "bin/bufbench/scratch_dir.h"
+#include "bin/bufbench/scratch_pool.h"
 #include "bin/common/cli.h"
 #include "chaos.h"
 #include "driver.h"
+#include "tpcb.h"
 
 #define DEFAULT_SIZE (UINT64_C(32) << 20)
 #define CHAOS_SIZE (UINT64_C(1) << 20) /* A tenth of a branch. */

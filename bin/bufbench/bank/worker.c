@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "bin/bufbench/random.h"
-#include "bin/bufbench/scratch.h"
+#include "bin/common/cli.h"
 
 #define MAX_DELTA 5000
 #define LOCAL_PERCENT 85 /* Of the accounts that a teller serves, those of its own branch. */

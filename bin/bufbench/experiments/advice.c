@@ -3,6 +3,7 @@
 
 #include "bin/bufbench/bank/driver.h"
 #include "bin/bufbench/bgwriter_thread.h"
+#include "bin/bufbench/prediction.h"
 #include "harness.h"
 
 #define SLICE_GETS 50000

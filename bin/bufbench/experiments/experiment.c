@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "bin/bufbench/commands.h"
 #include "bin/common/name_lookup.h"
+#include "experiment.h"
 #include "harness.h"
 
 #define MAX_ROUNDS 15

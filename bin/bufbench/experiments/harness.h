@@ -9,7 +9,8 @@
 #include <semaphore.h>
 
 #include "bin/bufbench/random.h"
-#include "bin/bufbench/scratch.h"
+#include "bin/bufbench/scratch_dir.h"
+#include "bin/bufbench/scratch_pool.h"
 #include "bin/common/cli.h"
 #include "report.h"
 
@@ -59,22 +60,29 @@ struct part {
 };
 
 /* Each list ends with a NULL. */
-extern const struct part *const challenge_parts[],
-	*const cliff_parts[], *const commit_parts[], *const indexes_parts[],
-							     *const length_parts[],
-								     *const ring_parts[],
-									     *const writer_parts[];
+extern const struct part *const challenge_parts[];
+extern const struct part *const cliff_parts[];
+extern const struct part *const commit_parts[];
+extern const struct part *const indexes_parts[];
+extern const struct part *const length_parts[];
+extern const struct part *const ring_parts[];
+extern const struct part *const writer_parts[];
 extern const struct part *const compress_parts[];
 extern const struct part *const resize_parts[];
 extern const struct part *const advice_parts[];
 
+/* trial.c */
 struct trial *trial_add(struct harness *harness, bool direct);
 /* BP_DIRECT or 0. */
 unsigned trial_io(const struct trial *trial);
 /* Between them they take the time, this process's CPU time and the pool's counters. */
 int trial_begin(struct trial *trial, bp_pool *pool);
 int trial_end(struct trial *trial, bp_pool *pool);
+/* The CPU time of this process, and of this thread. */
+uint64_t cpu_ns(void);
+uint64_t thread_cpu_ns(void);
 
+/* fixture.c */
 /* Closes what the rig was before. A NULL policy is the default. */
 int fixture_open(struct harness *harness, struct fixture *fixture, uint64_t buffers,
 		 const char *policy);
@@ -83,6 +91,7 @@ int fixture_close(struct fixture *fixture);
 int fixture_file(struct fixture *fixture, const char *dir, const char *name, unsigned flags,
 		 bp_file **file);
 
+/* numbered_file.c */
 /* Unless it is there, stores a file whose pages each begin with their number, past any pool. */
 int numbered_file_create(const char *dir, const char *name, uint64_t pages);
 void page_set_number(void *data, uint64_t number);
@@ -94,13 +103,11 @@ int pages_visit(bp_file *file, uint64_t pages, uint64_t gets, uint64_t *random);
 /* Adds 1 to a word of a page that is held as BP_EDIT, and leaves it held. */
 int page_change(bp_page *page);
 
+/* parallel.c */
 /* Runs the job in so many processes, to the end. Times it in `trial`, unless that is NULL. */
 int parallel_run(struct fixture *fixture, struct trial *trial, uint32_t size,
 		 int (*job)(uint32_t child, void *arg), void *arg);
 /* For a semaphore in shared memory. */
 int semaphore_wait(sem_t *semaphore);
-/* The CPU time of this process, and of this thread. */
-uint64_t cpu_ns(void);
-uint64_t thread_cpu_ns(void);
 
 #endif

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,55 +12,6 @@
 #define SCANS 4
 #define STAGGER 10   /* A scan starts when the first has read another tenth. */
 #define HOT_EVERY 64 /* After so many pages of the scan come a quarter as many hot gets. */
-
-uint64_t ring_pool_buffers(const struct harness *harness)
-{
-	if (harness->published)
-		return 400 * MIB / PAGE_BYTES;
-	return harness->quick ? 512 : 2048;
-}
-
-struct trial *ring_trial(struct harness *harness, bool direct, const char *ring, uint64_t pools)
-{
-	struct trial *trial = trial_add(harness, direct);
-
-	LABEL(trial, ring) = ring;
-	FIGURE(trial, pages) = (double)(pools * ring_pool_buffers(harness));
-	return trial;
-}
-
-int ring_scan_open(const struct trial *trial, bp_file *file, unsigned mode, bp_scan **scan)
-{
-	uint64_t size;
-	int ring = parse_count(LABEL(trial, ring), &size) ? BP_RING_AUTO : (int)size;
-
-	return cli_status(bp_scan_open(file, 0, (uint64_t)FIGURE(trial, pages), mode, ring, scan));
-}
-
-static int check_count(const struct trial *trial, uint64_t pages)
-{
-	if (pages == (uint64_t)FIGURE(trial, pages))
-		return 0;
-	return cli_error("a scan gave %" PRIu64 " pages of %.0f", pages, FIGURE(trial, pages));
-}
-
-int ring_scan(const struct trial *trial, bp_file *file, unsigned mode,
-	      int (*visit)(bp_page *page, void *arg), void *arg)
-{
-	uint64_t pages = 0;
-	bp_scan *scan;
-	bp_page page;
-	int result;
-
-	if (ring_scan_open(trial, file, mode, &scan))
-		return 1;
-	while ((result = bp_scan_next(scan, &page)) > 0 && !visit(&page, arg))
-		pages++;
-
-	int failed = cli_status(result) || result > 0 || check_count(trial, pages);
-
-	return cli_status(bp_scan_close(scan)) || failed;
-}
 
 static int read_page(bp_page *page, void *arg)
 {
@@ -126,7 +76,7 @@ static int read_by_calls(struct harness *harness, const struct trial *trial, bp_
 		failed = cli_error("cannot read %s: %s", path, strerror(errno));
 	if (fd >= 0)
 		close(fd);
-	return failed || check_count(trial, number);
+	return failed || ring_check_count(trial, number);
 }
 
 enum reader {
@@ -226,7 +176,7 @@ static int scan_in_turns(const struct scan_group *scan_group)
 
 			failed = cli_status(result) ||
 				 (result ? read_page(&page, NULL)
-					 : check_count(scan_group->trial, turn - start));
+					 : ring_check_count(scan_group->trial, turn - start));
 		}
 	}
 	for (size_t i = 0; i < SCANS; i++)

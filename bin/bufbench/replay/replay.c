@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 #include "bin/bufbench/bgwriter_thread.h"
-#include "bin/bufbench/commands.h"
+#include "bin/bufbench/prediction.h"
 #include "bin/bufbench/random.h"
-#include "bin/bufbench/scratch.h"
+#include "bin/bufbench/scratch_dir.h"
+#include "bin/bufbench/scratch_pool.h"
 #include "bin/common/cli.h"
 #include "bin/common/table.h"
 #include "pagemap.h"
+#include "replay.h"
 #include "trace.h"
 
 #define MAX_CHOICES 32	       /* Of policies, and of sizes. */

@@ -1,20 +1,14 @@
-#include "scratch.h"
+/* Provides temporary folders for the data files of one run. */
+#include "scratch_dir.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "bin/common/cli.h"
-#include "random.h"
-
-int pool_error(void)
-{
-	return cli_error("%s", bp_errmsg());
-}
 
 bool option_dir(const char *text, const char **dir)
 {
@@ -22,37 +16,6 @@ bool option_dir(const char *text, const char **dir)
 	if (!*text)
 		cli_usage_error("--dir is empty");
 	return *text;
-}
-
-int scratch_pool_open(struct scratch_pool *scratch, const char *name,
-		      const struct bp_config *config)
-{
-	*scratch = (struct scratch_pool){0};
-	if (!name) {
-		snprintf(scratch->name, sizeof(scratch->name), "bufbench-%016" PRIx64,
-			 random_seed());
-
-		int err = bp_create(scratch->name, config, 0);
-
-		if (err < 0) {
-			scratch->name[0] = '\0';
-			return err == -EINVAL ? cli_usage_error("%s", bp_errmsg()) : pool_error();
-		}
-		name = scratch->name;
-	}
-	return bp_attach(name, &scratch->pool) < 0 ? pool_error() : 0;
-}
-
-int scratch_pool_close(struct scratch_pool *scratch)
-{
-	int failed = 0;
-
-	if (scratch->pool && bp_detach(scratch->pool) < 0)
-		failed = pool_error();
-	if (scratch->name[0] && bp_remove(scratch->name, BP_FORCE) != 0)
-		failed = pool_error();
-	*scratch = (struct scratch_pool){0};
-	return failed;
 }
 
 int path_join(char path[PATH_MAX], const char *dir, const char *name)

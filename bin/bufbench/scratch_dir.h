@@ -1,0 +1,19 @@
+/* Temporary folders for one run. Functions report their errors, and return an exit status. */
+#ifndef BUFBENCH_SCRATCH_DIR_H
+#define BUFBENCH_SCRATCH_DIR_H
+
+#include <bufpool.h>
+#include <limits.h>
+#include <stdbool.h>
+
+/* --dir. False after a usage error. */
+bool option_dir(const char *text, const char **dir);
+
+/* Makes a new folder in `parent`, or if that is NULL in $TMPDIR. On failure `dir` is empty. */
+int scratch_dir_make(char dir[PATH_MAX], const char *parent);
+/* Removes it with its files: through `pool`, unless NULL, so that their pages go unwritten. */
+int scratch_dir_remove(const char *dir, bp_pool *pool);
+
+int path_join(char path[PATH_MAX], const char *dir, const char *name);
+
+#endif
