@@ -1,5 +1,4 @@
-/* What the workers of a round share with its timekeeper. It is a file, so that a server can join.
- */
+/* The state that a round's workers share with its timekeeper, in a file that a server can map. */
 #ifndef TESTS_BENCH_CONTROL_H
 #define TESTS_BENCH_CONTROL_H
 
@@ -28,7 +27,7 @@ struct control {
 	} workers[MAX_WORKERS];
 };
 
-/* A worker has warmed up, and sleeps until all have. */
+/* A worker calls this once it has warmed up, and sleeps until all have. */
 static inline void control_await_start(struct control *control)
 {
 	control->ready++;
@@ -36,15 +35,14 @@ static inline void control_await_start(struct control *control)
 		syscall(SYS_futex, &control->phase, FUTEX_WAIT, PHASE_WARM, NULL, NULL, 0);
 }
 
-/* False when the round is over. */
+/* Returns false when the round is over. */
 static inline bool control_report(struct control *control, uint32_t worker, uint64_t done)
 {
 	atomic_store_explicit(&control->workers[worker].done, done, memory_order_relaxed);
 	return atomic_load_explicit(&control->phase, memory_order_relaxed) == PHASE_RUN;
 }
 
-/* Deals the workers round the allowed CPUs: left alone, they may all share one for a whole round.
- */
+/* Spreads the workers over the allowed CPUs. Otherwise they may all share one for a whole round. */
 static inline void pin_worker(uint32_t worker)
 {
 	cpu_set_t allowed;
@@ -64,7 +62,7 @@ static inline uint64_t first_random(uint32_t worker)
 	return (worker + UINT64_C(1)) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-/* Only its high bits are good. */
+/* Only the high bits of the result are random enough to use. */
 static inline uint64_t next_random(uint64_t *state)
 {
 	return *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);

@@ -1,4 +1,4 @@
-/* How the costs grow from one size of pool to ten times that. */
+/* Measures how costs grow from one size of pool to ten times that. */
 #include "peer.h"
 
 enum measure {
@@ -29,7 +29,7 @@ static double microseconds_since(uint64_t start)
 static double microseconds_a_get(uint32_t pages, uint32_t pool_pages)
 {
 	return 1e6 / peer_round(&peer_bufpool,
-				&(struct load){.pages = pages, .pool_pages = pool_pages}, 1);
+				&(struct workload){.pages = pages, .pool_pages = pool_pages}, 1);
 }
 
 static double time_checkpoint(bp_pool *pool, bp_file *file, uint32_t pages, uint32_t step)

@@ -1,3 +1,4 @@
+/* Runs one round of a workload on one of the caches under comparison. */
 #include "peer.h"
 
 #include <errno.h>
@@ -6,9 +7,9 @@
 #include <string.h>
 
 static const struct peer *running_peer;
-static struct load running_load;
+static struct workload running_load;
 
-/* Makes DATA_FILE at least so long. */
+/* Makes DATA_FILE at least this many pages long. */
 static void data_grow(uint32_t pages)
 {
 	uint64_t words[PAGE_WORDS];
@@ -25,7 +26,7 @@ static void data_grow(uint32_t pages)
 		die("cannot sync %s: %s", DATA_FILE, strerror(errno));
 }
 
-/* Reads it into the kernel's cache. */
+/* Reads DATA_FILE into the kernel's cache. */
 static void data_warm(uint32_t pages)
 {
 	static char chunk[16 * PAGE_BYTES];
@@ -47,18 +48,20 @@ static void work(struct control *control, uint32_t worker)
 	running_peer->work(&running_load, control, worker);
 }
 
-double peer_round(const struct peer *peer, const struct load *load, uint32_t workers)
+double peer_round(const struct peer *peer, const struct workload *workload, uint32_t workers)
 {
 	static struct round round = {.work = work};
 
 	running_peer = peer;
-	running_load = *load;
+	running_load = *workload;
 	running_load.pinned = workers > 1;
 	round.workers = workers;
 	round.may_fail = peer->may_fail;
-	/* Also syncs, so that one round's writes do not reach the disk during the next. */
-	data_grow(load->pages);
-	data_warm(load->pages);
+	/*
+	 * data_grow() also syncs, so that one round's writes do not reach the disk during the next.
+	 */
+	data_grow(workload->pages);
+	data_warm(workload->pages);
 	if (peer->set_up)
 		peer->set_up(&running_load);
 
@@ -66,7 +69,7 @@ double peer_round(const struct peer *peer, const struct load *load, uint32_t wor
 
 	if (isnan(rate))
 		cli_warn("%s failed with %u processes on %u pages; that round is left out",
-			 peer->name, workers, load->pages);
+			 peer->name, workers, workload->pages);
 	if (peer->tear_down)
 		peer->tear_down();
 	return rate;

@@ -40,20 +40,20 @@ static DB_ENV *new_environment(void)
 	return env;
 }
 
-static void set_up(const struct load *load)
+static void set_up(const struct workload *workload)
 {
 	DB_ENV *env = new_environment();
 	/* Each buffer has a header, and a cache under 500 MB is given a quarter more than it asks.
 	 */
-	uint32_t bytes = load->pool_pages * (PAGE_BYTES + 200) / 5 * 4;
+	uint32_t bytes = workload->pool_pages * (PAGE_BYTES + 200) / 5 * 4;
 
 	if (mkdir(home(), 0700) < 0 && errno != EEXIST)
 		die("cannot create %s: %s", home(), strerror(errno));
 	BDB(env->set_cachesize(env, 0, bytes, 1));
-	BDB(env->set_mp_tablesize(env, load->pool_pages));
+	BDB(env->set_mp_tablesize(env, workload->pool_pages));
 	/* A mutex for each buffer and each bucket. */
-	BDB(env->mutex_set_init(env, 3 * load->pool_pages + 4096));
-	BDB(env->mutex_set_max(env, 3 * load->pool_pages + 4096));
+	BDB(env->mutex_set_init(env, 3 * workload->pool_pages + 4096));
+	BDB(env->mutex_set_max(env, 3 * workload->pool_pages + 4096));
 	BDB(env->open(env, home(), DB_INIT_MPOOL | DB_CREATE, 0600));
 	BDB(env->close(env, 0));
 }
@@ -86,7 +86,7 @@ static void write_word(uint32_t page, uint32_t word, uint64_t value)
 	BDB(file->put(file, words, DB_PRIORITY_UNCHANGED, 0));
 }
 
-static void work(const struct load *load, struct control *control, uint32_t worker)
+static void work(const struct workload *workload, struct control *control, uint32_t worker)
 {
 	DB_ENV *env = new_environment();
 	char *path = cli_allocated(realpath(DATA_FILE, NULL));
@@ -95,10 +95,11 @@ static void work(const struct load *load, struct control *control, uint32_t work
 	BDB(env->memp_fcreate(env, &file, 0));
 	BDB(file->open(file, path, DB_NOMMAP, 0600, PAGE_BYTES));
 	free(path);
-	load_run(load, &(struct operations){read_word, write_word, wrong_word}, control, worker);
+	workload_run(workload, &(struct operations){read_word, write_word, wrong_word}, control,
+		     worker);
 	BDB(file->close(file, 0));
 	BDB(env->close(env, 0));
 }
 
-/* Now and then it panics under this load. */
+/* Berkeley DB sometimes panics under this workload, so its rounds may fail. */
 const struct peer peer_bdb = {"bdb", set_up, tear_down, work, true};

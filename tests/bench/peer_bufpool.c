@@ -38,15 +38,16 @@ static void edit_word(uint32_t number, uint32_t word, uint64_t value)
 	must(bp_put(&page));
 }
 
-static void set_up(const struct load *load)
+static void set_up(const struct workload *workload)
 {
-	pool_start((uint64_t)load->pool_pages * PAGE_BYTES);
+	pool_start((uint64_t)workload->pool_pages * PAGE_BYTES);
 }
 
-static void work(const struct load *load, struct control *control, uint32_t worker)
+static void work(const struct workload *workload, struct control *control, uint32_t worker)
 {
 	open_data();
-	load_run(load, &(struct operations){read_word, edit_word, wrong_word}, control, worker);
+	workload_run(workload, &(struct operations){read_word, edit_word, wrong_word}, control,
+		     worker);
 	must(bp_detach(pool));
 }
 
@@ -69,10 +70,11 @@ static void write_page(uint32_t number, uint32_t word, uint64_t value)
 	must(bp_put(&page));
 }
 
-static void work_whole(const struct load *load, struct control *control, uint32_t worker)
+static void work_whole(const struct workload *workload, struct control *control, uint32_t worker)
 {
 	open_data();
-	load_run(load, &(struct operations){copy_page, write_page, wrong_word}, control, worker);
+	workload_run(workload, &(struct operations){copy_page, write_page, wrong_word}, control,
+		     worker);
 	must(bp_detach(pool));
 }
 
@@ -92,12 +94,13 @@ static void *read_once_and_idle(void *pages)
 }
 
 /* Each of the threads has read every page that is in the pool when the round begins. */
-static void set_up_crowded(const struct load *load)
+static void set_up_crowded(const struct workload *workload)
 {
-	uint32_t pages = load->pages < load->pool_pages ? load->pages : load->pool_pages;
+	uint32_t pages =
+		workload->pages < workload->pool_pages ? workload->pages : workload->pool_pages;
 	int status;
 
-	set_up(load);
+	set_up(workload);
 	crowd = spawn();
 	if (crowd == 0) {
 		pthread_t thread;

@@ -31,11 +31,11 @@ static void write_by_call(uint32_t page, uint32_t word, uint64_t value)
 		die("pwrite: %s", strerror(errno));
 }
 
-static void work_by_call(const struct load *load, struct control *control, uint32_t worker)
+static void work_by_call(const struct workload *workload, struct control *control, uint32_t worker)
 {
 	open_data();
-	load_run(load, &(struct operations){read_by_call, write_by_call, wrong_word}, control,
-		 worker);
+	workload_run(workload, &(struct operations){read_by_call, write_by_call, wrong_word},
+		     control, worker);
 }
 
 const struct peer peer_pread = {.name = "pread", .work = work_by_call};
@@ -50,15 +50,15 @@ static void write_mapped(uint32_t page, uint32_t word, uint64_t value)
 	mapped[word_index(page, word)] = value;
 }
 
-static void work_mapped(const struct load *load, struct control *control, uint32_t worker)
+static void work_mapped(const struct workload *workload, struct control *control, uint32_t worker)
 {
 	open_data();
-	mapped = mmap(NULL, (size_t)load->pages * PAGE_BYTES, PROT_READ | PROT_WRITE,
+	mapped = mmap(NULL, (size_t)workload->pages * PAGE_BYTES, PROT_READ | PROT_WRITE,
 		      MAP_SHARED | MAP_POPULATE, fd, 0);
 	if (mapped == MAP_FAILED)
 		die("mmap: %s", strerror(errno));
-	load_run(load, &(struct operations){read_mapped, write_mapped, wrong_word}, control,
-		 worker);
+	workload_run(workload, &(struct operations){read_mapped, write_mapped, wrong_word}, control,
+		     worker);
 }
 
 const struct peer peer_mmap = {.name = "mmap", .work = work_mapped};

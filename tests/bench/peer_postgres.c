@@ -29,22 +29,22 @@ static void tear_down(void)
 	run_sql("checkpoint");
 }
 
-static void set_up(const struct load *load)
+static void set_up(const struct workload *workload)
 {
 	char sql[128];
 
-	snprintf(sql, sizeof(sql), "select race_fill('pages', %u)", load->pages);
+	snprintf(sql, sizeof(sql), "select race_fill('pages', %u)", workload->pages);
 	run_sql(sql);
 	tear_down();
 }
 
-static void work(const struct load *load, struct control *control, uint32_t worker)
+static void work(const struct workload *workload, struct control *control, uint32_t worker)
 {
 	char sql[128];
 
 	(void)control;
-	snprintf(sql, sizeof(sql), "select race_work('pages', %u, %d, '%d', '%d')", load->pages,
-		 load->pinned ? (int)worker : -1, load->writes, load->chained);
+	snprintf(sql, sizeof(sql), "select race_work('pages', %u, %d, '%d', '%d')", workload->pages,
+		 workload->pinned ? (int)worker : -1, workload->writes, workload->chained);
 	become_psql(sql);
 }
 

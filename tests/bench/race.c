@@ -10,7 +10,7 @@ enum runner {
 	BDB,
 	PREAD,
 	MMAP,
-	OURS_PLAIN, /* The same pages by peer_bufpool, with `plain_workers`. */
+	OURS_PLAIN, /* peer_bufpool runs on the same pages, with `plain_workers`. */
 	RUNNERS
 };
 
@@ -18,16 +18,16 @@ enum runner {
 #define ALL (MANAGERS | 1U << PREAD | 1U << MMAP)
 #define PLAIN (1U << OURS_PLAIN)
 
-static const struct load hit = {.pages = 16384, .pool_pages = POOL_PAGES};
-static const struct load small = {.pages = 64, .pool_pages = POOL_PAGES};
-static const struct load hot = {.pages = 1, .pool_pages = POOL_PAGES};
-static const struct load chain = {.pages = 16384, .pool_pages = POOL_PAGES, .chained = true};
-static const struct load change = {.pages = 16384, .pool_pages = POOL_PAGES, .writes = true};
-static const struct load miss = {.pages = 8 * POOL_PAGES, .pool_pages = POOL_PAGES};
+static const struct workload hit = {.pages = 16384, .pool_pages = POOL_PAGES};
+static const struct workload small = {.pages = 64, .pool_pages = POOL_PAGES};
+static const struct workload hot = {.pages = 1, .pool_pages = POOL_PAGES};
+static const struct workload chain = {.pages = 16384, .pool_pages = POOL_PAGES, .chained = true};
+static const struct workload change = {.pages = 16384, .pool_pages = POOL_PAGES, .writes = true};
+static const struct workload miss = {.pages = 8 * POOL_PAGES, .pool_pages = POOL_PAGES};
 
 static const struct race {
 	const char *name;
-	const struct load *load;
+	const struct workload *workload;
 	const struct peer *ours;
 	uint32_t workers;
 	unsigned others;
@@ -71,7 +71,7 @@ static const struct column columns[] = {
 	{0},
 };
 
-/* NULL for one that does not run, or is not installed. */
+/* Returns NULL for a peer that does not run in this race, or is not installed. */
 static const struct peer *peer_of(const struct race *race, enum runner runner)
 {
 	const struct peer *peers[RUNNERS] = {
@@ -100,7 +100,7 @@ static void run_race(const struct race *race, struct table *table)
 
 		if (peer)
 			rates[runner][turn / RUNNERS] = peer_round(
-				peer, race->load,
+				peer, race->workload,
 				runner == OURS_PLAIN ? race->plain_workers : race->workers);
 	}
 	table_add_row(table);

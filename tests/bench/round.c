@@ -1,3 +1,4 @@
+/* Starts the worker processes of a benchmark round, and times them. */
 #include "round.h"
 
 #include <errno.h>

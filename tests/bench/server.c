@@ -15,7 +15,8 @@ PG_MODULE_MAGIC;
 PG_FUNCTION_INFO_V1(race_fill);
 PG_FUNCTION_INFO_V1(race_work);
 
-#define HEADER_WORDS 3 /* The server's own; a later word stands in for them. */
+/* These words are the server's page header, so a later word is used instead. */
+#define HEADER_WORDS 3
 
 static Relation table;
 
@@ -75,8 +76,8 @@ Datum race_fill(PG_FUNCTION_ARGS)
 Datum race_work(PG_FUNCTION_ARGS)
 {
 	int32 worker = PG_GETARG_INT32(2);
-	struct load load = {PG_GETARG_UINT32(1), (uint32_t)NBuffers, PG_GETARG_BOOL(3),
-			    PG_GETARG_BOOL(4), worker >= 0};
+	struct workload workload = {PG_GETARG_UINT32(1), (uint32_t)NBuffers, PG_GETARG_BOOL(3),
+				    PG_GETARG_BOOL(4), worker >= 0};
 	int fd = open("../../" CONTROL_FILE, O_RDWR);
 	struct control *control =
 		mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -85,8 +86,8 @@ Datum race_work(PG_FUNCTION_ARGS)
 		elog(ERROR, "cannot map the file " CONTROL_FILE);
 	close(fd);
 	table = relation_open(PG_GETARG_OID(0), AccessShareLock);
-	load_run(&load, &(struct operations){read_word, write_word, wrong_word}, control,
-		 (uint32_t)Max(worker, 0));
+	workload_run(&workload, &(struct operations){read_word, write_word, wrong_word}, control,
+		     (uint32_t)Max(worker, 0));
 	relation_close(table, NoLock);
 	PG_RETURN_VOID();
 }

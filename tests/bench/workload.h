@@ -1,6 +1,6 @@
 /* The work that every peer does: get a page, read or store one word, and let go. */
-#ifndef TESTS_BENCH_LOAD_H
-#define TESTS_BENCH_LOAD_H
+#ifndef TESTS_BENCH_WORKLOAD_H
+#define TESTS_BENCH_WORKLOAD_H
 
 #include "control.h"
 
@@ -8,7 +8,7 @@
 #define PAGE_WORDS 1024
 #define POOL_PAGES 20480
 
-struct load {
+struct workload {
 	uint32_t pages;
 	uint32_t pool_pages;
 	bool writes;
@@ -16,7 +16,7 @@ struct load {
 	bool pinned;
 };
 
-/* Each ends the process after an error. */
+/* Each of these functions ends the process after an error. */
 struct operations {
 	uint64_t (*read)(uint32_t page, uint32_t word);
 	void (*write)(uint32_t page, uint32_t word, uint64_t value);
@@ -30,11 +30,11 @@ static inline uint32_t word_index(uint32_t page, uint32_t word)
 }
 
 /* Returns the high half of what it read. */
-static inline uint64_t load_step(const struct operations *operations, bool writes, uint32_t page,
-				 uint32_t word, uint64_t stamp)
+static inline uint64_t workload_step(const struct operations *operations, bool writes,
+				     uint32_t page, uint32_t word, uint64_t value)
 {
 	if (writes) {
-		operations->write(page, word, stamp << 32 | word_index(page, word));
+		operations->write(page, word, value << 32 | word_index(page, word));
 		return 0;
 	}
 
@@ -45,36 +45,40 @@ static inline uint64_t load_step(const struct operations *operations, bool write
 	return value >> 32;
 }
 
-static inline void load_run(const struct load *load, const struct operations *operations,
-			    struct control *control, uint32_t worker)
+static inline void workload_run(const struct workload *workload,
+				const struct operations *operations, struct control *control,
+				uint32_t worker)
 {
-	bool fits = load->pages <= load->pool_pages;
+	bool fits = workload->pages <= workload->pool_pages;
 	uint64_t random = first_random(worker);
 
-	if (load->pinned)
+	if (workload->pinned)
 		pin_worker(worker);
 	/* Fills the pool and this process's page tables, so that neither is timed. */
-	for (uint32_t i = 0; i < 2 * (fits ? load->pages : load->pool_pages); i++)
-		load_step(operations, load->writes,
-			  fits ? i / 2 : scale_random(next_random(&random), load->pages),
-			  i % 2 * (PAGE_WORDS - 1), 0);
+	for (uint32_t i = 0; i < 2 * (fits ? workload->pages : workload->pool_pages); i++)
+		workload_step(operations, workload->writes,
+			      fits ? i / 2 : scale_random(next_random(&random), workload->pages),
+			      i % 2 * (PAGE_WORDS - 1), 0);
 	control_await_start(control);
 	for (uint64_t done = 0; control_report(control, worker, done); done += 64)
 		for (int i = 0; i < 64; i++) {
 			uint64_t drawn = next_random(&random);
-			uint64_t high = load_step(operations, load->writes,
-						  scale_random(drawn, load->pages),
-						  (drawn >> 22) % PAGE_WORDS, done);
+			uint64_t high = workload_step(operations, workload->writes,
+						      scale_random(drawn, workload->pages),
+						      (drawn >> 22) % PAGE_WORDS, done);
 
-			if (load->chained) {
+			if (workload->chained) {
 				random += high;
-				__asm__ volatile(
-					""
-					: "+r"(random)); /* A branch, not a conditional move. */
+				__asm__ volatile(""
+						 /*
+						  * This makes the compiler emit a branch, not a
+						  * conditional move.
+						  */
+						 : "+r"(random));
 			}
 		}
-	for (uint32_t page = 0; load->writes && page < load->pages; page++)
-		load_step(operations, false, page, page % PAGE_WORDS, 0);
+	for (uint32_t page = 0; workload->writes && page < workload->pages; page++)
+		workload_step(operations, false, page, page % PAGE_WORDS, 0);
 }
 
 #endif

@@ -1,3 +1,4 @@
+/* Finds an operation's crash points by single steps, and runs a trial at each. */
 #include "crash_points.h"
 
 #include "lib/pool.h"
@@ -11,11 +12,11 @@
 
 #define MAX_POINTS 8192
 #define ADDRESSES (1U << 16)
-#define COPY_SAMPLE 32 /* One in so many of a copy loop's stores is a point. */
+#define COPY_SAMPLE 32 /* One in this many of a copy loop's stores is a crash point. */
 
-/* A breakpoint finds it again, much faster than steps would. */
+/* A breakpoint finds a crash point again, much faster than single steps would. */
 struct point {
-	uintptr_t address; /* Of the last instruction executed. 0: the end. */
+	uintptr_t address; /* This is the last instruction executed, or 0 for the end. */
 	uint32_t visit;
 	bool partly;
 };
@@ -23,7 +24,7 @@ struct point {
 static struct point points[MAX_POINTS];
 static unsigned point_count;
 
-/* A private copy of the segment, by which to notice changes. */
+/* A watch keeps a private copy of the segment, by which to notice changes. */
 struct watch {
 	const char *segment;
 	char *copy;
@@ -136,7 +137,7 @@ static void find_points(void)
 	expect(point_count > 1);
 }
 
-/* False if the victim took another path this time, as one that depends on the clock may. */
+/* Returns false if the victim took another path this time, as one that depends on the clock may. */
 static bool reach(pid_t victim, const struct point *point)
 {
 	if (!point->address) {

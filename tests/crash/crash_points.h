@@ -1,14 +1,14 @@
 /*
- * The points at which an operation can be interrupted with a different outcome: after each
+ * Crash points are where an operation can be interrupted with a different outcome: after each
  * instruction that changes the segment or makes a system call, and at its end. Inside the C
- * library's copies they are a sample.
+ * library's copies, only a sample of them is tried.
  */
-#ifndef TESTS_POINTS_H
-#define TESTS_POINTS_H
+#ifndef TESTS_CRASH_POINTS_H
+#define TESTS_CRASH_POINTS_H
 
 #include "operation_suite.h"
 
-/* Gets a victim that is halted at the point, and must see it gone. */
+/* An interruption gets a victim that is halted at a crash point, and must see it gone. */
 typedef void interruption(pid_t victim, unsigned variant);
 
 /*

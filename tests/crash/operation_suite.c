@@ -1,3 +1,4 @@
+/* Runs one test for each operation, and prints how much of each was covered. */
 #include "operation_suite.h"
 
 #include <sched.h>
@@ -7,15 +8,15 @@
 #include <string.h>
 #include <sys/file.h>
 
-struct tally {
+struct coverage {
 	unsigned tried;
 	unsigned total;
-	char trial[200]; /* Empty unless the test has failed. */
+	char trial[200]; /* This describes the failed trial, or is empty. */
 };
 
-static struct tally *tallies;
-static struct tally *current;
-static const char *tally_units;
+static struct coverage *coverages;
+static struct coverage *current;
+static const char *coverage_units;
 static const char *obstacle;
 
 bool long_mode(void)
@@ -32,7 +33,8 @@ __attribute__((constructor)) static void keep_files_in_memory(void)
 
 /*
  * Creators of pools take turns, machine-wide. A halted victim would hold up other suites, and its
- * own points would depend on them. So the linker sends that call here, where it takes no lock.
+ * own crash points would depend on them. So the linker sends flock() here, which takes no lock for
+ * a creator.
  */
 int __real_flock(int fd, int request);
 int __wrap_flock(int fd, int request);
@@ -45,20 +47,20 @@ int __wrap_flock(int fd, int request)
 
 static void print_tallies(void)
 {
-	struct tally sum = {0};
+	struct coverage sum = {0};
 
 	for (int i = 0; i < operation_count(); i++) {
-		const struct tally *tally = &tallies[i];
+		const struct coverage *coverage = &coverages[i];
 
-		if (tally->trial[0])
-			printf("%-28s FAILED %s\n", operation_at(i)->name, tally->trial);
-		else if (tally->total)
-			printf("%-28s %5u of %5u\n", operation_at(i)->name, tally->tried,
-			       tally->total);
-		sum.tried += tally->tried;
-		sum.total += tally->total;
+		if (coverage->trial[0])
+			printf("%-28s FAILED %s\n", operation_at(i)->name, coverage->trial);
+		else if (coverage->total)
+			printf("%-28s %5u of %5u\n", operation_at(i)->name, coverage->tried,
+			       coverage->total);
+		sum.tried += coverage->tried;
+		sum.total += coverage->total;
 	}
-	printf("%-28s %5u of %5u %s\n", "in all", sum.tried, sum.total, tally_units);
+	printf("%-28s %5u of %5u %s\n", "in all", sum.tried, sum.total, coverage_units);
 }
 
 START_TEST(skip)
@@ -78,8 +80,8 @@ void add_operation_tests(TCase *tests, const TTest *test, const char *units, boo
 		tcase_add_test(tests, skip);
 		return;
 	}
-	tallies = shared_memory((size_t)operation_count() * sizeof(*tallies));
-	tally_units = units;
+	coverages = shared_memory((size_t)operation_count() * sizeof(*coverages));
+	coverage_units = units;
 	tcase_add_unchecked_fixture(tests, NULL, print_tallies);
 	for (int i = 0; i < operation_count(); i++)
 		if (!only || !*only || strcmp(only, operation_at(i)->name) == 0) {
@@ -105,7 +107,7 @@ static void stay_on_this_core(void)
 
 void operation_begin(int index)
 {
-	current = &tallies[index];
+	current = &coverages[index];
 	describe_trial("before any interruption");
 	stay_on_this_core();
 	trial_select(operation_at(index));
@@ -113,7 +115,7 @@ void operation_begin(int index)
 
 void operation_end(unsigned tried, unsigned total)
 {
-	*current = (struct tally){.tried = tried, .total = total};
+	*current = (struct coverage){.tried = tried, .total = total};
 }
 
 void describe_trial(const char *format, ...)

@@ -3,8 +3,8 @@
  *
  * BUFPOOL_TEST_OPERATION=NAME tests only that operation.
  */
-#ifndef TESTS_CAMPAIGN_H
-#define TESTS_CAMPAIGN_H
+#ifndef TESTS_OPERATION_SUITE_H
+#define TESTS_OPERATION_SUITE_H
 
 #include "trial.h"
 
@@ -12,7 +12,7 @@
 void add_operation_tests(TCase *tests, const TTest *test, const char *units, bool stepping);
 void operation_begin(int index);
 void operation_end(unsigned tried, unsigned total);
-/* Where the table says that the test was, should it fail. */
+/* Sets what the table will say about the current trial, should it fail. */
 void describe_trial(const char *format, ...) __attribute__((format(printf, 1, 2)));
 bool long_mode(void);
 

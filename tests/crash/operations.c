@@ -1,6 +1,7 @@
+/* The operations that the crash suites interrupt, apart from those in operations_bulk.c. */
 #include "operations.h"
 
-#undef fail /* Check has one, and so has the library. */
+#undef fail /* Check and the library both define this macro. */
 #include "lib/io.h"
 #include "lib/pagelist.h"
 #include "lib/size.h"
@@ -122,7 +123,7 @@ static int edit_page(void)
 	return err < 0 ? give_up(&page, err) : leads_to(1, bp_put(&page));
 }
 
-/* A small first edit of a page that is dirty, and unread since, takes the shortcuts of hit.c. */
+/* A small first edit of a page that is dirty, and unread since, takes the fast path. */
 static int edit_dirty_page(void)
 {
 	bp_page page;
@@ -195,7 +196,7 @@ static int truncate_to_3_cells(void)
 	return leads_to(1, bp_truncate(file_a, 3 * CELL));
 }
 
-/* What was cut must not come back. */
+/* The bytes that the truncation cut off must not come back when the file grows. */
 static int shrink_and_grow(void)
 {
 	int err = truncate_to_3_cells();
@@ -352,7 +353,7 @@ static void save_and_evict_a(void)
 	expect_ok(evict_a());
 }
 
-/* Leaves no free buffer, so that the load has to make room. */
+/* Leaves no free buffer, so that warming has to evict. */
 static void save_a_and_fill_pool(void)
 {
 	save_and_evict_a();
@@ -405,7 +406,7 @@ static void leave_pool(void)
 	expect_ok(detach());
 }
 
-/* It takes a call that needs a slot to claim one. */
+/* A thread claims its slot only in the first call that needs one. */
 static int attach(void)
 {
 	int err = test_pool ? 0 : bp_attach(test_pool_name, &test_pool);
@@ -434,7 +435,8 @@ static void push_a_to_tier(void)
 	for (int i = 0; i < TRIAL_BUFFERS; i++)
 		expect_ok(bp_put(&pages[i]));
 	expect_ok(bp_close(flood));
-	expect_ok(bp_close(open_file("flood", BP_RDONLY | BP_CHECKSUM))); /* Frees its buffers. */
+	/* Closing the file frees its buffers. */
+	expect_ok(bp_close(open_file("flood", BP_RDONLY | BP_CHECKSUM)));
 }
 
 static int switch_tier_off_and_on(void)
@@ -446,7 +448,8 @@ static int switch_tier_off_and_on(void)
 
 /* Resizing */
 
-#define GROWN (PARTITIONS / 2 + 1) /* The fewest buffers for which the chains are split. */
+/* This is the fewest buffers for which the hash chains are split. */
+#define GROWN (PARTITIONS / 2 + 1)
 #define UNSHRUNK (TRIAL_BUFFERS + 4)
 
 static int grow_pool(void)
@@ -454,7 +457,10 @@ static int grow_pool(void)
 	return bp_resize(test_pool, GROWN * PAGE, 0, NULL, NULL);
 }
 
-/* Splits the partitions that have no page, as a killed growth may have, to spare their points. */
+/*
+ * Splits the partitions that have no page, as a killed growth may have done, so that the test need
+ * not visit their crash points.
+ */
 static void split_empty_partitions(void)
 {
 	struct segment *seg = &test_pool->seg;
@@ -543,7 +549,7 @@ static void die_holding_lists(void)
 	child_run(hold_lists, NULL);
 }
 
-/* As an append that is killed between the file's growth and the entry's. */
+/* Leaves the state of an append that was killed after the file grew, but before its entry did. */
 static void begin_append(void *unused)
 {
 	bp_file *file = open_file("a", BP_RDWR);

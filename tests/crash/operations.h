@@ -2,14 +2,14 @@
  * The operations that test_kill, test_stop and test_fail interrupt. To add one, write a function
  * and a row in operations.c or operations_bulk.c.
  *
- * A picture describes the files: "a=1122 b=10" is a file `a` of two pages and a file `b` of one.
+ * A snapshot describes the files: "a=1122 b=10" is a file `a` of two pages and a file `b` of one.
  * Each digit is a cell, half a page of that version's pattern; 0 is zeros. The names are a to d.
- * A picture starts with `a`, whose first cell is the survivor's: an operation may move that cell,
+ * A snapshot starts with `a`, whose first cell is the survivor's: an operation may move that cell,
  * but neither changes nor destroys it.
  *
  * A trial makes a new pool and the `stored` files. A victim process opens `a` and `b`, if they
  * exist, and puts the pages in which `states[0]` differs. Then come `prepare`, `meanwhile` and
- * `run`. Whatever befalls `run`, the files must show a state that leads_to() has allowed.
+ * `run`. Whatever happens to `run`, the files must show a state that leads_to() has allowed.
  */
 #ifndef TESTS_OPERATIONS_H
 #define TESTS_OPERATIONS_H
@@ -19,7 +19,7 @@
 #define CELL (PAGE / 2)
 #define TRIAL_BUFFERS 16
 #define TRIAL_TIER (TRIAL_BUFFERS * PAGE)
-#define MOST_BUFFERS 24 /* The fewest with which bp_pwrite() takes pages together. */
+#define MOST_BUFFERS 24 /* bp_pwrite() batches pages only with this many or more. */
 #define MAX_STATES 5
 
 struct operation {
@@ -27,14 +27,15 @@ struct operation {
 	/* It may be run again after a failure, and holds no page when it returns. */
 	int (*run)(void);
 	const char *stored;
-	const char *states[MAX_STATES]; /* In order; `stored` if there is none. */
+	/* The states come in order. Without any, `stored` is the only one. */
+	const char *states[MAX_STATES];
 
 	/* The rest is optional. */
-	void (*prepare)(void);	  /* In the victim. */
-	void (*meanwhile)(void);  /* In the survivor, while the victim waits to start. */
-	void (*check)(bool done); /* In the survivor, at each look at the files. */
-	const char *raises;	  /* A statistic which proves that `run` took the path meant. */
-	unsigned flags;		  /* For every open, beside BP_RDWR. */
+	void (*prepare)(void);	  /* This runs in the victim. */
+	void (*meanwhile)(void);  /* This runs in the survivor, before the victim starts. */
+	void (*check)(bool done); /* This runs in the survivor, at each look at the files. */
+	const char *raises;	  /* This statistic proves that `run` took the intended path. */
+	unsigned flags;		  /* Every open gets these, beside BP_RDWR. */
 	uint32_t max_files;
 	bool tier;	  /* The pool has a compressed tier of TRIAL_TIER bytes. */
 	uint32_t buffers; /* TRIAL_BUFFERS if 0. */
@@ -48,7 +49,7 @@ struct operation {
 extern const struct operation bulk_operations[];
 extern const int bulk_operation_count;
 
-/* Of both tables. */
+/* These two cover the tables of operations.c and operations_bulk.c. */
 int operation_count(void);
 const struct operation *operation_at(int index);
 
@@ -63,7 +64,7 @@ extern bool repeating; /* An earlier attempt was interrupted, and may have done 
 void state_allow(int state);
 int state_require(int state, int result);
 
-/* What a file of that version holds from that cell on. */
+/* Returns the bytes that a file of that version holds from that cell on. */
 const char *cell_bytes(unsigned version, uint64_t cell);
 
 #endif

@@ -1,11 +1,11 @@
-/* Operations on many pages, under the log rule, and of the background writer. */
+/* The operations on many pages that the crash suites interrupt. */
 #include "operations.h"
 
 #include "snapshot.h"
 
 #include <string.h>
 
-#define CLEAN_PAGES "1111111111111111111111111111" /* 14 of them. */
+#define CLEAN_PAGES "1111111111111111111111111111" /* These are 14 pages. */
 
 static int first_error(int first, int second)
 {
@@ -72,8 +72,11 @@ static int scan_to_edit(void)
 	return scan_to_change(BP_EDIT);
 }
 
-/* It grows the file by two pages and fills one. An interrupted load leaves zeros to cut off. */
-static int scan_to_load(void)
+/*
+ * The bulk load grows the file by two pages and fills one. If it is interrupted, it leaves zeros to
+ * cut off.
+ */
+static int scan_to_bulk_load(void)
 {
 	bp_scan *scan;
 	bp_page page;
@@ -147,7 +150,10 @@ static int commit(void)
 	return leads_to(1, bp_put_all((bp_page *[]){&page, &record}, 2));
 }
 
-/* Syncs `a` alone: a checkpoint would hide a lost debt, by storing the log anyway. */
+/*
+ * Syncs `a` alone. A checkpoint would store the log anyway, and so hide that a page had stopped
+ * waiting for it.
+ */
 static void check_log_came_first(bool done)
 {
 	bp_file *file;
@@ -157,7 +163,7 @@ static void check_log_came_first(bool done)
 		(void)bp_sync(file);
 		(void)bp_close(file);
 	}
-	struct picture stored = picture_of_stored();
+	struct snapshot stored = snapshot_of_stored();
 	char *log = strstr(stored.text, " b=");
 
 	expect(strchr(log, '3') || !memchr(stored.text, '3', (size_t)(log - stored.text)));
@@ -188,7 +194,7 @@ static int miss(void)
 
 /* Administration */
 
-/* Setting up the miniatures is private work, and takes too many steps. */
+/* Setting up the simulators changes only private memory, and takes too many steps. */
 static void stop_advice(void)
 {
 	expect_ok(bp_set(test_pool, "advice", 0));
@@ -231,7 +237,7 @@ const struct operation bulk_operations[] = {
 	{"scan to write", scan_to_write, .stored = "a=111111", {"a=111111", "a=111311", "a=111313"},
 	 .raises = "ring_reuses"},
 	{"scan to edit", scan_to_edit, .stored = "a=1111", {"a=1111", "a=1113"}, .shared = true},
-	{"scan to load", scan_to_load, .stored = "a=11",
+	{"scan to load", scan_to_bulk_load, .stored = "a=11",
 	 {"a=11", "a=1100", "a=110000", "a=110300", "a=1103"}, .shared = true, .lands_late = true},
 
 	{"prefetch", prefetch, .stored = "a=111111", .shared = true, .raises = "reads"},

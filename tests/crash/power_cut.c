@@ -1,3 +1,4 @@
+/* Rebuilds a folder as a power cut may have left it, from the record of its changes. */
 #include "power_cut.h"
 
 #include <fcntl.h>
@@ -57,7 +58,7 @@ static bool changes_name(const struct power_event *event)
 	return event->kind >= POWER_CREATE && event->kind <= POWER_UNLINK;
 }
 
-/* The name that a step gives to a file, or "". */
+/* Returns the name that a step gives to a file, or "". */
 static const char *name_given(const struct power_step *step)
 {
 	return step->event->kind == POWER_CREATE ? step->event->name : step->event->new_name;
@@ -148,7 +149,7 @@ enum fate {
 	TORN
 };
 
-/* The same for a step and one of its parts, however often it is asked. */
+/* Returns the same fate for a step and one of its parts, however often it is asked. */
 static enum fate fate_of(const struct outage *outage, size_t index, uint64_t part, unsigned fates)
 {
 	uint64_t state = outage->seed;
@@ -200,7 +201,10 @@ static void set_length(struct contents *contents, uint64_t length)
 	*contents = (struct contents){bytes, length};
 }
 
-/* Losing a later write to a sector while keeping an earlier one is what reordering comes to. */
+/*
+ * Reordered writes need no case of their own: they amount to losing a later write to a sector while
+ * keeping an earlier one.
+ */
 static void apply_write(const struct outage *outage, size_t index, struct contents *contents)
 {
 	const struct power_step *step = &outage->record->steps[index];

@@ -14,9 +14,9 @@
 struct power_step {
 	const struct power_event *event;
 	const char *data;
-	size_t file;	    /* The step that created the file that it is about. */
-	size_t durable_at;  /* The first cut that it is sure to survive, or SIZE_MAX. */
-	size_t new_name_at; /* Likewise, for the new name of a rename. */
+	size_t file;	    /* This is the step that created the file concerned. */
+	size_t durable_at;  /* The step survives every cut from this on (or SIZE_MAX). */
+	size_t new_name_at; /* The new name of a rename survives from this cut on. */
 };
 
 struct power_record {
@@ -29,7 +29,7 @@ struct power_record {
 void power_watch(const char *folder);
 /* Has the programs that this process executes from now on load the recorder. */
 void power_preload(void);
-/* The number of events so far: the cut that stands for this moment. */
+/* Returns the number of events so far, which is the cut that stands for this moment. */
 size_t power_now(void);
 struct power_record power_load(void);
 void power_free(struct power_record *record);

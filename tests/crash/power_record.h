@@ -8,8 +8,8 @@
  * saved list. An event enters the record after its call, so one that a kill interrupts may be
  * missing.
  */
-#ifndef TESTS_POWER_LOG_H
-#define TESTS_POWER_LOG_H
+#ifndef TESTS_POWER_RECORD_H
+#define TESTS_POWER_RECORD_H
 
 #include <stdint.h>
 
@@ -17,7 +17,9 @@
 #define POWER_LOG_VARIABLE "BUFPOOL_POWER_LOG"
 #define POWER_NAME_BYTES 96
 
-/* Rewritten after each event, so that one which a kill cut short does not count. */
+/*
+ * The header is rewritten after each event, so that an event which a kill cut short does not count.
+ */
 struct power_header {
 	uint64_t events;
 	uint64_t bytes;
@@ -25,7 +27,7 @@ struct power_header {
 
 enum power_kind {
 	POWER_WRITE, /* `length` bytes follow, padded to a multiple of 8. */
-	POWER_GROW,  /* To at least `offset` bytes. */
+	POWER_GROW,  /* The file grows to at least `offset` bytes. */
 	POWER_TRUNCATE,
 	POWER_CREATE,
 	POWER_RENAME,
@@ -39,7 +41,11 @@ struct power_event {
 	uint64_t kind;
 	uint64_t inode;
 	uint64_t
-		offset; /* For a sync: the events before its start, which are all that it covers. */
+		/*
+		 * For a sync, this counts the events before its start, which are all that it
+		 * covers.
+		 */
+		offset;
 	uint64_t length;
 	char name[POWER_NAME_BYTES]; /* What follows the watched folder's path: "" or "/a/b". */
 	char new_name[POWER_NAME_BYTES];

@@ -17,9 +17,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* A call on a watched file runs under the log's lock, so the record has the true order. */
+/* A call on a watched file runs under the record's lock, so the record has the true order. */
 struct call {
-	int log_fd; /* -1 if it is not watched. */
+	int log_fd; /* This is -1 if the file is not watched. */
 	struct power_header header;
 	struct power_event event;
 };
@@ -116,12 +116,15 @@ static void end(struct call *call, bool happened, const struct iovec *parts)
 		call->header.bytes += power_event_bytes(&call->event);
 		store(call, &call->header, sizeof(call->header), 0);
 	}
-	/* Another thread's fork may have copied the descriptor. */
+	/* The unlock is explicit, since another thread's fork may have copied the fd. */
 	must(flock(call->log_fd, LOCK_UN) == 0 && close(call->log_fd) == 0);
 	errno = error;
 }
 
-/* The record is all the stable storage there is. Others go on writing while this takes its time. */
+/*
+ * Records a sync without making one, since only the record decides what is durable. Others go on
+ * writing while this takes its time.
+ */
 static int record_sync(int fd, enum power_kind kind)
 {
 	struct call call = {.event.kind = kind};

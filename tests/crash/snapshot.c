@@ -1,3 +1,4 @@
+/* Converts between files and the snapshots that describe them. */
 #include "snapshot.h"
 
 #include <fcntl.h>
@@ -10,7 +11,7 @@
 
 static char patterns[VERSIONS][MAX_CELLS * CELL];
 
-void picture_set_up(void)
+void snapshot_set_up(void)
 {
 	for (unsigned version = 0; version < VERSIONS; version++)
 		fill_pattern(patterns[version], 0, sizeof(patterns[version]), version);
@@ -21,19 +22,19 @@ const char *cell_bytes(unsigned version, uint64_t cell)
 	return patterns[version] + cell * CELL;
 }
 
-/* The file's cells, which end at a space, or NULL. */
-static const char *cells_of(const char *picture, char name)
+/* Returns the file's cells, which end at a space, or NULL. */
+static const char *cells_of(const char *snapshot, char name)
 {
-	const char *found = strchr(picture, name);
+	const char *found = strchr(snapshot, name);
 
 	return found ? found + 2 : NULL;
 }
 
-void picture_store(const char *picture)
+void snapshot_store(const char *snapshot)
 {
 	for (const char *name = FILE_NAMES; *name; name++) {
 		const char path[] = {*name, '\0'};
-		const char *cells = cells_of(picture, *name);
+		const char *cells = cells_of(snapshot, *name);
 
 		expect(unlink(path) == 0 || errno == ENOENT);
 		if (!cells)
@@ -47,7 +48,7 @@ void picture_store(const char *picture)
 	}
 }
 
-void picture_change(bp_file *file, char name, const char *from, const char *to)
+void snapshot_change(bp_file *file, char name, const char *from, const char *to)
 {
 	const char *old = cells_of(from, name);
 	const char *new = cells_of(to, name);
@@ -70,18 +71,18 @@ static char version_of(const char *bytes, uint64_t cell)
 }
 
 /* Returns where the file's cells go. */
-static char *begin_file(struct picture *picture, char name, int64_t size)
+static char *begin_file(struct snapshot *snapshot, char name, int64_t size)
 {
-	char *end = strchr(picture->text, '\0');
+	char *end = strchr(snapshot->text, '\0');
 
 	expect(size >= 0 && size % CELL == 0 && size <= (int64_t)(MAX_CELLS * CELL));
-	return end + sprintf(end, "%s%c=", end == picture->text ? "" : " ", name);
+	return end + sprintf(end, "%s%c=", end == snapshot->text ? "" : " ", name);
 }
 
-void picture_add(struct picture *picture, char name, bp_file *file)
+void snapshot_add(struct snapshot *snapshot, char name, bp_file *file)
 {
 	int64_t size = bp_size(file);
-	char *cells = begin_file(picture, name, size);
+	char *cells = begin_file(snapshot, name, size);
 	uint64_t count = (uint64_t)size / CELL;
 
 	memset(cells, '*', count);
@@ -103,10 +104,10 @@ void picture_add(struct picture *picture, char name, bp_file *file)
 	}
 }
 
-struct picture picture_of_stored(void)
+struct snapshot snapshot_of_stored(void)
 {
 	static char bytes[MAX_CELLS * CELL];
-	struct picture picture = {""};
+	struct snapshot snapshot = {""};
 
 	for (const char *name = FILE_NAMES; *name; name++) {
 		const char path[] = {*name, '\0'};
@@ -114,18 +115,18 @@ struct picture picture_of_stored(void)
 
 		if (size == -ENOENT)
 			continue;
-		char *cells = begin_file(&picture, *name, size);
+		char *cells = begin_file(&snapshot, *name, size);
 
 		read_stored(path, bytes, 0, (size_t)size);
 		for (uint64_t cell = 0; cell < (uint64_t)size / CELL; cell++)
 			cells[cell] = version_of(bytes + cell * CELL, cell);
 	}
-	return picture;
+	return snapshot;
 }
 
-bool picture_matches(const struct picture *picture, const char *wanted)
+bool snapshot_matches(const struct snapshot *snapshot, const char *wanted)
 {
-	const char *seen = picture->text;
+	const char *seen = snapshot->text;
 
 	while (*seen && (*seen == *wanted || (*seen == '*' && *wanted >= '0' && *wanted <= '9'))) {
 		seen++;

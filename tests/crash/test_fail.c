@@ -1,4 +1,4 @@
-/* Errors, not damage: each operation has its first call fail, then its second, and so on. */
+/* Fails each system call of each operation in turn, and expects an error but no damage. */
 #include "operation_suite.h"
 #include "snapshot.h"
 
@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 /*
- * The linker sends the library's allocations here. Each asks leave by a system call that nothing
- * else makes, so the tracer counts and fails it like any other.
+ * The linker sends the library's allocations here. Each first makes a system call that nothing else
+ * makes, so the tracer counts and fails it like any other.
  */
 #define SYS_ALLOCATION SYS_getppid
 #define WRAP(type, name, failure, parameters, arguments)                                           \
@@ -30,9 +30,9 @@ WRAP(int, vasprintf, -1, (char **text, const char *format, va_list args), (text,
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 enum fault {
-	FAULT_ONCE,	/* With the errno most likely for that call. */
-	FAULT_UNSEEN,	/* With EIO, and the retry comes before anybody else can tidy up. */
-	FAULT_FROM_NOW, /* So do all later calls, those that clean up included. */
+	FAULT_ONCE,	/* One call fails, with the errno that is most likely for it. */
+	FAULT_UNSEEN,	/* One call fails with EIO, and is retried before others can clean up. */
+	FAULT_FROM_NOW, /* All later calls fail too, those that clean up included. */
 	FAULT_COUNT
 };
 
@@ -45,7 +45,7 @@ struct damage {
 
 static bool syncs_list;
 
-/* 0 for the calls that cannot fail. */
+/* Returns 0 for the calls that cannot fail. */
 static int likely_errno(const struct system_call *call)
 {
 	switch (call->number) {
@@ -118,7 +118,7 @@ static void clear_failed_fsyncs(void)
 	expect(cleared > 0);
 }
 
-/* False if the operation makes fewer than `nth` calls. */
+/* Returns false if the operation makes fewer than `nth` calls. */
 static bool try_fault(unsigned nth, enum fault fault)
 {
 	pid_t victim = trial_begin();
@@ -138,7 +138,9 @@ static bool try_fault(unsigned nth, enum fault fault)
 	if (failed)
 		tracee_run(victim);
 	victim_expect_success();
-	/* The library knows its descriptors by lseek(), and rightly leaves any other open. */
+	/*
+	 * The library recognizes its fds by lseek(), so it rightly leaves one open if that fails.
+	 */
 	victim_dismiss(victim, !damage.lseek);
 	/* Undo space that could not be given back waits for the next user of its slot. */
 	trial_end(!damage.madvise);

@@ -1,7 +1,10 @@
-/* Any death is harmless: each operation is killed at each of its points. */
+/* Kills each operation at each of its crash points, and expects no damage. */
 #include "crash_points.h"
 
-/* Whoever comes first has to cope with what the victim left, so each takes a turn at that. */
+/*
+ * The first call after the kill has to repair what the victim left, so each kind of call takes a
+ * turn at being first.
+ */
 enum first {
 	FIRST_READER,
 	FIRST_WRITER,

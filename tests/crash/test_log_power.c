@@ -1,4 +1,4 @@
-/* The log rule under power cuts, with the durable bank of bufbench as its user. */
+/* Tests the log rule under power cuts, with the durable bank of bufbench as its user. */
 #include "bin/bufbench/ledger.h"
 #include "bin/bufbench/wal.h"
 #include "power_cut.h"
@@ -14,18 +14,18 @@
 #include <unistd.h>
 
 #define WORKERS 6
-#define LIVES 3		 /* Of the segment, */
-#define LIFE_COMMITS 250 /* each of which lasts for some turns of the log. */
+#define SEGMENTS 3		/* The segment is made and lost this many times. */
+#define COMMITS_PER_SEGMENT 250 /* Each segment lasts for some laps of the log. */
 #define LOG_BYTES "16K"
 #define CUTS 25
 #define MAX_MOMENTS 100000
 #define MAX_RECORDS 100000
 #define MAX_FILE_BYTES ((size_t)16 << 20)
 
-/* In the order in which the log's records number them. */
+/* These names are in the order in which the log's records number the files. */
 static const char *const data_names[] = {"/accounts", "/tellers", "/branches", "/history"};
 
-/* What the clients had been told by the time of a cut. */
+/* A moment holds what had been acknowledged to the clients by the time of a cut. */
 static struct moment {
 	uint64_t acknowledged[WORKERS];
 	size_t cut;
@@ -35,7 +35,7 @@ static size_t moment_count;
 static const struct ledger_file *ledger;
 
 struct job {
-	const char *arguments[8]; /* After "tpcb --durable". */
+	const char *arguments[8]; /* These follow "tpcb --durable". */
 	int worker;
 };
 
@@ -70,10 +70,10 @@ static uint64_t note_moment(void)
 }
 
 /* Workers recover the bank in a new pool and use it, until they and the pool are lost. */
-static void live_once(const struct bp_config *config)
+static void run_one_segment(const struct bp_config *config)
 {
 	const char *pool = other_pool_name("bank");
-	uint64_t goal = note_moment() + LIFE_COMMITS;
+	uint64_t goal = note_moment() + COMMITS_PER_SEGMENT;
 	struct child workers[WORKERS];
 	char segment[128];
 
@@ -102,7 +102,7 @@ static bool writes_to(const struct power_step *step, const char *name)
 	return step->event->kind == POWER_WRITE && strcmp(step->event->name, name) == 0;
 }
 
-/* By their numbers. */
+/* The stored log records are indexed by their numbers. */
 static struct stored_record {
 	const struct wal_record *record;
 	size_t durable_at;
@@ -165,7 +165,7 @@ static void expect_log_first(const struct power_record *record, size_t first, ui
 			fail_at(SITE(event->name), "was written before its log, in step %zu", i);
 		checked++;
 	}
-	expect(checked >= LIVES);
+	expect(checked >= SEGMENTS);
 	free(image);
 }
 
@@ -196,7 +196,7 @@ static void expect_recovery(const struct power_record *record, const struct mome
 	expect_ok(close(audit.resume_fd) | close(audit.paused_fd));
 }
 
-/* Returns the record, and in `first` the step at which the bank had been made. */
+/* Returns the record, and sets `first` to the step at which the bank had been made. */
 static struct power_record run_bank(uint32_t page_size, uint64_t buffers, size_t *first)
 {
 	struct bp_config config = {.struct_size = sizeof(config),
@@ -213,8 +213,8 @@ static struct power_record run_bank(uint32_t page_size, uint64_t buffers, size_t
 	ledger = mmap(NULL, sizeof(*ledger), PROT_READ, MAP_SHARED, fd, 0);
 	expect(ledger != MAP_FAILED);
 	expect_ok(close(fd));
-	for (int life = 0; life < LIVES; life++)
-		live_once(&config);
+	for (int life = 0; life < SEGMENTS; life++)
+		run_one_segment(&config);
 	return power_load();
 }
 

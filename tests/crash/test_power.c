@@ -1,4 +1,4 @@
-/* After a power cut, all that a sync acknowledged and nobody has changed since is there. */
+/* Tests that a power cut keeps all that a sync acknowledged and nobody has changed since. */
 #include "power_cut.h"
 
 #include <limits.h>
@@ -9,7 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define UNIT (PAGE * 3 / 8) /* So that changes share pages, and lengths are not whole ones. */
+/* With this unit, changes share pages and lengths are not whole pages. */
+#define UNIT (PAGE * 3 / 8)
 #define UNITS 24U
 #define UNSURE (-1)
 #define STEPS 150
@@ -17,7 +18,7 @@
 static const char *const names[] = {"a", "b", "sub/c", "sub/d"};
 #define NAMES COUNT_OF(names)
 
-/* What a name leads to: as it is in the pool, or as it was promised to be on the disk. */
+/* A view is the file under a name, either as it is in the pool or as promised on the disk. */
 struct view {
 	int exists;
 	int units;
@@ -210,7 +211,7 @@ static void expect_promises(const struct period *period, size_t cut, uint64_t se
 
 static const struct {
 	unsigned flags;
-	uint32_t max_files; /* With few, entries give way before their files are synced. */
+	uint32_t max_files; /* With few, file entries are reused before their files are synced. */
 } setups[] = {{0, 0}, {0, 6}, {BP_WRITE_THROUGH, 0}};
 
 START_TEST(every_cut_keeps_what_was_acknowledged)
@@ -231,7 +232,10 @@ START_TEST(every_cut_keeps_what_was_acknowledged)
 	expect(record.count > STEPS);
 	for (const struct period *period = periods; period < periods + COUNT_OF(periods); period++)
 		for (size_t cut = period->first; cut <= period->last; cut++) {
-			/* The ends of a step are seen twice; once with all lost that can be. */
+			/*
+			 * Each cut between two steps is tried twice, once losing all that can be
+			 * lost.
+			 */
 			uint64_t seed = (period - periods) % 2 ? 0 : 1 + pick(UINT_MAX);
 
 			power_cut(&record, cut, seed, "after");
@@ -340,7 +344,7 @@ START_TEST(syncs_race_with_each_other_and_with_evictions)
 }
 END_TEST
 
-/* The other tests would pass on a disk that loses nothing. */
+/* This test is the control: the others would also pass on a disk that loses nothing. */
 START_TEST(what_was_not_synced_is_lost_kept_or_torn)
 {
 	char wanted[PAGE];

@@ -1,4 +1,4 @@
-/* A stopped process keeps what it holds: each operation is stopped while another process works. */
+/* Stops each operation at each crash point, and has another process work meanwhile. */
 #include "crash_points.h"
 
 #include <time.h>
@@ -10,7 +10,7 @@
 #define CLOCK_SPEED 50
 #define SECOND 1000000000L
 
-static bool hurrying; /* Not while Check reads the same clock. */
+static bool hurrying; /* This is false while Check reads the same clock. */
 
 int __real_clock_gettime(clockid_t clock, struct timespec *now);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now);

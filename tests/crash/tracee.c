@@ -1,4 +1,4 @@
-/* The child is a fork, so its code lies at the same addresses as ours and can be read here. */
+/* Drives a forked child with ptrace. Its code lies at our own addresses, so we can read it. */
 #include "tracee.h"
 
 #include "tests/support/support.h"
@@ -149,7 +149,7 @@ void tracee_end_call(pid_t pid, int error)
 		set_register(pid, REGISTER(rax), -error);
 }
 
-/* The length of a `rep movs` or `rep stos`, or 0 for any other instruction. */
+/* Returns the length of a `rep movs` or `rep stos`, or 0 for any other instruction. */
 static size_t copy_length(uintptr_t address)
 {
 	const uint8_t *code = (const uint8_t *)address;

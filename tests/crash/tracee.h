@@ -25,7 +25,7 @@ struct system_call {
 	long fifth_argument;
 };
 
-/* Why no child can be traced here, or NULL. */
+/* Returns the reason why no child can be traced here, or NULL. */
 const char *tracee_obstacle(void);
 
 /* As fork(). The parent returns when the child has reached its first tracee_halt(). */

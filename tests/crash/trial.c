@@ -1,3 +1,4 @@
+/* Runs one trial: a victim does an operation, and a survivor checks the outcome. */
 #include "trial.h"
 
 #include "lib/pool.h"
@@ -10,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PATIENCE_MS 20000	    /* Beyond this, a wait for the dead counts as a hang. */
-#define OLD_MESSAGE "unknown flags" /* Tells that an error left none of its own. */
+#define PATIENCE_MS 20000	    /* A longer wait for a dead process counts as a hang. */
+#define OLD_MESSAGE "unknown flags" /* Finding this message shows that an error set none. */
 
 bp_file *file_a;
 bp_file *file_b;
@@ -19,20 +20,20 @@ bool repeating;
 
 static const struct operation *operation;
 
-/* Shared with the victim. */
+/* The victim and the survivor share this structure. */
 static volatile struct progress {
-	int least; /* The files may show the states from this one */
-	int most;  /* to this one. */
+	int least; /* This is the earliest state that the files may show. */
+	int most;  /* This is the latest. */
 	int result;
 	bool finished;
 	bool dismissed;
-	bool tidy;
+	bool no_leaks;
 	char message[512];
 } * progress;
 
-/* The survivor's. */
+/* Only the survivor uses this structure. */
 static struct survivor {
-	bp_file *handles[2]; /* For an operation that is `shared`. */
+	bp_file *handles[2]; /* These are open if the operation is `shared`. */
 	bool has_victim;
 	bool has_written;
 	bool has_repaired;
@@ -68,23 +69,23 @@ void trial_select(const struct operation *selected)
 {
 	operation = selected;
 	progress = shared_memory(sizeof(*progress));
-	picture_set_up();
+	snapshot_set_up();
 	make_file("flood", MOST_BUFFERS * PAGE, ZEROS);
 	detach_test_pool();
 	expect_ok(bp_remove(test_pool_name, 0));
 }
 
-static void expect_allowed(const char *where, struct picture picture, bool surely_written)
+static void expect_allowed(const char *where, struct snapshot snapshot, bool surely_written)
 {
-	struct picture seen = picture;
-	char *own = strchr(picture.text, '0' + SURVIVORS_VERSION);
+	struct snapshot seen = snapshot;
+	char *own = strchr(snapshot.text, '0' + SURVIVORS_VERSION);
 
 	if (own && survivor.has_written)
 		*own = state(0)[2];
 	else if (surely_written)
 		fail_at(SITE(where), "shows \"%s\", without the survivor's put", seen.text);
 	for (int index = progress->least; index <= progress->most; index++) {
-		if (!picture_matches(&picture, state(index)))
+		if (!snapshot_matches(&snapshot, state(index)))
 			continue;
 		if (!survivor.has_victim)
 			progress->least = index;
@@ -128,7 +129,7 @@ static bp_file *open_if_there(char name)
 
 static _Noreturn void be_victim(void)
 {
-	/* Nothing of the survivor's is to be used, or kept alive. */
+	/* The victim must not use the survivor's attachment, or keep it alive. */
 	expect_ok(bp_detach(test_pool));
 	int fds = count_fds();
 
@@ -137,9 +138,9 @@ static _Noreturn void be_victim(void)
 	file_a = open_if_there('a');
 	file_b = open_if_there('b');
 	if (!repeating)
-		picture_change(file_a, 'a', operation->stored, state(0));
+		snapshot_change(file_a, 'a', operation->stored, state(0));
 	if (!repeating && file_b)
-		picture_change(file_b, 'b', operation->stored, state(0));
+		snapshot_change(file_b, 'b', operation->stored, state(0));
 	if (operation->prepare)
 		operation->prepare();
 	expect_error(bp_remove(NULL, ~0U), EINVAL);
@@ -154,7 +155,7 @@ static _Noreturn void be_victim(void)
 	}
 	if (test_pool)
 		expect_ok(bp_detach(test_pool));
-	if (progress->tidy)
+	if (progress->no_leaks)
 		expect_eq(count_fds(), fds);
 	_exit(0);
 }
@@ -194,7 +195,7 @@ void victim_expect_success(void)
 			(char *)progress->message);
 	expect_eq(progress->least, last_state());
 	if (operation->stores)
-		expect_allowed("the storage", picture_of_stored(), false);
+		expect_allowed("the storage", snapshot_of_stored(), false);
 }
 
 void victim_expect_path(void)
@@ -208,10 +209,10 @@ void victim_kill(pid_t victim)
 	survivor.has_victim = false;
 }
 
-void victim_dismiss(pid_t victim, bool tidy)
+void victim_dismiss(pid_t victim, bool no_leaks)
 {
 	progress->dismissed = true;
-	progress->tidy = tidy;
+	progress->no_leaks = no_leaks;
 	tracee_join(victim);
 	survivor.has_victim = false;
 }
@@ -227,7 +228,10 @@ void victim_replace(void)
 
 /* The survivor */
 
-/* Only a live victim is an excuse. */
+/*
+ * Returns whether a call succeeded. It may time out or lack a file entry only while the victim
+ * lives.
+ */
 static bool went_through(int64_t result)
 {
 	if (result < 0 && !(survivor.has_victim && (result == -ETIMEDOUT || result == -ENFILE)))
@@ -249,7 +253,7 @@ static void drop_handle(bp_file *file)
 
 void survivor_look(void)
 {
-	struct picture picture = {""};
+	struct snapshot snapshot = {""};
 
 	if (operation->check)
 		operation->check(progress->finished && progress->result == 0);
@@ -262,13 +266,13 @@ void survivor_look(void)
 			continue;
 		if (!went_through(err))
 			return;
-		picture_add(&picture, *name, file);
+		snapshot_add(&snapshot, *name, file);
 		if (operation->flags & BP_WRITE_THROUGH && !survivor.has_victim)
-			expect(picture_matches(&picture, picture_of_stored().text));
+			expect(snapshot_matches(&snapshot, snapshot_of_stored().text));
 		drop_handle(file);
 	}
-	expect(survivor.has_victim || !strchr(picture.text, '*'));
-	expect_allowed("the pool", picture, survivor.has_written && !strchr(picture.text, '*'));
+	expect(survivor.has_victim || !strchr(snapshot.text, '*'));
+	expect_allowed("the pool", snapshot, survivor.has_written && !strchr(snapshot.text, '*'));
 }
 
 void survivor_write(void)
@@ -276,7 +280,7 @@ void survivor_write(void)
 	bp_file *file;
 	int err = take_handle('a', &file);
 
-	/* It has been renamed. */
+	/* A file that is not found has been renamed. */
 	if (err == -ENOENT)
 		err = take_handle(state(last_state())[0], &file);
 	if (!went_through(err))
@@ -286,7 +290,7 @@ void survivor_write(void)
 	drop_handle(file);
 }
 
-/* Holds every buffer at once, but for those of a live victim. */
+/* Holds every buffer at once, except those of a live victim. */
 static void flood(void)
 {
 	bp_page pages[MOST_BUFFERS];
@@ -317,7 +321,7 @@ void survivor_work(unsigned variant)
 							  survivor_checkpoint, flood};
 
 	for (unsigned job = 0; job < SURVIVOR_JOBS; job++) {
-		/* Sleeping costs time, so only the first job is given any. */
+		/* Waiting slows the suite down, so only the first job may wait. */
 		expect_ok(bp_set_timeout(test_pool, job == 0));
 		jobs[(variant + job) % SURVIVOR_JOBS]();
 	}
@@ -336,14 +340,14 @@ void survivor_audit(void)
 	expect_eq(policy_size(&test_pool->seg.policy), stat_of("buffers"));
 	survivor_checkpoint();
 	expect_eq(stat_of("dirty"), 0);
-	expect_allowed("the storage", picture_of_stored(), survivor.has_written);
+	expect_allowed("the storage", snapshot_of_stored(), survivor.has_written);
 	flood();
 	expect_eq(stat_of("pages_discarded"), 0);
 }
 
 pid_t trial_begin(void)
 {
-	picture_store(operation->stored);
+	snapshot_store(operation->stored);
 	replace_pool((struct bp_config){
 		.compress_bytes = operation->tier ? TRIAL_TIER : 0,
 		.size_bytes = buffers() * PAGE,
@@ -355,7 +359,10 @@ pid_t trial_begin(void)
 	survivor = (struct survivor){.segment_bytes = segment_bytes()};
 	progress->least = progress->most = 0;
 
-	/* Claims a slot now, since a later claim would repair the dead before they are met. */
+	/*
+	 * The survivor claims a slot now, since a later claim would repair the dead victim before
+	 * any call met what it left.
+	 */
 	expect_ok(bp_checkpoint(test_pool));
 	for (int i = 0; i < 2 && operation->shared; i++)
 		survivor.handles[i] = open_if_there((char)('a' + i));
@@ -369,7 +376,7 @@ pid_t trial_begin(void)
 	return victim;
 }
 
-/* All comes back but the tables of the largest size. */
+/* Restores the pool's size. All memory is given back, except the tables of the largest size. */
 static void undo_resize(void)
 {
 	const struct geometry *geometry = &test_pool->seg.geometry;
@@ -383,7 +390,7 @@ static void undo_resize(void)
 	survivor.segment_bytes += (int64_t)tables;
 }
 
-void trial_end(bool tidy)
+void trial_end(bool no_leaks)
 {
 	char folder[PATH_HEAD - sizeof("/flood")];
 
@@ -393,8 +400,11 @@ void trial_end(bool tidy)
 		undo_resize();
 	expect_ok(bp_detach(test_pool));
 	test_pool = NULL;
-	/* All undo space has gone back. Long paths take memory of their own. */
-	if (tidy && getcwd(folder, sizeof(folder)))
+	/*
+	 * All undo space must have been given back. Long paths take extra memory, so the check is
+	 * left out for them.
+	 */
+	if (no_leaks && getcwd(folder, sizeof(folder)))
 		expect_eq(segment_bytes(), survivor.segment_bytes);
 	expect_ok(unlink(segment_path(test_pool_name)));
 	(void)bp_remove(other_pool_name("new"), BP_FORCE);

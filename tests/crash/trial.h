@@ -8,28 +8,28 @@
 #include "operations.h"
 #include "tracee.h"
 
-/* Once, before a test's trials. */
+/* A test calls this once, before its trials. */
 void trial_select(const struct operation *selected);
 /* Returns a victim that is halted just before the operation. It halts again after each run. */
 pid_t trial_begin(void);
-/* With the victim gone: looks, audits, and ends the pool. With `tidy`, no memory may be lost. */
-void trial_end(bool tidy);
+/* Checks and removes the pool, once the victim is gone. With `no_leaks`, no memory may be lost. */
+void trial_end(bool no_leaks);
 
 bool victim_has_finished(void);
-/* Of its last run. An error must have left a message. */
+/* Returns the result of the victim's last run. An error must have left a message. */
 int victim_result(void);
 void victim_expect_success(void);
-/* Undisturbed, it must have raised the statistic that its operation names. */
+/* Expects that an undisturbed victim has raised the statistic that its operation names. */
 void victim_expect_path(void);
 void victim_kill(pid_t victim);
-/* Has it detach and exit. With `tidy`, it must have left no descriptor open. */
-void victim_dismiss(pid_t victim, bool tidy);
+/* Has the victim detach and exit. With `no_leaks`, it must have left no fd open. */
+void victim_dismiss(pid_t victim, bool no_leaks);
 /* Has a new process do the operation again, with success. */
 void victim_replace(void);
 
 /* Gets every page, and expects an allowed state. With the victim gone, that state has to stay. */
 void survivor_look(void);
-/* Changes its own cell. */
+/* Changes the survivor's own cell. */
 void survivor_write(void);
 void survivor_checkpoint(void);
 /*

@@ -3,7 +3,7 @@
  * the eviction of lib/evict.c. Inlines are named after the functions that they stand for.
  *
  * Two users and an evictor work on one buffer for ever. Checked: a writer is alone, a granted
- * hold is on the page asked for and has its group marked, and no held buffer is emptied.
+ * hold is on the page asked for and has its group bit set, and no held buffer is emptied.
  *
  * Memory is sequentially consistent, as the announcements, swaps and looks are in C. A loop
  * around a compare-and-swap is one atomic step. A wait is a new look or a failure, at any time;
@@ -18,7 +18,7 @@
 #define NOTE 1
 #define PIN 2
 #define READ 3
-#define WRITE 4 /* Only in granted[]. */
+#define WRITE 4 /* This kind occurs only in granted[]. */
 
 #define SLOTS 3
 #define AT(slot, index) (((slot) - 1) * 2 + (index))
@@ -29,10 +29,13 @@
 bool two_holds;
 byte word = VALID;
 bit tag;	       /* Users want page 0. */
-byte holds[SLOTS * 2]; /* Their kinds. */
-byte rereads;	       /* A bit a slot: its count has moved since the writer loaded it. */
+byte holds[SLOTS * 2]; /* Each element is the kind of one hold. */
+byte rereads;	       /* A slot's bit is set if its count has moved since the writer loaded it. */
 
-/* What callers were told that they hold. Only the checks and the callers' choices read it. */
+/*
+ * This records what callers were told that they hold. Only the checks and the callers' choices read
+ * it.
+ */
 byte granted[SLOTS * 2];
 #define COUNT(kind) ((granted[0] == kind) + (granted[1] == kind) + (granted[2] == kind))
 #define MARKED(at) (granted[at] < PIN || granted[at] == WRITE || (word & GROUP(at / 2 + 1)))
@@ -68,7 +71,7 @@ inline slot_find_hold(least)
 inline release_word(add)
 {
 	d_step {
-#ifndef BREAK_UNMARK_REPINNED
+#ifndef BREAK_CLEAR_REPINNED_GROUP
 		quiet = ((word & REPINNED) -> 0 : quiet);
 #endif
 		word = (word & ~(WRITER | REPINNED | quiet)) | add;
@@ -87,8 +90,8 @@ inline page_unlock_write(then)
 }
 
 /*
- * With join_readers(). The shortcut, page_announce(), is the case in which the word stays, and it
- * gives up where the group is not marked.
+ * This includes join_readers(). The fast path, page_announce(), is the case in which the word stays
+ * unchanged, and it gives up if the group bit is clear.
  */
 inline page_try_read(kind)
 {
@@ -129,7 +132,7 @@ inline page_try_read(kind)
 	}
 }
 
-/* With drain_slot(). Clears `ok` if it gives up. */
+/* This includes drain_slot(). It clears `ok` if it gives up. */
 inline drain()
 {
 	do
@@ -160,7 +163,7 @@ inline drain()
 	atomic { other = 0; found = false; seen = 0 }
 }
 
-/* Sets `ok`. The shortcut, page_lock_unread(), gives up unless there is no group to drain. */
+/* Sets `ok`. The fast path, page_lock_unread(), gives up unless there is no group to drain. */
 inline page_lock_write(wanted)
 {
 	d_step { before = holds[MINE]; holds[MINE] = (before -> before : NOTE) }
@@ -201,7 +204,8 @@ proctype user(byte me)
 	:: atomic { granted[MINE] == READ -> granted[MINE] = PIN; holds[MINE] = PIN }
 	:: atomic { granted[MINE] == READ || granted[MINE] == PIN ->
 		    granted[MINE] = 0; holds[MINE] = 0 }
-	:: granted[MINE] != WRITE -> /* From nothing, from a pin, or without waiting from a read. */
+	/* A user locks to write with no hold, from a pin, or without waiting from a read. */
+	:: granted[MINE] != WRITE ->
 		page_lock_write(tag == 0);
 		if
 		:: atomic { ok -> ok = false; fill(); grant(WRITE) }
@@ -281,7 +285,10 @@ proctype evictor(byte me)
 	od
 }
 
-/* All three with a hold each, or a user with two holds and either of the others. */
+/*
+ * Either all three threads run with one hold each, or a user with two holds runs beside one of the
+ * others.
+ */
 init
 {
 	atomic {

@@ -18,31 +18,31 @@
 #define me (_pid + 1)
 
 typedef slot_type {
-	byte life; /* The thread that has the kernel's lock. */
+	byte liveness_lock; /* This is the thread that holds the slot's liveness lock. */
 	bool in_use;
 	bool lock_noted;
-	byte noted; /* From here on, a bit a page... */
+	byte noted; /* noted, live and fresh have one bit for each page. */
 	byte live;
 	byte fresh;
-	byte saved; /* ...but here a bit a chunk. */
+	byte saved; /* This has one bit for each chunk. */
 	byte area[3]
 }
 
 slot_type slots[SLOTS + 1];
 byte writer[2];
 byte valid = 1;
-byte chunks[3]; /* 0 and 1 are page 0's. */
+byte chunks[3]; /* Chunks 0 and 1 belong to page 0. */
 byte lock;
 bool list_torn;
 
-byte committed; /* For the checks: who last did. */
-byte arrived = 1, dead, finished; /* A bit a thread. */
+byte committed; /* The checks read here which thread committed last. */
+byte arrived = 1, dead, finished; /* These have one bit for each thread. */
 
 #define CHUNKS(page) ((page) -> 4 : 3)
 #define SET(bits, n) bits = bits | (1 << (n))
 #define CLEAR(bits, n) bits = bits & ~(1 << (n))
 #define HAS(bits, n) ((bits >> (n)) & 1)
-#define IS_DEAD(s) (slots[s].in_use && !slots[s].life)
+#define IS_DEAD(s) (slots[s].in_use && !slots[s].liveness_lock)
 
 inline finish_commit(s, page)
 {
@@ -115,7 +115,8 @@ inline repair_slot(s)
 #endif
 	undo_repair(s, 0);
 	undo_repair(s, 1);
-	d_step { slots[s].area[0] = 0; slots[s].area[1] = 0; slots[s].area[2] = 0 } /* Punched. */
+	/* The undo area is punched out, and reads as zeros. */
+	d_step { slots[s].area[0] = 0; slots[s].area[1] = 0; slots[s].area[2] = 0 }
 	page_repair(s, 0);
 	page_repair(s, 1);
 	slots[s].in_use = false
@@ -126,26 +127,27 @@ inline repair_if_dead()
 {
 	if
 #ifdef BREAK_REPAIR_WITHOUT_LOCK
-	:: !slots[other].life ->
+	:: !slots[other].liveness_lock ->
 #else
-	:: atomic { !slots[other].life -> slots[other].life = me }
+	:: atomic { !slots[other].liveness_lock -> slots[other].liveness_lock = me }
 #endif
 	   if
 	   :: slots[other].in_use -> repair_slot(other)
 	   :: else
 	   fi;
-	   d_step { slots[other].life = (slots[other].life == me -> 0 : slots[other].life) }
+	   d_step { slots[other].liveness_lock = (slots[other].liveness_lock == me -> 0 : slots[other].liveness_lock) }
 	:: else
 	fi;
 	other = 0
 }
 
-/* Takes a word whose owner is a slot, testing the owner's life while it waits. */
+/* Takes a word whose owner is a slot, testing the owner's liveness while it waits. */
 inline take(word)
 {
 	do
 	:: atomic { !(word & 3) ->
-		    assert(!list_torn || lock); /* Held, or flagged. */
+		    /* A torn list must be either locked or flagged as damaged. */
+		    assert(!list_torn || lock);
 		    word = id; break }
 	:: atomic { (word & 3) && IS_DEAD(word & 3) -> other = word & 3 }
 	   repair_if_dead()
@@ -173,7 +175,7 @@ inline undo_begin(page)
 	fi
 }
 
-/* The shortcut, on page 0: its first chunk is saved before the record is live. */
+/* This is the fast path, on page 0: its first chunk is saved before the record is live. */
 inline undo_begin_with()
 {
 	slots[id].area[0] = chunks[0];
@@ -193,13 +195,13 @@ inline slot_claim()
 	do
 	:: atomic {
 		if
-		:: !slots[1].in_use && !slots[1].life -> id = 1
-		:: !slots[2].in_use && !slots[2].life && slots[1].in_use -> id = 2
+		:: !slots[1].in_use && !slots[1].liveness_lock -> id = 1
+		:: !slots[2].in_use && !slots[2].liveness_lock && slots[1].in_use -> id = 2
 		fi
 	   }
 	   if
-	   :: atomic { !slots[id].life -> slots[id].life = me; break }
-	   :: atomic { slots[id].life -> id = 0 }
+	   :: atomic { !slots[id].liveness_lock -> slots[id].liveness_lock = me; break }
+	   :: atomic { slots[id].liveness_lock -> id = 0 }
 	   fi
 	:: atomic { if :: IS_DEAD(1) -> other = 1 :: IS_DEAD(2) -> other = 2 fi }
 	   repair_if_dead()
@@ -249,12 +251,12 @@ active [THREADS] proctype thread()
 	byte id, other;
 
 	{
-		/* They are alike, so they may as well arrive in order. */
+		/* The threads are alike, so they may as well arrive in order. */
 		HAS(arrived, _pid);
 		slot_claim();
 		transact();
 		atomic { repair_slot(id) } /* slot_release(), with nothing held. */
-		d_step { slots[id].life = 0; SET(finished, me); id = 0 }
+		d_step { slots[id].liveness_lock = 0; SET(finished, me); id = 0 }
 	} unless { atomic { HAS(dead, me) -> id = 0; other = 0; SET(arrived, me) } }
 }
 
@@ -263,11 +265,11 @@ inline kill(victim)
 	HAS(arrived, victim - 1) && !HAS(finished, victim) ->
 	SET(dead, victim);
 	SET(finished, victim);
-	slots[1].life = (slots[1].life == victim -> 0 : slots[1].life);
-	slots[2].life = (slots[2].life == victim -> 0 : slots[2].life)
+	slots[1].liveness_lock = (slots[1].liveness_lock == victim -> 0 : slots[1].liveness_lock);
+	slots[2].liveness_lock = (slots[2].liveness_lock == victim -> 0 : slots[2].liveness_lock)
 }
 
-/* One kills thread 1 or 2, the other 2 or 3: any two may die. */
+/* One killer takes thread 1 or 2, the other 2 or 3, so any two may die. */
 active [DEATHS] proctype killer()
 {
 	if
@@ -277,7 +279,7 @@ active [DEATHS] proctype killer()
 	fi
 }
 
-/* bp_check(), once all is still. */
+/* The checker stands for bp_check(), and runs once nothing else can. */
 active proctype checker()
 {
 	byte other;

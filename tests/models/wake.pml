@@ -1,18 +1,18 @@
 /*
- * Sleeping and waking: on a page's word and on a reader's hold (shm/pagelock.c), on a lock
- * (shm/lock.c), and the naps and tests of life of shm/wait.c.
+ * A model of sleeping and waking: on a page's word and on a reader's hold (shm/pagelock.c), on a
+ * lock (shm/lock.c), and with the timed waits and liveness tests of shm/wait.c.
  *
- * Three threads each read or write one page, or all take one lock. One may die at any step. Here
- * a nap runs out only when nothing else can happen, so a lost wake-up shows. Checked: unless a
- * thread has died or a writer is standing back, no nap ever runs out; and either way, a few naps
- * let every survivor finish.
+ * Three threads each read or write one page, or all take one lock. One may die at any step. Here a
+ * wait times out only when nothing else can happen, so a lost wakeup shows. Spin checks that no
+ * wait times out unless a thread has died or a writer is standing back, and that a few timeouts let
+ * every survivor finish in any case.
  *
- * Memory is sequentially consistent. hold_change() has no fence, so on real hardware its wake-up
- * can be lost, which costs a nap.
+ * Memory is sequentially consistent. hold_change() has no fence, so on real hardware its wakeup can
+ * be lost, which costs one timeout.
  */
 #define THREADS 3
 #define EVERYBODY 14
-#define MOST_NAPS 4
+#define MOST_TIMEOUTS 4
 
 #define OWNER 3
 #define SLEEPERS 4
@@ -22,7 +22,7 @@
 #define TURNS 48
 #define READERS_SLEEP 64
 
-/* Futexes; 1 to THREADS are the slots' holds. */
+/* These are futexes. The futexes 1 to THREADS are the slots' holds. */
 #define WORD 4
 #define LOCK 5
 #define word memory[WORD]
@@ -30,11 +30,11 @@
 #define me (_pid + 1)
 
 byte memory[6];
-byte asleep[THREADS + 1]; /* On which futex. */
-byte napped;		  /* A bit a slot: its nap ran out. */
-byte standing_back;	  /* Likewise. */
-byte finished;		  /* Likewise. */
-byte dead;		  /* A slot. */
+byte asleep[THREADS + 1]; /* Each element is the futex on which that thread sleeps. */
+byte timed_out;		  /* A slot's bit is set if its timed wait ran out. */
+byte standing_back;	  /* A slot's bit is set while its writer stands back. */
+byte finished;		  /* A slot's bit is set once its thread has finished. */
+byte dead;		  /* This is the slot of the dead thread, or 0. */
 bool repaired;
 bool use_lock;
 bool started;
@@ -56,7 +56,7 @@ inline swap_in(next)
 	word = ((seen & READERS_SLEEP) -> (word & ~(SLEEPERS | READERS_SLEEP)) : (word | seen))
 }
 
-/* The rest of it, with wake_one_writer(). */
+/* This is the rest of word_swap(), with wake_one_writer(). */
 inline wake_sleepers()
 {
 	if
@@ -89,7 +89,7 @@ inline set_free()
 	}
 }
 
-/* repair.pml has the inside of this. */
+/* repair.pml models the steps of this repair. */
 inline repair_if_dead()
 {
 	if
@@ -110,8 +110,8 @@ inline wait_for(futex)
 {
 	d_step { asleep[me] = (memory[futex] == seen -> futex : 0); seen = 0 }
 	if
-	:: atomic { !asleep[me] && !(napped & (1 << me)) -> blocker = 0 }
-	:: atomic { !asleep[me] && (napped & (1 << me)) -> napped = napped & ~(1 << me) }
+	:: atomic { !asleep[me] && !(timed_out & (1 << me)) -> blocker = 0 }
+	:: atomic { !asleep[me] && (timed_out & (1 << me)) -> timed_out = timed_out & ~(1 << me) }
 #ifndef BREAK_NO_PROBE
 	   repair_if_dead();
 #endif
@@ -119,7 +119,7 @@ inline wait_for(futex)
 	fi
 }
 
-/* Announces a sleeper on a futex that held `seen`, and sleeps. Also lock_wait(). */
+/* Announces a sleeper on a futex that held `seen`, and sleeps. This also stands for lock_wait(). */
 inline await(futex, flags)
 {
 	if
@@ -206,7 +206,7 @@ inline become_writer()
 	od
 }
 
-/* With await_hold(). */
+/* This includes await_hold(). */
 inline drain()
 {
 	other = 1;
@@ -247,7 +247,7 @@ active [THREADS] proctype thread() provided (started && dead != me)
 	d_step { finished = finished | (1 << me); starving = false }
 }
 
-/* Its choice to spare all is a step, so that it does not hold up the clock. */
+/* The killer's choice to kill nobody is a step, so that it does not hold up the clock. */
 active proctype killer()
 {
 	atomic { if :: use_lock = true :: skip fi; started = true }
@@ -263,14 +263,14 @@ active proctype killer()
 
 active proctype clock()
 {
-	byte naps;
+	byte timeouts;
 
 	do
 	:: atomic {
 		timeout && finished != EVERYBODY ->
-		naps++;
-		assert((dead || standing_back) && naps <= MOST_NAPS);
-		napped = (asleep[1] > 0) << 1 | (asleep[2] > 0) << 2 | (asleep[3] > 0) << 3;
+		timeouts++;
+		assert((dead || standing_back) && timeouts <= MOST_TIMEOUTS);
+		timed_out = (asleep[1] > 0) << 1 | (asleep[2] > 0) << 2 | (asleep[3] > 0) << 3;
 		asleep[1] = 0; asleep[2] = 0; asleep[3] = 0
 	   }
 	od

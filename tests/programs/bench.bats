@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
+# Tests that `make bench` runs and prints its tables, whatever the figures.
 # shellcheck disable=SC2154 # bats sets $stderr.
-# `make bench` runs and prints its tables. What the figures are is no concern here.
 
 load helper
 
@@ -24,7 +24,7 @@ table_is() {
 	done
 }
 
-# race_is RATES: how many runners have one.
+# race_is RATES: the table of the race has a rate for this many peers.
 race_is() {
 	table_is 'Million operations a second; medians of 1 rounds\.' \
 		'CASE PROCS BUFPOOL POSTGRES BDB PREAD MMAP PLAIN RATIO TO' \
@@ -53,7 +53,7 @@ race_is() {
 	[[ ${lines[6]} =~ ^create(\ +$NUMBER){3}$ ]]
 }
 
-@test "SQLite is read four ways under three loads" {
+@test "SQLite is read four ways under three workloads" {
 	local rows=() journal way
 
 	run -0 --separate-stderr bench BENCH=sqlite

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2154 # tools.bash sets $actor.
+# Tests the bgwriter program.
+# shellcheck disable=SC2154 # tools.bash sets $worker.
 
 load helper
 load tools
@@ -34,7 +35,7 @@ start_bgwriter() {
 	new_pool
 	for signal in TERM INT; do
 		start_bgwriter --checkpoint-interval 0
-		start_actor dirty "$signal"
+		start_worker dirty "$signal"
 		before=$(bufctl stat --json | jq .checkpoints_req)
 		kill "-$signal" "$writer"
 		ends_with 0 "$writer"
@@ -45,7 +46,7 @@ start_bgwriter() {
 
 @test "it checkpoints on a timer" {
 	new_pool
-	start_actor dirty data
+	start_worker dirty data
 	start_bgwriter --checkpoint-interval 100ms
 	wait_until stat_is '.checkpoints_timed >= 2'
 	is_filled data
@@ -53,11 +54,11 @@ start_bgwriter() {
 
 @test "a lasting error is logged once, and fails the last checkpoint" {
 	new_pool
-	start_actor bad-sync broken
+	start_worker bad-sync broken
 	start_bgwriter --checkpoint-interval 50ms
-	# Each is stored by a later round, which meets the broken file again.
+	# Each file is stored by a later round, which meets the broken file again.
 	for file in one two three; do
-		start_actor dirty "$file"
+		start_worker dirty "$file"
 		wait_until is_filled "$file"
 	done
 	[ "$(grep -c broken log)" = 1 ]
@@ -68,7 +69,7 @@ start_bgwriter() {
 
 @test "--timeout keeps a stuck worker from holding up the exit" {
 	new_pool
-	start_actor hold data
+	start_worker hold data
 	start_bgwriter --timeout 50ms
 	kill -TERM "$writer"
 	ends_with 1 "$writer"
@@ -77,7 +78,7 @@ start_bgwriter() {
 @test "when the segment loses its name, it says so and checkpoints" {
 	new_pool
 	start_bgwriter --checkpoint-interval 200ms
-	start_actor dirty data
+	start_worker dirty data
 	rm "/dev/shm/bufpool.$POOL"
 	wait_until grep -q 'checkpointing, because' log
 	wait_until is_filled data

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# Tests bufbench's bank and its replay of traces.
 # shellcheck disable=SC2154 # bats sets $stderr.
 
 load helper
@@ -14,7 +15,7 @@ value() {
 	sed -n "s/^ *\"$1\": *\"\{0,1\}\([^\",]*\).*/\1/p" <<<"$output" | paste -sd ' '
 }
 
-# fails STATUS TEXT ARG...: bufbench exits so, says so, and leaves no file.
+# fails STATUS TEXT ARG...: bufbench exits with STATUS, prints TEXT, and leaves no file.
 fails() {
 	run "-$1" bufbench "${@:3}"
 	[[ $output == *"$2"* ]]
@@ -202,7 +203,7 @@ has_files() {
 	run -1 --separate-stderr bufbench tpcb --dir bank --audit --json
 	[ "$(value audit) $(value bad_rows) $(value lost_transactions)" = 'failed 0 10' ]
 	[ "$(value accounts_total)" = "$(value history_total)" ]
-	# Later work does not paper over the gap.
+	# Later transactions must not hide the lost one from the audit.
 	run -1 --separate-stderr bufbench tpcb --dir bank --workers 2 --transactions 20 --json
 	[ "$(value lost_transactions)" = 10 ]
 }
@@ -221,7 +222,7 @@ has_files() {
 	fails 1 'ledger is damaged' tpcb --dir bank --audit
 }
 
-@test "chaos kills and stops workers, the writer and the resizer, and loses nothing" {
+@test "chaos kills and stops workers, bgwriter and the resizer, and loses nothing" {
 	require jq
 	BUFPOOL_NAME=$POOL run -0 --separate-stderr bufbench chaos --kills 1000 --seed 7 --json
 	audit_passed

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2154 # bats sets $stderr, and tools.bash $actor.
+# Tests the bufctl commands that manage pools and files.
+# shellcheck disable=SC2154 # bats sets $stderr, and tools.bash $worker.
 
 load helper
 load tools
@@ -136,7 +137,7 @@ no_temporary_file() {
 
 @test "remove refuses a pool in use unless forced" {
 	new_pool
-	start_actor dirty data
+	start_worker dirty data
 	refuses 1 "in use" bufctl remove
 	pool_exists
 	bufctl remove --force
@@ -160,7 +161,7 @@ no_temporary_file() {
 
 @test "a file in use is copied with its unwritten changes and no torn page" {
 	new_pool --page-size 64K
-	start_actor churn data
+	start_worker churn data
 	for _ in {1..20}; do
 		bufctl copy data backup
 		[ "$(stat -c %s backup)" = 262144 ]
@@ -223,7 +224,7 @@ no_temporary_file() {
 
 @test "--timeout ends a wait, and who shows the blocker" {
 	new_pool
-	start_actor hold data
+	start_worker hold data
 	for command in "cat data" "copy data backup" checkpoint; do
 		read -ra words <<<"$command"
 		refuses 1 "time" bufctl "${words[@]}" --timeout 50ms
@@ -231,17 +232,17 @@ no_temporary_file() {
 	[ ! -e backup ]
 	bufctl cat data >out 3>&- &
 	waiter=$!
-	wait_until bash -c "bufctl who --output pid,blocker_pid | grep -E '^ *$waiter +$actor\$'"
-	bufctl who --json | json_is ".threads | any(.pid == $actor and .held == 1) and
+	wait_until bash -c "bufctl who --output pid,blocker_pid | grep -E '^ *$waiter +$worker\$'"
+	bufctl who --json | json_is ".threads | any(.pid == $worker and .held == 1) and
 		any(.pid == $waiter and .wait_page == 0 and (.wait_path | endswith(\"/data\")))"
-	kill_job "$actor"
+	kill_job "$worker"
 	ends_with 0 "$waiter"
 	is_filled out
 }
 
 @test "awkward file names stay text" {
 	new_pool
-	start_actor dirty $'a "b"\n\e[31m\xff'
+	start_worker dirty $'a "b"\n\e[31m\xff'
 	run -0 bufctl files --no-headings --output path,dirty
 	[[ $output == *'/a "b"\x0a\x1b[31m\xff '*4 ]]
 	bufctl files --json | json_is '.files[0] | (.path | endswith("/a \"b\"\n\u001b[31m\\xff")) and
@@ -303,7 +304,7 @@ setting_is() {
 
 @test "headings name no unit that the values lack" {
 	new_pool
-	start_actor dirty data
+	start_worker dirty data
 	[ "$(bufctl who --output wait_us,pid | head -n 1 | xargs)" = 'WAIT PID' ]
 	[ "$(bufctl list --match "$POOL" --output size,page_size | xargs)" = 'SIZE PAGE_SIZE 1 MiB 8 KiB' ]
 	bufctl stat | grep -E '^read_time +[0-9.]+ [mu]?s'
@@ -328,7 +329,7 @@ setting_is() {
 
 @test "clear-error lets syncs succeed again, and says what may be lost" {
 	new_pool
-	start_actor bad-sync data
+	start_worker bad-sync data
 	refuses 1 "data" bufctl checkpoint
 	bufctl files | grep 'Input/output error'
 	run -0 bufctl clear-error data

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# Tests the bufsuper supervisor.
 # shellcheck disable=SC2016 # Workers expand their own variables.
 
 load helper
@@ -16,7 +17,7 @@ stop_super() {
 	ends_with "${1-0}" "$super"
 }
 
-# logged COUNT PATTERN: at least so often.
+# logged COUNT PATTERN: the log matches PATTERN at least COUNT times.
 logged() {
 	(($(grep -c -- "$2" log) >= $1))
 }
@@ -25,7 +26,7 @@ pid_of() {
 	sed -n "s/.* started $1, pid //p" log | tail -n 1
 }
 
-# What became of the workers, in order, from the line that matches PATTERN on.
+# Prints what became of the workers, in order, from the line that matches PATTERN on.
 events_since() {
 	sed -nE "/$1/,\$ { s/.* started worker ([0-9]+),.*/+\1/p; s/.*: worker ([0-9]+), pid.*/-\1/p; }" log | xargs
 }
@@ -91,13 +92,13 @@ teardown() {
 		bash -c 'echo >>ran; exit $((BUFPOOL_WORKER == 1 ? 7 : 0))'
 	[ "$(wc -l <ran)" = 3 ]
 	run -137 bufsuper "$POOL" --size 1M --once -- bash -c 'kill -KILL $$'
-	start_super --size 1M --once -- "$ACTOR" dirty data
+	start_super --size 1M --once -- "$WORKER" dirty data
 	wait_until logged 1 '^ready$'
 	stop_super 143
 }
 
 @test "the dead are replaced, and SIGTERM leaves only the data" {
-	start_super --size 1M --workers 2 -- bash -c 'exec "$0" dirty "data.$BUFPOOL_WORKER"' "$ACTOR"
+	start_super --size 1M --workers 2 -- bash -c 'exec "$0" dirty "data.$BUFPOOL_WORKER"' "$WORKER"
 	wait_until logged 2 '^ready$'
 	wait_until logged 1 serving
 	kill -KILL "$(pid_of "worker 1")" "$(pid_of bgwriter)"
@@ -155,7 +156,7 @@ teardown() {
 	wait_until logged 1 'replacement over; workers: 3'
 	read -r after _ </proc/uptime
 	[ "$(events_since SIGHUP)" = "-0 +0 -1 +1 -2 +2" ]
-	# Each had to last before the next one's turn.
+	# Each new worker had to stay up for a while before the next was replaced.
 	((10#${after/./} - 10#${before/./} >= 3 * 50))
 	run ! logged 2 'started bgwriter'
 	bufctl cat "$POOL" data | cmp - data
@@ -282,7 +283,7 @@ teardown() {
 }
 
 @test "a new supervisor adopts the dirty pages and the bgwriter of a killed one" {
-	start_super --size 1M -- "$ACTOR" dirty data
+	start_super --size 1M -- "$WORKER" dirty data
 	wait_until logged 1 '^ready$'
 	wait_until logged 1 serving
 	orphans=("$(pid_of bgwriter)" "$(pid_of "worker 0")")
@@ -301,7 +302,7 @@ teardown() {
 @test "when supervisor and bgwriter are killed, workers go on and a new one adopts the dirty pages" {
 	start_super --size 1M --workers 2 -- \
 		bash -c 'roles=(churn dirty); until [ -e go ]; do sleep 0.05; done
-			exec "$0" "${roles[BUFPOOL_WORKER]}" "data.$BUFPOOL_WORKER"' "$ACTOR"
+			exec "$0" "${roles[BUFPOOL_WORKER]}" "data.$BUFPOOL_WORKER"' "$WORKER"
 	wait_until logged 1 serving
 	wait_until logged 2 'started worker'
 	orphans=("$(pid_of "worker 0")" "$(pid_of "worker 1")")
@@ -328,7 +329,7 @@ teardown() {
 }
 
 @test "a failed checkpoint is status 1 and keeps the pool" {
-	start_super --size 1M -- "$ACTOR" bad-sync data
+	start_super --size 1M -- "$WORKER" bad-sync data
 	wait_until logged 1 '^ready$'
 	stop_super 1
 	pool_exists

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
+# Tests bufbench tpcb --durable, which relies on the log rule.
 # shellcheck disable=SC2154 # bats sets $stderr.
-# bufbench tpcb --durable, and with it the log rule.
 
 load helper
 load tools
@@ -60,7 +60,7 @@ crash_after() {
 	bufbench tpcb --dir bank --init --durable --log-size 64K
 	cp bank/log empty-log
 	crash_after 20
-	# That there is something to recover: without the records, the files do not add up.
+	# This shows that recovery is needed: without the records, the files do not add up.
 	cp -r bank unlogged
 	cp empty-log unlogged/log
 	refuses 1 'the audit failed' bufbench tpcb --dir unlogged --audit

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
+# Runs the experiments at their quick scale. Only counts are asserted, never times.
 # shellcheck disable=SC2154 # bats sets $stderr.
-# The experiments at their quick scale. Only counts are asserted, never times.
 
 load helper
 
@@ -50,7 +50,7 @@ rows() {
 	rows 6 'part == "size" && fsync == "false"' 'fsyncs == 0 && row_us > 0'
 	rows 6 'part == "size" && fsync == "true"' 'fsyncs == commits && relative > 0'
 	rows 1 'part == "group" && processes == 1' 'fsyncs == commits'
-	# How many share one depends on how long the disk takes.
+	# How many commits share an fsync depends on how long the disk takes.
 	rows 1 'part == "group" && processes == 16' 'commits == 256 && fsyncs > 0 && fsyncs <= commits'
 }
 
@@ -87,7 +87,7 @@ rows() {
 	rows 2 1 'pages == 5120 && relative > 0'
 }
 
-@test "ring: a load and a vacuum write each page once, in large pieces" {
+@test "ring: a bulk load and a vacuum write each page once, in large pieces" {
 	measure ring --part load
 	rows 5 1 'reads == 0 && writes == pages'
 	rows 1 'ring == "auto"' 'write_calls <= pages / 8 && ring_reuses > 0'
@@ -112,7 +112,7 @@ rows() {
 }
 
 @test "ring: a hot set keeps 99% of its hits during a scan" {
-	# At the full scale: filling the ring may cost as many hot pages, however short the scan.
+	# This runs at full scale, as filling the ring may cost as many hot pages, however short the scan.
 	run -0 bufbench experiment ring --part hot --json
 	rows 4 'ring != "0"' 'hit_percent >= 99'
 	rows 1 'ring == "0" && policy == "clock"' 'hit_percent < 90'
@@ -134,7 +134,7 @@ rows() {
 @test "cliff: hits fall in a slope" {
 	measure cliff
 	rows 20 'part == "slope"' 'hits + misses == 2 * 128 * processes'
-	# The published 256 MB, 448 MB, and 576 MB and more, for 10 processes instead of 500.
+	# These sizes match the published 256, 448 and 576 MB or more, for 10 processes instead of 500.
 	rows 2 'policy == "density" && size_bytes == 655 * 8192' 'hit_percent >= 40'
 	rows 2 'policy == "density" && size_bytes == 1146 * 8192' 'hit_percent >= 75'
 	rows 6 'size_bytes >= 1474 * 8192' 'misses == 0'

@@ -1,27 +1,27 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2154 # tools.bash sets $actor.
-# What the programs do about faults. The library's side is in test_fault_*.c.
+# Tests what the programs do about faults. The library's side is in tests/lib/faults.
+# shellcheck disable=SC2154 # tools.bash sets $worker.
 
 load helper
 load tools
 
 @test "a stopped holder is named, and bufctl still answers" {
 	new_pool
-	start_actor hold data
-	kill -STOP "$actor"
+	start_worker hold data
+	kill -STOP "$worker"
 	stat_is '.held == 1'
 	bufctl files | grep /data
-	bufctl who --json | json_is ".threads | any(.pid == $actor and .held == 1)"
-	refuses 1 "held by process $actor" bufctl checkpoint --timeout 50ms
+	bufctl who --json | json_is ".threads | any(.pid == $worker and .held == 1)"
+	refuses 1 "held by process $worker" bufctl checkpoint --timeout 50ms
 	bufctl check --timeout 10s
 	stat_is '.held == 1 and .deaths == 0'
-	kill_job "$actor"
+	kill_job "$worker"
 }
 
 @test "a failed fsync outlasts its witness and every bgwriter, until it is cleared" {
 	new_pool
-	start_actor bad-sync data
-	kill_job "$actor"
+	start_worker bad-sync data
+	kill_job "$worker"
 	for code in 1 1 0; do
 		((code == 1)) || bufctl clear-error data
 		bgwriter "$POOL" 2>log 3>&- &

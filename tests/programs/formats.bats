@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# Tests that stored formats stay readable.
 # Release 1.0.0 wrote the files in samples/, and every release must read them: never renew one.
 # The sample of a page list is in test_list.c.
 

@@ -34,7 +34,7 @@ common_setup() {
 	require "${SUITE_NEEDS[@]}"
 }
 
-# Also ends the test's background jobs: politely first, so that a supervisor takes its workers along.
+# This also ends the test's background jobs: by SIGTERM first, so that a supervisor ends its workers.
 common_teardown() {
 	local pid
 
@@ -72,8 +72,8 @@ has_ended() {
 	! grep -qs '^State:[[:space:]]*[^ZX[:space:]]' "/proc/$1/status"
 }
 
-# children PID: those of one of our compiled programs. In the build tree PID is at first libtool's
-# wrapper, a shell script with children of its own; so there are none until that has made way.
+# children PID: prints the children of one of our compiled programs. In the build tree PID is at
+# first libtool's wrapper, a script with children of its own, so nothing is printed until it execs.
 children() {
 	[[ $(readlink "/proc/$1/exe") =~ /(lt-)?(bufbench|bufctl|bgwriter|worker)$ ]] || return 0
 	grep -ls "^PPid:[[:space:]]*$1\$" /proc/[0-9]*/status | cut -d / -f 3

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
+# Tests bufctl's views of what is in a pool: files, buffers, who, map and trace.
 # shellcheck disable=SC2154 # bats and tools.bash set these variables.
-# bufctl's views of what is in a pool: files, buffers, who, map and trace.
 
 load helper
 load tools
@@ -21,8 +21,8 @@ blocked_reader() {
 	wait_until lists "any(.pid == $reader and .wait_page == 0)" who
 }
 
-@test "files gives the cached share, dirt, hits and misses" {
-	start_actor dirty a
+@test "files gives the cached share, dirty pages, hits and misses" {
+	start_worker dirty a
 	truncate -s 64K b
 	bufctl prewarm b
 	lists 'map(select(.path | endswith("/a"))) ==
@@ -35,20 +35,20 @@ blocked_reader() {
 }
 
 @test "files names a file's trouble" {
-	start_actor bad-sync a
+	start_worker bad-sync a
 	run -0 bufctl files
 	[[ $output == *"fsync: Input/output error"*"/a" ]]
 }
 
 @test "buffers has a row a buffer, and each filter narrows it" {
-	start_actor hold a
+	start_worker hold a
 	truncate -s 24K b
 	bufctl prewarm b
 	lists 'map(.buffer) == [range(1; 129)]' buffers
 	lists 'length == 7' buffers --used
 	lists 'map(.page) | sort == [0, 1, 2]' buffers --file b
 	lists 'length == 4 and all(.dirty_for_us > 0)' buffers --dirty
-	lists "map([.page, .mode, .holder_pid]) == [[0, \"write\", $actor]]" buffers --held
+	lists "map([.page, .mode, .holder_pid]) == [[0, \"write\", $worker]]" buffers --held
 	lists 'length == 0' buffers --file b --dirty
 	lists 'length == 0' buffers --file b --min-hits 1
 	bufctl cat b >/dev/null
@@ -74,20 +74,20 @@ blocked_reader() {
 
 @test "who puts the blocker first, also while it is stopped" {
 	truncate -s 8K other
-	start_actor dirty other
-	start_actor hold a
+	start_worker dirty other
+	start_worker hold a
 	blocked_reader a
-	kill -STOP "$actor"
+	kill -STOP "$worker"
 	run -0 bufctl who
-	[[ ${lines[1]} == *"$actor "*"BLOCKS 1; holds write a:0" ]]
-	[[ ${lines[2]} == *"$reader "*"waits "*" for a:0 behind $actor"* ]]
+	[[ ${lines[1]} == *"$worker "*"BLOCKS 1; holds write a:0" ]]
+	[[ ${lines[2]} == *"$reader "*"waits "*" for a:0 behind $worker"* ]]
 	lists ".[0] | .blocks == 1 and .hits == 1 and .holds == \"write $PWD/a:0\"" who
-	kill_job "$actor"
+	kill_job "$worker"
 	ends_with 0 "$reader"
 }
 
 @test "map draws what is cached and dirty" {
-	start_actor dirty a
+	start_worker dirty a
 	truncate -s 16K b
 	bufctl prewarm b
 	bufctl evict b
@@ -113,7 +113,7 @@ blocked_reader() {
 @test "a file's name stays text in every view" {
 	local name=$'a b\n\e[31m\xff' view
 
-	start_actor hold "$name"
+	start_worker hold "$name"
 	for view in files buffers "who --output +holds" map; do
 		# shellcheck disable=SC2086 # A command and its options.
 		run -0 bufctl $view
@@ -124,7 +124,7 @@ blocked_reader() {
 
 @test "colour is for terminals, and never under NO_COLOR" {
 	require script
-	start_actor bad-sync a
+	start_worker bad-sync a
 	for view in files map; do
 		[[ $(NO_COLOR='' TERM=xterm script -qec "bufctl $view" /dev/null) == *$'\e['* ]]
 		[[ $(NO_COLOR=1 TERM=xterm script -qec "bufctl $view" /dev/null) != *$'\e'* ]]
@@ -139,7 +139,7 @@ blocked_reader() {
 	wait_until test -s out
 	refuses 1 "trace" bufctl trace second
 	[[ ! -e second ]]
-	start_actor dirty a
+	start_worker dirty a
 	bufctl cat b >/dev/null
 	kill -TERM "$tracer"
 	ends_with 0 "$tracer"
@@ -150,7 +150,7 @@ blocked_reader() {
 
 @test "bufbench replays a trace, plain or as an LZ4 frame" {
 	require lz4
-	start_actor churn a
+	start_worker churn a
 	bufctl trace --count 5000 plain
 	bufctl trace --count 5000 packed.lz4
 	[[ $(lz4 -dc packed.lz4 | grep -c '^w') == 5000 ]]
@@ -163,7 +163,7 @@ blocked_reader() {
 }
 
 @test "trace says when accesses were dropped, and a killed one gives way" {
-	start_actor churn a
+	start_worker churn a
 	bufctl trace out 2>err 3>&- &
 	tracer=$!
 	wait_until test -s out
@@ -183,7 +183,7 @@ blocked_reader() {
 }
 
 @test "trace keeps an existing file, and reports a failed write" {
-	start_actor churn a
+	start_worker churn a
 	echo precious >out
 	refuses 1 --overwrite bufctl trace out
 	[[ $(<out) == precious ]]

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The product as its users get it: installed, found through pkg-config, with no build tree in sight.
+# Tests the product as its users get it: installed, found through pkg-config, with no build tree.
 
 load helper
 load installed

@@ -1,5 +1,5 @@
-# shellcheck shell=bash
 # An installed copy of the product, and the examples of its manual.
+# shellcheck shell=bash
 
 # Into $ROOT/opt, which other users can reach, unlike the folders of bats.
 install_product() {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The README and the manual agree with the code.
+# Tests that the README and the manual agree with the code.
 
 load helper
 load installed
@@ -14,7 +14,7 @@ commands_in() {
 	sed -n 's/^  \([a-z][a-z-]*\) .*/\1/p'
 }
 
-# Text without its layout.
+# Prints standard input without its layout.
 squeeze() {
 	tr -d ' \t\n'
 }

@@ -13,7 +13,7 @@ search() {
 	cp "$SRCDIR/tests/models/$1.pml" .
 	spin "${@:3}" -a "$1.pml"
 	cc "$2" -w -DSAFETY -DNOFAIR -DNOREDUCE -o pan pan.c
-	# The models test for a hang themselves, since the dead do not end.
+	# The models test for a hang themselves, since a killed process never reaches an end state.
 	run ./pan -E -n -m1000000 -w22
 	echo "$output"
 }
@@ -35,7 +35,7 @@ is_caught() {
 	holds pagelock
 }
 
-@test "no wake-up is lost, and a death costs a few naps" {
+@test "no wake-up is lost, and a death costs a few timeouts" {
 	holds wake
 }
 
@@ -46,14 +46,14 @@ is_caught() {
 @test "flaws in the page lock are caught" {
 	is_caught pagelock LOOK_BEFORE_ANNOUNCE granted
 	is_caught pagelock NO_SECOND_LOOK granted
-	is_caught pagelock UNMARK_REPINNED granted
+	is_caught pagelock CLEAR_REPINNED_GROUP granted
 	is_caught pagelock EMPTY_REPINNED granted
 }
 
 @test "flaws in waking are caught" {
-	is_caught wake FLAG_WITHOUT_COMPARE naps
-	is_caught wake SILENT_WITHDRAWAL naps
-	is_caught wake NO_PROBE naps
+	is_caught wake FLAG_WITHOUT_COMPARE timeouts
+	is_caught wake SILENT_WITHDRAWAL timeouts
+	is_caught wake NO_PROBE timeouts
 }
 
 @test "flaws in repair are caught" {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
+# Tests bufctl as an operator uses it at a terminal: stat, top, metrics and completion.
 # shellcheck disable=SC2154 # bats and tools.bash set these variables.
-# Watching a pool with bufctl: stat, top and metrics; and its manners at the prompt.
 
 load helper
 load tools
@@ -45,7 +45,7 @@ shows() {
 }
 
 @test "stat warns of a failed fsync, and of pages that cannot be written" {
-	start_actor bad-sync a
+	start_worker bad-sync a
 	warns 'fsync failed on 1 file'
 	run ! warns 'cannot be written'
 	leave_dirty b
@@ -57,33 +57,33 @@ shows() {
 @test "stat warns of workers who do the writing, until a reset" {
 	bufbench tpcb --dir bank --init
 	bufbench tpcb --dir bank --worker 3>&- &
-	worker=$!
+	bank=$!
 	wait_until warns 'workers did [0-9]+% of the writing'
-	kill_job "$worker"
+	kill_job "$bank"
 	bufctl stat --reset
 	run ! warns 'workers did'
 }
 
 @test "stat warns of a long wait, and names who is in the way" {
-	start_actor hold "$ODD_NAME"
-	kill -STOP "$actor"
+	start_worker hold "$ODD_NAME"
+	kill -STOP "$worker"
 	bufctl cat "$ODD_NAME" >/dev/null 3>&- &
-	wait_until warns "pid $! has waited .* behind pid $actor for page 0 of .*x0a.x1b.31m.xff"
+	wait_until warns "pid $! has waited .* behind pid $worker for page 0 of .*x0a.x1b.31m.xff"
 	bufctl metrics | grep -E '^bufpool_longest_wait_seconds.* [1-9][0-9]*\.[0-9]{6}$'
 }
 
 @test "stat --output picks statistics" {
-	start_actor dirty a
+	start_worker dirty a
 	[ "$(bufctl stat --output dirty,policy --no-headings | xargs)" = "4 density" ]
 	[ "$(bufctl stat --output dirty,size --json | jq -c .)" = '{"dirty":4,"size_bytes":1048576}' ]
 	refuses 2 "unknown column 'dirt'" bufctl stat --output dirt
 }
 
 @test "stat --interval gives rates, not totals" {
-	start_actor churn a
+	start_worker churn a
 	bufctl stat --interval 50ms --json >rates 3>&- &
 	wait_until grep -q '"hit_percent": 100.0,' rates
-	kill_job "$actor"
+	kill_job "$worker"
 	wait_until grep -q '"hits_per_second": 0,"misses_per_second": 0,"hit_percent": null,.*"used": 4,' rates
 	run -0 bufctl stat --interval 10ms --count 3
 	[[ ${#lines[@]} == 4 && ${lines[0]} == TIME*HITS/S*MISSES/S*DIRTY* && ${#lines[0]} -le 80 ]]
@@ -97,9 +97,9 @@ shows() {
 @test "the lines of stat --interval stay under their headings when work begins" {
 	bufctl stat --interval 20ms --output hits,misses,threads >rates 3>&- &
 	wait_until test -s rates
-	start_actor churn a
+	start_worker churn a
 	wait_until grep -qE '^ *[0-9]{5}' rates
-	kill_job "$actor"
+	kill_job "$worker"
 	[ "$(awk '{ print length }' rates | sort -u | wc -l)" = 1 ]
 }
 
@@ -112,23 +112,23 @@ shows() {
 }
 
 @test "rates start afresh in a new pool of the same name" {
-	start_actor dirty a
+	start_worker dirty a
 	bufctl stat --interval 1s --json >rates 3>&- &
 	watcher=$!
 	wait_until test -s rates
 	kill -STOP "$watcher"
-	kill_job "$actor"
+	kill_job "$worker"
 	bufctl remove --force
 	new_pool
-	start_actor dirty b
-	start_actor dirty b
+	start_worker dirty b
+	start_worker dirty b
 	kill -CONT "$watcher"
 	wait_until grep -q '"used": 4,"dirty": 4,"threads": 2' rates
 	grep '"hit_percent": 50.0,' rates
 }
 
 @test "a full disk is named, whatever was being printed" {
-	start_actor dirty a
+	start_worker dirty a
 	for command in "stat --interval 10ms" stat metrics buffers check "cat a"; do
 		refuses 1 "standard output: No space left" bash -c "bufctl $command >/dev/full"
 	done
@@ -136,10 +136,10 @@ shows() {
 
 @test "metrics pass promtool, whatever the files are called" {
 	require promtool
-	start_actor dirty "$ODD_NAME"
-	start_actor dirty 'b\xff'
-	start_actor dirty $'b\xff'
-	start_actor dirty c
+	start_worker dirty "$ODD_NAME"
+	start_worker dirty 'b\xff'
+	start_worker dirty $'b\xff'
+	start_worker dirty c
 	bufctl copy - c </dev/null
 	bufctl metrics >text
 	promtool check metrics <text
@@ -170,7 +170,7 @@ shows() {
 }
 
 @test "neither metrics nor a trace replaces a file that is in use" {
-	start_actor dirty open
+	start_worker dirty open
 	leave_dirty dirty
 	ln -s open link
 	for file in open dirty link; do
@@ -184,15 +184,15 @@ shows() {
 
 @test "top shows rates, files and workers, the blocker first, and q ends it" {
 	require tmux
-	start_actor churn $'busy\e[2J'
+	start_worker churn $'busy\e[2J'
 	start_top 80 24
 	wait_until shows 'hit ratio 100.0%'
 	wait_until shows 'Hit ratio .*█$'
 	wait_until shows 'busy.x1b.2J$'
 	wait_until shows 'bgwriter +not running'
-	start_actor hold held
+	start_worker hold held
 	bufctl cat held >/dev/null 3>&- &
-	wait_until shows " $actor .*BLOCKS"
+	wait_until shows " $worker .*BLOCKS"
 	screen capture-pane -p | grep -A 1 WORKER | grep BLOCKS
 	screen capture-pane -pe | grep -qE $'\e\\[3[1-3]m'
 	screen resize-window -x 12 -y 3
@@ -205,7 +205,7 @@ shows() {
 @test "top obeys NO_COLOR and the locale, and wants a terminal" {
 	require tmux
 	refuses 1 "needs a terminal" bufctl top
-	start_actor churn a
+	start_worker churn a
 	start_top 80 24 NO_COLOR=1 LC_ALL=C
 	wait_until shows 'Hit ratio .*#$'
 	run ! grep -E $'\e\\[3[0-7]m' <(screen capture-pane -pe)
@@ -216,21 +216,21 @@ shows() {
 
 @test "top keeps its lists on a low screen, and refuses a terminal that cannot draw" {
 	require tmux
-	start_actor dirty a
+	start_worker dirty a
 	start_top 60 12
-	wait_until shows " $actor "
+	wait_until shows " $worker "
 	screen new-window env "PATH=$PATH" TERM=dumb bash -c 'bufctl top; read -r'
 	wait_until shows 'cannot move its cursor'
 }
 
 @test "rename stores the file, and leaves a reader of the old one alone" {
 	leave_dirty fresh
-	start_actor churn live
+	start_worker churn live
 	bufctl rename fresh live
 	is_filled live
 	[ ! -e fresh ]
 	bufctl files --json | json_is '.files | map(.unlinked) | sort == [false, true]'
-	run ! has_ended "$actor"
+	run ! has_ended "$worker"
 	refuses 1 "No such file" bufctl rename fresh live
 	mkdir folder
 	refuses 1 "directory" bufctl rename live folder

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The shell examples of the manual, run on an installed copy. Only the pool's name is changed,
 # unless a test says more.
-# shellcheck disable=SC2154 # The examples set $super, and tools.bash $actor.
+# shellcheck disable=SC2154 # The examples set $super, and tools.bash $worker.
 # shellcheck disable=SC2317 # The examples call the stand-ins.
 
 load helper
@@ -20,7 +20,7 @@ setup() {
 	common_setup
 	PATH=$ROOT/opt/bin:$PATH
 	set -o pipefail
-	printf '#!/bin/bash\nexec %q churn accounts.db\n' "$ACTOR" >server
+	printf '#!/bin/bash\nexec %q churn accounts.db\n' "$WORKER" >server
 	chmod +x server
 }
 
@@ -28,7 +28,7 @@ shown() {
 	example bufpool-operating.7 "$1" | sed "s/\bshop\b/$POOL/g" | grep .
 }
 
-# In this shell, where any command that fails ends the test.
+# Runs an example in this shell, where any command that fails ends the test.
 try() {
 	local script
 
@@ -49,7 +49,7 @@ start() {
 	wait_until is_serving
 }
 
-# Each of the actor's four pages is one letter throughout.
+# Each of the worker's four pages is one letter throughout.
 has_whole_pages() {
 	[ "$(fold -w 8192 "$1" | grep -cE '^([a-z])\1*$')" -eq 4 ] && [ "$(wc -c <"$1")" -eq 32768 ]
 }
@@ -92,7 +92,7 @@ has_whole_pages() {
 
 @test "a file is replaced under its user" {
 	new_pool
-	start_actor churn prices.db
+	start_worker churn prices.db
 	printf 'pear\napple\n' >prices.txt
 	try replace
 	[ "$(bufctl cat prices.db)" = $'apple\npear' ]
@@ -250,7 +250,7 @@ as() {
 	[ "$(bufctl cat counter.dat | od -An -tu8)" -eq 8 ]
 }
 
-# The examples of a program's page, with absolute paths moved into the test's folder.
+# Prints the examples of a program's page, with absolute paths moved into the test's folder.
 examples_of() {
 	section EXAMPLES "$SRCDIR/man/$1.1" | displays |
 		sed -E "s/\b(shop|demo)( |\$)/$POOL\2/g; s,([ >])/,\1./,g" | grep .
@@ -278,7 +278,7 @@ examples_of() {
 	kill -TERM "$super"
 	wait "$super"
 	xz -0 shop.trace
-	# The bank's minute ends once its workers are at it.
+	# Replaces timeout(1), to end the minute-long example once its workers are running.
 	timeout() {
 		"${@:2}" &
 		wait_until stat_is '.threads >= 9 and .dirty > 0'

@@ -1,16 +1,16 @@
 #!/usr/bin/env bats
-# bufctl resize and advise, and autosize.
-# shellcheck disable=SC2154 # bats sets $stderr, and tools.bash $actor.
+# Tests the commands for a pool's size: bufctl resize, advise and autosize.
+# shellcheck disable=SC2154 # bats sets $stderr, and tools.bash $worker.
 
 load helper
 load tools
 
-# The actor holds a page in one of the last buffers.
+# The worker holds a page in one of the last buffers.
 hold_on_top() {
 	new_pool
 	truncate -s $((120 * 8192)) filler
 	bufctl prewarm filler
-	start_actor hold data
+	start_worker hold data
 }
 
 start_bgwriter() {
@@ -45,17 +45,17 @@ start_bgwriter() {
 
 @test "a waiting resize names the holder, and obeys --timeout and Ctrl-C" {
 	hold_on_top
-	refuses 1 "held by process $actor" bufctl resize 128K --timeout 10ms
+	refuses 1 "held by process $worker" bufctl resize 128K --timeout 10ms
 	stat_is '.buffers == 128'
 	bufctl resize 128K 2>log 3>&- &
 	resizer=$!
-	wait_until grep -q "page 0 of .*/data, held by process $actor" log
+	wait_until grep -q "page 0 of .*/data, held by process $worker" log
 	refuses 1 "process $resizer is resizing" bufctl resize 2M
 	kill -INT "$resizer"
 	ends_with 1 "$resizer"
 	grep cancelled log
 	stat_is '.buffers == 128'
-	kill_job "$actor"
+	kill_job "$worker"
 	bufctl resize 128K
 	bufctl check
 }
@@ -65,9 +65,9 @@ start_bgwriter() {
 	refuses 1 "bgwriter" bufctl advise
 	start_bgwriter
 	refuses 1 "too little traffic" bufctl advise --json
-	start_actor churn data
+	start_worker churn data
 	wait_until bufctl advise
-	kill_job "$actor"
+	kill_job "$worker"
 	run -0 bufctl advise
 	[[ $output == *now*"of gets"* || $output == *now*Keep* ]]
 	bufctl advise --json | json_is '.advice |

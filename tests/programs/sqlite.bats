@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
+# Runs the examples of bufpool-sqlite(7), on an installed copy.
 # shellcheck disable=SC2154 # The examples set $vfs.
-# The examples of bufpool-sqlite(7), on an installed copy.
 
 load helper
 load tools

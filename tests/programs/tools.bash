@@ -1,7 +1,7 @@
+# Helpers for the suites that run the programs on a live pool.
 # shellcheck shell=bash disable=SC2034,SC2154 # The suites and bats use and set these variables.
-# What the suites of bufctl, bgwriter and bufsuper share.
 
-ACTOR=$BUILDDIR/tests/programs/worker
+WORKER=$BUILDDIR/tests/programs/worker
 SUITE_NEEDS+=(jq)
 
 new_pool() {
@@ -18,12 +18,12 @@ pool_exists() {
 	[[ -e /dev/shm/bufpool.$POOL ]]
 }
 
-# start_actor ROLE FILE: see actor.c. Sets $actor to its pid.
-start_actor() {
-	: >actor.out
-	BUFPOOL_NAME=$POOL "$ACTOR" "$@" >actor.out 3>&- &
-	actor=$!
-	wait_until grep -q ready actor.out
+# start_worker ROLE FILE: see worker.c. Sets $worker to its pid.
+start_worker() {
+	: >worker.out
+	BUFPOOL_NAME=$POOL "$WORKER" "$@" >worker.out 3>&- &
+	worker=$!
+	wait_until grep -q ready worker.out
 }
 
 # ends_with STATUS PID
@@ -40,13 +40,13 @@ kill_job() {
 	ends_with 137 "$1"
 }
 
-# Dirty pages of a dead worker, in a file that nobody has open.
+# Leaves the dirty pages of a dead worker in a file that nobody has open.
 leave_dirty() {
-	start_actor dirty "$1"
-	kill_job "$actor"
+	start_worker dirty "$1"
+	kill_job "$worker"
 }
 
-# is_filled FILE: it holds what the actor wrote.
+# is_filled FILE: it holds what the worker wrote.
 is_filled() {
 	head -c 32768 /dev/zero | tr '\0' x | cmp -s - "$1"
 }

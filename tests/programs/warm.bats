@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Warm restart, through bufctl, bgwriter and bufsuper.
+# Tests warm restart, through bufctl, bgwriter and bufsuper.
 # shellcheck disable=SC2154 # bats sets $stderr.
 
 load helper
@@ -37,7 +37,7 @@ restart_pool() {
 
 @test "evict tells of a held page, and prewarm takes a file's flags" {
 	new_pool
-	start_actor hold data
+	start_worker hold data
 	run -0 bufctl evict data
 	[[ $output == *"; passed over 1 held page" ]]
 	head -c 16384 /dev/zero >summed

@@ -1,5 +1,5 @@
 /*
- * A worker for the tests of the programs: actor ROLE FILE. It fills FILE's first pages with 'x',
+ * A worker for the tests of the programs: worker ROLE FILE. It fills FILE's first pages with 'x',
  * prints "ready", and plays its role until it is killed. It never closes the file.
  *
  *   dirty     nothing more
@@ -39,7 +39,7 @@ int fsync(int fd) /* NOLINT(readability-inconsistent-declaration-parameter-name)
 static void must(bool done)
 {
 	if (!done) {
-		fprintf(stderr, "actor: %s\n", bp_errmsg());
+		fprintf(stderr, "worker: %s\n", bp_errmsg());
 		exit(EXIT_FAILURE);
 	}
 }

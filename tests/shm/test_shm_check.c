@@ -1,4 +1,4 @@
-/* The checker must notice each kind of damage, and name it. */
+/* Tests that the checker notices and names each kind of damage. */
 #include "tests/support/segment.h"
 
 #include "lib/pool.h"

@@ -1,4 +1,4 @@
-/* The file table. */
+/* Tests the file table. */
 #include "tests/support/segment.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
-/* The hash table, the freelist, the dirty lists and the clock, with their repair. */
+/* Tests the structures that find buffers: hash table, freelist, dirty lists and clock. */
 #include "tests/support/segment.h"
 
-/* The next tag after `tag` that falls into the same bucket. */
+/* Returns the next tag after `tag` that falls into the same bucket. */
 static uint64_t next_collision(uint64_t tag)
 {
 	uint64_t other = tag + 1;
@@ -124,7 +124,7 @@ static void expect_dirty(uint32_t file, const char *numbers)
 	ck_assert_str_eq(found, numbers);
 }
 
-/* Pages 0 to 4 of file 1 in buffers 1 to 5, and page 9 of file 2. */
+/* Dirties pages 0 to 4 of file 1, in buffers 1 to 5, and page 9 of file 2. */
 static void dirty_six(void)
 {
 	for (uint32_t page = 0; page < 5; page++)

@@ -1,4 +1,4 @@
-/* Spinlocks, slots and the page lock, with their repair. */
+/* Tests the locks in the segment (spinlocks, slots, page locks), with their repair. */
 #include "tests/support/segment.h"
 
 #include <unistd.h>
@@ -143,7 +143,7 @@ START_TEST(repeated_read_leaves_the_word_alone)
 	expect_eq(buffer->word, word);
 	page_unlock(second, 0);
 
-	/* A writer unmarks the idle group, which must then go the long way again. */
+	/* A writer clears the idle group's bit, so its readers must take the general path again. */
 	expect_ok(lock_to_write(first, 0, id));
 	page_unlock(first, 0);
 	expect_eq(buffer->word, WORD_VALID);

@@ -1,4 +1,4 @@
-/* Undo space, and the one store that commits. */
+/* Tests undo space, up to the single store that commits a change. */
 #include "tests/support/segment.h"
 
 #include <string.h>
@@ -97,7 +97,7 @@ START_TEST(death_keeps_all_of_a_commit_or_none)
 		undo_commit(second, areas);
 	actor_die(second);
 
-	/* A first repairer gets this far. */
+	/* A first repairer gets this far, and dies. */
 	undo_repair(bare, second->id);
 	expect_eq(repair_all(bare), 1);
 	expect_pattern(buffer_data(bare, valid), 0, PAGE, kept ? CHANGED : ORIGINAL);

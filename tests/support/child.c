@@ -7,7 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* In a child: its ends of the pipes. Check kills what is left of a test's process group. */
+/*
+ * In a child, this holds its ends of the pipes. Check kills what is left of a test's process group.
+ */
 static struct child self;
 
 struct child child_start(void (*run)(void *arg), void *arg)

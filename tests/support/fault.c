@@ -1,3 +1,4 @@
+/* Replaces the C library's write, fsync and link calls with ones that fail on request. */
 #include "tests/support/fault.h"
 
 #include <fcntl.h>

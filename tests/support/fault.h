@@ -1,4 +1,4 @@
-/* A shim over the system calls of the suite that links it, and private namespaces. */
+/* Controls the shim over the system calls of a suite that links libfault.la. */
 #ifndef TESTS_SUPPORT_FAULT_H
 #define TESTS_SUPPORT_FAULT_H
 
@@ -6,12 +6,13 @@
 
 #include <stdatomic.h>
 
-/* Shared with the children that are started after the first call of faults(). */
+/* This state is shared with the children that start after the first call of faults(). */
 struct faults {
-	atomic_int failing_fsyncs; /* So many fail with EIO. No fsync reaches the disk. */
+	atomic_int failing_fsyncs; /* This many fail with EIO. No fsync reaches the disk. */
 	atomic_uint fsyncs;
 	atomic_uint writes;
-	atomic_uint longest_write;  /* If set: writes are short, and every other is interrupted. */
+	/* If this is set, writes are short, and every second one is interrupted. */
+	atomic_uint longest_write;
 	atomic_bool pause_in_write; /* The next short write ends in child_pause(). */
 	atomic_bool pause_at_link;  /* linkat() calls child_pause() first. */
 };

@@ -128,7 +128,7 @@ static int copy_policy(const struct bp_stat_info *stat, void *name)
 	return 0;
 }
 
-/* Under the clock, which unlike the default policy lets a flood wash everything out. */
+/* This switches to the clock policy, under which a flood of other pages evicts everything. */
 void evict_everything(void)
 {
 	char policy[POLICY_NAME_BYTES] = "";

@@ -1,4 +1,4 @@
-/* main(), the fixture around each test, and assertions. */
+/* The main() of every Check suite, which runs each test in a fresh fixture. */
 #include "tests/support/support.h"
 
 #include <ftw.h>
@@ -36,7 +36,7 @@ unsigned test_rounds(unsigned count)
 	return count * LONG_FACTOR;
 }
 
-/* SplitMix64, for which neighbouring seeds are as good as any. */
+/* This is SplitMix64, for which neighbouring seeds are as good as any. */
 uint64_t random_below(uint64_t *state, uint64_t limit)
 {
 	uint64_t bits = *state += 0x9e3779b97f4a7c15U;
@@ -55,7 +55,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return 0;
 }
 
-/* Does without the library, which may be what is broken. */
+/* This avoids the library, which may be what is broken. */
 static void remove_leftovers(const char *folder)
 {
 	char pattern[128];
@@ -80,8 +80,11 @@ static void set_up(void)
 	use_pool_of(BUFFERS);
 }
 
-/* The janitor cleans up when told to, or when the end of the pipe tells that the run was killed. */
-static pid_t start_janitor(int *done_fd)
+/*
+ * Forks a process that cleans up when told to, or when the end of the pipe shows that the run was
+ * killed.
+ */
+static pid_t start_cleaner(int *done_fd)
 {
 	int ends[2];
 
@@ -155,13 +158,13 @@ int main(void)
 	}
 	(void)unsetenv("BUFPOOL_NAME");
 	(void)umask(022);
-	pid_t janitor = make_run_folder() ? start_janitor(&done_fd) : -1;
-	if (janitor < 0) {
+	pid_t cleaner = make_run_folder() ? start_cleaner(&done_fd) : -1;
+	if (cleaner < 0) {
 		perror("cannot set up a scratch folder");
 		return EXIT_FAILURE;
 	}
 	int status = run_suite();
-	if (write(done_fd, "", 1) != 1 || waitpid(janitor, NULL, 0) != janitor)
+	if (write(done_fd, "", 1) != 1 || waitpid(cleaner, NULL, 0) != cleaner)
 		return EXIT_FAILURE;
 	return status;
 }

@@ -5,14 +5,17 @@
 #include "tests/support/support.h"
 
 /*
- * Plays an older kernel or a sandbox: from now on, the call fails in this process and its children
- * if its argument of that index has all of `bits`. False, with a skip reported, without seccomp.
+ * Imitates an older kernel or a sandbox: from now on, the call fails in this process and its
+ * children if its argument of that index has all of `bits`. Without seccomp, it reports a skip and
+ * returns false.
  */
 bool refuse_call(long number, unsigned argument, uint32_t bits, int error);
 
-/* unshare(), through a user namespace if need be. False, with a skip reported, if refused. */
+/*
+ * Calls unshare(), in a user namespace if need be. If refused, it reports a skip and returns false.
+ */
 bool enter_namespace(int flag);
-/* A tmpfs that only this process and its children see. False as above. */
+/* Mounts a tmpfs that only this process and its children see. Fails like enter_namespace(). */
 bool mount_private(const char *folder, const char *options);
 
 #endif

@@ -1,3 +1,4 @@
+/* Builds the bare segment that the suites in tests/shm work on. */
 #include "tests/support/segment.h"
 
 #include "shm/check.h"

@@ -18,19 +18,19 @@
 #include "shm/undo.h"
 
 #define BARE_BUFFERS 64U
-#define BARE_SLOTS 40U /* More than SLOT_GROUPS, so that some share a group. */
+#define BARE_SLOTS 40U /* This exceeds SLOT_GROUPS, so that some share a group. */
 #define BARE_FILES 4U  /* Entries 1 and 2 are in use from the start. */
 
 extern struct segment *bare;
-/* In slots 1 and 2. Like every new actor they never wait, but fail with EAGAIN. */
+/* These actors have slots 1 and 2. Like every new actor they never wait, but fail with EAGAIN. */
 extern struct actor *first;
 extern struct actor *second;
 
-/* Call it before adding tests. */
+/* A suite calls this before it adds tests. */
 void use_bare_segment(TCase *tests);
 
 struct actor *new_actor(void);
-/* Ends its life, and leaves its slot as it is. */
+/* Drops the actor's liveness lock, and leaves its slot as it is. */
 void actor_die(struct actor *actor);
 
 /* Gives the tag a free buffer, and returns that. The actor is its writer, in hold 0. */

@@ -1,3 +1,4 @@
+/* Connects tests to SQLite, with the VFS of the build tree loaded. */
 #include "tests/support/sqlite.h"
 
 #include <dlfcn.h>
@@ -36,7 +37,7 @@ void load_vfs(void)
 	expect_ok(sqlite3_open(":memory:", &db));
 	expect_ok(sqlite3_enable_load_extension(db, 1));
 
-	/* Only once installed does the module find its library. */
+	/* The module finds its library only once installed, so the test loads that first. */
 	expect(dlopen(build_path("lib/.libs/libbufpool.so"), RTLD_NOW));
 	if (sqlite3_load_extension(db, build_path("lib/sqlite/bufpoolvfs"), NULL, &error) !=
 	    SQLITE_OK)

@@ -6,20 +6,23 @@
 
 #include <sqlite3.h>
 
-/* What SQLite has logged since load_vfs(), as far as it fits. */
+/* This holds what SQLite has logged since load_vfs(), as far as it fits. */
 extern char sqlite_log[4096];
 
 void load_vfs(void);
 /* Returns SQLite's code. The path is app.db; `query` follows its "?". */
 int try_connect(const char *query, sqlite3 **db);
-/* With test_pool, or with the stock VFS. Either keeps next to nothing in its own cache. */
+/*
+ * These connect through test_pool, or through the stock VFS. Either connection keeps next to
+ * nothing in its own cache.
+ */
 sqlite3 *connect_pooled(void);
 sqlite3 *connect_plain(void);
 void disconnect(sqlite3 *db);
 void disconnect_all(void);
 
 #define run_sql(db, ...) (void)ask_at(SITE("SQL"), db, __VA_ARGS__)
-/* The first value of the last row, as a number. The format is sqlite3_mprintf()'s. */
+/* Returns the first value of the last row, as a number. The format is sqlite3_mprintf()'s. */
 #define ask(db, ...) ask_at(SITE("SQL"), db, __VA_ARGS__)
 int64_t ask_at(struct site site, sqlite3 *db, const char *format, ...);
 

@@ -19,8 +19,8 @@
 
 #include "bufpool-admin.h"
 
-#define PAGE ((size_t)4096) /* The page size of a new test's pool, */
-#define BUFFERS 128U	    /* and its size. */
+#define PAGE ((size_t)4096) /* This is the page size of a new test's pool. */
+#define BUFFERS 128U	    /* That pool has this many buffers. */
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 extern bp_pool *test_pool; /* A test that detaches it sets it to NULL. */
@@ -45,14 +45,14 @@ struct site {
 #define expect_eq(value, wanted) expect_eq_at(SITE(#value), (int64_t)(value), (int64_t)(wanted))
 #define expect_ok(call) expect_eq_at(SITE(#call), (call), 0)
 #define expect_error(call, error) expect_error_at(SITE(#call), (clear_message(), (call)), (error))
-/* For what an earlier call returned. */
+/* This checks the result of an earlier call. */
 #define expect_failed(result, error) expect_error_at(SITE(#result), (result), (error))
 #define expect_message(part) expect_message_at(SITE("bp_errmsg()"), (part))
 
 _Noreturn void fail_at(struct site site, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 void expect_eq_at(struct site site, int64_t value, int64_t wanted);
-/* So that an earlier error's message cannot pass for the next one's. */
+/* Clears bp_errmsg(), so that an earlier error's message cannot pass for the next one's. */
 void clear_message(void);
 void expect_error_at(struct site site, int64_t result, int error);
 void expect_message_at(struct site site, const char *part);
@@ -67,9 +67,9 @@ static inline void expect_at(struct site site, bool holds)
 void report_skip(const char *reason);
 
 uint64_t test_seed(void);
-/* The count itself, or many times that in the long mode. */
+/* Returns the count, or many times that in the long mode. */
 unsigned test_rounds(unsigned count);
-/* Start from test_seed() plus anything that tells the users of random numbers apart. */
+/* `state` starts as test_seed() plus anything that tells the users of random numbers apart. */
 uint64_t random_below(uint64_t *state, uint64_t limit);
 
 /* The test's own process */
@@ -87,14 +87,14 @@ bool require_program(const char *name);
 /* Checks and removes test_pool, then makes another. Fields left zero are as for a new test. */
 void replace_pool(struct bp_config config);
 void use_pool_of(uint64_t buffers);
-/* The name of a further pool, valid until the next call. */
+/* Returns the name of a further pool, valid until the next call. */
 const char *other_pool_name(const char *suffix);
 /* Creates and attaches a further pool like a new test's. */
 bp_pool *other_pool(const char *suffix);
 bp_pool *attach_again(void);
-/* Valid until the next call. */
+/* Returns the path of a pool's segment, valid until the next call. */
 const char *segment_path(const char *name);
-/* The memory that test_pool's segment takes, attached or not. */
+/* Returns the memory that test_pool's segment takes, attached or not. */
 int64_t segment_bytes(void);
 uint64_t stat_of(const char *name);
 void expect_sound(bp_pool *pool);
@@ -103,13 +103,16 @@ void fail_on_problem(const char *problem, void *arg);
 void detach_test_pool(void);
 /* Returns once `count` threads of process `pid`, or of any for 0, sleep in test_pool. */
 void await_blocked(pid_t pid, int count);
-/* What bp_files() tells of the file whose path ends in /name, less the path. It must be listed. */
+/*
+ * Returns the bp_files() entry, less its path, of the file whose path ends in /name. The file must
+ * be listed.
+ */
 struct bp_file_info info_of(const char *name);
 
 /* Patterns: each byte depends on its offset in the file and on a version. */
 
-#define ZEROS 0U    /* The version that is all zeros. No other has a zero byte. */
-#define ORIGINAL 1U /* What open_pages() starts with. */
+#define ZEROS 0U    /* This version is all zeros. No other has a zero byte. */
+#define ORIGINAL 1U /* open_pages() makes files of this version. */
 #define CHANGED 2U
 
 void fill_pattern(void *data, uint64_t offset, size_t length, unsigned version);
@@ -122,7 +125,7 @@ void make_file(const char *path, uint64_t bytes, unsigned version);
 int64_t stored_size(const char *path);
 void read_stored(const char *path, void *data, uint64_t offset, size_t length);
 void write_stored(const char *path, const void *data, uint64_t offset, size_t length);
-/* False, with a skip reported, if the file system has no direct I/O. */
+/* Reports a skip and returns false if the file system has no direct I/O. */
 bool direct_works(void);
 
 bp_file *open_file(const char *path, unsigned flags);
@@ -137,7 +140,10 @@ int try_page(bp_file *file, uint64_t number, unsigned mode);
 /* This callback for bp_verify() sets the page's bit in the unsigned that `mask` points to. */
 void note_bad_page(uint64_t page, void *mask);
 
-/* In memory; in a held page; by bp_get(); by bp_pread(); and in the file, bypassing the pool. */
+/*
+ * These check for a pattern in memory, in a held page, through bp_get(), through bp_pread(), and in
+ * the file itself.
+ */
 #define expect_pattern(...) expect_pattern_at(SITE("memory"), __VA_ARGS__)
 #define expect_held(...) expect_held_at(SITE("held page"), __VA_ARGS__)
 #define expect_pages(...) expect_pages_at(SITE("bp_get()"), __VA_ARGS__)
@@ -172,22 +178,22 @@ void child_run(void (*run)(void *arg), void *arg);
 void child_pause(void);
 void child_await(const struct child *child);
 void child_resume(const struct child *child);
-/* Waits for its exit, which must be with status 0. */
+/* Waits for the child's exit, which must be with status 0. */
 void child_join(struct child *child);
 /* As child_resume() and child_join(). */
 void child_finish(struct child *child);
-/* SIGKILL. It must have been alive, and is gone on return. */
+/* Sends SIGKILL. The child must have been alive, and is gone on return. */
 void child_kill(struct child *child);
-/* SIGSTOP. It has stopped on return. */
+/* Sends SIGSTOP. The child has stopped on return. */
 void child_stop(const struct child *child);
 
 /*
- * A child that gets a page, makes it CHANGED if the mode allows, pauses, and puts it. On return
- * a holder has the page, and a waiter sleeps for it.
+ * These start a child that gets a page, makes it CHANGED if the mode allows, pauses, and puts it.
+ * On return a holder has the page, and a waiter sleeps for it.
  */
 struct child start_holder(bp_file *file, uint64_t number, unsigned mode);
 struct child start_waiter(bp_file *file, uint64_t number, unsigned mode);
-/* For child_start(). */
+/* Calls bp_sync(), in the form that child_start() takes. */
 void sync_file(void *file);
 /* These are for child_run(). They attach anew, and so have none of the parent's files open. */
 void attach_and_checkpoint(void *unused);
@@ -195,7 +201,7 @@ void attach_and_evict(void *unused);
 
 pthread_t thread_start(void *(*run)(void *arg), void *arg);
 void *thread_join(pthread_t thread);
-/* Zeroed memory that children share with the test. */
+/* Returns zeroed memory that children share with the test. */
 void *shared_memory(size_t bytes);
 
 #endif

@@ -20,7 +20,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct tally {
+struct visited {
 	struct list_header header;
 	uint32_t files;
 	uint64_t pages;
@@ -32,16 +32,16 @@ static void require(bool holds)
 		abort();
 }
 
-static int see_header(const struct list_header *header, void *tally)
+static int see_header(const struct list_header *header, void *visited)
 {
-	((struct tally *)tally)->header = *header;
+	((struct visited *)visited)->header = *header;
 	require(header->page_size >= 4096 && header->page_size <= 65536);
 	return 0;
 }
 
-static int see_file(uint32_t index, const struct list_file *file, void *tally)
+static int see_file(uint32_t index, const struct list_file *file, void *visited)
 {
-	require(index == ((struct tally *)tally)->files++);
+	require(index == ((struct visited *)visited)->files++);
 	require(file->path[0] == '/' && strlen(file->path) <= LIST_MAX_PATH);
 	require(!(file->flags & ~(BP_DIRECT | BP_CHECKSUM | BP_WRITE_THROUGH)));
 	return 0;
@@ -49,28 +49,28 @@ static int see_file(uint32_t index, const struct list_file *file, void *tally)
 
 static int see_page(const struct list_page *page, void *arg)
 {
-	struct tally *tally = arg;
+	struct visited *visited = arg;
 
-	require(page->file < tally->files);
-	tally->pages++;
+	require(page->file < visited->files);
+	visited->pages++;
 	return 0;
 }
 
 int read_list_bytes(const void *bytes, size_t length)
 {
-	struct tally tally = {0};
+	struct visited visited = {0};
 	int fd = memfd_create("list", MFD_CLOEXEC);
 
 	require(fd >= 0 && write(fd, bytes, length) == (ssize_t)length);
 
 	int err = list_read(fd, "list",
-			    &(struct list_visitor){see_header, see_file, see_page, &tally});
+			    &(struct list_visitor){see_header, see_file, see_page, &visited});
 
 	close(fd);
-	/* The visitor hears all or nothing. */
+	/* The visitor must be called for the whole list, or not at all. */
 	require(err == 0 || err == -EBADMSG || err == -EFBIG || err == -ENOTSUP);
-	require((err == 0) == (tally.header.page_size != 0));
-	require(tally.files == tally.header.files && tally.pages == tally.header.pages);
+	require((err == 0) == (visited.header.page_size != 0));
+	require(visited.files == visited.header.files && visited.pages == visited.header.pages);
 	return err;
 }
 
@@ -79,16 +79,18 @@ char *frame_of(const void *content, size_t *length)
 	const LZ4F_preferences_t preferences = {
 		.frameInfo.contentChecksumFlag = LZ4F_contentChecksumEnabled,
 	};
-	size_t room = LZ4F_compressFrameBound(*length, &preferences);
-	char *frame = malloc(room);
+	size_t capacity = LZ4F_compressFrameBound(*length, &preferences);
+	char *frame = malloc(capacity);
 
 	require(frame);
-	*length = LZ4F_compressFrame(frame, room, content, *length, &preferences);
+	*length = LZ4F_compressFrame(frame, capacity, content, *length, &preferences);
 	require(!LZ4F_isError(*length));
 	return frame;
 }
 
-/* Also as the content of a sound frame, since chance would never get past the checksum. */
+/*
+ * Each input is also tried inside a valid frame, since random bytes would never pass the checksum.
+ */
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
 	(void)read_list_bytes(bytes, length);

@@ -1,9 +1,9 @@
-/* Advice on the size, and the background writer's following it. */
+/* Tests the advice on a pool's size, which autosize follows. */
 #include "tests/support/support.h"
 
 #include "lib/pool.h"
 
-#define POOL 2048 /* Large enough that only every second page is sampled. */
+#define POOL 2048 /* The pool is so large that only every second page is sampled. */
 #define ROUND 1000
 
 static bp_writer *writer;
@@ -199,7 +199,7 @@ static void follow_advice(uint64_t min, uint64_t max)
 	expect_ok(bp_set(test_pool, "autosize_max", max * PAGE));
 }
 
-/* From below and from above. */
+/* The pool starts once below the right size, and once above it. */
 static const uint64_t first_sizes[] = {64, 1024};
 
 START_TEST(autosize_finds_the_size_and_stays)

@@ -1,4 +1,4 @@
-/* The stored form of a page list. */
+/* Tests the stored form of a page list. */
 #include "fuzz_list.h"
 #include "lib/pagelist.h"
 #include "tests/support/support.h"
@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A stored list of version 1. Every release must read these very bytes. */
+/* This is a stored list of version 1. Every release must read these very bytes. */
 static const unsigned char sample[] = {
 	0x04, 0x22, 0x4d, 0x18, 0x64, 0x40, 0xa7, 0x42, 0x00, 0x00, 0x00, 0xf0, 0x06, 0x62, 0x75,
 	0x66, 0x70, 0x61, 0x67, 0x65, 0x73, 0x01, 0x00, 0x00, 0x00, 0x00, 0x20, 0x00, 0x00, 0x02,
@@ -19,7 +19,7 @@ static const unsigned char sample[] = {
 	0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0xb4, 0x54, 0x45, 0x8f,
 };
 
-/* Its content, as bufpool-formats(5) shows it. */
+/* This is the sample's content, as bufpool-formats(5) shows it. */
 static const char content[] = "bufpages\1\0\0\0\0\x20\0\0\2\0\0\0\3\0\0\0\0\0\0\0"
 			      "\2\0\5\0/db/a"
 			      "\5\0\5\0/db/b"
@@ -136,7 +136,7 @@ static const struct {
 	{29, 0x40, 0, "" /* An unknown flag. */},
 };
 
-START_TEST(a_sound_frame_is_not_enough)
+START_TEST(a_valid_frame_is_not_enough)
 {
 	char bytes[CONTENT_BYTES];
 
@@ -162,7 +162,7 @@ START_TEST(bombs_are_refused_unread)
 	size_t length = 46 + (8 << 20);
 	char *bomb = calloc(1, length);
 
-	/* One page over and over: first denied by the header, then admitted. */
+	/* The list repeats one page. Its header first understates the count, then states it. */
 	expect(bomb);
 	memcpy(bomb, content, 46);
 	bomb[21] = 0x40;
@@ -177,7 +177,7 @@ START_TEST(bombs_are_refused_unread)
 }
 END_TEST
 
-/* The pages of a file in order are what compresses best. */
+/* A file's pages in order compress best, and must not be taken for a decompression bomb. */
 START_TEST(a_long_list_is_no_bomb)
 {
 	struct list_header many = {.page_size = 4096, .files = 2, .pages = 300000};
@@ -219,7 +219,7 @@ void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, the_sample_is_read_and_written_as_specified);
 	tcase_add_test(tests, every_cut_and_every_changed_byte_is_noticed);
-	add_table_test(tests, a_sound_frame_is_not_enough, faults);
+	add_table_test(tests, a_valid_frame_is_not_enough, faults);
 	tcase_add_test(tests, a_frame_needs_its_checksum);
 	tcase_add_test(tests, bombs_are_refused_unread);
 	tcase_add_test(tests, a_long_list_is_no_bomb);

@@ -1,4 +1,4 @@
-/* Listings of files, buffers, threads and holds, and traces. */
+/* Tests the calls that list or trace what is in a pool. */
 #include "lib/pool.h"
 #include "tests/support/support.h"
 
@@ -36,7 +36,7 @@ START_TEST(few_hits_of_a_file_are_exact)
 }
 END_TEST
 
-/* A sample of every nth hit would give them all to one file. */
+/* Sampling exactly every nth hit would credit all these hits to one file. */
 START_TEST(many_hits_are_shared_out_whatever_their_rhythm)
 {
 	bp_file *a = open_pages("a", 1);
@@ -97,7 +97,7 @@ START_TEST(buffers_and_holds_show_holders_and_not_waiters)
 	expect_eq(buffers.of_page[2].holder_pid, reader.pid);
 	expect_eq(buffers.of_page[2].dirty_microseconds, 0);
 	expect_eq(buffers.of_page[4].holders, 0);
-	/* It may just have been halved. */
+	/* The count of recent hits may just have been halved. */
 	expect(buffers.of_page[4].recent_hits >= 50 && buffers.of_page[4].recent_hits <= 100);
 	expect_eq(buffers.of_page[3].recent_hits, 0);
 	expect_ok(bp_holds(test_pool, note_hold, modes));
@@ -255,7 +255,7 @@ START_TEST(a_newcomer_frees_the_queue_of_a_dead_tracer)
 	struct child tracer = child_start_paused(trace_until_killed, NULL);
 	bp_pool *pool;
 
-	/* As if it had died before it could switch the trace on. */
+	/* The test pretends that the tracer died before it could switch the trace on. */
 	atomic_store(&test_pool->seg.header->policy.tracing, 0);
 	child_kill(&tracer);
 	pool = attach_again();
@@ -277,7 +277,7 @@ START_TEST(a_straggler_of_one_trace_does_not_harm_the_next)
 
 	uint64_t head = atomic_load(&seg->header->trace.head);
 
-	/* It has stopped before it could move the head. */
+	/* The test pretends that a thread has stopped before it could move the queue's head. */
 	atomic_store(&seg->slots[1].in_trace, 1);
 	bp_trace_close(trace);
 	expect(segment_bytes() > before);

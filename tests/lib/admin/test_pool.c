@@ -1,4 +1,4 @@
-/* Creating, attaching, listing and removing pools. */
+/* Tests the life cycle of a pool, from its creation to its removal. */
 #include "tests/support/support.h"
 
 #include <stdio.h>
@@ -274,7 +274,7 @@ START_TEST(detach_closes_files_but_not_with_pages_held)
 }
 END_TEST
 
-START_TEST(detach_gives_back_slots_and_descriptors)
+START_TEST(detach_gives_back_slots_and_fds)
 {
 	replace_pool((struct bp_config){.max_threads = 4});
 	make_file("data", PAGE, ORIGINAL);
@@ -319,6 +319,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, remove_writes_what_the_dead_left);
 	tcase_add_test(tests, remove_keeps_a_pool_that_it_cannot_write_out);
 	tcase_add_test(tests, detach_closes_files_but_not_with_pages_held);
-	tcase_add_test(tests, detach_gives_back_slots_and_descriptors);
+	tcase_add_test(tests, detach_gives_back_slots_and_fds);
 	tcase_add_test(tests, memory_is_within_the_limit);
 }

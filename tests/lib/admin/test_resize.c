@@ -1,4 +1,4 @@
-/* Growing and shrinking a live pool. Kills at every point are in operations.c. */
+/* Tests resizing a live pool. tests/crash/operations.c covers kills during a resize. */
 #include "tests/support/fault.h"
 #include "tests/support/sandbox.h"
 
@@ -20,7 +20,7 @@ static int resize_to(uint64_t buffers)
 	return bp_resize(test_pool, (int64_t)(buffers * PAGE), 0, NULL, NULL);
 }
 
-/* A file whose pages lie in the last buffers of a new test's pool, with all others free. */
+/* Opens a file whose pages lie in the last buffers of the pool, with all others free. */
 static bp_file *open_on_top(uint64_t pages)
 {
 	bp_file *file = open_pages("data", pages);
@@ -64,7 +64,7 @@ END_TEST
 
 static const char *const policies[] = {"density", "clock", "lru", "lru2"};
 
-/* No miss follows their hits, so no time passes for the policy. */
+/* No miss follows the hits on the hot pages, so no time passes for the policy. */
 START_TEST(shrink_keeps_hot_pages_that_came_last)
 {
 	enum {
@@ -101,7 +101,7 @@ START_TEST(a_moved_page_keeps_its_recent_hits)
 		expect_pages(file, 0, 1, ORIGINAL);
 	expect_ok(resize_to(SMALLEST));
 	expect_ok(bp_buffers(test_pool, note_recent_hits, &hits));
-	/* They may have been halved meanwhile. */
+	/* The counts of hits may have been halved meanwhile. */
 	expect(hits >= 25);
 }
 END_TEST
@@ -130,7 +130,7 @@ START_TEST(shrink_keeps_the_valuable_and_returns_memory)
 	expect_ok(bp_stats_reset(test_pool));
 	for (uint64_t hot = 0; hot < POOL; hot += 8)
 		expect_pages(file, hot, 1, CHANGED);
-	/* The newest have yet to show their worth. */
+	/* The policy may drop the newest hot pages, which have had few hits so far. */
 	ck_assert_uint_le(stat_of("misses"), 4);
 	expect_pages(file, 0, POOL, CHANGED);
 	expect_eq(before - segment_bytes(), (POOL - 2 * HOT) * PAGE);
@@ -252,7 +252,7 @@ START_TEST(killed_shrink_leaves_a_working_pool)
 	expect_eq(stat_of("buffers"), SMALLEST);
 	child_finish(&holder);
 	expect_sound(test_pool);
-	/* The page that was left above the size is one like any other. */
+	/* The page that was left above the new size must be saved like any other. */
 	expect_eq(bp_save(test_pool, "list"), 4);
 	expect_eq(bp_evict(test_pool, "data", NULL), 4);
 	expect_ok(resize_to(2 * SMALLEST));
@@ -280,7 +280,7 @@ static void await_waiter_for(uint64_t number)
 		expect_ok(usleep(500));
 }
 
-/* One to be trimmed, and one to be dropped. */
+/* The truncation trims the first of these pages, and drops the second. */
 static const uint64_t moved_pages[] = {1, 2};
 
 /* A truncation visits pages 2, 3 and 1 twice: to wait for their holders, and then to cut. */
@@ -400,7 +400,7 @@ START_TEST(nothing_is_lost_under_load)
 	struct child children[COUNT_OF(load->steps)];
 	uint64_t random = test_seed();
 
-	(void)faults(); /* No fsync reaches the disk. */
+	(void)faults(); /* This links the shim, so that no fsync reaches the disk. */
 	expect_ok(bp_resize_tier(test_pool, tier_sizes[_i]));
 	make_file("counters", COUNTED_PAGES * PAGE, ZEROS);
 	load->counters = open_file("counters", BP_RDWR);
@@ -430,11 +430,11 @@ START_TEST(nothing_is_lost_under_load)
 }
 END_TEST
 
-/* Too little room */
+/* Too little memory */
 
 START_TEST(dev_shm_is_too_small)
 {
-	struct statvfs room;
+	struct statvfs space;
 
 	detach_test_pool();
 	if (!mount_private("/dev/shm", "size=64m"))
@@ -450,10 +450,12 @@ START_TEST(dev_shm_is_too_small)
 	expect_ok(bp_resize(test_pool, 48 * MIB, 0, NULL, NULL));
 	expect_ok(resize_to(512));
 
-	/* With the rest taken, touching what was given back would be a SIGBUS. */
+	/*
+	 * With the rest of /dev/shm taken, touching memory that was given back would be a SIGBUS.
+	 */
 	change_pages(file, 0, 1, CHANGED);
-	expect_ok(statvfs("/dev/shm", &room));
-	make_file("/dev/shm/filler", room.f_bfree * room.f_frsize, ZEROS);
+	expect_ok(statvfs("/dev/shm", &space));
+	make_file("/dev/shm/filler", space.f_bfree * space.f_frsize, ZEROS);
 	change_pages(file, 0, 1024, CHANGED);
 	expect_error(resize_to(513), ENOSPC);
 	expect_ok(resize_to(SMALLEST));
@@ -492,7 +494,7 @@ static void write_text(const char *path, const char *text)
 	expect(file && fputs(text, file) >= 0 && fclose(file) == 0);
 }
 
-/* Each leaves 24 MiB of 64, if cached files count as free. */
+/* Each memory limit leaves 24 MiB of 64, if cached files count as free. */
 static const struct {
 	const char *what;
 	const char *meminfo;

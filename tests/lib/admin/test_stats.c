@@ -1,4 +1,4 @@
-/* Statistics, listings and settings. */
+/* Tests a pool's named values: its statistics and settings. */
 #include "tests/support/support.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* Saving, loading, prewarming and evicting. */
+/* Tests the calls that save, warm or evict a pool's cached pages. */
 #include "lib/pool.h"
 #include "tests/support/support.h"
 
@@ -36,7 +36,7 @@ static void cache_file(const char *path, uint64_t pages)
 	expect_ok(bp_close(file));
 }
 
-/* In pages of PAGE bytes, whatever the pool's. */
+/* The counts are in pages of PAGE bytes, whatever the pool's page size. */
 static void expect_cached(const char *path, unsigned flags, uint64_t first, uint64_t count)
 {
 	uint64_t reads = stat_of("reads");
@@ -105,7 +105,7 @@ START_TEST(other_page_sizes_get_the_same_bytes)
 }
 END_TEST
 
-START_TEST(a_full_pool_makes_room)
+START_TEST(a_full_pool_evicts_to_warm)
 {
 	cache_file("a", BUFFERS);
 	expect_eq(bp_save(test_pool, "list"), BUFFERS);
@@ -119,7 +119,7 @@ START_TEST(a_full_pool_makes_room)
 }
 END_TEST
 
-START_TEST(what_is_gone_leaves_its_room_to_others)
+START_TEST(what_is_gone_leaves_its_buffers_to_others)
 {
 	const char *names[] = {"gone", "fifo", "folder", "cut", "kept"};
 
@@ -207,7 +207,7 @@ START_TEST(an_open_file_keeps_its_flags)
 }
 END_TEST
 
-START_TEST(a_load_in_progress_has_no_worker_refused)
+START_TEST(warming_has_no_worker_refused)
 {
 	bp_file *guest;
 
@@ -364,13 +364,13 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, pages_come_back_in_large_reads);
 	add_table_test(tests, a_small_pool_gets_the_most_valuable, policies);
 	tcase_add_test(tests, other_page_sizes_get_the_same_bytes);
-	tcase_add_test(tests, a_full_pool_makes_room);
-	tcase_add_test(tests, what_is_gone_leaves_its_room_to_others);
+	tcase_add_test(tests, a_full_pool_evicts_to_warm);
+	tcase_add_test(tests, what_is_gone_leaves_its_buffers_to_others);
 	tcase_add_test(tests, unlinked_foreign_and_surplus_files_are_left_out);
 	tcase_add_test(tests, checksums_are_verified_and_stay_in_force);
 	tcase_add_test(tests, direct_is_remembered);
 	tcase_add_test(tests, an_open_file_keeps_its_flags);
-	tcase_add_test(tests, a_load_in_progress_has_no_worker_refused);
+	tcase_add_test(tests, warming_has_no_worker_refused);
 	tcase_add_test(tests, a_bad_list_changes_nothing);
 	tcase_add_test(tests, saving_replaces_only_what_it_should);
 	tcase_add_test(tests, root_has_only_the_owners_rights);

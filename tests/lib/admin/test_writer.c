@@ -1,4 +1,4 @@
-/* The background writer's work. */
+/* Tests bgwriter's work, through bp_writer_step(). */
 #include "tests/support/support.h"
 
 #include "lib/pool.h"
@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static bp_writer *open_writer(void)
+static bp_writer *open_bgwriter(void)
 {
 	bp_writer *writer = NULL;
 
@@ -25,21 +25,21 @@ static int step_now(bp_writer *writer)
 static void be_the_writer(void *arg)
 {
 	(void)arg;
-	(void)open_writer();
+	(void)open_bgwriter();
 	child_pause();
 }
 
-START_TEST(pool_has_one_writer_at_a_time)
+START_TEST(pool_has_one_bgwriter_at_a_time)
 {
 	struct child child = child_start_paused(be_the_writer, NULL);
 	bp_writer *extra = NULL;
 
 	expect_error(bp_writer_open(test_pool, &extra), EBUSY);
 	child_kill(&child);
-	bp_writer *writer = open_writer();
+	bp_writer *writer = open_bgwriter();
 	expect_error(bp_writer_open(test_pool, &extra), EBUSY);
 	bp_writer_close(writer);
-	bp_writer_close(open_writer());
+	bp_writer_close(open_bgwriter());
 	expect_error(bp_writer_open(NULL, &extra), EINVAL);
 	expect_error(bp_writer_open(test_pool, NULL), EINVAL);
 	expect_error(bp_writer_step(NULL), EINVAL);
@@ -48,9 +48,9 @@ END_TEST
 
 static const uint64_t limits[] = {0, 3, 1000};
 
-START_TEST(writer_cleans_ahead_within_its_limit)
+START_TEST(bgwriter_cleans_ahead_within_its_limit)
 {
-	bp_writer *writer = open_writer();
+	bp_writer *writer = open_bgwriter();
 	bp_file *file = open_pages("data", 5 * BUFFERS);
 	uint64_t written = 0;
 
@@ -72,9 +72,9 @@ START_TEST(writer_cleans_ahead_within_its_limit)
 }
 END_TEST
 
-START_TEST(writer_checkpoints_on_its_timer_only)
+START_TEST(bgwriter_checkpoints_on_its_timer_only)
 {
-	bp_writer *writer = open_writer();
+	bp_writer *writer = open_bgwriter();
 
 	change_pages(open_pages("data", 5), 0, 5, CHANGED);
 	expect_ok(bp_set(test_pool, "checkpoint_interval", 0));
@@ -89,13 +89,13 @@ START_TEST(writer_checkpoints_on_its_timer_only)
 }
 END_TEST
 
-START_TEST(writer_repairs_the_dead)
+START_TEST(bgwriter_repairs_the_dead)
 {
-	bp_writer *writer = open_writer();
+	bp_writer *writer = open_bgwriter();
 	struct child holder = start_holder(open_pages("data", 1), 0, BP_WRITE);
 
 	child_kill(&holder);
-	/* Not by bp_stat(), which could do the repair itself. */
+	/* The test avoids bp_stat() here, which could do the repair itself. */
 	expect_eq(repair_deaths(&test_pool->seg), 0);
 	expect_eq(step_now(writer), 0);
 	expect_eq(repair_deaths(&test_pool->seg), 1);
@@ -103,9 +103,9 @@ START_TEST(writer_repairs_the_dead)
 }
 END_TEST
 
-START_TEST(writer_tells_once_that_the_segment_lost_its_name)
+START_TEST(bgwriter_tells_once_that_the_segment_lost_its_name)
 {
-	bp_writer *writer = open_writer();
+	bp_writer *writer = open_bgwriter();
 
 	expect_ok(unlink(segment_path(test_pool_name)));
 	expect_error(step_now(writer), EIDRM);
@@ -122,7 +122,7 @@ static void *step(void *writer)
 	return &result;
 }
 
-/* Returns once the writer has gone to sleep until that news. */
+/* Returns once bgwriter sleeps, waiting for that kind of wakeup. */
 static pthread_t start_step(bp_writer *writer, uint32_t news)
 {
 	pthread_t thread = thread_start(step, writer);
@@ -132,22 +132,24 @@ static pthread_t start_step(bp_writer *writer, uint32_t news)
 	return thread;
 }
 
-/* No timer is left to wake it. */
-static bp_writer *open_untimed_writer(uint64_t max_dirty_age)
+/* Opens a bgwriter that no timer will wake. */
+static bp_writer *open_untimed_bgwriter(uint64_t max_dirty_age)
 {
 	expect_ok(bp_set(test_pool, "checkpoint_interval", 0));
 	expect_ok(bp_set(test_pool, "max_dirty_age", max_dirty_age));
-	return open_writer();
+	return open_bgwriter();
 }
 
-START_TEST(idle_writer_sleeps_until_there_is_news)
+START_TEST(idle_bgwriter_sleeps_until_a_wakeup)
 {
 	bp_file *file = open_pages("data", 2);
 
 	expect_pages(file, 0, 1, ORIGINAL);
-	bp_writer *writer = open_untimed_writer(DAY_US);
+	bp_writer *writer = open_untimed_bgwriter(DAY_US);
 
-	/* A page's first use is news for the advice: one round takes it in, the next finds no more.
+	/*
+	 * A page's first use gives the advice a sample: one round takes it, and the next finds no
+	 * more.
 	 */
 	expect_pages(file, 0, 1, ORIGINAL);
 	for (int i = 0; i < 2; i++)
@@ -156,7 +158,10 @@ START_TEST(idle_writer_sleeps_until_there_is_news)
 	pthread_t thread = start_step(writer, NEWS_DEMAND);
 	uint32_t rings = test_pool->seg.header->writer_bell;
 
-	/* Several times bgwriter_delay, after which a writer that polls would have returned. */
+	/*
+	 * This loop lasts several times bgwriter_delay, after which a bgwriter that polls would
+	 * have returned.
+	 */
 	for (int i = 0; i < 100; i++) {
 		expect_pages(file, 0, 1, ORIGINAL);
 		(void)usleep(1000);
@@ -186,7 +191,7 @@ static void list_without_telling(void *file)
 START_TEST(repair_tells_what_the_dead_did_not)
 {
 	bp_file *file = open_pages("data", 1);
-	bp_writer *writer = open_untimed_writer(DAY_US);
+	bp_writer *writer = open_untimed_bgwriter(DAY_US);
 	struct header *header = test_pool->seg.header;
 
 	atomic_store(&header->writer_listens, NEWS_DIRT);
@@ -198,13 +203,13 @@ START_TEST(repair_tells_what_the_dead_did_not)
 }
 END_TEST
 
-/* Nobody wakes it for the new limit, which comes between two steps. */
-START_TEST(writer_obeys_a_lowered_age_limit)
+/* The new limit is set between two steps, so no wakeup tells bgwriter of it. */
+START_TEST(bgwriter_obeys_a_lowered_age_limit)
 {
 	bp_file *file = open_pages("data", 40);
 
 	change_pages(file, 0, 40, CHANGED);
-	bp_writer *writer = open_untimed_writer(DAY_US);
+	bp_writer *writer = open_untimed_bgwriter(DAY_US);
 	expect_eq(step_now(writer), 0);
 	expect_ok(bp_set(test_pool, "max_dirty_age", 10000));
 	while (stat_of("dirty") > 0)
@@ -222,7 +227,7 @@ START_TEST(stopped_holder_keeps_only_its_own_page_dirty)
 
 	change_pages(file, 0, 9, 3);
 	struct child holder = start_holder(file, 0, BP_WRITE);
-	bp_writer *writer = open_untimed_writer(1);
+	bp_writer *writer = open_untimed_bgwriter(1);
 
 	expect_ok(bp_set_timeout(test_pool, 10));
 	expect_error(step_now(writer), ETIMEDOUT);
@@ -239,7 +244,7 @@ START_TEST(unwritable_pages_are_retried_at_leisure)
 	bp_file *file = open_pages("data", 4);
 
 	change_pages(file, 0, 4, CHANGED);
-	bp_writer *writer = open_untimed_writer(1);
+	bp_writer *writer = open_untimed_bgwriter(1);
 	expect_ok(truncate("data", 0));
 	for (uint64_t end = clock_milliseconds() + 200; clock_milliseconds() < end;)
 		expect_error(bp_writer_step(writer), ESTALE);
@@ -250,13 +255,13 @@ START_TEST(unwritable_pages_are_retried_at_leisure)
 }
 END_TEST
 
-START_TEST(timed_checkpoint_is_sorted_and_spread)
+START_TEST(timed_checkpoint_is_sorted_and_paced)
 {
 	bp_file *file = open_pages("data", 100);
 
 	for (uint64_t i = 0; i < 100; i++)
 		change_pages(file, i * 37 % 100, 1, CHANGED);
-	bp_writer *writer = open_untimed_writer(0);
+	bp_writer *writer = open_untimed_bgwriter(0);
 
 	expect_ok(bp_set(test_pool, "checkpoint_spread", 100));
 	expect_ok(bp_set(test_pool, "checkpoint_interval", 500000));
@@ -282,15 +287,15 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	tcase_add_test(tests, pool_has_one_writer_at_a_time);
-	add_table_test(tests, writer_cleans_ahead_within_its_limit, limits);
-	tcase_add_test(tests, writer_checkpoints_on_its_timer_only);
-	tcase_add_test(tests, timed_checkpoint_is_sorted_and_spread);
-	tcase_add_loop_test(tests, idle_writer_sleeps_until_there_is_news, 0, 3);
+	tcase_add_test(tests, pool_has_one_bgwriter_at_a_time);
+	add_table_test(tests, bgwriter_cleans_ahead_within_its_limit, limits);
+	tcase_add_test(tests, bgwriter_checkpoints_on_its_timer_only);
+	tcase_add_test(tests, timed_checkpoint_is_sorted_and_paced);
+	tcase_add_loop_test(tests, idle_bgwriter_sleeps_until_a_wakeup, 0, 3);
 	tcase_add_test(tests, repair_tells_what_the_dead_did_not);
-	tcase_add_test(tests, writer_obeys_a_lowered_age_limit);
+	tcase_add_test(tests, bgwriter_obeys_a_lowered_age_limit);
 	tcase_add_test(tests, stopped_holder_keeps_only_its_own_page_dirty);
 	tcase_add_test(tests, unwritable_pages_are_retried_at_leisure);
-	tcase_add_test(tests, writer_repairs_the_dead);
-	tcase_add_test(tests, writer_tells_once_that_the_segment_lost_its_name);
+	tcase_add_test(tests, bgwriter_repairs_the_dead);
+	tcase_add_test(tests, bgwriter_tells_once_that_the_segment_lost_its_name);
 }

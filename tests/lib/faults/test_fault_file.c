@@ -1,4 +1,4 @@
-/* Faults of the files and of the disk under them. */
+/* Tests faults of the files, or of the disk under them. */
 #include "tests/support/fault.h"
 #include "tests/support/sandbox.h"
 
@@ -12,8 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define OUTSIDERS 3U /* The version that is written behind the pool's back. */
-/* AT_HANDLE_FID and MADV_COLLAPSE, which older headers lack. */
+#define OUTSIDERS 3U /* This version is written directly to the file, bypassing the pool. */
+/* These are AT_HANDLE_FID and MADV_COLLAPSE, which older headers lack. */
 #define HANDLE_FID 0x200
 #define COLLAPSE 25
 
@@ -26,7 +26,10 @@ static void find_sync_failed(void *unused)
 	expect_error(bp_checkpoint(test_pool), EIO);
 }
 
-/* The fsync of the file, or of the folder with its new name. faults.bats restarts bgwriter. */
+/*
+ * The failing fsync is that of the file, or of the folder with its new name. faults.bats covers a
+ * restart of bgwriter.
+ */
 START_TEST(fsync_fails_once)
 {
 	replace_pool((struct bp_config){.max_files = 3});
@@ -43,7 +46,7 @@ START_TEST(fsync_fails_once)
 	expect_error(bp_sync(file), EIO);
 	expect_ok(bp_close(file));
 
-	/* The error outlasts the file's pages, and pressure on its entry. */
+	/* The error must survive the eviction of the file's pages, and a full file table. */
 	for (char name[] = "a"; name[0] < 'g'; name[0]++)
 		expect_ok(bp_close(open_pages(name, 1)));
 	evict_everything();
@@ -79,17 +82,17 @@ END_TEST
 START_TEST(disk_fills)
 {
 	const uint64_t pages = BUFFERS / 2;
-	struct statvfs room;
+	struct statvfs space;
 	bp_page page;
 
 	expect_ok(mkdir("disk", 0700));
 	if (!mount_private("disk", "size=1m"))
 		return;
-	/* Only a sparse file can lack room for pages that it has. */
+	/* Only in a sparse file can writing an existing page run out of disk space. */
 	make_file("disk/data", 0, ZEROS);
 	expect_ok(truncate("disk/data", pages * PAGE));
-	expect_ok(statvfs("disk", &room));
-	make_file("disk/filler", room.f_bfree * room.f_frsize, ZEROS);
+	expect_ok(statvfs("disk", &space));
+	make_file("disk/filler", space.f_bfree * space.f_frsize, ZEROS);
 	bp_file *file = open_file("disk/data", BP_RDWR);
 	bp_file *other = open_pages("other", 4 * BUFFERS);
 
@@ -147,7 +150,7 @@ static void change_many_files(void *first)
 		change_pages(open_pages(numbered(*(int *)first + i), 1), 0, 1, CHANGED);
 }
 
-static void checkpoint_with_64_descriptors(void *unused)
+static void checkpoint_with_64_fds(void *unused)
 {
 	(void)unused;
 	expect_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64}));
@@ -161,14 +164,17 @@ START_TEST(more_files_are_dirty_than_may_be_opened)
 		child_run(change_many_files, &first);
 	expect_eq(stat_of("dirty"), FILES);
 	expect_eq(faults()->fsyncs, 0);
-	child_run(checkpoint_with_64_descriptors, NULL);
+	child_run(checkpoint_with_64_fds, NULL);
 	expect_eq(faults()->fsyncs, FILES);
 	for (int i = 0; i < FILES; i++)
 		expect_stored(numbered(i), 0, PAGE, CHANGED);
 }
 END_TEST
 
-/* Bit 0: recreated, which on most file systems reuses the inode. Bit 1: checkpointed first. */
+/*
+ * With bit 0 of _i the file is recreated, which on most file systems reuses the inode. With bit 1 a
+ * checkpoint comes first.
+ */
 START_TEST(file_of_the_dead_is_rewritten_or_recreated)
 {
 	make_file("data", 3 * PAGE, ORIGINAL);
@@ -286,7 +292,9 @@ static void checkpoint_afresh(void *unused)
 	expect_ok(bp_checkpoint(attach_again()));
 }
 
-/* The first open for writing copies the file to the upper layer, where it is born again. */
+/*
+ * The first open for writing copies the file to the upper layer, which gives it a new birth time.
+ */
 START_TEST(file_is_copied_up)
 {
 	expect_ok(mkdir("layers", 0700));
@@ -311,7 +319,7 @@ START_TEST(file_is_copied_up)
 }
 END_TEST
 
-/* What older kernels, sandboxes and plainer file systems lack. */
+/* Each row is a feature that older kernels, sandboxes or plainer file systems lack. */
 static const struct lack {
 	long call;
 	unsigned argument;
@@ -365,7 +373,7 @@ static void live_a_whole_life(void)
 	expect_sound(test_pool);
 }
 
-/* One lack, or after the last of them all at once. */
+/* Runs without one feature or, for the index after the last, without all of them. */
 static void live_with_lacks(void *arg)
 {
 	int which = *(int *)arg;

@@ -1,7 +1,7 @@
-/* Faults of the workers: they die, stop, fork, exec and leak. No bgwriter runs. */
+/* Tests workers that die, stop, fork, exec or leak, with no bgwriter running. */
 #include "tests/support/sandbox.h"
 
-/* Check has a macro of this name too. */
+/* Check and the library both define this macro. */
 #undef fail
 #include "session.h"
 #include "shm/lock.h"
@@ -30,7 +30,7 @@ static void expect_nothing_held(void)
 	expect_eq(stat_of("threads"), 1);
 }
 
-/* Every kind of lock but a page's and those for resizing. */
+/* Returns a lock of each kind, except page locks and those for resizing. */
 static struct lock *lock_of_kind(int kind)
 {
 	struct header *header = test_pool->seg.header;
@@ -134,7 +134,7 @@ static void pause_at_fault(int signal)
 	child_pause();
 }
 
-/* Gets as far as restoring the given buffer. */
+/* Repairs the dead, but only until it comes to restore the given buffer. */
 static void repair_until(void *buffer)
 {
 	expect_ok(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = pause_at_fault}, NULL));
@@ -192,7 +192,7 @@ START_TEST(ten_times_as_many_deaths_as_slots)
 END_TEST
 
 struct container {
-	struct child keeper; /* Outside, and the parent of process 1. */
+	struct child keeper; /* This is the parent of process 1, outside the namespace. */
 	pid_t outer_pid;
 	uint64_t first;
 };
@@ -209,7 +209,7 @@ static void keep_container(void *arg)
 	expect(pid >= 0);
 	if (pid == 0) {
 		expect_eq(getpid(), 1);
-		/* Its parent must have told its id before the test goes on. */
+		/* The test cannot go on until the parent has published this process's outer pid. */
 		while (*(volatile pid_t *)&container->outer_pid == 0)
 			(void)usleep(100);
 		change_two(&container->first);
@@ -219,7 +219,9 @@ static void keep_container(void *arg)
 	expect_eq(waitpid(pid, NULL, 0), pid);
 }
 
-/* Its process 1 changes two pages. NULL without the right. */
+/*
+ * Starts a PID namespace whose process 1 changes two pages. Returns NULL if that is not permitted.
+ */
 static struct container *start_container(uint64_t first)
 {
 	struct container *container = shared_memory(sizeof(*container));
@@ -343,7 +345,7 @@ END_TEST
 
 #define REUSED_FDS 64
 
-/* It has no pipes left, so it pauses by stopping itself. */
+/* The daemon has closed its pipes, so it pauses by stopping itself. */
 static void be_a_daemon(void *unused)
 {
 	bp_page page;
@@ -363,7 +365,7 @@ static void be_a_daemon(void *unused)
 		expect_ok(lseek(fd, 0, SEEK_CUR));
 }
 
-START_TEST(daemon_closes_all_descriptors)
+START_TEST(daemon_closes_all_fds)
 {
 	int status = 0;
 
@@ -429,7 +431,7 @@ START_TEST(thread_is_cancelled_holding_a_page)
 }
 END_TEST
 
-/* What bufctl says meanwhile is in faults.bats. */
+/* faults.bats tests what bufctl says while the holder is stopped. */
 START_TEST(holder_is_stopped)
 {
 	char name[32];
@@ -502,7 +504,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, child_of_a_holder_exits);
 	tcase_add_test(tests, child_outlives_a_killed_holder);
 	tcase_add_loop_test(tests, holder_execs_from_any_thread, 0, 2);
-	tcase_add_test(tests, daemon_closes_all_descriptors);
+	tcase_add_test(tests, daemon_closes_all_fds);
 	tcase_add_test(tests, attached_twice_and_detached_once);
 	tcase_add_test(tests, thread_is_cancelled_holding_a_page);
 	tcase_add_test(tests, holder_is_stopped);

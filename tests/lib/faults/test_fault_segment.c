@@ -1,4 +1,4 @@
-/* Faults of the segment: no room for it, no name, the wrong contents or the wrong owner. */
+/* Tests faults of the segment: no space, no name, the wrong contents or the wrong owner. */
 #include "tests/support/fault.h"
 #include "tests/support/sandbox.h"
 
@@ -16,7 +16,7 @@
 #define MIB (UINT64_C(1) << 20)
 #define CREATORS 16
 #define USER 60001
-#define STRANGER 60002
+#define OTHER_USER 60002
 
 static int create(const char *name, uint64_t bytes, unsigned flags)
 {
@@ -36,7 +36,7 @@ static int try_attach(const char *name)
 
 START_TEST(dev_shm_is_64_mib)
 {
-	struct statvfs room;
+	struct statvfs space;
 	glob_t found;
 
 	detach_test_pool();
@@ -47,16 +47,16 @@ START_TEST(dev_shm_is_64_mib)
 	expect_message("64.0 MiB");
 	expect_error(create(test_pool_name, 64 * MIB, 0), ENOSPC);
 	expect_eq(glob("/dev/shm/*", 0, NULL, &found), GLOB_NOMATCH);
-	expect_ok(statvfs("/dev/shm", &room));
-	expect_eq(room.f_bfree, room.f_blocks);
+	expect_ok(statvfs("/dev/shm", &space));
+	expect_eq(space.f_bfree, space.f_blocks);
 
 	/* With the rest of /dev/shm taken, a page that was not reserved would be a SIGBUS. */
 	use_pool_of(48 * MIB / PAGE);
 	bp_file *file = open_file("data", BP_RDWR | BP_CREATE);
 	expect_ok(bp_truncate(file, 50 * MIB));
 	change_pages(file, 0, 1, CHANGED);
-	expect_ok(statvfs("/dev/shm", &room));
-	make_file("/dev/shm/filler", room.f_bfree * room.f_frsize, ZEROS);
+	expect_ok(statvfs("/dev/shm", &space));
+	make_file("/dev/shm/filler", space.f_bfree * space.f_frsize, ZEROS);
 	for (uint64_t number = 0; number < 50 * MIB / PAGE; number++)
 		expect_ok(try_page(file, number, BP_READ));
 	expect_eq(stat_of("used"), stat_of("buffers"));
@@ -117,7 +117,7 @@ static void work_across_unlink(void *file)
 	expect_ok(bp_sync(file));
 }
 
-/* What bgwriter does then is in bgwriter.bats. */
+/* bgwriter.bats tests what bgwriter does when the segment is unlinked. */
 START_TEST(segment_is_unlinked_under_load)
 {
 	bp_file *file = open_pages("data", 2 * BUFFERS);
@@ -217,7 +217,7 @@ static void become(uid_t user)
 
 static void be_refused(void *error)
 {
-	become(STRANGER);
+	become(OTHER_USER);
 	expect_error(try_attach(test_pool_name), *(int *)error);
 	expect_error(create(test_pool_name, MIB, BP_IF_MISSING), *(int *)error);
 }

@@ -1,4 +1,4 @@
-/* BP_CHECKSUM files: their format, damage to them, and verifying them while they are written. */
+/* Tests that BP_CHECKSUM files have the documented format and reveal damage. */
 #include "tests/support/fault.h"
 
 #include <endian.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* For XXH3's constants alone. */
+/* The test takes only XXH3's constants from this header. */
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -40,7 +40,7 @@ static void add_stripe(uint64_t lanes[8], const char *stripe, const char *key)
 	}
 }
 
-/* XXH3-64 of more than 240 bytes, computed without the code that the library uses. */
+/* Computes XXH3-64 of more than 240 bytes, without the code that the library uses. */
 static uint64_t long_xxh3(const char *data, size_t length, uint64_t seed)
 {
 	uint64_t lanes[8] = {XXH_PRIME32_3, XXH_PRIME64_1, XXH_PRIME64_2, XXH_PRIME64_3,

@@ -1,4 +1,4 @@
-/* Opening, closing, sizing, reading and writing files. */
+/* Tests the calls on one file, from its open to its close. */
 #include "tests/support/support.h"
 
 #include <stdio.h>
@@ -147,8 +147,7 @@ START_TEST(change_while_closed_is_noticed)
 	uint64_t pages = 3 - (change == SHORTENED) + (change == LENGTHENED);
 
 	make_file("data", 3 * PAGE, ORIGINAL);
-	/* Repeated, because the change that comes within a clock tick of the close is the hard one.
-	 */
+	/* The test repeats, because the hard case is a change within a clock tick of the close. */
 	for (unsigned version = 3; version < 23; version++) {
 		bp_file *file = open_file("data", BP_RDWR);
 

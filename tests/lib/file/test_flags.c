@@ -1,4 +1,4 @@
-/* BP_DIRECT, BP_WRITE_THROUGH and BP_CHECKSUM. */
+/* Tests the open flags BP_DIRECT, BP_WRITE_THROUGH and BP_CHECKSUM. */
 #include "tests/support/support.h"
 
 #include <endian.h>
@@ -84,7 +84,7 @@ START_TEST(all_who_have_a_file_open_agree_on_its_flags)
 }
 END_TEST
 
-/* Four pages, of which the last was never written. */
+/* Makes a file of four pages, of which the last was never written. */
 static void make_checksummed(void)
 {
 	bp_file *file = open_file("data", BP_RDWR | BP_CREATE | BP_CHECKSUM);

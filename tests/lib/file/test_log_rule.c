@@ -1,7 +1,7 @@
-/* bp_write_after(), and fsyncs that are shared. */
+/* Tests the log rule of bp_write_after(), including the fsyncs that it shares. */
 #include "tests/support/fault.h"
 
-#undef fail /* Check has one, and so has the library. */
+#undef fail /* Check and the library both define this macro. */
 #include "lib/session.h"
 #include "shm/lock.h"
 
@@ -113,7 +113,8 @@ START_TEST(only_a_sync_after_the_commit_counts)
 	expect_ok(bp_sync(wal));
 	change_pages(wal, 0, 1, 3);
 	expect_ok(bp_put(&page));
-	change_pages(data, 0, 1, 3); /* A change without a log cancels no debt. */
+	/* After a change without a log, the page must still wait for the log. */
+	change_pages(data, 0, 1, 3);
 	commit(wal, 1, 3);
 	expect_ok(bp_sync(data));
 	expect_eq(stat_of("log_syncs"), 1);
@@ -121,7 +122,7 @@ START_TEST(only_a_sync_after_the_commit_counts)
 }
 END_TEST
 
-START_TEST(undone_change_leaves_the_earlier_debt)
+START_TEST(undone_change_still_waits_for_the_earlier_log)
 {
 	bp_page page;
 
@@ -254,7 +255,10 @@ static void change_and_sync_with_a_pin(void *number)
 	expect_ok(bp_put(&page));
 }
 
-/* The test stands in for a sync under way. Holders of pages share only its fsync, not its round. */
+/*
+ * The test pretends that a sync is under way. Threads that hold pages share only its fsync, not its
+ * writes.
+ */
 START_TEST(concurrent_syncs_share_one_fsync)
 {
 	struct child syncers[4];
@@ -284,7 +288,7 @@ void add_tests(TCase *tests)
 	add_table_test(tests, log_is_synced_for_a_dead_committer, ways);
 	add_table_test(tests, page_stays_while_its_log_cannot_be_synced, ways);
 	tcase_add_test(tests, only_a_sync_after_the_commit_counts);
-	tcase_add_test(tests, undone_change_leaves_the_earlier_debt);
+	tcase_add_test(tests, undone_change_still_waits_for_the_earlier_log);
 	tcase_add_test(tests, second_log_settles_the_first);
 	tcase_add_loop_test(tests, closed_log_is_synced_and_deleted_one_is_not, 0, 2);
 	tcase_add_test(tests, sync_waits_for_a_holder_of_the_log);

@@ -44,7 +44,7 @@ static uint64_t below(uint64_t limit)
 	return random_below(&random_state, limit);
 }
 
-/* Half of them fall on or beside a page boundary. */
+/* Returns a number of bytes. Half of the results fall on or beside a page boundary. */
 static uint64_t some_bytes(uint64_t pages)
 {
 	if (below(2) == 0)
@@ -232,7 +232,7 @@ static void do_checkpoint(struct handle *handle)
 
 static const struct action {
 	void (*run)(struct handle *handle);
-	unsigned weight; /* Of 1000. */
+	unsigned weight; /* The weights add up to 1000. */
 	bool writes;
 } actions[] = {
 	{do_pread, 250, false}, {do_pwrite, 250, true},	 {do_get, 320, false},

@@ -1,4 +1,4 @@
-/* Unlinking and renaming, through the pool and behind its back. */
+/* Tests changes of a file's name, made through the pool or bypassing it. */
 #include "tests/support/support.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* Write-through files that others also write, and the POSIX locks that keep them apart. */
+/* Tests write-through files that other programs also write, under POSIX locks. */
 #include "tests/support/sandbox.h"
 
 #include <fcntl.h>
@@ -82,7 +82,8 @@ END_TEST
 START_TEST(a_warm_start_survives_unless_a_writer_may_have_been_at_work)
 {
 	make_file("data", 4 * PAGE, ORIGINAL);
-	expect_ok(bp_close(open_file("data", BP_RDONLY))); /* Outlasts the clock's tick. */
+	/* This open and close last beyond the current tick of the file's clock. */
+	expect_ok(bp_close(open_file("data", BP_RDONLY)));
 	use_pool_of(BUFFERS);
 	if (_i)
 		expect_ok(fcntl(open("data", O_RDWR), F_OFD_SETLK, &first_byte));
@@ -180,7 +181,10 @@ START_TEST(the_programs_locks_outlast_whatever_the_pool_closes)
 	expect(count_fds() <= before + 5);
 	child_run(expect_locked, NULL);
 
-	/* What is parked keeps no other pool out, and goes after the program's own. */
+	/*
+	 * An fd whose close is deferred keeps no other pool out, and is closed after the program's
+	 * own.
+	 */
 	expect_ok(bp_open(second, "data", THROUGH, &refused));
 	close(fd);
 	expect_ok(bp_close(refused));
@@ -195,7 +199,7 @@ static void wait_once(void *unused)
 	child_pause();
 }
 
-START_TEST(parking_leaves_a_forked_childs_claim)
+START_TEST(deferred_close_leaves_a_forked_childs_claim)
 {
 	bp_pool *second = other_pool("b");
 	bp_file *file = open_cached(1);
@@ -213,7 +217,9 @@ START_TEST(parking_leaves_a_forked_childs_claim)
 }
 END_TEST
 
-/* An old kernel, an old sandbox, and a failure that leaves the pool unable to tell. */
+/*
+ * These come from an old kernel, an old sandbox, and a failure that leaves the pool unable to tell.
+ */
 static const int statx_errors[] = {ENOSYS, EPERM, EIO};
 
 static void close_without_statx(void *error)
@@ -246,5 +252,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, write_through_touches_only_its_own_bytes);
 	tcase_add_test(tests, the_programs_locks_outlast_whatever_the_pool_closes);
 	add_table_test(tests, the_programs_locks_outlast_a_close_without_statx, statx_errors);
-	tcase_add_test(tests, parking_leaves_a_forked_childs_claim);
+	tcase_add_test(tests, deferred_close_leaves_a_forked_childs_claim);
 }

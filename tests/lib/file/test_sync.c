@@ -1,4 +1,4 @@
-/* How pages reach their files: eviction, sync and checkpoint. */
+/* Tests how pages reach their files: by eviction, sync or checkpoint. */
 #include "lib/pool.h"
 #include "shm/hash.h"
 #include "shm/pagelock.h"
@@ -17,7 +17,7 @@ START_TEST(evicted_pages_are_written_and_read_again)
 }
 END_TEST
 
-START_TEST(nothing_is_evicted_while_there_is_room)
+START_TEST(nothing_is_evicted_while_buffers_are_free)
 {
 	bp_file *file = open_pages("data", BUFFERS);
 
@@ -203,7 +203,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, evicted_pages_are_written_and_read_again);
-	tcase_add_test(tests, nothing_is_evicted_while_there_is_room);
+	tcase_add_test(tests, nothing_is_evicted_while_buffers_are_free);
 	add_table_test(tests, held_page_is_not_evicted, holding_modes);
 	tcase_add_test(tests, hot_page_outlasts_a_stream_of_cold_ones);
 	tcase_add_test(tests, sync_writes_its_own_file_and_checkpoint_all);

@@ -1,8 +1,8 @@
-/* The compressed tier. */
+/* Tests the compressed tier. */
 #include "tests/support/support.h"
 
 #include "lib/pool.h"
-#undef fail /* Check has one, and so has the library. */
+#undef fail /* Check and the library both define this macro. */
 #include "lib/session.h"
 #include "shm/tier.h"
 
@@ -67,7 +67,7 @@ START_TEST(a_miss_is_served_without_a_read_and_stored_once)
 END_TEST
 
 static const struct way {
-	unsigned mode; /* 0: bp_pwrite() */
+	unsigned mode; /* Mode 0 stands for bp_pwrite(). */
 	unsigned flags;
 } ways[] = {{BP_WRITE, 0}, {BP_EDIT, 0}, {BP_OVERWRITE, 0}, {0, 0}, {0, BP_WRITE_THROUGH}};
 
@@ -198,7 +198,7 @@ START_TEST(a_checksum_file_is_copied_rightly_from_the_tier)
 }
 END_TEST
 
-/* As a writer would that woke up a lap late. */
+/* The test garbles a record as a thread would that resumed its store a whole lap late. */
 START_TEST(a_garbled_record_is_read_from_the_file)
 {
 	bp_file *file = open_in_tier(0);
@@ -265,7 +265,7 @@ START_TEST(it_backs_off_from_noise_and_comes_back)
 }
 END_TEST
 
-START_TEST(the_writer_compresses_ahead)
+START_TEST(bgwriter_compresses_ahead)
 {
 	bp_writer *writer;
 
@@ -315,7 +315,7 @@ START_TEST(bad_sizes_are_refused)
 }
 END_TEST
 
-START_TEST(too_little_room_leaves_the_tier_as_it_is)
+START_TEST(too_little_memory_leaves_the_tier_as_it_is)
 {
 	const uint64_t tebibyte = UINT64_C(1) << 40;
 
@@ -408,7 +408,7 @@ START_TEST(it_is_resized_under_load)
 		child_join(&workers[i]);
 	expect(stat_of("compress_hits") > 1000);
 	expect_sound(test_pool);
-	/* Nobody has touched what was given back. */
+	/* The segment has not grown, so nobody has touched the memory that was given back. */
 	expect_eq(segment_bytes(), without);
 }
 END_TEST
@@ -427,10 +427,10 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_full_tier_keeps_the_latest);
 	tcase_add_test(tests, a_scan_leaves_nothing_in_the_tier);
 	tcase_add_test(tests, it_backs_off_from_noise_and_comes_back);
-	tcase_add_test(tests, the_writer_compresses_ahead);
+	tcase_add_test(tests, bgwriter_compresses_ahead);
 	tcase_add_test(tests, a_change_while_it_is_off_is_not_missed);
 	tcase_add_test(tests, bad_sizes_are_refused);
-	tcase_add_test(tests, too_little_room_leaves_the_tier_as_it_is);
+	tcase_add_test(tests, too_little_memory_leaves_the_tier_as_it_is);
 	tcase_add_test(tests, a_resize_waits_for_a_visitor_but_not_for_a_dead_one);
 	tcase_add_test(tests, it_is_resized_under_load);
 }

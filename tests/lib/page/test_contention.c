@@ -1,4 +1,4 @@
-/* Processes that want the same pages: waits, time limits, deadlocks and deaths. */
+/* Tests how processes wait for each other's pages. */
 #include "lib/pool.h"
 #include "shm/hash.h"
 #include "shm/pagelock.h"
@@ -52,7 +52,7 @@ START_TEST(writer_waits_for_every_reader)
 	struct child writer = start_waiter(file, 0, BP_WRITE);
 	for (int i = 0; i < 3; i++)
 		child_finish(&readers[i]);
-	/* Queueing behind the writer would be waiting for ourselves. */
+	/* This second read must not queue behind the writer, which waits for our first. */
 	expect_pages(file, 0, 1, ORIGINAL);
 	expect_held(&page, ORIGINAL);
 	expect_ok(bp_put(&page));
@@ -344,7 +344,10 @@ static void read_page(void *file)
 	expect_pages(file, 0, 1, ORIGINAL);
 }
 
-/* Both may see the buffer empty. The loser of the race to fill it must not wait for the winner. */
+/*
+ * Two readers may both see a buffer empty. The one that loses the race to fill it must not wait for
+ * the winner's read hold.
+ */
 START_TEST(reader_that_came_to_fill_does_not_wait_for_readers)
 {
 	bp_file *file = open_pages("data", 1);

@@ -1,4 +1,4 @@
-/* Deadlocks have one victim, other waits have none, and nobody starves. */
+/* Tests deadlock detection: a cycle has one victim, other waits have none, nobody starves. */
 #include "tests/support/fault.h"
 
 #include <sched.h>
@@ -18,7 +18,7 @@ enum link {
 	SYNC_AFTER_WRITE,
 	TRUNCATE_AFTER_READ,
 	TRUNCATE_AFTER_PIN,
-	LINKS /* As a choice: any, at random. */
+	LINKS /* As an argument, this picks a link at random. */
 };
 
 static const unsigned held_modes[LINKS] = {
@@ -31,7 +31,7 @@ static const unsigned held_modes[LINKS] = {
 
 struct member {
 	bp_file *file;
-	enum link link; /* How the one before waits for this one. */
+	enum link link; /* This is how the previous member waits for this one. */
 	const struct member *next;
 };
 
@@ -136,7 +136,7 @@ static void hold_second_and_read_first(void *file)
 	expect_ok(bp_get(file, 0, BP_READ, &pages[0]));
 }
 
-/* Only because a waiting writer keeps new readers out is this a cycle. */
+/* These waits form a cycle only because a waiting writer keeps new readers out. */
 START_TEST(cycle_through_a_waiting_writer_fails_its_last_member)
 {
 	bp_file *file = open_pages("data", 2);
@@ -211,7 +211,7 @@ START_TEST(ordered_lockers_get_no_false_deadlock)
 }
 END_TEST
 
-/* Each holds the page long and comes back at once, so that it is never seen free. */
+/* Each worker holds the page long and comes back at once, so that it is never seen free. */
 static void stream(void *arg)
 {
 	struct crowd *crowd = arg;
@@ -237,8 +237,10 @@ START_TEST(stream_starves_nobody)
 	cpu_set_t cpus;
 	bp_page page;
 
-	/* On one CPU, and with no sleeper preempting its waker, luck does not stand in for
-	 * fairness. */
+	/*
+	 * The workers share one CPU and no sleeper preempts its waker, so that luck cannot pass for
+	 * fairness.
+	 */
 	CPU_ZERO(&cpus);
 	CPU_SET(sched_getcpu(), &cpus);
 	expect_ok(sched_setaffinity(0, sizeof(cpus), &cpus));

@@ -1,4 +1,4 @@
-/* The shortcuts for hits: they make no system call, and keep the promises of the long way. */
+/* Tests that the fast path for hits behaves like the general path, without a system call. */
 #include "tests/support/support.h"
 
 #include <linux/filter.h>
@@ -70,7 +70,7 @@ static void work_under_the_filter(void *miss)
 	bp_file *file = open_pages("data", PAGES);
 	bp_file *cold = open_pages("cold", 1);
 
-	/* The first round loads the pages and claims the slot and its undo space. */
+	/* The first round reads the pages in, and claims the slot and its undo space. */
 	use_every_mode(file);
 	expect_ok(bp_sync(file));
 	trap_all_calls_but_exit();
@@ -78,7 +78,7 @@ static void work_under_the_filter(void *miss)
 	if (*(bool *)miss)
 		expect_pages(cold, 0, 1, ORIGINAL);
 	outcome->finished = true;
-	/* Not _exit(), before which a sanitizer makes calls of its own. */
+	/* This avoids _exit(), before which a sanitizer makes calls of its own. */
 	(void)syscall(SYS_exit_group, 0);
 }
 

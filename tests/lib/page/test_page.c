@@ -1,4 +1,4 @@
-/* One thread's use of pages: modes, undo, limits and mistakes. */
+/* Tests one thread's use of pages: modes, undo, limits and mistakes. */
 #include "tests/support/support.h"
 
 #include <string.h>
@@ -186,7 +186,7 @@ START_TEST(page_may_be_moved_but_put_only_once)
 	expect_refused(&moved);
 	expect_refused(&stale);
 
-	/* Not even once the same page is held in the same way again. */
+	/* The old handle stays invalid even when the same page is held in the same mode again. */
 	expect_ok(bp_get(file, 0, all_modes[_i], &page));
 	expect_refused(&stale);
 	expect_ok(bp_undo(&page));

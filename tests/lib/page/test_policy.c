@@ -1,4 +1,4 @@
-/* Replacement, through the real pool. */
+/* Tests the replacement policies through a real pool. */
 #include "tests/support/support.h"
 
 #include "lib/pool.h"
@@ -53,7 +53,7 @@ static void expect_hot_set_kept(bp_file *file, uint64_t cold)
 	ck_assert_uint_le(mix(file, 10, cold), 10 * HOT / 20);
 }
 
-/* The percentage of hits, once it has had time to learn. */
+/* Returns the percentage of hits, once the policy has had time to learn. */
 static uint64_t loop_hits(bp_file *file, uint64_t laps)
 {
 	for (uint64_t i = 0; i < (laps + 10) * LOOP; i++) {
@@ -81,7 +81,7 @@ START_TEST(every_policy_keeps_a_hot_set)
 }
 END_TEST
 
-/* More than a pool of other pages passes between two uses. */
+/* More other pages than the pool holds are read between two uses of a hot page. */
 START_TEST(only_history_keeps_a_slow_hot_set)
 {
 	expect_hot_set_kept(open_under("density"), 6);
@@ -152,7 +152,7 @@ START_TEST(policy_changes_on_a_live_pool)
 }
 END_TEST
 
-/* Every other page of a full pool is the dearer to evict. Returns what some misses cost. */
+/* Makes every second page of a full pool costlier to evict. Returns what some misses cost. */
 static uint64_t cost_of_misses(const char *policy, uint64_t preference, bool logged)
 {
 	bp_file *file = open_under(policy);
@@ -183,7 +183,8 @@ START_TEST(reset_zeroes_counters_and_leaves_the_state)
 
 	change_pages(file, 1, 4, CHANGED);
 	child_kill(&holder);
-	test_pool->seg.header->stats_reset_s = 0; /* It starts out equal to `created`. */
+	/* The time of the last reset starts out equal to `created`. */
+	test_pool->seg.header->stats_reset_s = 0;
 	expect_ok(bp_stats_reset(other));
 	expect_ok(bp_detach(other));
 	expect_eq(stat_of("misses") + stat_of("read_time_us") + stat_of("deaths"), 0);

@@ -1,4 +1,4 @@
-/* Scans, prefetching, and ranges of many pages. */
+/* Tests access to many pages at once: scans, prefetching and long ranges. */
 #include "tests/support/support.h"
 
 #include <fcntl.h>
@@ -6,7 +6,7 @@
 
 #define POOL UINT64_C(512)
 #define LARGE (4 * POOL)
-#define PIECE UINT64_C(32) /* Pages in one system call. */
+#define PIECE UINT64_C(32) /* One system call moves this many pages. */
 
 static bp_file *open_large(unsigned flags)
 {
@@ -23,7 +23,7 @@ static bp_scan *open_scan(bp_file *file, uint64_t first, uint64_t count, unsigne
 	return scan;
 }
 
-/* The next pages must be these. They are made CHANGED if the mode allows. */
+/* Expects the scan to yield these pages next, and makes them CHANGED if the mode allows. */
 static void visit(bp_scan *scan, unsigned mode, uint64_t first, uint64_t count)
 {
 	for (uint64_t number = first; number < first + count; number++) {
@@ -174,7 +174,7 @@ END_TEST
 
 static const uint64_t loads[] = {0, 1, 1025, 1026, 1500};
 
-START_TEST(load_ends_after_its_last_page)
+START_TEST(bulk_load_ends_after_its_last_page)
 {
 	uint64_t pages = loads[_i];
 	bp_file *file = open_pages("data", 3);
@@ -190,7 +190,7 @@ START_TEST(load_ends_after_its_last_page)
 }
 END_TEST
 
-START_TEST(load_cuts_off_nothing_that_it_did_not_add)
+START_TEST(bulk_load_cuts_off_nothing_that_it_did_not_add)
 {
 	bp_file *file = open_pages("data", 10);
 	bp_scan *scan = open_scan(file, 0, BP_TO_END, BP_OVERWRITE, 0);
@@ -235,7 +235,7 @@ END_TEST
 
 START_TEST(ring_grows_for_a_follower)
 {
-	const uint64_t lag = 80; /* More than the ring starts with. */
+	const uint64_t lag = 80; /* The lag is more buffers than the ring starts with. */
 	bp_file *file = open_large(0);
 	bp_scan *follower = open_scan(file, 0, BP_TO_END, BP_READ, BP_RING_AUTO);
 	bp_scan *leader = open_scan(file, 0, BP_TO_END, BP_READ, BP_RING_AUTO);
@@ -406,8 +406,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, held_or_used_buffer_leaves_the_ring);
 	tcase_add_test(tests, small_file_stays_cached);
 	tcase_add_test(tests, bad_checksum_stops_a_scan_at_its_own_page);
-	add_table_test(tests, load_ends_after_its_last_page, loads);
-	tcase_add_test(tests, load_cuts_off_nothing_that_it_did_not_add);
+	add_table_test(tests, bulk_load_ends_after_its_last_page, loads);
+	tcase_add_test(tests, bulk_load_cuts_off_nothing_that_it_did_not_add);
 	tcase_add_test(tests, joined_scan_wraps_and_shares_the_reads);
 	tcase_add_test(tests, ring_grows_for_a_follower);
 	tcase_add_test(tests, ring_grows_against_log_syncs);

@@ -1,4 +1,4 @@
-/* Scans, long ranges, the log rule and the writer all at once, under kills and policy changes. */
+/* Runs scans, long ranges, the log rule and bgwriter at once, under kills and policy changes. */
 #include "tests/support/fault.h"
 
 #include <unistd.h>
@@ -12,7 +12,9 @@ static bp_file *loaded;
 static uint64_t chance;
 static atomic_uint *passes;
 
-/* A page of `data` ends as it starts, with a count of its changes. The log has each count too. */
+/*
+ * The first and last words of a page of `data` both count its changes. The log has each count too.
+ */
 static uint64_t count_in(const uint64_t *words)
 {
 	expect_eq(words[WORDS - 1], words[0]);
@@ -117,7 +119,7 @@ static void work(void *job)
 	}
 }
 
-/* The log is read second, so it can only have gained. */
+/* The log is read after the data, so its counts can only be higher. */
 static void expect_log_ahead(void)
 {
 	static uint64_t pages[PAGES][WORDS];
@@ -155,7 +157,7 @@ START_TEST(everything_at_once)
 		int job = (int)random_below(&chance, COUNT_OF(jobs));
 		unsigned before = passes[job];
 
-		/* A worker that has failed is noticed by its kill. */
+		/* If a worker has failed, child_kill() notices that it is already gone. */
 		for (int wait = 0; wait < 1000 && passes[job] == before; wait++)
 			(void)usleep(1000);
 		child_kill(&workers[job]);

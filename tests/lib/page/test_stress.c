@@ -1,4 +1,4 @@
-/* Many workers at full speed in a small pool, with totals that tell of a lost or torn change. */
+/* Runs many workers in a small pool, with totals that reveal a lost or torn change. */
 #include "tests/support/support.h"
 
 #include <stdatomic.h>
@@ -130,7 +130,10 @@ static void bank(void *arg)
 	}
 }
 
-/* ThreadSanitizer sees one process, and takes two threads for racing if another orders them. */
+/*
+ * ThreadSanitizer sees only one process, so it reports a race between two threads that another
+ * process orders.
+ */
 static void bank_in_a_process(void *job)
 {
 #ifdef __SANITIZE_THREAD__

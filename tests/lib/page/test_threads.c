@@ -1,4 +1,4 @@
-/* Threads, fork and several attachments in one process. */
+/* Tests several users in one process: threads, forks and attachments. */
 #include "tests/support/support.h"
 
 #include <string.h>

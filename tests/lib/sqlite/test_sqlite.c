@@ -1,4 +1,4 @@
-/* The VFS, one behaviour at a time. */
+/* Tests the SQLite VFS, one behaviour at a time. */
 #include "tests/support/sqlite.h"
 
 #include <signal.h>
@@ -30,7 +30,7 @@ static sqlite3 *start(const char *mode)
 	return fill(connect_pooled(), mode, 0);
 }
 
-/* It is all in the cache: nothing was dropped, and nothing is read past the pool. */
+/* Expects the pool to serve the query: nothing was dropped, and no read bypasses it. */
 static void expect_served(sqlite3 *db, int n)
 {
 	uint64_t reads = stat_of("reads");
@@ -70,7 +70,7 @@ START_TEST(an_outsiders_writes_are_noticed)
 	sqlite3 *outsider = connect_plain();
 
 	for (int n = 1; n < 30; n++) {
-		/* Twice, so that a restarted WAL is as long as it was. */
+		/* The change may run twice, so that a restarted WAL is as long as it was before. */
 		for (int again = 0; again < 1 + n % 2; again++)
 			run_sql(outsider, "UPDATE t SET n = %d; PRAGMA wal_checkpoint(%s)", n,
 				checkpoints[n % 3]);
@@ -107,7 +107,8 @@ static void damage_wal_index(sqlite3 *db)
 
 	expect_ok(sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file));
 	expect_ok(file->pMethods->xShmMap(file, 0, 32768, 0, &index));
-	((volatile uint32_t *)index)[2]++; /* As a death between the header's two copies does. */
+	/* A death between writing the header's two copies leaves them different like this. */
+	((volatile uint32_t *)index)[2]++;
 }
 
 START_TEST(a_recovery_of_the_wal_does_not_hide_a_checkpoint)
@@ -182,7 +183,7 @@ END_TEST
 
 static void expect_busy(void)
 {
-	/* A process of its own: SQLite's record of locks does not survive a fork. */
+	/* This takes a new program, since SQLite's record of locks does not survive a fork. */
 	expect_eq(system("sqlite3 app.db 'BEGIN IMMEDIATE' 2>&1 | grep -q locked"), 0); /* NOLINT */
 }
 

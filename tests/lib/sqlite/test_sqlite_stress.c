@@ -10,7 +10,8 @@
 
 enum {
 	ROWS = 400,
-	WORKERS = 6, /* The even ones write. With outsiders, the first two do without the VFS. */
+	/* Even-numbered workers write. With outsiders, the first two do without the VFS. */
+	WORKERS = 6,
 	KILLS = 25
 };
 
@@ -86,7 +87,7 @@ static void work(void *arg)
 				audit(db);
 			else
 				commit_one(db, &worker->random);
-			/* SQLite's locks are not fair. */
+			/* Workers pause, because SQLite's locks are not fair. */
 			usleep((useconds_t)random_below(&worker->random, 600));
 		}
 		disconnect(db);
