@@ -31,10 +31,10 @@ static inline uint32_t word_index(uint32_t page, uint32_t word)
 
 /* Returns the high half of what it read. */
 static inline uint64_t workload_step(const struct operations *operations, bool writes,
-				     uint32_t page, uint32_t word, uint64_t value)
+				     uint32_t page, uint32_t word, uint64_t high_half)
 {
 	if (writes) {
-		operations->write(page, word, value << 32 | word_index(page, word));
+		operations->write(page, word, high_half << 32 | word_index(page, word));
 		return 0;
 	}
 

@@ -33,8 +33,7 @@ __attribute__((constructor)) static void keep_files_in_memory(void)
 
 /*
  * Creators of pools take turns, machine-wide. A halted victim would hold up other suites, and its
- * own crash points would depend on them. So the linker sends flock() here, which takes no lock for
- * a creator.
+ * own crash points would depend on them. So the linker sends flock() here, which takes no lock.
  */
 int __real_flock(int fd, int request);
 int __wrap_flock(int fd, int request);

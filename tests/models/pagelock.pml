@@ -30,7 +30,7 @@ bool two_holds;
 byte word = VALID;
 bit tag;	       /* Users want page 0. */
 byte holds[SLOTS * 2]; /* Each element is the kind of one hold. */
-byte rereads;	       /* A slot's bit is set if its count has moved since the writer loaded it. */
+byte rereads;	       /* A slot's bit says that its count moved since the writer's load. */
 
 /*
  * This records what callers were told that they hold. Only the checks and the callers' choices read
@@ -38,13 +38,13 @@ byte rereads;	       /* A slot's bit is set if its count has moved since the wri
  */
 byte granted[SLOTS * 2];
 #define COUNT(kind) ((granted[0] == kind) + (granted[1] == kind) + (granted[2] == kind))
-#define MARKED(at) (granted[at] < PIN || granted[at] == WRITE || (word & GROUP(at / 2 + 1)))
+#define GROUP_BIT_SET(at) (granted[at] < PIN || granted[at] == WRITE || (word & GROUP(at / 2 + 1)))
 
 inline grant(kind)
 {
 	d_step {
 		granted[MINE] = kind;
-		assert(tag == 0 && (word & VALID) && MARKED(MINE));
+		assert(tag == 0 && (word & VALID) && GROUP_BIT_SET(MINE));
 		assert(COUNT(WRITE) == 0 || COUNT(WRITE) + COUNT(READ) == 1)
 	}
 }
@@ -76,7 +76,7 @@ inline release_word(add)
 #endif
 		word = (word & ~(WRITER | REPINNED | quiet)) | add;
 		quiet = 0;
-		assert(MARKED(0) && MARKED(1) && MARKED(2))
+		assert(GROUP_BIT_SET(0) && GROUP_BIT_SET(1) && GROUP_BIT_SET(2))
 	}
 }
 

@@ -18,7 +18,7 @@
 #define me (_pid + 1)
 
 typedef slot_type {
-	byte liveness_lock; /* This is the thread that holds the slot's liveness lock. */
+	byte liveness; /* This is the thread that holds the slot's liveness lock. */
 	bool in_use;
 	bool lock_noted;
 	byte noted; /* noted, live and fresh have one bit for each page. */
@@ -42,7 +42,7 @@ byte arrived = 1, dead, finished; /* These have one bit for each thread. */
 #define SET(bits, n) bits = bits | (1 << (n))
 #define CLEAR(bits, n) bits = bits & ~(1 << (n))
 #define HAS(bits, n) ((bits >> (n)) & 1)
-#define IS_DEAD(s) (slots[s].in_use && !slots[s].liveness_lock)
+#define IS_DEAD(s) (slots[s].in_use && !slots[s].liveness)
 
 inline finish_commit(s, page)
 {
@@ -127,15 +127,15 @@ inline repair_if_dead()
 {
 	if
 #ifdef BREAK_REPAIR_WITHOUT_LOCK
-	:: !slots[other].liveness_lock ->
+	:: !slots[other].liveness ->
 #else
-	:: atomic { !slots[other].liveness_lock -> slots[other].liveness_lock = me }
+	:: atomic { !slots[other].liveness -> slots[other].liveness = me }
 #endif
 	   if
 	   :: slots[other].in_use -> repair_slot(other)
 	   :: else
 	   fi;
-	   d_step { slots[other].liveness_lock = (slots[other].liveness_lock == me -> 0 : slots[other].liveness_lock) }
+	   d_step { slots[other].liveness = (slots[other].liveness == me -> 0 : slots[other].liveness) }
 	:: else
 	fi;
 	other = 0
@@ -195,13 +195,13 @@ inline slot_claim()
 	do
 	:: atomic {
 		if
-		:: !slots[1].in_use && !slots[1].liveness_lock -> id = 1
-		:: !slots[2].in_use && !slots[2].liveness_lock && slots[1].in_use -> id = 2
+		:: !slots[1].in_use && !slots[1].liveness -> id = 1
+		:: !slots[2].in_use && !slots[2].liveness && slots[1].in_use -> id = 2
 		fi
 	   }
 	   if
-	   :: atomic { !slots[id].liveness_lock -> slots[id].liveness_lock = me; break }
-	   :: atomic { slots[id].liveness_lock -> id = 0 }
+	   :: atomic { !slots[id].liveness -> slots[id].liveness = me; break }
+	   :: atomic { slots[id].liveness -> id = 0 }
 	   fi
 	:: atomic { if :: IS_DEAD(1) -> other = 1 :: IS_DEAD(2) -> other = 2 fi }
 	   repair_if_dead()
@@ -256,7 +256,7 @@ active [THREADS] proctype thread()
 		slot_claim();
 		transact();
 		atomic { repair_slot(id) } /* slot_release(), with nothing held. */
-		d_step { slots[id].liveness_lock = 0; SET(finished, me); id = 0 }
+		d_step { slots[id].liveness = 0; SET(finished, me); id = 0 }
 	} unless { atomic { HAS(dead, me) -> id = 0; other = 0; SET(arrived, me) } }
 }
 
@@ -265,8 +265,8 @@ inline kill(victim)
 	HAS(arrived, victim - 1) && !HAS(finished, victim) ->
 	SET(dead, victim);
 	SET(finished, victim);
-	slots[1].liveness_lock = (slots[1].liveness_lock == victim -> 0 : slots[1].liveness_lock);
-	slots[2].liveness_lock = (slots[2].liveness_lock == victim -> 0 : slots[2].liveness_lock)
+	slots[1].liveness = (slots[1].liveness == victim -> 0 : slots[1].liveness);
+	slots[2].liveness = (slots[2].liveness == victim -> 0 : slots[2].liveness)
 }
 
 /* One killer takes thread 1 or 2, the other 2 or 3, so any two may die. */

@@ -34,7 +34,7 @@ common_setup() {
 	require "${SUITE_NEEDS[@]}"
 }
 
-# This also ends the test's background jobs: by SIGTERM first, so that a supervisor ends its workers.
+# Also ends the test's background jobs, by SIGTERM first, so that a supervisor ends its workers.
 common_teardown() {
 	local pid
 

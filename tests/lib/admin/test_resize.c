@@ -400,7 +400,7 @@ START_TEST(nothing_is_lost_under_load)
 	struct child children[COUNT_OF(load->steps)];
 	uint64_t random = test_seed();
 
-	(void)faults(); /* This links the shim, so that no fsync reaches the disk. */
+	(void)faults(); /* The children share the shim's state. No fsync reaches the disk. */
 	expect_ok(bp_resize_tier(test_pool, tier_sizes[_i]));
 	make_file("counters", COUNTED_PAGES * PAGE, ZEROS);
 	load->counters = open_file("counters", BP_RDWR);

@@ -123,11 +123,11 @@ static void *step(void *writer)
 }
 
 /* Returns once bgwriter sleeps, waiting for that kind of wakeup. */
-static pthread_t start_step(bp_writer *writer, uint32_t news)
+static pthread_t start_step(bp_writer *writer, uint32_t wakeups)
 {
 	pthread_t thread = thread_start(step, writer);
 
-	while (!(atomic_load(&test_pool->seg.header->writer_listens) & news))
+	while (!(atomic_load(&test_pool->seg.header->writer_listens) & wakeups))
 		(void)usleep(200);
 	return thread;
 }
