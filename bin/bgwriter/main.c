@@ -1,4 +1,4 @@
-/* bgwriter: cleans a pool's pages ahead of the workers, and checkpoints. */
+/* bgwriter: runs a pool's background writer as a process of its own. */
 #include "bin/common/cli.h"
 
 #include <bufpool-admin.h>
@@ -32,7 +32,10 @@ struct settings {
 	int timeout_milliseconds;
 };
 
-/* By errno, so that a lasting trouble neither floods the log nor hides a new one. */
+/*
+ * Messages are rate-limited by errno, so that a lasting error neither floods the log nor hides a
+ * new one.
+ */
 struct error_log {
 	time_t quiet_until[ERRNO_LIMIT];
 	uint64_t skipped[ERRNO_LIMIT];
@@ -153,7 +156,10 @@ static void log_error(struct error_log *log, int err)
 	log->quiet_until[kind] = now.tv_sec + QUIET_SECONDS;
 }
 
-/* A signal ends an idle step. It is set anew after each save, lest slow ones crowd out rounds. */
+/*
+ * Arms the timer for the next save; its signal ends an idle step. The timer is set anew after each
+ * save, so that slow saves do not crowd out the rounds.
+ */
 static void schedule_save(const struct settings *settings)
 {
 	uint64_t delay = settings->save_path ? settings->save_microseconds : 0;
@@ -189,7 +195,10 @@ static void write_until_stopped(bp_pool *pool, const struct settings *settings)
 	while (!stopping) {
 		int result = bp_writer_step(writer);
 
-		/* Its workers go on, and no new process can reach their changes: so we stay. */
+		/*
+		 * The pool was removed, but its workers go on. No new process can reach their
+		 * changes, so we stay to write them.
+		 */
 		if (result == -EIDRM) {
 			cli_warn("checkpointing, because %s", bp_errmsg());
 			result = bp_checkpoint(pool);
@@ -208,7 +217,10 @@ static int serve(bp_pool *pool, const struct settings *settings)
 	if (cli_status(bp_set_timeout(pool, settings->timeout_milliseconds)) ||
 	    cli_status(bp_writer_open(pool, &writer)))
 		return EXIT_FAILURE;
-	/* Only now: a second bgwriter, which is refused, must change nothing. */
+	/*
+	 * The interval is set only once the writer is open, because a second bgwriter, which is
+	 * refused, must change nothing.
+	 */
 	if (settings->has_interval &&
 	    bp_set(pool, "checkpoint_interval", settings->interval_microseconds) < 0) {
 		status = cli_usage_error("invalid --checkpoint-interval: %s", bp_errmsg());
@@ -235,7 +247,7 @@ int main(int argc, char **argv)
 
 	if (status != CARRY_ON)
 		return cli_finish(status);
-	/* Losing the log is no reason to stop writing. */
+	/* A closed stderr is no reason to stop writing pages. */
 	(void)signal(SIGPIPE, SIG_IGN);
 	if (cli_status(bp_attach(settings.name, &pool)))
 		return EXIT_FAILURE;

@@ -1,3 +1,4 @@
+/* Runs a pool's background writer in a thread. */
 #include "bgwriter_thread.h"
 
 #include <signal.h>
@@ -29,7 +30,9 @@ int bgwriter_thread_start(struct bgwriter_thread *bgwriter, const struct scratch
 	    bp_set(bgwriter->pool, "advice_memory", LONG_MEMORY_US) < 0 ||
 	    bp_writer_open(bgwriter->pool, &bgwriter->writer) < 0)
 		return pool_error();
-	/* Signals are for the thread that tends the workers. */
+	/*
+	 * The new thread blocks all signals, which are for the thread that supervises the workers.
+	 */
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &old);
 

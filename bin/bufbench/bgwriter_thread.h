@@ -1,5 +1,4 @@
-/* What bgwriter does, in a thread with an attachment of its own. Functions return an exit status.
- */
+/* Runs a pool's background writer in a thread. Functions return an exit status. */
 #ifndef BUFBENCH_BGWRITER_THREAD_H
 #define BUFBENCH_BGWRITER_THREAD_H
 
@@ -20,8 +19,9 @@ struct bgwriter_thread {
 };
 
 /*
- * It makes no checkpoint, and its advice forgets nothing until the counters are reset. Follow it
- * with bgwriter_thread_stop(), whatever the result; that is harmless on a zeroed struct.
+ * Starts the thread, with an attachment of its own. The thread makes no checkpoint, and the pool's
+ * advice forgets nothing until the counters are reset. The caller follows with
+ * bgwriter_thread_stop() whatever the result; that is harmless on a zeroed struct.
  */
 int bgwriter_thread_start(struct bgwriter_thread *bgwriter, const struct scratch_pool *scratch);
 int bgwriter_thread_stop(struct bgwriter_thread *bgwriter);

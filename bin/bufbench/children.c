@@ -1,3 +1,4 @@
+/* Supervises numbered child processes. */
 #include "children.h"
 
 #include <errno.h>
@@ -14,7 +15,7 @@
 
 #define STOP_TIMEOUT_S 60
 
-/* These stay blocked in the parent, so none can slip in between a look and a wait. */
+/* These signals stay blocked in the parent, so none can arrive between a check and a wait. */
 static sigset_t awaited_signals(void)
 {
 	sigset_t set;
@@ -31,7 +32,9 @@ static void await_signal(uint64_t until_ns)
 	sigset_t set = awaited_signals();
 	uint64_t now = now_ns();
 	uint64_t left = until_ns > now ? until_ns - now : 0;
-	/* SIGHUP is left to its handler, and may come just before the wait. */
+	/*
+	 * The wait is bounded, because SIGHUP is left to its handler and may come just before it.
+	 */
 	struct timespec limit = {.tv_nsec = (long)(left < NS_PER_S ? left : NS_PER_S - 1)};
 	int number = sigtimedwait(&set, NULL, &limit);
 
@@ -125,7 +128,7 @@ static int reap(struct children *children)
 	int failed = 0;
 	int status;
 
-	/* Bounded, since replacements may be killed as fast as they come. */
+	/* The loop is bounded, since replacements may be killed as fast as they come. */
 	for (uint32_t left = children->size; left > 0; left--) {
 		pid_t pid = waitpid(-1, &status, WNOHANG);
 

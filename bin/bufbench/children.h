@@ -1,6 +1,7 @@
-/*
- * Child processes, each with a number and a job, that are replaced when they are killed.
- * One that crashes, or whose job fails, fails the crew. Functions return 0, or report and return 1.
+/* Supervises numbered child processes.
+ *
+ * A child that is killed is replaced. One that crashes, or whose job fails, is an error. Functions
+ * return 0, or report and return 1.
  */
 #ifndef BUFBENCH_CHILDREN_H
 #define BUFBENCH_CHILDREN_H
@@ -11,29 +12,35 @@
 #include <sys/types.h>
 
 struct children {
-	/* Set by the caller. A job runs in the child, and returns soon after stop_signal is set. */
+	/*
+	 * The caller sets these three. A job runs in the child, and returns soon after stop_signal
+	 * is set.
+	 */
 	int (*job)(uint32_t child, void *arg);
 	void *arg;
 	uint32_t size;
 
 	uint32_t running;
-	uint64_t killed; /* By anybody. */
-	pid_t *pids;	 /* 0 for a member that has ended. */
+	uint64_t killed; /* How many were killed, by anybody. */
+	pid_t *pids;	 /* 0 for a child that has ended. */
 	sigset_t old_mask;
-	int gate[2]; /* A pipe that holds the first members back until all are there. */
+	int gate[2]; /* A pipe that holds the first children back until all are forked. */
 	bool stopping;
 };
 
-/* Whatever the result, follow it with children_release(), which lets the jobs begin, and
- * children_stop().
+/*
+ * Forks the children. Whatever the result, the caller follows with children_release(), which lets
+ * the jobs begin, and children_stop().
  */
 int children_start(struct children *children);
 void children_release(struct children *children);
-/* Replaces the killed. Returns at that time, or before if a member ends or stop_signal is set. */
+/*
+ * Replaces killed children. Returns at `until_ns`, or before if a child ends or stop_signal is set.
+ */
 int children_supervise(struct children *children, uint64_t until_ns);
-/* Does nothing if the member has ended. */
+/* Signals a child, unless it has ended. */
 void children_signal(struct children *children, uint32_t child, int signal_number);
-/* Signals a running member, chosen at random. */
+/* Signals a running child, chosen at random. */
 void children_signal_one(struct children *children, int signal_number, uint64_t *random);
 int children_stop(struct children *children);
 

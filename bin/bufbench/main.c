@@ -1,4 +1,4 @@
-/* bufbench: workloads that measure a pool, and check it. */
+/* bufbench: runs the workload that its first argument names. */
 #include <stdlib.h>
 #include <string.h>
 

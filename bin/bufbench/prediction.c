@@ -17,7 +17,7 @@ static int keep_advice(const struct bp_advice *advice, void *arg)
 int prediction_take(struct prediction *prediction, struct bgwriter_thread *bgwriter)
 {
 	prediction->count = 0;
-	/* The first round may have begun already. */
+	/* We wait for two rounds, since the first may have begun before this call. */
 	for (uint64_t enough = bgwriter->rounds + 2; bgwriter->rounds < enough;) {
 		if (bgwriter->failed || stop_signal)
 			return 1;

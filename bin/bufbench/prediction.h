@@ -6,15 +6,18 @@
 
 #define MAX_PREDICTED_SIZES 32
 
-/* A pool's advice. It is empty if the pool has seen too little. */
+/* A prediction is a copy of the pool's advice. It is empty if the pool has seen too few gets. */
 struct prediction {
 	struct bp_advice sizes[MAX_PREDICTED_SIZES];
 	size_t count;
 };
 
-/* It covers all that happened before the call, however long the writer takes. */
+/*
+ * Takes a prediction that covers every get before the call, however long bgwriter takes. Returns an
+ * exit status.
+ */
 int prediction_take(struct prediction *prediction, struct bgwriter_thread *bgwriter);
-/* NULL if it says nothing of that size. */
+/* Returns NULL if the prediction does not include that size. */
 const struct bp_advice *prediction_for(const struct prediction *prediction, uint64_t size_bytes);
 
 #endif

@@ -1,3 +1,4 @@
+/* Generates pseudo-random numbers with SplitMix64. */
 #include "random.h"
 
 #include <math.h>

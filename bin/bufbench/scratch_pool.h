@@ -14,7 +14,7 @@ struct scratch_pool {
 /* Attaches to the pool `name`, or if that is NULL makes a private one from `config`. */
 int scratch_pool_open(struct scratch_pool *scratch, const char *name,
 		      const struct bp_config *config);
-/* Harmless on a zeroed struct, and after a failed open. */
+/* Closing is harmless on a zeroed struct, and after a failed open. */
 int scratch_pool_close(struct scratch_pool *scratch);
 
 #endif

@@ -1,4 +1,4 @@
-/* The advise command. */
+/* bufctl advise: shows the miss ratios that a pool predicts for other sizes. */
 #include "bufctl.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Each option is defined once, here, for parsing and for --help. */
+/* Parses a command's arguments by one table of options, which also feeds --help. */
 #include "bufctl.h"
 
 #include <assert.h>
@@ -12,7 +12,7 @@ static_assert(OPTION_IDS <= 64, "a command's options are a 64-bit mask");
 
 static const struct {
 	const char *name;
-	const char *value; /* NULL if it takes none. */
+	const char *value; /* NULL if the option takes no value. */
 	const char *help;
 } option_table[OPTION_IDS] = {
 	[OPT_SIZE] = {"--size", "SIZE", "memory for pages, such as 512M, 1.5G or 25%"},
@@ -111,7 +111,7 @@ static int is_named(const char *name, void *word)
 	return strcmp(name, word) == 0;
 }
 
-/* A lone word is NAME if it has to be, or if there is such a pool. */
+/* A lone word is the pool's NAME if it has to be, or if there is such a pool. */
 static bool has_optional_operand(const struct command *command, int count, char **words)
 {
 	if (!command->optional_operand || count == 0)
@@ -119,7 +119,7 @@ static bool has_optional_operand(const struct command *command, int count, char 
 	return count > 1 || (getenv("BUFPOOL_NAME") && bp_list(is_named, words[0]) == 0);
 }
 
-/* Operands are fixed in number, so one more than that is NAME. */
+/* A command has a fixed number of operands, so one extra word is the pool's NAME. */
 static bool parse_operands(const struct command *command, int count, char **words,
 			   struct request *request)
 {
@@ -158,7 +158,7 @@ bool parse_arguments(const struct command *command, int argc, char **argv, struc
 {
 	char *negative = NULL;
 
-	/* Hidden from getopt, which would take it for options. */
+	/* A negative operand is hidden from getopt, which would take it for options. */
 	for (int i = 1; i < argc && command->signed_operand && !negative; i++)
 		if (argv[i][0] == '-' && argv[i][1] && strchr("0123456789.", argv[i][1]))
 			negative = argv[i];
@@ -179,7 +179,7 @@ bool request_size(const struct request *request, enum option_id id, uint64_t *by
 		return true;
 	if (!option_size(option_table[id].name, text, bytes))
 		return false;
-	/* The library would take zero for "the default". */
+	/* A size of zero is refused, because the library would take it for "the default". */
 	if (*bytes != 0 || id == OPT_COMPRESS)
 		return true;
 	cli_usage_error("invalid %s '%s': it cannot be zero", option_table[id].name, text);

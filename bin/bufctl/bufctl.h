@@ -1,4 +1,4 @@
-/* A command describes itself; main.c parses its arguments, attaches, and prints its listing. */
+/* The interface between bufctl's commands and main.c, which runs them. */
 #ifndef BIN_BUFCTL_BUFCTL_H
 #define BIN_BUFCTL_BUFCTL_H
 
@@ -57,10 +57,10 @@ enum {
 
 struct request {
 	const char *name;
-	char **operands;		 /* Those after NAME, then NULL. */
+	char **operands;		 /* The operands after NAME, ended by NULL. */
 	const char *options[OPTION_IDS]; /* NULL if absent; "" for one that takes no value. */
 	bp_pool *pool;
-	struct table *table; /* For a listing to fill. */
+	struct table *table; /* A listing command fills this. */
 	bool help;
 };
 
@@ -69,20 +69,20 @@ struct command {
 	const char *summary;
 	const char *details;
 	const char *operands[OPERANDS_MAX + 1];
-	const char *optional_operand; /* For a command that has no others. */
+	const char *optional_operand; /* Only a command without other operands may have this. */
 	uint64_t options; /* TAKES() of each; a listing takes the table's options besides. */
 	enum pool_use pool_use;
 	const struct column *columns;
-	const char *json_name; /* With one, main.c makes and prints the table. */
+	const char *json_name; /* If this is set, main.c makes and prints the table. */
 	int (*run)(const struct request *request); /* Returns an exit status. */
-	void (*print_footer)(void);		   /* Under a listing that is for people. */
+	void (*print_footer)(void);		   /* Prints under a listing that is for people. */
 	bool signed_operand;			   /* -1G is an operand, not an option. */
 };
 
-/* arguments.c. argv[0] is the command's name. False after a usage error. */
+/* arguments.c. argv[0] is the command's name. Returns false after a usage error. */
 bool parse_arguments(const struct command *command, int argc, char **argv, struct request *request);
 void print_command_help(const struct command *command);
-/* These leave the value alone if the option is absent. False after a usage error. */
+/* These leave the value alone if the option is absent. They return false after a usage error. */
 bool request_size(const struct request *request, enum option_id id, uint64_t *bytes);
 bool request_count(const struct request *request, enum option_id id, uint32_t *count);
 bool request_page_size(const struct request *request, uint32_t *bytes);
@@ -103,7 +103,7 @@ static inline void begin_report(const char *subject)
 
 /* pools.c */
 extern const struct command create_command, remove_command, list_command;
-/* Each in the file of its name. */
+/* Each of these is in the file of its name. */
 extern const struct command files_command, buffers_command, who_command, map_command;
 extern const struct command trace_command, top_command, metrics_command, rename_command;
 /* stat.c */

@@ -1,4 +1,4 @@
-/* One row a buffer, printed as it goes. */
+/* bufctl buffers: streams a listing with one row for each buffer. */
 #include "files.h"
 
 enum {
@@ -29,7 +29,7 @@ static const struct column buffer_columns[] = {
 
 struct selection {
 	const struct request *request;
-	uint64_t file_id; /* 0 for any. */
+	uint64_t file_id; /* 0 selects every file. */
 	uint64_t min_hits;
 };
 

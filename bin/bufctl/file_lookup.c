@@ -12,14 +12,17 @@ struct search {
 	bool in_use;
 };
 
-/* An unlinked file still has its old path, and counts only if no other has taken it. */
+/* An unlinked file keeps its old path, and matches only if no other file has taken that path. */
 static int match_file(const struct bp_file_info *file, void *arg)
 {
 	struct search *search = arg;
 	struct stat st;
 	bool same = strcmp(file->path, search->path) == 0;
 
-	/* Only by the same last name, since stat() of others' paths could hang. */
+	/*
+	 * We stat() only paths with the same last component, since stat() of others' paths could
+	 * hang.
+	 */
 	if (!same && search->exists && strcmp(basename(file->path), basename(search->path)) == 0)
 		same = stat(file->path, &st) == 0 && same_file(&st, &search->st);
 	if (!same)

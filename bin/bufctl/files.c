@@ -1,4 +1,4 @@
-/* The pool's files: listing them, and finding the one that a user means. */
+/* bufctl files: lists the files that a pool knows. */
 #include "files.h"
 
 #include <string.h>

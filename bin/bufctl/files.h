@@ -1,3 +1,4 @@
+/* Helpers for the commands that deal with a pool's files. */
 #ifndef BIN_BUFCTL_FILES_H
 #define BIN_BUFCTL_FILES_H
 
@@ -5,9 +6,11 @@
 
 #include <sys/stat.h>
 
-/* The id of the file at `path`, which is not opened. Returns an exit status. */
+/* Finds the id of the file at `path`, without opening it. Returns an exit status. */
 int find_file(const struct request *request, const char *path, uint64_t *id);
-/* Refuses to let output replace a file that is open or dirty in the pool. Likewise. */
+/*
+ * Refuses to let output replace a file that is open or dirty in the pool. Returns an exit status.
+ */
 int check_unused(const struct request *request, const char *path);
 
 static inline uint64_t file_pages(bp_pool *pool, uint64_t bytes)

@@ -1,4 +1,4 @@
-/* bufctl: creates, inspects and maintains pools. */
+/* bufctl: runs the command that its first argument names. */
 #include "bin/common/name_lookup.h"
 #include "bufctl.h"
 

@@ -1,4 +1,4 @@
-/* Commands that store, examine and recover: checkpoint, check, verify, clear-error, discard. */
+/* The maintenance commands: checkpoint, check, verify, clear-error, discard. */
 #include "bufctl.h"
 
 #include <inttypes.h>

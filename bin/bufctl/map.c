@@ -1,4 +1,4 @@
-/* A picture of which parts of files are cached, hot and dirty. */
+/* bufctl map: draws the state of each part of the cached files. */
 #include "files.h"
 
 #include <inttypes.h>
@@ -35,7 +35,7 @@ enum layer {
 };
 
 enum {
-	MARGIN = 16, /* For an offset and a layer's name. */
+	MARGIN = 16, /* The margin holds an offset and a layer's name. */
 	LEVELS = 8
 };
 
@@ -54,13 +54,13 @@ struct map {
 	bp_pool *pool;
 	uint64_t only; /* The one file wanted, or 0. */
 	size_t width;  /* In cells. */
-	size_t bands;  /* The most for one file. */
+	size_t bands;  /* The most bands that one file gets. */
 	struct picture *pictures;
 	size_t count;
 	uint64_t hottest; /* The most hits of a cell. */
 };
 
-/* Whole powers of two where there is room, so that the offsets are round. */
+/* The map's dimensions are powers of two where there is room, so that the offsets are round. */
 static void fit_terminal(struct map *map)
 {
 	struct winsize size = {0};
@@ -136,7 +136,10 @@ static const char *glyph(int level)
 	return (strcmp(nl_langinfo(CODESET), "UTF-8") == 0 ? blocks : plain)[level];
 }
 
-/* The lowest level means none, and the highest all. Hits differ widely, so theirs go by halves. */
+/*
+ * The lowest level means no page, and the highest all. Hits differ widely, so each of their levels
+ * is half the next.
+ */
 static int level_of(const struct map *map, const struct picture *picture, size_t cell,
 		    enum layer layer)
 {

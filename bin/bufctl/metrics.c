@@ -1,4 +1,4 @@
-/* The statistics in Prometheus's text format. */
+/* bufctl metrics: exports the statistics in Prometheus's text format. */
 #include "files.h"
 #include "snapshot.h"
 
@@ -59,7 +59,7 @@ static uint64_t begin_family(struct output *out, const struct bp_stat_info *stat
 	return divisor;
 }
 
-/* `label` may be NULL. No floating point: it would round, and follow the locale. */
+/* `label` may be NULL. We avoid floating point, which would round and would follow the locale. */
 static void print_value(const struct output *out, const char *label, const char *text,
 			uint64_t value, uint64_t divisor)
 {
@@ -87,7 +87,10 @@ static int compare_text(const void *left, const void *right)
 	return strcmp(left, right);
 }
 
-/* Two files can have one path, and two paths one label; the collector would refuse all of it. */
+/*
+ * Chooses files with distinct labels. Two files can have one path, and two paths one label; the
+ * collector would then refuse the whole output.
+ */
 static bool *choose_files(const struct snapshot *now)
 {
 	bool *chosen = cli_allocated(calloc(now->file_count + 1, sizeof(*chosen)));
@@ -161,7 +164,7 @@ static void print_metrics(FILE *stream, const struct snapshot *now)
 	print_files(&out);
 }
 
-/* A slip of the hand must not put metrics in the place of a data file. */
+/* A mistyped path must not replace a data file with metrics. */
 static int check_replaceable(const char *path, bool overwrite)
 {
 	char start[sizeof(FIRST_WORDS)] = "";

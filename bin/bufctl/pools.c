@@ -1,4 +1,4 @@
-/* Commands on pools as wholes: create, remove, list. */
+/* The commands on whole pools: create, remove, list. */
 #include "bufctl.h"
 
 #include <errno.h>
@@ -22,7 +22,10 @@ static bool request_mode(const struct request *request, uint32_t *mode)
 	return true;
 }
 
-/* Whoever asked for one size and silently got another would find out too late. */
+/*
+ * Warns if the existing pool differs from the request, which the user would otherwise find out too
+ * late.
+ */
 static void warn_if_different(const char *name, const struct bp_config *config)
 {
 	char size_text[FORMAT_MAX];

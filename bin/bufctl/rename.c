@@ -1,4 +1,4 @@
-/* Swaps a file in under running readers, durably. */
+/* bufctl rename: durably replaces a file under running readers. */
 #include "files.h"
 
 #include <errno.h>
@@ -26,7 +26,10 @@ static int sync_folder_of(const char *path)
 	return status;
 }
 
-/* Built through the pool or not. It is closed again, so that its users choose its flags. */
+/*
+ * Syncs a file, whether or not it was written through the pool. The file is closed again, so that
+ * its users choose its flags.
+ */
 static int sync_contents(bp_pool *pool, const char *path)
 {
 	bp_file *file;

@@ -1,4 +1,4 @@
-/* The resize command. */
+/* bufctl resize: changes the size of a live pool. */
 #include "bufctl.h"
 
 #include <inttypes.h>
@@ -12,7 +12,7 @@ enum {
 
 struct display {
 	bool terminal;
-	int percent; /* As drawn; -1 if the line is empty. */
+	int percent; /* The percentage last drawn; -1 if the line is empty. */
 	uint64_t waiting_since_ms;
 	pid_t named_holder;
 };

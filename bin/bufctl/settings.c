@@ -1,4 +1,4 @@
-/* Commands for the settings of a live pool: get, set. */
+/* The commands for the settings of a live pool: get, set. */
 #include "bufctl.h"
 
 #include <errno.h>
@@ -36,7 +36,7 @@ static int unknown_setting(const char *name)
 
 struct listing {
 	struct table *table;
-	const char *wanted; /* NULL for all. */
+	const char *wanted; /* NULL selects every setting. */
 	size_t rows;
 };
 
@@ -150,7 +150,7 @@ static int set_policy(bp_pool *pool, const char *policy)
 	return err == -EINVAL ? cli_usage_error("%s", bp_errmsg()) : cli_status(err);
 }
 
-/* MIN..MAX or "off", for the two settings that bound it. */
+/* Parses MIN..MAX or "off" into the two settings that bound automatic sizing. */
 static int set_autosize(bp_pool *pool, const char *text)
 {
 	const char *dots = strstr(text, "..");

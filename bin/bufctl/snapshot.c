@@ -1,3 +1,4 @@
+/* Keeps snapshots of a pool's listings, from which rates are computed. */
 #include "snapshot.h"
 
 #include <math.h>
@@ -8,7 +9,7 @@ static const char *copy(const char *text)
 	return text ? cli_allocated(strdup(text)) : NULL;
 }
 
-/* Makes room for one more, by doubling. */
+/* Makes room for one more element, by doubling the array. */
 static void *grown(void *array, size_t count, size_t size)
 {
 	if (count & (count - 1))

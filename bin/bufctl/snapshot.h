@@ -1,4 +1,4 @@
-/* A copy of what a pool's listings gave at one moment, and the rates between two of them. */
+/* A snapshot is a copy of what a pool's listings gave at one moment. */
 #ifndef BIN_BUFCTL_SNAPSHOT_H
 #define BIN_BUFCTL_SNAPSHOT_H
 
@@ -11,7 +11,7 @@ enum {
 	SNAPSHOT_ALL = SNAPSHOT_STATS | SNAPSHOT_THREADS | SNAPSHOT_FILES
 };
 
-/* The strings are copies. */
+/* A snapshot owns copies of its strings. */
 struct snapshot {
 	uint64_t time_ns;
 	struct bp_stat_info *stats;
@@ -30,7 +30,7 @@ void snapshot_free(struct snapshot *snapshot);
 
 const struct bp_stat_info *snapshot_stat(const struct snapshot *snapshot, const char *name);
 uint64_t snapshot_value(const struct snapshot *snapshot, const char *name);
-/* NULL if nobody waits. */
+/* Returns NULL if no thread waits. */
 const struct bp_thread_info *snapshot_longest_wait(const struct snapshot *snapshot);
 
 /* A counter that went back was reset. */
@@ -39,15 +39,18 @@ static inline uint64_t growth(uint64_t before, uint64_t now)
 	return now >= before ? now - before : now;
 }
 
-/* With a NULL `before`, since the last reset. */
+/* Returns a counter's growth since `before` or, if that is NULL, since the last reset. */
 uint64_t snapshot_growth(const struct snapshot *before, const struct snapshot *now,
 			 const char *name);
 uint64_t per_second(const struct snapshot *before, const struct snapshot *now, uint64_t count);
 uint64_t snapshot_rate(const struct snapshot *before, const struct snapshot *now, const char *name);
-/* NAN if there were no gets. */
+/* Returns NAN if there were no gets. */
 double snapshot_hit_percent(const struct snapshot *before, const struct snapshot *now);
 
-/* warnings.c: what needs a person. `before` may be NULL; `now` has its threads. */
+/*
+ * Visits each warning for the operator (warnings.c). `before` may be NULL; `now` must include
+ * SNAPSHOT_THREADS.
+ */
 void each_warning(const struct snapshot *before, const struct snapshot *now,
 		  void (*visit)(const char *text, void *arg), void *arg);
 

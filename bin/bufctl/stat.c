@@ -1,4 +1,4 @@
-/* A pool's state and counters. */
+/* bufctl stat: prints a pool's statistics, once or as rates at intervals. */
 #include "snapshot.h"
 
 #include <string.h>
@@ -12,7 +12,7 @@ enum {
 	RATE_HIT_PERCENT = 3
 };
 
-/* Apart from those two, each is named after a statistic. */
+/* Each column but "time" and "hit_percent" is named after a statistic. */
 static const struct column rate_columns[] = {
 	[RATE_TIME] = {"time", COLUMN_TEXT, false, "when the interval ended"},
 	[RATE_HITS] = {"hits_per_second", COLUMN_RATE, false, "gets that found their page"},
@@ -31,7 +31,7 @@ static const struct column rate_columns[] = {
 	{NULL, COLUMN_TEXT, false, NULL},
 };
 
-/* Wide enough that the lines, printed one by one, stay under their headings. */
+/* The columns are wide enough that the lines, printed one by one, stay under their headings. */
 static struct table *new_table(const struct table_options *options)
 {
 	struct table *table = table_new("rates", rate_columns, options);
@@ -164,7 +164,7 @@ static int print_record(const struct snapshot *now, bool json)
 	return status;
 }
 
-/* Each statistic is a column. */
+/* Prints the statistics that --output chose, each as a column. */
 static int print_chosen(const struct snapshot *now, const struct table_options *options)
 {
 	struct column *columns = cli_allocated(calloc(now->stat_count + 1, sizeof(*columns)));
@@ -216,7 +216,9 @@ static int print_state(bp_pool *pool, const struct request *request)
 	if (status == EXIT_SUCCESS && !options.json && !options.output && !options.no_headings)
 		each_warning(NULL, &now, print_warning, &warnings);
 	snapshot_free(&now);
-	/* Counts that could not be shown are kept; cli_finish() reports the failed write. */
+	/*
+	 * The counters are not reset unless they were shown; cli_finish() reports the failed write.
+	 */
 	if (status == EXIT_SUCCESS && request->options[OPT_RESET] && cli_flush())
 		status = cli_status(bp_stats_reset(pool));
 	return status;

@@ -1,4 +1,4 @@
-/* top: takes the snapshots and reads the keys; screen.c draws. */
+/* bufctl top: shows a pool's activity on a live screen. */
 #include "files.h"
 #include "snapshot.h"
 
@@ -21,14 +21,15 @@ struct screen {
 	double hit_percent[HISTORY]; /* The newest first; NAN where there is none. */
 	double dirty_percent[HISTORY];
 	uint64_t interval_ns;
-	int row; /* The next to be drawn. */
+	int row; /* The next row to be drawn. */
 	bool colour;
 };
 
 enum {
 	LABEL_WIDTH = 10,
 	SCALE_WIDTH = 5,
-	LEAST_LINES_FOR_GRAPHS = 18 /* On fewer, they would crowd out the warnings and lists. */
+	/* On fewer lines, the graphs would crowd out the warnings and lists. */
+	LEAST_LINES_FOR_GRAPHS = 18
 };
 
 enum {
@@ -62,7 +63,7 @@ static attr_t colour(const struct screen *screen, int pair)
 	return screen->colour ? (attr_t)COLOR_PAIR(pair) : A_NORMAL;
 }
 
-/* The text is printable. What passes the edge lands on the rows below, and is wiped. */
+/* The caller passes printable text. What passes the edge lands on the rows below, and is wiped. */
 static void draw_line(struct screen *screen, attr_t attributes, const char *text, size_t length)
 {
 	if (screen->row >= LINES)
@@ -91,7 +92,7 @@ static void draw_labelled(struct screen *screen, const char *label, const char *
 	mvchgat(row, 0, LABEL_WIDTH, A_BOLD, 0, NULL);
 }
 
-/* "9999", "12.3k", "45.6M" */
+/* Formats a count as "9999", "12.3k" or "45.6M". */
 static const char *brief(char buffer[FORMAT_MAX], uint64_t count)
 {
 	if (count < 10000)
@@ -196,7 +197,7 @@ static int compare_ranked(const void *left, const void *right)
 	return (a->info > b->info) - (a->info < b->info);
 }
 
-/* Takes the table, whose rows are the first of `ranked`. */
+/* Draws and frees the table, whose rows are the first entries of `ranked`. */
 static void draw_table(struct screen *screen, struct table *table, const struct ranked *ranked,
 		       size_t rows)
 {
@@ -216,7 +217,7 @@ static void draw_table(struct screen *screen, struct table *table, const struct 
 	table_free(table);
 }
 
-/* Drops folders from the front until it fits. */
+/* Drops folders from the front of the path until it fits. */
 static const char *path_tail(const char *path, int room)
 {
 	for (const char *slash; (int)strlen(path) > room && (slash = strchr(path, '/'));)
@@ -274,7 +275,7 @@ static void draw_files(struct screen *screen, size_t rows)
 	free(ranked);
 }
 
-/* Short waits are part of the work. */
+/* Only a long wait counts as stuck, since short waits are normal. */
 static bool is_stuck(const struct screen *screen, const struct bp_thread_info *thread)
 {
 	return thread->wait_for && thread->wait_microseconds * NS_PER_US >= screen->interval_ns / 2;
@@ -357,7 +358,7 @@ static void screen_draw(struct screen *screen)
 	}
 	each_warning(&screen->before, &screen->now, draw_warning, screen);
 
-	/* Each list has half of the rest, and what the other leaves. */
+	/* Each list gets half of the remaining rows, plus any that the other does not need. */
 	size_t room = (size_t)MAX(LINES - screen->row - 4, 0);
 	size_t files = MIN(screen->now.file_count, room - MIN(screen->now.thread_count, room / 2));
 	size_t threads = MIN(screen->now.thread_count, room - files);
@@ -396,7 +397,7 @@ static int advance(struct screen *screen, const char *name)
 	return 0;
 }
 
-/* False when it is time to go. */
+/* Returns false when top should exit. */
 static bool await_interval(struct screen *screen)
 {
 	uint64_t due = screen->now.time_ns + screen->interval_ns;

@@ -1,4 +1,4 @@
-/* Records a live pool's accesses as a trace; see bufpool-formats(5). */
+/* bufctl trace: records a live pool's accesses; see bufpool-formats(5). */
 #include "bin/common/lz4_stream.h"
 #include "files.h"
 
@@ -52,7 +52,10 @@ static struct numbered number_file(struct recording *recording, const struct bp_
 	return file;
 }
 
-/* Backwards. fprintf() would take most of the time, and so drop more. */
+/*
+ * Writes a number backwards from `at`. fprintf() would take most of the time, so that more accesses
+ * would be dropped.
+ */
 static char *prepend_number(char *at, uint64_t number)
 {
 	do
@@ -87,7 +90,10 @@ static uint64_t record(bp_trace *trace, struct recording *recording, uint64_t du
 	for (;;) {
 		bool last = stop_signal || (now_ns() - start) / NS_PER_US >= duration_us;
 		uint64_t before = recording->accesses;
-		/* What is dropped from now on comes after all that this read gives. */
+		/*
+		 * The count is taken first: an access dropped later comes after all that this read
+		 * gives.
+		 */
 		uint64_t dropped = bp_trace_dropped(trace);
 
 		if (bp_trace_read(trace, write_access, recording) != 0 || last)
@@ -99,7 +105,10 @@ static uint64_t record(bp_trace *trace, struct recording *recording, uint64_t du
 	}
 }
 
-/* FILE could be taken for the data file to be traced, so an old one is not lightly overwritten. */
+/*
+ * A user could mistake FILE for the data file to be traced, so replacing an existing file takes
+ * --overwrite.
+ */
 static FILE *open_output(const struct request *request, const char *path)
 {
 	struct stat st;
@@ -156,7 +165,10 @@ static int run_trace(const struct request *request)
 		return EXIT_USAGE;
 	if (lz4 && !path && isatty(STDOUT_FILENO))
 		return cli_usage_error("an LZ4 frame is not for a terminal; name a FILE");
-	/* Dying would leave the workers tracing, but a second signal ends a stuck write. */
+	/*
+	 * We catch signals, since dying would leave the workers tracing. A second signal still ends
+	 * a stuck write.
+	 */
 	stop_catch_with(SA_RESTART | SA_RESETHAND, NULL);
 	if (cli_status(bp_trace_open(request->pool, &trace)))
 		return EXIT_FAILURE;

@@ -1,4 +1,4 @@
-/* Commands that move a file's bytes through the pool: cat, copy. */
+/* The commands that move a file's bytes through the pool: cat, copy. */
 #include "files.h"
 
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum {
-	CHUNK_BYTES = 256 * 1024, /* Whole pages, of any size. */
+	CHUNK_BYTES = 256 * 1024, /* A chunk is whole pages at any page size. */
 	CLEANUP_SECONDS = 5
 };
 
@@ -23,7 +23,7 @@ struct source {
 
 struct destination {
 	char *path;	 /* With symbolic links resolved, if it exists. */
-	char *temporary; /* Beside it. */
+	char *temporary; /* A file in the same folder as `path`. */
 	struct stat old;
 	bool exists;
 	mode_t mode;
@@ -45,7 +45,7 @@ static int source_open(bp_pool *pool, const char *path, struct source *source)
 	return cli_status(size);
 }
 
-/* A count, 0 at the end, or -1 after a message. */
+/* Returns the bytes read, 0 at the end, or -1 after a message. */
 static ssize_t source_read(struct source *source, char *chunk)
 {
 	if (!source->file) {
@@ -64,13 +64,16 @@ static ssize_t source_read(struct source *source, char *chunk)
 	if (cli_status(count))
 		return -1;
 	source->offset += (uint64_t)count;
-	/* That was the end. If the file has grown since, the rest would be of another version. */
+	/*
+	 * A partial page was the file's end. If the file has grown since, the rest would be of
+	 * another version.
+	 */
 	if (source->offset % source->page_size != 0)
 		source->end = source->offset;
 	return count;
 }
 
-/* A short count hides an error, which the next call returns. */
+/* A short write hides an error, which the next call returns. */
 static int write_fully(bp_file *file, const char *chunk, size_t length, uint64_t offset)
 {
 	for (size_t done = 0; done < length;) {
@@ -105,7 +108,7 @@ static int transfer(struct source *source, bp_file *target)
 	}
 }
 
-/* Here and in copy, the source is closed by the detach that follows every command. */
+/* In cat and in copy, the source is closed by the detach that follows every command. */
 static int run_cat(const struct request *request)
 {
 	const char *path = request->operands[0];
@@ -176,7 +179,10 @@ static int destination_name(const char *path, struct destination *dest)
 	return EXIT_SUCCESS;
 }
 
-/* As far as our rights go. In another user's pool the new file is that user's, and stays so. */
+/*
+ * Gives the copy the old file's owner, as far as our rights allow. In another user's pool the new
+ * file is that user's, and stays so.
+ */
 static void keep_owner(const struct destination *dest)
 {
 	struct stat now;
@@ -190,9 +196,9 @@ static void keep_owner(const struct destination *dest)
 
 static void end_waits(void)
 {
-	/* Ends a read that is under way, or just about to start. */
+	/* Replacing stdin ends a read that is under way, or just about to start. */
 	dup2(null_fd, STDIN_FILENO);
-	/* Nothing ends a wait for a stopped worker's page. */
+	/* Nothing interrupts a wait for a stopped worker's page, so an alarm bounds it. */
 	alarm(CLEANUP_SECONDS);
 }
 
@@ -205,7 +211,7 @@ static int replace(const struct request *request, struct source *source,
 
 	if (request->options[OPT_CHECKSUM])
 		flags |= BP_CHECKSUM;
-	/* So that an interrupted copy takes its temporary file with it. */
+	/* We catch signals so that an interrupted copy removes its temporary file. */
 	null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	stop_catch_with(SA_RESTART, end_waits);
 	/* The owner keeps access: any process of the pool may have to write these pages back. */

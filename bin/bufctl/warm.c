@@ -1,9 +1,9 @@
-/* Commands that choose what is cached: save, load, prewarm, evict. */
+/* The commands that choose what is cached: save, load, prewarm, evict. */
 #include "bufctl.h"
 
 #include <inttypes.h>
 
-/* Leaves the line open. */
+/* Prints no newline, so that the caller can add to the line. */
 static void report_pages(const struct request *request, const char *done, int64_t pages)
 {
 	char size[FORMAT_MAX];
@@ -13,7 +13,7 @@ static void report_pages(const struct request *request, const char *done, int64_
 	       format_size(size, (uint64_t)pages * bp_page_size(request->pool)));
 }
 
-/* `others` is a count of `what`, worth a mention unless it is 0. */
+/* `others` is a count of `what`, and is printed unless it is 0. */
 static int conclude(const struct request *request, const char *done, int64_t pages,
 		    const char *done_to_others, int64_t others, const char *what)
 {

@@ -1,4 +1,4 @@
-/* What needs a person, in plain words. */
+/* Words the warnings about conditions that need an operator. */
 #include "files.h"
 #include "snapshot.h"
 
@@ -8,7 +8,7 @@
 
 enum {
 	LONG_WAIT_US = 1000000,
-	/* Workers write a few pages in any pool: it takes both a number and a share. */
+	/* Workers write a few pages in any pool, so a warning needs both a number and a share. */
 	WORKER_WRITES_LEAST = 100,
 	WORKER_WRITES_PERCENT = 33
 };

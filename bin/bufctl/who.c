@@ -1,4 +1,4 @@
-/* The attached threads, with those who keep others waiting at the top. */
+/* bufctl who: lists the attached threads, with those that block others first. */
 #include "files.h"
 #include "snapshot.h"
 

@@ -1,3 +1,4 @@
+/* Implements the command-line conventions that all the programs follow. */
 #include "cli.h"
 
 #include <bufpool.h>
@@ -12,13 +13,17 @@
 
 static const char *program_name = "";
 static const char *command_name;
-static int output_error; /* An errno, or -1 if the cause is lost. */
+/* The errno of the first failed write to stdout, or -1 if the cause is lost. */
+static int output_error;
 
-/* Otherwise a data file could get the number of a closed stream, and our messages with it. */
+/*
+ * Opens /dev/null on each closed standard stream. Otherwise a data file could get that fd, and our
+ * messages would be written into it.
+ */
 static void plug_closed_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-		/* Opened the wrong way round, so that using the stream still fails. */
+		/* /dev/null is opened the wrong way round, so that using the stream still fails. */
 		int mode = fd == STDIN_FILENO ? O_WRONLY : O_RDONLY;
 
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", mode | O_CLOEXEC) < 0)
@@ -32,7 +37,7 @@ void cli_init(const char *program)
 	plug_closed_streams();
 	(void)setlocale(LC_CTYPE, "");
 	(void)signal(SIGXFSZ, SIG_IGN);
-	/* Whole lines, because several processes often share one log. */
+	/* stderr is written in whole lines, because several processes often share one log. */
 	(void)setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
 }
 

@@ -1,4 +1,4 @@
-/* What the programs share: messages, options, and quantities as people type them. */
+/* The command-line conventions that all the programs follow. */
 #ifndef BIN_COMMON_CLI_H
 #define BIN_COMMON_CLI_H
 
@@ -15,17 +15,17 @@ enum {
 	EXIT_USAGE = 2
 };
 
-/* Call first. Sets the locale, and turns SIGXFSZ into a write error. */
+/* A program calls this first. It sets the locale, and turns SIGXFSZ into a write error. */
 void cli_init(const char *program);
 /* Names the subcommand in the hint that follows a usage error. */
 void cli_set_command(const char *command);
-/* Flushes stdout. False once a write has failed; cli_finish() then tells why. */
+/* Flushes stdout. Returns false once a write has failed; cli_finish() then tells why. */
 bool cli_flush(void);
 /* Call last, as `return cli_finish(status)`: a failed write to stdout turns 0 into 1. */
 int cli_finish(int status);
 void cli_print_version(void);
 
-/* One line on stderr, "PROGRAM: message", escaped as by cli_print_text(). */
+/* Prints "PROGRAM: message" as one line on stderr, escaped as by cli_print_text(). */
 CLI_PRINTF(1) void cli_warn(const char *format, ...);
 /* As cli_warn(); returns EXIT_FAILURE. */
 CLI_PRINTF(1) int cli_error(const char *format, ...);
@@ -35,13 +35,13 @@ CLI_PRINTF(1) int cli_usage_error(const char *format, ...);
 int pool_error(void);
 /* As cli_error() with bp_errmsg() if `result` is negative; otherwise EXIT_SUCCESS. */
 int cli_status(int64_t result);
-/* $BUFPOOL_NAME, or NULL after a usage error. */
+/* Returns $BUFPOOL_NAME, or NULL after a usage error. */
 const char *cli_default_pool(void);
 /* Whether standard output is a terminal that wants colour. */
 bool cli_colour(void);
 /* Exits with a message if an allocation gave NULL. */
 void *cli_allocated(void *memory);
-/* A string to free(). */
+/* Formats a string, which the caller frees. */
 CLI_PRINTF(1) char *cli_format(const char *format, ...);
 bool ends_with(const char *text, const char *end);
 
@@ -50,30 +50,30 @@ int cli_next_option(int argc, char **argv, const struct option *options);
 
 /* Prints users' text, with control characters and invalid UTF-8 as \xNN. */
 void cli_print_text(FILE *stream, const char *text);
-/* The same as a copy to free(). */
+/* Returns the text escaped as by cli_print_text(). The caller frees it. */
 char *cli_printable(const char *text);
-/* A copy to free(), in which only invalid UTF-8 is written as \xNN. */
+/* Returns a copy with only invalid UTF-8 written as \xNN. The caller frees it. */
 char *cli_valid_utf8(const char *text);
 
-/* Each returns NULL, or why the text was refused. */
+/* Each parse function returns NULL, or why the text was refused. */
 
-/* 4096, 16m, 16MB, "16 MiB", 1.5G, 16384kB (all powers of 1024), or 25% of the memory. */
+/* A size is 4096, 16m, 16MB, "16 MiB", 1.5G, 16384kB (all powers of 1024), or 25% of the memory. */
 const char *parse_size(const char *text, uint64_t *bytes);
-/* 250ms, 1.5s, "5 min", 2h, 1d; a bare number counts seconds. */
+/* A duration is 250ms, 1.5s, "5 min", 2h or 1d; a bare number counts seconds. */
 const char *parse_duration(const char *text, uint64_t *microseconds);
-/* Decimal digits only. */
+/* A count has decimal digits only. */
 const char *parse_count(const char *text, uint64_t *count);
 
-/* The same for an option's value. False after a usage error that names `option`. */
+/* These parse an option's value. They return false after a usage error that names `option`. */
 bool option_size(const char *option, const char *text, uint64_t *bytes);
 bool option_duration(const char *option, const char *text, uint64_t *microseconds);
-/* --timeout, for bp_set_timeout(). */
+/* Parses --timeout into the argument of bp_set_timeout(). */
 bool option_timeout(const char *text, int *milliseconds);
 bool option_page_size(const char *text, uint32_t *bytes);
 bool option_count(const char *option, const char *text, uint64_t min, uint64_t max,
 		  uint64_t *count);
 
-/* "512 B", "1.5 GiB"; "250 ms", "5 min". Both return `buffer`. */
+/* These write "512 B", "1.5 GiB", "250 ms" or "5 min", and return `buffer`. */
 enum {
 	FORMAT_MAX = 32
 };

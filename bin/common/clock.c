@@ -1,3 +1,4 @@
+/* Wraps the monotonic clock. */
 #include "clock.h"
 
 #include <stddef.h>
@@ -13,7 +14,7 @@ uint64_t now_ns(void)
 
 void sleep_until(uint64_t time_ns)
 {
-	/* Short naps bound the delay when a signal comes just before one. */
+	/* Short sleeps bound the delay when a signal comes just before one. */
 	const uint64_t longest = 200 * NS_PER_MS;
 
 	for (uint64_t now = now_ns(); now < time_ns && !stop_signal; now = now_ns()) {

@@ -1,4 +1,4 @@
-/* Time, and the signals that end a run. */
+/* The monotonic clock. */
 #ifndef BIN_COMMON_CLOCK_H
 #define BIN_COMMON_CLOCK_H
 
@@ -12,7 +12,7 @@
 #define NEVER UINT64_MAX
 
 uint64_t now_ns(void);
-/* Returns at that time, or early with stop_signal set. */
+/* Sleeps until `time_ns`, or until stop_signal is set. */
 void sleep_until(uint64_t time_ns);
 
 #endif

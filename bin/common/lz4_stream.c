@@ -1,3 +1,4 @@
+/* Wraps a stdio stream in the LZ4 frame format. */
 #include "lz4_stream.h"
 
 #include "cli.h"
@@ -12,7 +13,7 @@ struct lz4_stream {
 	FILE *under;
 	LZ4F_cctx *packer;
 	LZ4F_dctx *unpacker;
-	bool inside; /* A frame has begun and not ended. */
+	bool inside; /* An LZ4 frame has begun and not ended. */
 	size_t start;
 	size_t end;
 	size_t room;

@@ -1,4 +1,4 @@
-/* LZ4 frames as stdio streams. Each takes over the stream under it, and closes it. */
+/* The LZ4 frame format as stdio streams. Each owns the stream under it, and closes it. */
 #ifndef BIN_COMMON_LZ4_STREAM_H
 #define BIN_COMMON_LZ4_STREAM_H
 

@@ -1,3 +1,4 @@
+/* Finds the name that is closest to a misspelt word. */
 #include "name_lookup.h"
 
 #include "cli.h"
@@ -10,7 +11,7 @@ enum {
 	WORD_MAX = 24
 };
 
-/* Letters to add, drop, change or swap. Neither word is longer than WORD_MAX. */
+/* Counts the letters to add, drop, change or swap. Neither word is longer than WORD_MAX. */
 static size_t edit_distance(const char *a, const char *b)
 {
 	size_t cost[WORD_MAX + 1][WORD_MAX + 1] = {{0}};

@@ -1,4 +1,4 @@
-/* Looks a word up among names, and suggests the closest if it is none of them. */
+/* Looks a word up among names, with a suggestion if it is misspelt. */
 #ifndef BIN_COMMON_NAME_LOOKUP_H
 #define BIN_COMMON_NAME_LOOKUP_H
 
@@ -12,7 +12,7 @@ struct name_lookup {
 };
 
 bool name_lookup_matches(struct name_lookup *lookup, const char *name);
-/* A usage error about an unknown `kind`, such as "command". Returns EXIT_USAGE. */
+/* Reports an unknown `kind`, such as "command", with the closest name. Returns EXIT_USAGE. */
 int name_lookup_error(const struct name_lookup *lookup, const char *kind);
 
 #endif

@@ -1,4 +1,4 @@
-/* Sizes, durations and counts, to and from text. */
+/* Converts quantities (sizes, durations, counts) between text and numbers. */
 #include "cli.h"
 
 #include <inttypes.h>
@@ -13,7 +13,7 @@
 
 __extension__ typedef unsigned __int128 wide_t;
 
-/* The first name is the one printed. */
+/* A unit is printed by the first of its names. */
 struct unit {
 	uint64_t factor;
 	const char *names[6];
@@ -81,7 +81,7 @@ static const char *read_quantity(const char *text, struct quantity *quantity)
 	return NULL;
 }
 
-/* 0 for an unknown name. */
+/* Returns 0 for an unknown name. */
 static uint64_t unit_factor(const struct unit *units, const char *name)
 {
 	for (; units->factor; units++)
@@ -98,7 +98,7 @@ static const char *scale(const struct quantity *quantity, uint64_t factor, uint6
 
 	if (value > UINT64_MAX)
 		return too_large;
-	/* Zero often means "never" or "the default", which nobody asks for by rounding. */
+	/* A fraction may not round to zero, which often means "never" or "the default". */
 	if (value == 0 && quantity->fraction != 0)
 		return "it is too small";
 	*result = (uint64_t)value;

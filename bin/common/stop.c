@@ -27,7 +27,7 @@ static void handle_stops(void (*handler)(int), int flags)
 
 	for (size_t i = 0; i < sizeof(stop_signals) / sizeof(*stop_signals); i++) {
 		sigaction(stop_signals[i], NULL, &old);
-		/* Respect nohup. */
+		/* An ignored SIGHUP stays ignored, so that nohup works. */
 		if (stop_signals[i] != SIGHUP || old.sa_handler != SIG_IGN)
 			sigaction(stop_signals[i], &action, NULL);
 	}

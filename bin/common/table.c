@@ -1,3 +1,4 @@
+/* Prints listings as text or JSON, through libsmartcols. */
 #include "table.h"
 
 #include "cli.h"
@@ -26,7 +27,7 @@ struct table {
 	bool json;
 	bool streaming;
 	bool begun; /* A batch of rows has been printed. */
-	int error;  /* Of printing one. */
+	int error;  /* The error from printing a batch. */
 };
 
 static struct table *table_alloc(bool json, bool no_headings)
@@ -50,7 +51,7 @@ void table_free(struct table *table)
 	free(table);
 }
 
-/* People see the unit elsewhere, so their name for a column ends before it. */
+/* Returns the length of a column's name without its unit, which people see in the values. */
 static size_t shown_length(const char *name, enum column_type type)
 {
 	static const char *const units[COLUMN_MIXED + 1] = {
@@ -81,7 +82,7 @@ static void add_column(struct table *table, const char *name, enum column_type t
 	free(heading);
 }
 
-/* The column's place from the left, or shown_count if it is not shown. */
+/* Returns the column's place from the left, or shown_count if it is not shown. */
 static size_t place_of(const struct table *table, size_t column)
 {
 	size_t place = 0;
@@ -162,7 +163,10 @@ void table_stream(struct table *table, const size_t *widths)
 		struct libscols_cell *heading = scols_column_get_header(column);
 		int width = (int)widths[table->shown[place]];
 
-		/* The hint is ignored while the values are narrower than the heading. */
+		/*
+		 * libsmartcols ignores the width hint while the values are narrower than the
+		 * heading.
+		 */
 		scols_column_set_whint(column, width);
 		scols_cell_refer_data(
 			heading, cli_format("%*s", scols_column_is_right(column) ? width : -width,
@@ -241,7 +245,7 @@ static const char *format_number(const struct table *table, char buffer[FORMAT_M
 	return buffer;
 }
 
-/* NULL for what JSON has no number for. */
+/* Returns NULL for a value that JSON has no number for. */
 static const char *format_real(char buffer[FORMAT_MAX], double value, int decimals)
 {
 	if (!isfinite(value))
@@ -256,7 +260,7 @@ void table_set_text(struct table *table, size_t column, const char *text)
 	size_t place = place_of(table, column);
 	char quoted[FORMAT_MAX];
 
-	/* To libsmartcols such a column holds numbers, which it prints as they are. */
+	/* libsmartcols prints a mixed column unquoted, like numbers, so we quote its words. */
 	if (text && table->json && table->columns[column].type == COLUMN_MIXED) {
 		snprintf(quoted, sizeof(quoted), "\"%.*s\"", FORMAT_MAX - 3, text);
 		text = quoted;
@@ -362,7 +366,7 @@ char *table_render(struct table *table, size_t width)
 
 void table_print_help(const struct column *columns)
 {
-	int width = 22; /* As for options. */
+	int width = 22; /* The list of options has this width too. */
 
 	for (const struct column *column = columns; column->name; column++)
 		width = MAX(width, (int)strlen(column->name));
@@ -391,7 +395,10 @@ static void record_add(struct table *record, const char *key, enum column_type t
 	if (record->json) {
 		add_column(record, key, type);
 	} else {
-		/* "1 MiB" is bytes, but "2 ms" is not microseconds. */
+		/*
+		 * A label keeps "bytes" but drops "microseconds", since a time may be shown as "2
+		 * ms".
+		 */
 		size_t length = type == COLUMN_MICROSECONDS ? shown_length(key, type) : strlen(key);
 		char *label = cli_allocated(strndup(key, length));
 

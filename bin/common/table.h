@@ -1,4 +1,4 @@
-/* Listings for people and for programs, through libsmartcols. Running out of memory exits. */
+/* Prints listings as text or JSON, through libsmartcols. Running out of memory exits. */
 #ifndef BIN_COMMON_TABLE_H
 #define BIN_COMMON_TABLE_H
 
@@ -32,7 +32,7 @@ struct table_options {
 
 struct table;
 
-/* `name` is the key of the JSON array. NULL after a usage error about options->output. */
+/* `name` is the key of the JSON array. Returns NULL after a usage error about options->output. */
 struct table *table_new(const char *name, const struct column *columns,
 			const struct table_options *options);
 bool table_shows(const struct table *table, size_t column);
@@ -42,7 +42,7 @@ void table_set_text(struct table *table, size_t column, const char *text);
 void table_set_number(struct table *table, size_t column, uint64_t value);
 void table_set_as(struct table *table, size_t column, enum column_type type, uint64_t value);
 void table_set_real(struct table *table, size_t column, double value, int decimals);
-/* The last row, on a terminal that wants colour: "red", "brown" and the like. */
+/* Colours the last row "red", "brown" or the like, on a terminal that wants colour. */
 void table_colour_row(struct table *table, const char *colour);
 /* Prints rows as they come, in bounded memory. `widths` has the least width of each column. */
 void table_stream(struct table *table, const size_t *widths);
@@ -50,10 +50,10 @@ void table_stream(struct table *table, const size_t *widths);
 int table_print(struct table *table);
 /* Prints the one row and forgets it; in JSON, as an object on a line of its own. */
 int table_print_row(struct table *table);
-/* The text for a screen, without colour, to free(). The last column is cut to fit. */
+/* Returns the table as uncoloured text, which the caller frees. The last column is cut to fit. */
 char *table_render(struct table *table, size_t width);
 void table_free(struct table *table);
-/* The list of columns for --help. */
+/* Prints the list of columns for --help. */
 void table_print_help(const struct column *columns);
 
 /* A record is one flat JSON object or, for people, a line for each key. It prints as a table. */

@@ -1,3 +1,4 @@
+/* Checks that an idle bank holds exactly the transactions that were committed. */
 #include "audit.h"
 
 #include <inttypes.h>
@@ -7,17 +8,17 @@
 #include "bin/bufbench/random.h"
 #include "bin/common/cli.h"
 
-#define PROBLEMS_SHOWN 5 /* Of each kind. */
+#define PROBLEMS_SHOWN 5 /* The limit for each kind of problem. */
 #define BLOCK_RECORDS (BLOCK_BYTES / sizeof(struct history_record))
 
-/* What the history says. */
+/* These sums are computed from the history alone. */
 struct history_sums {
 	int64_t *balances[TABLE_COUNT];
 	uint64_t last[MAX_WORKERS];  /* Each worker's latest sequence number. */
 	uint64_t found[MAX_WORKERS]; /* How many of its acknowledged transactions are there. */
 };
 
-/* What lies past the end reads as zeros, which no row is. */
+/* Bytes past the file's end read as zeros, which no valid row is. */
 static int read_block(bp_file *file, void *block, uint64_t offset)
 {
 	memset(block, 0, BLOCK_BYTES);
@@ -101,7 +102,7 @@ static void check_row(struct audit *audit, enum bank_table table, uint32_t numbe
 	int64_t balance;
 
 	memcpy(&balance, row, sizeof(balance));
-	/* Unsigned, since damaged balances may overflow. */
+	/* The sum is unsigned, since damaged balances may overflow. */
 	audit->totals[table] = (int64_t)((uint64_t)audit->totals[table] + (uint64_t)balance);
 	row_format(model, number, balance);
 

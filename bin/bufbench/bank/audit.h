@@ -1,4 +1,4 @@
-/* Checks a bank at rest against its history, and the history against the ledger. */
+/* Checks an idle bank's rows and history against what its ledger acknowledged. */
 #ifndef BUFBENCH_BANK_AUDIT_H
 #define BUFBENCH_BANK_AUDIT_H
 
@@ -15,7 +15,7 @@ struct audit {
 	int64_t history_total;
 };
 
-/* Reports the first faults. Returns 1 only if it could not finish, or stop_signal was set. */
+/* Reports the first few problems. Returns 1 only if it could not finish, or stop_signal was set. */
 int audit_run(struct audit *audit, struct bank *bank);
 bool audit_passed(const struct audit *audit);
 void audit_describe(const struct audit *audit, struct table *record);

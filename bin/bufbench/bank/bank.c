@@ -1,3 +1,4 @@
+/* Manages the files that make up a bank. */
 #include "bank.h"
 
 #include <errno.h>
@@ -8,11 +9,13 @@
 #include "bin/bufbench/scratch_dir.h"
 #include "bin/common/cli.h"
 
-/* The history follows the tables, and a log may follow that. */
+/* Among the files, the history follows the tables, and a log may follow the history. */
 #define FILE_COUNT (TABLE_COUNT + 1)
 #define LOG_INDEX FILE_COUNT
 
-/* A block of tellers or branches holds one branch's, since it is pages that are locked. */
+/*
+ * A block of tellers or branches holds the rows of one branch only, since locks cover whole pages.
+ */
 const struct bank_layout bank_layouts[TABLE_COUNT] = {
 	[ACCOUNTS] = {"accounts", 100000, BLOCK_BYTES / ROW_BYTES},
 	[TELLERS] = {"tellers", 10, 10},
@@ -108,9 +111,9 @@ static int durable_create(struct bank *bank, bp_pool *pool, const char *path, ui
 }
 
 /*
- * The ledger is never synced, so a power loss may leave it behind the history; and a page that it
- * gives to a worker may be gone. It is never lowered: what the history lacks is the audit's to
- * find.
+ * Brings the ledger up to date after recovery. The ledger is never synced, so a power loss may
+ * leave it behind the history, and a page that it gives to a worker may be gone. Its counts are
+ * never lowered: the audit must find what the history lacks.
  */
 static int update_ledger(struct bank *bank)
 {
@@ -181,7 +184,7 @@ int bank_create_logged(bp_pool *pool, const char *dir, uint32_t scale, uint64_t 
 			 durable_create(&bank, pool, path, log_bytes);
 		made += !failed;
 	}
-	/* The ledger comes last: with it, the bank is whole. */
+	/* The ledger is created last, since its presence says that the bank is complete. */
 	if (!failed)
 		failed = ledger_create(dir, scale, log_bytes != 0);
 	while (failed && made-- > 0)

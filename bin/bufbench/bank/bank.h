@@ -1,6 +1,7 @@
-/*
- * The files of the TPC-B bank. Rows never cross a block, which is the smallest page, so the files
- * suit a pool of any page size. Functions return 0, or report and return 1.
+/* The files of the TPC-B bank.
+ *
+ * Rows never cross a block, which is the smallest page, so the files suit a pool of any page size.
+ * Functions return 0, or report and return 1.
  */
 #ifndef BUFBENCH_BANK_BANK_H
 #define BUFBENCH_BANK_BANK_H
@@ -21,7 +22,7 @@ enum bank_table {
 	TELLERS,
 	BRANCHES,
 	TABLE_COUNT,
-	HISTORY = TABLE_COUNT /* Its number among the files. */
+	HISTORY = TABLE_COUNT /* The history's index among the files. */
 };
 
 struct bank_layout {
@@ -55,11 +56,14 @@ struct bank {
 };
 
 bool bank_exists(const char *dir);
-/* Replaces no file, and leaves none if it fails or stop_signal is set. */
+/* Creates a bank. It replaces no file, and leaves none if it fails or stop_signal is set. */
 int bank_create(bp_pool *pool, const char *dir, uint32_t scale);
-/* The same, and durable unless log_bytes is 0. */
+/* As bank_create(), but the bank is durable unless log_bytes is 0. */
 int bank_create_logged(bp_pool *pool, const char *dir, uint32_t scale, uint64_t log_bytes);
-/* For one worker, or for ALL_WORKERS; may recover. Whatever the result, bank_close() follows. */
+/*
+ * Opens the bank for one worker or for ALL_WORKERS, and may recover it. The caller follows with
+ * bank_close(), whatever the result.
+ */
 int bank_open(struct bank *bank, bp_pool *pool, const char *dir, uint32_t worker);
 int bank_close(struct bank *bank);
 uint32_t bank_rows(const struct bank *bank, enum bank_table table);

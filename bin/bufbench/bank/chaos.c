@@ -1,3 +1,4 @@
+/* Runs the bank while its processes are killed or stopped at random. */
 #include "chaos.h"
 
 #include <bufpool-admin.h>
@@ -12,14 +13,15 @@
 #include "worker.h"
 
 #define HANG_S 60
-#define POLL_NS (100 * NS_PER_US) /* Between looks at the workers' progress. */
+#define POLL_NS (100 * NS_PER_US) /* Between checks of the workers' progress. */
 #define SHORTEST_STOP_NS (200 * NS_PER_US)
-#define LONG_STOP_NS (30 * NS_PER_MS) /* By then, waiters' naps are at their longest. */
+/* After this time, waiters sleep for their longest interval. */
+#define LONG_STOP_NS (30 * NS_PER_MS)
 #define LONG_STOP_ODDS 32
-#define CHECKPOINT_ODDS 100 /* Of the writer's rounds. */
-#define TIER_OFF_ODDS 400   /* Likewise. */
+#define CHECKPOINT_ODDS 100 /* One in so many of bgwriter's rounds is a checkpoint. */
+#define TIER_OFF_ODDS 400   /* One in so many turns the compressed tier off. */
 #define BGWRITER_DELAY_US 1000
-#define RESIZE_GAP_NS (2 * NS_PER_MS) /* At most. */
+#define RESIZE_GAP_NS (2 * NS_PER_MS) /* The longest pause between resizes. */
 #define BUFFERS_PER_CHILD 8	      /* No shrink leaves fewer, so that workers find a buffer. */
 
 /* The workers share this with the parent. */
@@ -29,7 +31,7 @@ struct shared {
 	_Atomic uint64_t resumed_ns[MAX_WORKERS]; /* The first commit since the parent zeroed it. */
 };
 
-/* After the workers, the crew has the background writer and the resizer. */
+/* The children are the workers, then the background writer, then the resizer. */
 struct chaos {
 	const struct driver_plan *plan;
 	bp_pool *pool;
@@ -48,7 +50,7 @@ struct chaos {
 	struct latency resumes;
 	pid_t killed_pids[MAX_WORKERS + 2]; /* Killed, but perhaps not yet gone. */
 	pid_t victim;
-	bool waiting[MAX_WORKERS]; /* For the victim. */
+	bool waiting[MAX_WORKERS]; /* Which workers wait for the victim. */
 };
 
 static void raise_to(_Atomic uint64_t *value, uint64_t least)
@@ -59,7 +61,7 @@ static void raise_to(_Atomic uint64_t *value, uint64_t least)
 	}
 }
 
-/* The stall first, so that a kill in between does not hide it. */
+/* The stall is recorded before the commit time, so that a kill in between does not hide it. */
 static void end_stall(struct shared *shared, uint64_t now)
 {
 	uint64_t last = shared->last_commit_ns;
@@ -78,7 +80,10 @@ static void note_commit(uint32_t worker, uint64_t now, void *arg)
 	end_stall(shared, now);
 }
 
-/* Also brings back a tier that the last writer was killed in resizing. */
+/*
+ * Sometimes turns the compressed tier off, and always restores its size, since the previous
+ * bgwriter may have been killed while resizing it.
+ */
 static int toggle_tier(const struct chaos *chaos, uint64_t *random)
 {
 	int err = random_below(random, TIER_OFF_ODDS) ? 0 : bp_resize_tier(chaos->pool, 0);
@@ -95,7 +100,7 @@ static int write_in_background(const struct chaos *chaos)
 
 	if (result < 0)
 		return pool_error();
-	/* It lives too briefly for a timed checkpoint. */
+	/* This process is killed too soon for a timed checkpoint, so it makes them at random. */
 	while (result >= 0 && !stop_signal && (result = toggle_tier(chaos, &random)) == 0)
 		result = random_below(&random, CHECKPOINT_ODDS) ? bp_writer_step(writer)
 								: bp_checkpoint(pool);
@@ -121,7 +126,9 @@ static int resize_at_random(const struct chaos *chaos)
 		int err = bp_resize(chaos->pool, (int64_t)(buffers * bp_page_size(chaos->pool)), 0,
 				    cancel_on_signal, NULL);
 
-		/* It is busy while somebody is still repairing the last resizer. */
+		/*
+		 * bp_resize() gives EBUSY while somebody is still repairing after the last resizer.
+		 */
 		if (err < 0 && err != -EBUSY && err != -ECANCELED && err != -ENOSPC &&
 		    err != -ENOMEM)
 			return pool_error();
@@ -130,7 +137,7 @@ static int resize_at_random(const struct chaos *chaos)
 	return 0;
 }
 
-/* From a quarter of the size to twice it. */
+/* The resizer ranges from a quarter of the pool's first size to twice that size. */
 static int choose_sizes(struct chaos *chaos)
 {
 	uint64_t needed = BUFFERS_PER_CHILD * (chaos->plan->workers + 2);
@@ -179,7 +186,7 @@ static int supervise_until(struct chaos *chaos, uint64_t time_ns)
 /* Waits until `clock` is past `since_ns`. */
 static int await_commit(struct chaos *chaos, const _Atomic uint64_t *clock, uint64_t since_ns)
 {
-	/* Looks are counted, not timed, so that a suspended run is not taken for a hung one. */
+	/* Polls are counted, not timed, so that a suspended run is not taken for a hung one. */
 	for (uint64_t polls = 0; *clock <= since_ns; polls++) {
 		if (polls > HANG_S * NS_PER_S / POLL_NS)
 			return cli_error("workers hang: no commit for over %d s", HANG_S);
@@ -214,7 +221,10 @@ static int note_waiter(const struct bp_thread_info *thread, void *arg)
 	return 0;
 }
 
-/* The member is stopped, so who waits for it can be seen. Nobody else is disturbed meanwhile. */
+/*
+ * Kills a child, and times how soon its waiters commit again. The child is stopped, so its waiters
+ * can be listed. No other fault is injected meanwhile.
+ */
 static int kill_and_time(struct chaos *chaos, uint32_t child)
 {
 	memset(chaos->waiting, 0, sizeof(chaos->waiting));
@@ -222,7 +232,10 @@ static int kill_and_time(struct chaos *chaos, uint32_t child)
 	if (bp_threads(chaos->pool, note_waiter, chaos) < 0)
 		return pool_error();
 
-	/* Nobody sees the moment of the exit. This is earlier, so the times err long. */
+	/*
+	 * The moment of the exit cannot be seen. This time is earlier, so the results err on the
+	 * long side.
+	 */
 	uint64_t killed_ns = now_ns();
 
 	kill_child(chaos, child);
@@ -233,7 +246,7 @@ static int kill_and_time(struct chaos *chaos, uint32_t child)
 			continue;
 		if (await_commit(chaos, resumed_ns, 0))
 			return 1;
-		/* Otherwise the victim had let go already. */
+		/* A commit before the kill means that the victim had already released the page. */
 		if (*resumed_ns > killed_ns)
 			latency_add(&chaos->resumes, *resumed_ns - killed_ns);
 	}
@@ -261,7 +274,7 @@ static int stop_child(struct chaos *chaos, uint32_t child, bool then_kill)
 	return 0;
 }
 
-/* Of eight blows, one is a stop, two are a stop and a timed kill, and five are a sudden kill. */
+/* Of eight faults, one is a stop, two are a stop and a timed kill, and five are a sudden kill. */
 static int inject_fault(struct chaos *chaos)
 {
 	uint32_t child = (uint32_t)random_below(&chaos->random, chaos->children.size);
@@ -274,7 +287,9 @@ static int inject_fault(struct chaos *chaos)
 	kill_child(chaos, child);
 	if (supervise_until(chaos, now_ns() + random_below(&chaos->random, NS_PER_MS)))
 		return 1;
-	/* Sometimes the next blow does not wait for the repair, and may hit the repairer. */
+	/*
+	 * Sometimes the next fault does not wait for the repair, and may hit the repairing process.
+	 */
 	return fault == 3 ? 0 : await_commit(chaos, &chaos->shared->last_commit_ns, now_ns());
 }
 
@@ -293,7 +308,7 @@ static int run_children(struct chaos *chaos, uint64_t *elapsed_ns)
 	while (!failed && (!plan->kills || chaos->kills < plan->kills) &&
 	       (!plan->duration_ns || now_ns() - start < plan->duration_ns))
 		failed = inject_fault(chaos);
-	/* The last blow must be survived too. */
+	/* The workers must commit after the last fault too. */
 	failed = failed || await_commit(chaos, &chaos->shared->last_commit_ns, now_ns());
 	*elapsed_ns = now_ns() - start;
 	return children_stop(&chaos->children) || failed || stop_signal;
@@ -331,7 +346,7 @@ static int run_and_describe(struct chaos *chaos, struct table *record)
 	uint64_t resizes;
 	uint64_t elapsed_ns;
 
-	/* The interval bounds the writer's sleep, should it miss the signal to end. */
+	/* The checkpoint interval bounds bgwriter's sleep, should it miss the signal to end. */
 	if (bp_set(chaos->pool, "bgwriter_delay", BGWRITER_DELAY_US) < 0 ||
 	    bp_set(chaos->pool, "checkpoint_interval", NS_PER_S / NS_PER_US) < 0 ||
 	    bp_stat(chaos->pool, "compress_bytes", &chaos->tier_bytes) < 0 ||

@@ -1,4 +1,4 @@
-/* The bank's workers, a background writer and a resizer, killed and stopped at random. */
+/* Runs the bank while its processes are killed or stopped at random. */
 #ifndef BUFBENCH_BANK_CHAOS_H
 #define BUFBENCH_BANK_CHAOS_H
 

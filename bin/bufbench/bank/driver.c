@@ -1,3 +1,4 @@
+/* Drives a measured run of many workers on one bank. */
 #include "driver.h"
 
 #include <bufpool-admin.h>
@@ -28,12 +29,12 @@ struct driver {
 	struct children children;
 	uint64_t start_ns;
 	uint64_t first_sequences[MAX_WORKERS];
-	/* As of the last progress line. */
+	/* These two are as of the last progress line. */
 	uint64_t shown_ns;
 	struct latency_sum shown;
 };
 
-/* A limit of 0 is none. */
+/* Returns start + limit, or NEVER for a limit of 0. */
 static uint64_t limit_after(uint64_t start, uint64_t limit)
 {
 	return limit && limit < NEVER - start ? start + limit : NEVER;
@@ -85,7 +86,7 @@ static int work(uint32_t child, void *arg)
 
 	int failed = worker_run(driver->bank, &mine);
 
-	/* Leaving without this would count among the pool's deaths. */
+	/* A worker that exits without detaching would count among the pool's deaths. */
 	failed |= bank_close(driver->bank);
 	return bp_detach(driver->pool) < 0 ? pool_error() : failed;
 }
@@ -111,7 +112,10 @@ static void show_progress(struct driver *driver, uint64_t now)
 	driver->shown_ns = now;
 }
 
-/* Keeps the beat, but does not make up for beats that were missed. */
+/*
+ * Tells whether a periodic event is due. Missed periods are skipped, and the schedule does not
+ * drift.
+ */
 static bool is_due(uint64_t *next_ns, uint64_t period_ns, uint64_t now)
 {
 	if (now < *next_ns)
@@ -151,7 +155,10 @@ static int run_children(struct driver *driver)
 
 	int failed = children_start(&driver->children);
 
-	/* The clock starts once all are there. After a failure, the end is in the past. */
+	/*
+	 * The clock starts once all workers are forked. After a failure end_ns stays 0, so they end
+	 * at once.
+	 */
 	driver->start_ns = driver->shown_ns = now_ns();
 	if (!failed)
 		driver->shared->end_ns = limit_after(driver->start_ns, driver->plan->duration_ns);
@@ -169,7 +176,7 @@ static int difference_counters(bp_pool *pool, uint64_t counters[DRIVER_COUNTERS]
 
 		if (bp_stat(pool, counter_names[i], &value) < 0)
 			return pool_error();
-		/* Less than before means that they were reset meanwhile. */
+		/* A counter that went down was reset meanwhile. */
 		counters[i] = value >= counters[i] ? value - counters[i] : value;
 	}
 	return 0;

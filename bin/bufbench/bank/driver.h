@@ -6,7 +6,7 @@
 #include "bin/common/table.h"
 #include "latency.h"
 
-/* In each of these but the first two, 0 means no limit, or never. */
+/* In every field but `workers` and `seed`, 0 means no limit, or never. */
 struct driver_plan {
 	uint64_t workers;
 	uint64_t seed;
@@ -24,7 +24,7 @@ struct driver_result {
 	uint64_t transactions;
 	uint64_t elapsed_ns;
 	uint64_t kills;
-	uint64_t counters[DRIVER_COUNTERS]; /* What the pool's own grew by. */
+	uint64_t counters[DRIVER_COUNTERS]; /* How much the pool's counters grew. */
 	struct latency_sum latency;
 };
 

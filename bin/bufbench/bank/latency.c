@@ -1,3 +1,4 @@
+/* Keeps a histogram of times in logarithmic buckets. */
 #include "latency.h"
 
 #include <math.h>
@@ -32,7 +33,7 @@ static uint64_t load(const _Atomic uint64_t *value)
 	return atomic_load_explicit(value, memory_order_relaxed);
 }
 
-/* There is one writer, so no locked instruction is needed. */
+/* Only one process adds to a histogram, so no locked instruction is needed. */
 static void increase(_Atomic uint64_t *value, uint64_t amount)
 {
 	atomic_store_explicit(value, load(value) + amount, memory_order_relaxed);

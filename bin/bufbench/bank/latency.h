@@ -25,7 +25,7 @@ struct latency_sum {
 
 void latency_add(struct latency *latency, uint64_t ns);
 void latency_collect(struct latency_sum *sum, const struct latency *each, size_t count);
-/* Leaves what was added since `earlier`; max_ns stays that of all time. */
+/* Leaves in `sum` what was added since `earlier`; max_ns stays the maximum of all time. */
 void latency_subtract(struct latency_sum *sum, const struct latency_sum *earlier);
 uint64_t latency_mean(const struct latency_sum *sum);
 uint64_t latency_percentile(const struct latency_sum *sum, double percent);

@@ -1,3 +1,4 @@
+/* Keeps the file that records which transactions were acknowledged. */
 #include "ledger.h"
 
 #include <errno.h>
@@ -13,13 +14,13 @@
 
 static const char magic[16] = "bufbench bank 1";
 
-/* The bytes that are locked, after one for each worker. */
+/* File locks cover one byte for each worker, and then these two. */
 enum {
 	TURN_BYTE = MAX_WORKERS,
 	ADMITTED_BYTE
 };
 
-/* Stores the ledger, its name and that of its folder. Returns an errno. */
+/* Syncs the ledger, its folder and that folder's parent. Returns an errno. */
 static int store(int fd, const char *dir)
 {
 	int folder = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -27,7 +28,7 @@ static int store(int fd, const char *dir)
 	if (folder < 0)
 		return errno;
 
-	/* A parent that we cannot read is not one in which the folder is new. */
+	/* An unreadable parent is skipped, since the folder cannot be new in it. */
 	int parent = openat(folder, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	int err = fsync(fd) < 0 || fsync(folder) < 0 || (parent >= 0 && fsync(parent) < 0) ? errno
 											   : 0;
@@ -51,7 +52,10 @@ int ledger_create(const char *dir, uint32_t scale, bool durable)
 	if (fd < 0)
 		return cli_error("cannot create %s: %s", path, strerror(errno));
 
-	/* Allocated now, so that a full disk is never a SIGBUS; the magic goes last. */
+	/*
+	 * The space is allocated now, so that a full disk is never a SIGBUS. The magic is written
+	 * last.
+	 */
 	int err = posix_fallocate(fd, 0, sizeof(struct ledger_file));
 
 	if (!err && (pwrite(fd, fields, sizeof(fields), offsetof(struct ledger_file, scale)) < 0 ||

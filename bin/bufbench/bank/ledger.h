@@ -1,7 +1,7 @@
-/*
- * What the bank's clients were told. It is a mapped file that never passes through the pool, so
- * it is an independent witness, and outlives any process. Functions return 0, or report and
- * return 1.
+/* The ledger records which transactions were acknowledged to the bank's clients.
+ *
+ * It is a mapped file that never passes through the pool, so the audit can trust it, and it
+ * outlives any process. Functions return 0, or report and return 1.
  */
 #ifndef BUFBENCH_BANK_LEDGER_H
 #define BUFBENCH_BANK_LEDGER_H
@@ -16,7 +16,7 @@
 #define MAX_SCALE 40000 /* Keeps account numbers within 32 bits. */
 #define ALL_WORKERS UINT32_MAX
 
-/* Written only by the worker of that number, one store at a time. */
+/* An entry is written only by the worker of that number, one store at a time. */
 struct ledger_entry {
 	alignas(64) _Atomic uint64_t acknowledged; /* Its transactions 1 to this have committed. */
 	_Atomic uint64_t extent;		   /* The part of the history that it is filling. */
@@ -37,11 +37,11 @@ struct ledger {
 int ledger_create(const char *dir, uint32_t scale, bool durable);
 /* Claims one worker's entry, or ALL_WORKERS, for this process and those that it forks. */
 int ledger_open(struct ledger *ledger, const char *dir, uint32_t worker);
-/* Waits for its turn to start, and tells whether any live process has got past ledger_admit(). */
+/* Takes the start-up lock, and sets `first` unless a live process has got past ledger_admit(). */
 int ledger_enter(struct ledger *ledger, bool *first);
-/* Ends that turn. */
+/* Records that this process is using the bank, and releases the start-up lock. */
 int ledger_admit(struct ledger *ledger);
-/* Harmless on a zeroed struct, and after a failed open. */
+/* Closing is harmless on a zeroed struct, and after a failed open. */
 void ledger_close(struct ledger *ledger);
 uint64_t ledger_total(const struct ledger *ledger);
 

@@ -1,4 +1,4 @@
-/* bufbench tpcb and chaos: their options, and the steps that they choose. */
+/* Turns the command line of bufbench tpcb or chaos into steps on a bank. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,7 +99,7 @@ enum key {
 #define BIT(key) (1U << (key))
 #define PRIVATE_POOL_KEYS (BIT(KEY_SIZE) | BIT(KEY_PAGE_SIZE) | BIT(KEY_POLICY))
 
-/* These end both tables. */
+/* These options end the tables of both commands. */
 /* clang-format off */
 #define BANK_OPTIONS \
 	{"dir", required_argument, NULL, KEY_DIR}, \
@@ -201,7 +201,7 @@ static int run_workers(const struct tpcb *tpcb, bp_pool *pool, struct bank *bank
 	return EXIT_SUCCESS;
 }
 
-/* A whole run, or just its audit. */
+/* Performs a whole run, or just its audit. */
 static int step_run(const struct tpcb *tpcb, bp_pool *pool)
 {
 	struct table *record = record_new(tpcb->given & BIT(KEY_JSON));
@@ -217,7 +217,7 @@ static int step_run(const struct tpcb *tpcb, bp_pool *pool)
 		 open_bank(tpcb, &bank, pool, temporary[0] ? temporary : tpcb->dir, ALL_WORKERS) ||
 		 (tpcb->step == KEY_RUN && run_workers(tpcb, pool, &bank, record)) ||
 		 audit_and_print(tpcb, pool, &bank, record);
-	/* Before the close, which would write the pages back. */
+	/* The files are removed before the close, which would write their pages back. */
 	failed |= scratch_dir_remove(temporary, pool);
 	table_free(record);
 	return bank_close(&bank) || failed;
@@ -249,7 +249,7 @@ static int step_worker(const struct tpcb *tpcb, bp_pool *pool)
 static const struct {
 	int (*run)(const struct tpcb *tpcb, bp_pool *pool);
 	const char *option;
-	unsigned accepts; /* Beside its own option, --dir and --durable. */
+	unsigned accepts; /* Options allowed besides the step's own, --dir and --durable. */
 } steps[] = {
 	[KEY_RUN] = {step_run, NULL, ~0U},
 	[KEY_INIT] = {step_init, "--init", PRIVATE_POOL_KEYS | BIT(KEY_SCALE) | BIT(KEY_LOG_SIZE)},

@@ -1,10 +1,11 @@
-/*
- * The log is a control block and a ring of records, all of one size. Records are numbered from 1,
- * without gaps, and hold the new bytes of one transaction. Writing those again is right whatever
- * the page held, so recovery need not know whether it is old, new or torn.
+/* Implements the write-ahead log as a control block followed by a ring of records of one size.
  *
- * Death needs no code: the pool commits a record with its pages or undoes both, and a checkpoint
- * or a recovery can be begun again from any point.
+ * Records are numbered from 1, without gaps, and hold the new bytes of one transaction. Writing
+ * those again is right whatever the page held, so recovery need not know whether it is old, new or
+ * torn.
+ *
+ * A process's death needs no handling here: the pool commits a record with its pages or undoes
+ * both, and a checkpoint or a recovery can be begun again from any point.
  */
 #include "wal.h"
 
@@ -14,7 +15,10 @@
 
 #define MAGIC UINT64_C(0x31676f6c6c617762)
 
-/* In the place of a record at the start of the file. One sector, so it is never torn. */
+/*
+ * The control block takes the place of a record at the start of the file. It fits one sector, so it
+ * is never torn.
+ */
 struct control {
 	uint64_t magic;
 	uint64_t capacity;
@@ -38,7 +42,7 @@ static uint64_t checksum(const struct wal_record *record)
 	return sum;
 }
 
-/* 0 for a place that is unused or torn. */
+/* Returns a record's number, or 0 if the record is unused or torn. */
 static uint64_t number_of(const struct wal_record *record)
 {
 	return record->checksum == checksum(record) ? record->number : 0;
@@ -147,7 +151,7 @@ int wal_commit(struct wal *wal, const struct wal_change *changes, size_t count)
 
 	bool full = wal->next >= control.keep + wal->capacity;
 
-	/* Twice in each turn of the ring, so that it seldom fills. */
+	/* A checkpoint is due twice in each turn of the ring, so that the ring seldom fills. */
 	wal->checkpoint_due = full || wal->next % (wal->capacity / 2) == 0;
 	err = full ? -ENOBUFS : bp_edit(&end, offset, sizeof(record));
 	if (err < 0) {
@@ -161,7 +165,7 @@ int wal_commit(struct wal *wal, const struct wal_change *changes, size_t count)
 	return bp_put_all(pages, count + 1);
 }
 
-/* Never lowers either, since checkpoints may overtake each other. */
+/* Neither `redo` nor `keep` is ever lowered, since checkpoints may overtake each other. */
 static int raise_control(struct wal *wal, uint64_t redo, uint64_t keep)
 {
 	bp_page page;
@@ -177,7 +181,7 @@ static int raise_control(struct wal *wal, uint64_t redo, uint64_t keep)
 	return bp_put(&page);
 }
 
-/* Each step must be stored before the next may be. */
+/* Frees the records before `number`. Each step must be on stable storage before the next may be. */
 static int free_before(struct wal *wal, uint64_t number)
 {
 	int err = sync_data(wal);
@@ -216,10 +220,15 @@ static int replay(struct wal *wal, const struct wal_record *record)
 
 int wal_recover(struct wal *wal)
 {
-	/* Whole records may lie beyond a torn one. Numbering resumes above any that they can have.
+	/*
+	 * Whole records may lie beyond a torn one, so numbering resumes above any number that they
+	 * can have.
 	 */
 	uint64_t restart = wal->next + wal->capacity;
-	/* What we replay must be stored first, though an earlier pool wrote it and never synced. */
+	/*
+	 * The log is synced before it is replayed, since an earlier pool may have written it
+	 * without a sync.
+	 */
 	int err = raise_control(wal, 0, 0);
 
 	if (err == 0)

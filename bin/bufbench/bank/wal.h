@@ -1,7 +1,7 @@
-/*
- * A write-ahead log for any number of processes, kept in a file of the pool that holds the data.
- * bufpool-log(7) walks through it. Functions return 0 or a negative errno: -EUCLEAN for a file
- * that is not a whole log, and otherwise one that bp_errmsg() describes, unless said below.
+/* A write-ahead log for any number of processes, kept in a file of the pool that holds the data.
+ *
+ * bufpool-log(7) walks through it. Functions return 0 or a negative errno: -EUCLEAN for a file that
+ * is not a whole log, and otherwise one that bp_errmsg() describes, unless said below.
  */
 #ifndef BUFBENCH_BANK_WAL_H
 #define BUFBENCH_BANK_WAL_H
@@ -16,7 +16,7 @@
 
 /* One transaction, as it is in the file. */
 struct wal_record {
-	uint64_t checksum; /* Of the rest. */
+	uint64_t checksum; /* Covers the rest of the record. */
 	uint64_t number;
 	struct wal_redo {
 		uint64_t offset;
@@ -28,7 +28,7 @@ struct wal_record {
 
 /* One process's view of the log. */
 struct wal {
-	/* Set by the caller. A change names its file by its index here. */
+	/* The caller sets these four. A change names its file by its index in `files`. */
 	bp_file *log;
 	bp_file *files[WAL_MAX_FILES];
 	uint32_t file_count;
@@ -50,7 +50,10 @@ struct wal_change {
 /* Makes a log of the empty file wal->log, and stores the data files as they are. */
 int wal_format(struct wal *wal, uint64_t bytes);
 int wal_open(struct wal *wal);
-/* After wal_open() in the first process to start, while no other uses the files. */
+/*
+ * Replays the log. The first process to start calls this after wal_open(), while no other uses the
+ * files.
+ */
 int wal_recover(struct wal *wal);
 /*
  * Logs the changes, one for each page, and puts the pages; the transaction is durable after

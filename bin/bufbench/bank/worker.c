@@ -1,3 +1,4 @@
+/* Runs the transactions of one client of the bank. */
 #include "worker.h"
 
 #include <errno.h>
@@ -29,7 +30,10 @@ struct transaction {
 
 /* Below, an int result is 0 or the library's negative errno. */
 
-/* One word, so that a kill cannot tear it: the offset, and in its low bits the blocks. */
+/*
+ * An extent is one word, so that a kill cannot tear it. It is an offset, with the number of blocks
+ * in its low bits.
+ */
 static void set_extent(struct worker *worker, uint64_t extent)
 {
 	worker->entry->extent = extent;
@@ -65,8 +69,8 @@ static int acknowledge(struct worker *worker, uint64_t sequence)
 }
 
 /*
- * Finds where the predecessor left off. It may have died between a commit and its
- * acknowledgement; any other disagreement is left for the audit to find.
+ * Finds where the previous worker of this number left off. That worker may have died between a
+ * commit and its acknowledgement; any other disagreement is left for the audit to find.
  */
 static int resume(struct worker *worker)
 {
@@ -170,14 +174,17 @@ static struct history_record choose(struct worker *worker, const struct worker_p
 	record.rows[ACCOUNTS] = (uint32_t)(home * per_branch + random_below(&random, per_branch));
 	record.rows[TELLERS] = (uint32_t)teller;
 	record.rows[BRANCHES] = (uint32_t)branch;
-	/* Never 0, so that every lost update shows. */
+	/* The delta is never 0, so that every lost update shows. */
 	record.delta = (int64_t)random_below(&random, MAX_DELTA) + 1;
 	if (random_below(&random, 2))
 		record.delta = -record.delta;
 	return record;
 }
 
-/* Many workers can hold every buffer of a small pool; they then let go and spread out. */
+/*
+ * Many workers together can hold every buffer of a small pool; each then retries after a random
+ * delay.
+ */
 static bool back_off(struct worker *worker, int err, uint64_t *limit_ns)
 {
 	if (err != -ENOBUFS)

@@ -1,4 +1,4 @@
-/* One client of the bank: it runs transactions, and may be killed and replaced at any moment. */
+/* One client of the bank, which may be killed and replaced at any moment. */
 #ifndef BUFBENCH_BANK_WORKER_H
 #define BUFBENCH_BANK_WORKER_H
 
@@ -8,8 +8,8 @@
 struct worker_plan {
 	uint32_t number;
 	uint64_t seed;
-	uint64_t last_sequence;	 /* It ends after this transaction, or NEVER. */
-	uint64_t end_ns;	 /* Or at this time, or NEVER. */
+	uint64_t last_sequence;	 /* The worker ends after this transaction, or NEVER. */
+	uint64_t end_ns;	 /* It also ends at this time, or NEVER. */
 	double gap_ns;		 /* The mean time between starts; 0 for no pause. */
 	struct latency *latency; /* Or NULL. */
 	void (*on_commit)(uint32_t number, uint64_t now, void *arg); /* Or NULL. */

@@ -1,4 +1,4 @@
-/* What does advice cost, and does it come true? */
+/* The advice experiment: evaluates the pool's advice on its size. */
 #include <math.h>
 
 #include "bin/bufbench/bank/driver.h"
@@ -37,7 +37,10 @@ static int open_side(struct harness *harness, const struct trial *trial, struct 
 	       bgwriter_thread_start(&side->bgwriter, &fixture->scratch);
 }
 
-/* Sums, not medians: the writer watches in spells, and those are what costs. */
+/*
+ * Times both pools in alternate slices. The slices are summed, since bgwriter samples in bursts,
+ * whose cost a median would hide.
+ */
 static int take_turns(struct harness *harness, struct trial *trial, struct side sides[2])
 {
 	uint64_t start = now_ns();
@@ -99,7 +102,7 @@ static int plan_cost(struct harness *harness)
 	return 0;
 }
 
-/* Runs in the first rig: once to warm it up, and once more to be measured. */
+/* A workload runs in the first fixture: once to warm it up, and once more to be measured. */
 typedef int workload(struct harness *harness);
 
 static int run_bank(struct harness *harness)
@@ -133,7 +136,7 @@ static int run_loop(struct harness *harness)
 	return failed;
 }
 
-/* The first forecast only waits for the writer, which then has taken in the reset. */
+/* The first prediction is taken only to wait until bgwriter has seen the reset of the counters. */
 static int observe(struct harness *harness, struct trial *trial, workload *work,
 		   struct prediction *prediction)
 {
@@ -149,7 +152,10 @@ static int observe(struct harness *harness, struct trial *trial, workload *work,
 	return bgwriter_thread_stop(&bgwriter) || failed;
 }
 
-/* One pool predicts, and each size, in eighths of that pool's, is a trial. A 0 ends the list. */
+/*
+ * One pool predicts, and each size in `eighths`, relative to that pool's, is a trial. A 0 ends the
+ * list.
+ */
 static int predict(struct harness *harness, workload *work, uint64_t buffers,
 		   const uint64_t *eighths)
 {

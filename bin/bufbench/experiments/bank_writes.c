@@ -1,4 +1,4 @@
-/* The experiments on the bank: who writes its pages, and how often? */
+/* The experiments that measure how the bank's pages get written: challenge, writer. */
 #include "bin/bufbench/bank/driver.h"
 #include "bin/bufbench/bgwriter_thread.h"
 #include "harness.h"
@@ -33,7 +33,7 @@ static int measure(struct harness *harness, struct trial *trial, struct bank *ba
 {
 	bp_pool *pool = harness->fixtures->pool;
 	uint64_t buffers = (uint64_t)FIGURE(trial, size_bytes) / PAGE_BYTES;
-	/* Enough to leave a small pool as dirty as it will get. */
+	/* The warm-up is long enough to leave a small pool as dirty as it will get. */
 	struct driver_plan warming = {.workers = CLIENTS,
 				      .seed = 1,
 				      .rate = plan.rate,

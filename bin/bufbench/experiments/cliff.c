@@ -1,4 +1,4 @@
-/* Do hits fall off a cliff once the files that are scanned again and again outgrow the pool? */
+/* The cliff experiment: measures hits as files that are scanned repeatedly outgrow the pool. */
 #include <stdatomic.h>
 
 #include "harness.h"
@@ -10,8 +10,8 @@
 #define PASSES 2
 
 /*
- * All finish a pass before any starts the next. Otherwise a process would repeat its scan within
- * its time slice, and hit in a pool of any size.
+ * All processes finish a pass before any starts the next. Otherwise a process would repeat its scan
+ * within its time slice, and hit in a pool of any size.
  */
 struct barrier {
 	_Atomic uint32_t arrivals;
@@ -37,7 +37,7 @@ static struct file_name name_of(uint32_t child)
 	return name;
 }
 
-/* The last to arrive starts or stops the measurement. */
+/* The last process to arrive starts or stops the measurement. */
 static int finish_pass(const struct scanners *scanners, int pass)
 {
 	struct barrier *barrier = scanners->harness->shared;
@@ -53,7 +53,7 @@ static int finish_pass(const struct scanners *scanners, int pass)
 	return 0;
 }
 
-/* Among so few, the order that the scheduler happens to choose would decide the result. */
+/* A few processes scan in a fixed order, or the scheduler's order would decide the result. */
 static int await_turn(const struct scanners *scanners, uint32_t child)
 {
 	struct barrier *barrier = scanners->harness->shared;

@@ -1,4 +1,4 @@
-/* Does a commit cost more in a larger pool, and do committers share their fsyncs? */
+/* The commit experiment: measures what a commit costs, by pool size or number of committers. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -15,7 +15,7 @@
 struct inserter {
 	bp_file *table;
 	uint64_t transactions;
-	uint64_t rows; /* In each. */
+	uint64_t rows; /* The rows in each commit. */
 	bool fsync;
 	_Atomic uint64_t *next_row;
 };
@@ -62,7 +62,7 @@ static int open_table(struct fixture *fixture, const struct trial *trial, bp_fil
 	       cli_status(bp_prefetch(*table, 0, TABLE_PAGES)) || cli_status(bp_sync(*table));
 }
 
-/* With the pages of a file that is all hole, and so takes no disk. */
+/* Fills the pool with the pages of a sparse file, which takes no disk space. */
 static int fill_pool(struct fixture *fixture, uint64_t buffers)
 {
 	char path[PATH_MAX];
@@ -97,10 +97,10 @@ static int plan_size(struct harness *harness)
 		if (fixture_open(harness, &harness->fixtures[fixture], buffers[fixture], NULL) ||
 		    fill_pool(&harness->fixtures[fixture], buffers[fixture]))
 			return 1;
-	/* Without fsync, with it, and with it under BP_DIRECT. */
+	/* The kinds are: without fsync, with it, and with it under BP_DIRECT. */
 	for (int kind = 0; kind <= harness->io_kinds; kind++) {
 		for (int each = 0; each < 2; each++) {
-			/* A round does a share of the rows where each waits for the disk. */
+			/* Where each row waits for the disk, a round does only some of the rows. */
 			int rows = !(each && kind) || harness->published ? TABLE_ROWS
 				   : harness->quick			 ? 16
 									 : 64;

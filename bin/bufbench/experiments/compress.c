@@ -1,4 +1,4 @@
-/* Is memory better spent on buffers or on the compressed tier? Random reads of the user's data. */
+/* The compress experiment: compares buffers with the compressed tier, on the user's data. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,7 +13,7 @@
 #define MIN_PAGES (2 * MIB / PAGE_BYTES)
 #define GETS 20000
 #define QUICK_GETS 1000
-#define BUFFER_SHARE 16 /* Of the memory, beside a tier. */
+#define BUFFER_SHARE 16 /* With a tier, the buffers get one part in so many of the memory. */
 #define FEWEST_BUFFERS 16
 #define COPY_NAME "data"
 
@@ -22,7 +22,7 @@ static struct {
 	uint64_t digests[MAX_PAGES];
 } copy;
 
-/* A word from each eighth of the page: enough to tell a wrong one, too little to be measured. */
+/* Digests a word from each eighth of the page, which tells a wrong page at no measurable cost. */
 static uint64_t digest(const char *data)
 {
 	uint64_t sum = 0;
@@ -49,7 +49,7 @@ static int copy_pages(const struct harness *harness, FILE *from, FILE *to)
 		return 1;
 	if (ferror(from))
 		return cli_error("cannot read %s: %s", harness->input, strerror(errno));
-	/* Or the kernel would write it during a measurement. */
+	/* The copy is synced now, or the kernel would write it during a measurement. */
 	if (ferror(to) || fflush(to) != 0 || fdatasync(fileno(to)) < 0)
 		return cli_error("cannot write in %s: %s", harness->dir, strerror(errno));
 	return copy.pages < MIN_PAGES
@@ -57,7 +57,7 @@ static int copy_pages(const struct harness *harness, FILE *from, FILE *to)
 		       : 0;
 }
 
-/* The original stays out of the pools, and may lie on any file system. */
+/* The pools use a copy of the input, so the original may lie on any file system. */
 static int copy_input(const struct harness *harness)
 {
 	char path[PATH_MAX];
@@ -114,7 +114,7 @@ static int plan(struct harness *harness)
 	return 0;
 }
 
-/* Not by a scan, whose pages would stay out of the tier. */
+/* The warm-up uses gets, since the pages of a scan would stay out of the tier. */
 static int warm_up(bp_file *file)
 {
 	for (uint64_t first = 0; first < copy.pages && !stop_signal; first += FEWEST_BUFFERS)

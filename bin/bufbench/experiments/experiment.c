@@ -1,4 +1,4 @@
-/* bufbench experiment: its options, and the rounds of each part. */
+/* bufbench experiment: runs the parts of the experiment that the user names. */
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -104,7 +104,7 @@ static void clear_progress(void)
 	fflush(stderr);
 }
 
-/* NAN comes last. */
+/* NAN sorts last. */
 static int compare_samples(const void *left, const void *right)
 {
 	double a = *(const double *)left;
@@ -131,7 +131,7 @@ static void take_medians(struct run *run, enum figure compared, unsigned rounds)
 	}
 }
 
-/* The trials take turns, so that a slow spell of the machine falls on all of them. */
+/* The trials take turns, so that a slow period of the machine affects all of them. */
 static int run_rounds(struct run *run, const struct part *part, unsigned rounds)
 {
 	struct harness *harness = &run->harness;

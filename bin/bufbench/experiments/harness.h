@@ -1,7 +1,7 @@
-/*
- * What the experiments share. An experiment has parts; a part plans trials, each a row of its
- * table, and runs them in turns, for some rounds. Functions return 0; or 1, after a report or with
- * stop_signal set.
+/* The harness in which experiments run.
+ *
+ * An experiment has parts. A part plans trials, each a row of its table, and runs them in turns for
+ * some rounds. Functions return 0; or 1, after a report or with stop_signal set.
  */
 #ifndef BUFBENCH_EXPERIMENTS_HARNESS_H
 #define BUFBENCH_EXPERIMENTS_HARNESS_H
@@ -20,18 +20,22 @@
 #define MAX_FIXTURES 3
 #define TRIAL_SHARED_BYTES (128 << 10)
 
-/* A private pool, and a folder whose files go unwritten when the pool does. */
+/*
+ * A fixture is a private pool with a folder. Closing it drops the folder's files without writing
+ * them.
+ */
 struct fixture {
 	struct scratch_pool scratch;
 	bp_pool *pool;
 	char dir[PATH_MAX];
 };
 
-/* It is in shared memory, so child processes can measure too. */
+/* A trial is in shared memory, so child processes can measure too. */
 struct trial {
 	struct figures figures;
-	const struct trial *base; /* An earlier one, or itself: what `relative` compares with. */
-	int choice;		  /* The part's own. */
+	/* `relative` compares with this trial: an earlier one, or itself. */
+	const struct trial *base;
+	int choice; /* The part may use this as it likes. */
 	uint64_t start_ns;
 	uint64_t start_cpu_ns;
 };
@@ -41,12 +45,12 @@ struct trial {
 
 struct harness {
 	bool quick;
-	bool published;	    /* Never both. */
+	bool published;	    /* `quick` and `published` are never both set. */
 	int io_kinds;	    /* 2, or 1 where the file system refuses BP_DIRECT. */
-	const char *parent; /* Of the folders, or NULL. */
+	const char *parent; /* Where the folders are made, or NULL. */
 	const char *input;  /* The user's file, for an experiment that takes one. */
-	char dir[PATH_MAX]; /* Lasts for the experiment. */
-	struct fixture fixtures[MAX_FIXTURES]; /* They last for a part, at most. */
+	char dir[PATH_MAX]; /* This folder lasts for the experiment. */
+	struct fixture fixtures[MAX_FIXTURES]; /* A fixture lasts for one part at most. */
 	struct trial *trials;
 	size_t trial_count;
 	void *shared; /* TRIAL_SHARED_BYTES for a trial and its children, zeroed for each run. */
@@ -54,7 +58,8 @@ struct harness {
 
 struct part {
 	struct section section;
-	unsigned rounds; /* Each figure is the median of so many runs; at another scale, of one. */
+	/* Each figure is the median of so many runs; --quick and --published run once. */
+	unsigned rounds;
 	int (*plan)(struct harness *harness);
 	int (*run)(struct harness *harness, struct trial *trial);
 };
@@ -73,32 +78,35 @@ extern const struct part *const advice_parts[];
 
 /* trial.c */
 struct trial *trial_add(struct harness *harness, bool direct);
-/* BP_DIRECT or 0. */
+/* Returns BP_DIRECT or 0. */
 unsigned trial_io(const struct trial *trial);
-/* Between them they take the time, this process's CPU time and the pool's counters. */
+/* These measure the time, this process's CPU time and the pool's counters between the two calls. */
 int trial_begin(struct trial *trial, bp_pool *pool);
 int trial_end(struct trial *trial, bp_pool *pool);
-/* The CPU time of this process, and of this thread. */
+/* These return the CPU time of this process, and of this thread. */
 uint64_t cpu_ns(void);
 uint64_t thread_cpu_ns(void);
 
 /* fixture.c */
-/* Closes what the rig was before. A NULL policy is the default. */
+/* Closes the fixture if it is open, and opens it anew. A NULL policy is the default. */
 int fixture_open(struct harness *harness, struct fixture *fixture, uint64_t buffers,
 		 const char *policy);
 int fixture_close(struct fixture *fixture);
-/* Opens a file of `dir`, until the rig or the process ends. */
+/* Opens a file of `dir`. It stays open until the fixture is closed or the process ends. */
 int fixture_file(struct fixture *fixture, const char *dir, const char *name, unsigned flags,
 		 bp_file **file);
 
 /* numbered_file.c */
-/* Unless it is there, stores a file whose pages each begin with their number, past any pool. */
+/*
+ * Writes a file whose pages each begin with their number, bypassing any pool. An existing file is
+ * kept.
+ */
 int numbered_file_create(const char *dir, const char *name, uint64_t pages);
 void page_set_number(void *data, uint64_t number);
 int page_verify(const void *data, uint64_t number);
 /* Gets, verifies and puts a page of such a file. */
 int page_visit(bp_file *file, uint64_t number);
-/* The same so many times, at random among its first `pages`. */
+/* Calls page_visit() `gets` times, at random among the file's first `pages`. */
 int pages_visit(bp_file *file, uint64_t pages, uint64_t gets, uint64_t *random);
 /* Adds 1 to a word of a page that is held as BP_EDIT, and leaves it held. */
 int page_change(bp_page *page);
@@ -107,7 +115,7 @@ int page_change(bp_page *page);
 /* Runs the job in so many processes, to the end. Times it in `trial`, unless that is NULL. */
 int parallel_run(struct fixture *fixture, struct trial *trial, uint32_t size,
 		 int (*job)(uint32_t child, void *arg), void *arg);
-/* For a semaphore in shared memory. */
+/* Waits for a semaphore in shared memory, or until stop_signal is set. */
 int semaphore_wait(sem_t *semaphore);
 
 #endif

@@ -1,4 +1,4 @@
-/* Which pages should stay while an update goes through a table and its many indexes? */
+/* The indexes experiment: compares ways of eviction during an update of a much-indexed table. */
 #include <string.h>
 
 #include "harness.h"
@@ -7,8 +7,9 @@
 #define TABLE_ROWS 100000
 #define TABLE_PAGES 3876
 #define INDEXES 20
-#define INDEX_PAGES 11526 /* In all. The first of each index is its root, the rest are leaves. */
-#define MIXED_CHANGED 5	  /* Of the indexes; the others are only searched. */
+/* The pages of all indexes. The first of each is its root, and the rest are leaves. */
+#define INDEX_PAGES 11526
+#define MIXED_CHANGED 5 /* So many indexes are changed; the others are only searched. */
 #define QUICK_DIVISOR 10
 
 enum workload {
@@ -18,7 +19,7 @@ enum workload {
 
 static const char *const policies[] = {"density", "clock", "lru", "lru2"};
 
-/* The trials of a part take turns in one pool, so these stay open. */
+/* The trials of a part take turns in one pool, so these files stay open. */
 static struct {
 	bp_file *table;
 	bp_file *indexes[INDEXES];
@@ -48,7 +49,7 @@ static int open_files(struct harness *harness, unsigned io)
 	return 0;
 }
 
-/* Skewed, half of the visits go to a sixteenth of the leaves. */
+/* If `skewed`, half of the visits go to a sixteenth of the leaves. */
 static uint64_t choose_leaf(uint64_t *random, uint64_t leaves, bool skewed)
 {
 	const uint64_t steps = UINT64_C(1) << 32;
@@ -102,7 +103,7 @@ static int find_default(const struct bp_setting_info *setting, void *value)
 static int plan(struct harness *harness, enum workload workload, bool direct, int rows)
 {
 	uint64_t preferences[] = {0, 0, 200, 1000, 10000};
-	/* The disk is slow, so it gets none and the default only. */
+	/* Direct I/O is slow, so it is tried only with no preference and with the default. */
 	size_t count = direct ? 2 : ARRAY_COUNT(preferences);
 
 	if (open_files(harness, direct ? BP_DIRECT : 0) ||
@@ -142,7 +143,7 @@ static int run(struct harness *harness, struct trial *trial)
 	uint64_t rows = (uint64_t)FIGURE(trial, rows);
 	uint64_t warm_up = rows < 1000 ? rows : 1000;
 
-	/* Some rows go first, unmeasured, to wash out what the last trial left. */
+	/* Some rows are updated first, unmeasured, to evict what the last trial left. */
 	return cli_status(bp_set_policy(pool, LABEL(trial, policy))) ||
 	       cli_status(bp_set(pool, "clean_preference",
 				 (uint64_t)FIGURE(trial, clean_preference))) ||

@@ -1,4 +1,4 @@
-/* What does it cost to ask the length of a growing file, and has it one true value? */
+/* The length experiment: compares ways to ask the length of a growing file. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -60,7 +60,7 @@ static int append(const struct growing *growing)
 		return pool_error();
 	if (page.number < MAX_APPENDS)
 		growing->totals->claims[page.number]++;
-	/* The page counts at once, before anybody commits it. */
+	/* An appended page counts in the length at once, before anybody commits it. */
 	if (bp_size(growing->file) < (int64_t)((page.number + 1) * PAGE_BYTES))
 		growing->totals->wrong_lengths++;
 	page_set_number(page.data, page.number);
@@ -68,7 +68,7 @@ static int append(const struct growing *growing)
 	return stop_signal != 0;
 }
 
-/* One more member than those who ask makes the file grow meanwhile. */
+/* The last child makes the file grow while the others ask its length. */
 static int ask_or_grow(uint32_t child, void *arg)
 {
 	const struct growing *growing = arg;

@@ -72,7 +72,7 @@ static int write_numbered(int fd, uint64_t pages)
 			done += (size_t)written;
 		}
 	}
-	/* Or the kernel would write them during a measurement. */
+	/* The pages are synced now, or the kernel would write them during a measurement. */
 	return !stop_signal && fdatasync(fd) < 0 ? errno : 0;
 }
 

@@ -16,7 +16,7 @@ static int run_child_job(uint32_t child, void *arg)
 	const struct child_job *child_job = arg;
 	int failed = child_job->job(child, child_job->arg);
 
-	/* To be stopped is no failure of the member's. */
+	/* A job that ends because of stop_signal has not failed. */
 	return cli_status(bp_detach(child_job->pool)) || (failed && !stop_signal);
 }
 
@@ -38,7 +38,7 @@ int parallel_run(struct fixture *fixture, struct trial *trial, uint32_t size,
 
 int semaphore_wait(sem_t *semaphore)
 {
-	/* The limit is for a signal that comes just before the wait. */
+	/* The wait is bounded, because a signal may come just before it. */
 	while (!stop_signal) {
 		struct timespec limit;
 

@@ -1,3 +1,4 @@
+/* Prints the figures of an experiment as tables. */
 #include "report.h"
 
 #include <langinfo.h>
@@ -43,7 +44,7 @@ static void draw_bar(struct table *table, double share)
 	table_set_text(table, FIG_bar, bar);
 }
 
-/* Fills the cells that `shown` has. */
+/* Adds a row to `table`, with only the columns that `shown` has. */
 static void add_row(struct table *table, const struct table *shown, const struct figures *row)
 {
 	table_add_row(table);

@@ -1,4 +1,4 @@
-/* The figures that experiments give, and their tables. */
+/* The tables in which experiments report their figures. */
 #ifndef BUFBENCH_EXPERIMENTS_REPORT_H
 #define BUFBENCH_EXPERIMENTS_REPORT_H
 
@@ -94,7 +94,7 @@ enum figure {
 
 extern const struct column figure_columns[FIGURE_COUNT + 1];
 
-/* One row. A figure that has no value is NAN, or NULL. */
+/* One row of a table. A figure that has no value is NAN, or NULL. */
 struct figures {
 	double number[FIGURE_COUNT];
 	const char *text[FIGURE_COUNT];
@@ -114,7 +114,7 @@ struct report {
 	bool begun;
 };
 
-/* `columns` has those of all the sections. */
+/* `columns` lists the columns of all the sections. */
 void report_open_json(struct report *report, const char *name, const char *columns);
 /* These return an exit status. */
 int report_section(struct report *report, const struct section *section, const struct figures *rows,

@@ -1,4 +1,4 @@
-/* What does a worker notice of a resize, and is a grown pool as good as a new one? */
+/* The resize experiment: measures how a resize affects workers. */
 #include <sched.h>
 #include <stdatomic.h>
 
@@ -11,7 +11,7 @@
 #define GROWTH 100
 #define QUICK_SHARE 20
 #define RESIZES 3
-#define BATCH 32 /* Gets between two looks at the clock. */
+#define BATCH 32 /* Gets between two readings of the clock. */
 #define WARM_GETS 500000
 #define TIMED_GETS 1000000
 
@@ -42,7 +42,10 @@ static uint64_t scaled(const struct harness *harness, uint64_t amount)
 	return harness->quick ? amount / QUICK_SHARE : amount;
 }
 
-/* Where that fails, or there is one processor only, the scheduler decides. */
+/*
+ * Binds this process to its nth processor. If that fails, or there is only one, the scheduler
+ * decides.
+ */
 static void set_affinity(uint32_t nth)
 {
 	cpu_set_t set;
@@ -59,7 +62,7 @@ static void set_affinity(uint32_t nth)
 	}
 }
 
-/* Works from `start` until the resize is over and the window has that length. */
+/* Gets pages from `start` until the resize is over and the window has lasted `least_ns`. */
 static int watch(const struct resize_job *resize_job, struct window *window, uint64_t start,
 		 uint64_t least_ns)
 {
@@ -120,7 +123,7 @@ static int work_or_resize(uint32_t child, void *arg)
 				 (int64_t)FIGURE(resize_job->trial, size_bytes), 0, NULL, NULL)))
 		return 1;
 	progress->resized = true;
-	/* Its exit would disturb the quiet window. */
+	/* The resizer waits, because its exit would disturb the quiet window. */
 	return semaphore_wait(&progress->over);
 }
 
@@ -151,7 +154,7 @@ static double rate_of(const struct window *window)
 	return (double)window->gets * (double)NS_PER_S / (double)window->ns;
 }
 
-/* It has its own rounds, since a median would hide the longest pause. */
+/* This part repeats the resize itself, since a median of rounds would hide the longest pause. */
 static int run_live(struct harness *harness, struct trial *trial)
 {
 	struct progress *progress = harness->shared;

@@ -1,4 +1,4 @@
-/* How large should the ring of a scan be, and what does it spare the rest of the pool? */
+/* The ring experiment: measures scans by the size of their ring. */
 #include "ring.h"
 
 #include <errno.h>
@@ -132,8 +132,8 @@ struct scan_group {
 	bp_file *file;
 	unsigned mode;
 	uint64_t gap;	/* In pages. */
-	sem_t *starts;	/* The first scan posts it to start another. */
-	uint64_t pages; /* That the first has read. */
+	sem_t *starts;	/* The first scan posts this to start another. */
+	uint64_t pages; /* The pages that the first scan has read. */
 };
 
 static int lead(bp_page *page, void *arg)
@@ -154,7 +154,7 @@ static int scan_in_process(uint32_t child, void *arg)
 			 child ? read_page : lead, scan_group);
 }
 
-/* A page each in turn: what scans of exactly the same speed would do. */
+/* The scans read one page each in turn, as scans of exactly the same speed would. */
 static int scan_in_turns(const struct scan_group *scan_group)
 {
 	uint64_t pages = (uint64_t)FIGURE(scan_group->trial, pages);

@@ -25,7 +25,7 @@ static int plan(struct harness *harness)
 	return 0;
 }
 
-/* The sync counts too, since a larger ring only puts writes off. */
+/* The final sync is timed too, since a larger ring only puts writes off. */
 static int measure(struct harness *harness, struct trial *trial, const char *dir, unsigned mode,
 		   int (*visit)(bp_page *page, void *arg), void *arg)
 {

@@ -1,3 +1,4 @@
+/* Numbers the distinct pages of a trace in a hash table. */
 #include "pagemap.h"
 
 #include <inttypes.h>
@@ -11,7 +12,7 @@
 struct pagemap_entry {
 	uint64_t file;
 	uint64_t page;
-	uint64_t rank; /* Its number plus 1; 0 in a free entry. */
+	uint64_t rank; /* The page's number plus 1; 0 in a free entry. */
 };
 
 static struct pagemap_entry *find(const struct pagemap *map, uint64_t file, uint64_t page)

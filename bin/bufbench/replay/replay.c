@@ -136,7 +136,9 @@ struct replay {
 	uint64_t writes;
 };
 
-/* Made behind the pool's back, because bp_truncate() would reserve the disk space. */
+/*
+ * Creates a sparse data file without the pool, because bp_truncate() would reserve the disk space.
+ */
 static int add_chunk(struct trial *trial, size_t index)
 {
 	char name[FORMAT_MAX];
@@ -216,7 +218,7 @@ static size_t count_policies(const struct replay *replay)
 	return replay->policy_count ? replay->policy_count : 1;
 }
 
-/* The policies of one size stand together, to be compared. */
+/* Trials of one size are adjacent, so that their policies are easy to compare. */
 static int open_trials(struct replay *replay)
 {
 	size_t policies = count_policies(replay);
@@ -314,7 +316,10 @@ static int add_row(const struct replay *replay, struct table *table, const struc
 	return 0;
 }
 
-/* A row for each other pool of its policy that made a prediction for its size, or else one. */
+/*
+ * Adds a row for each other pool of the same policy that predicted this trial's size, or one row if
+ * none did.
+ */
 static int add_rows(const struct replay *replay, struct table *table, size_t index)
 {
 	const struct trial *trial = &replay->trials[index];
@@ -362,7 +367,7 @@ static bool take_choice(struct replay *replay, int key, const char *text)
 		replay->policies[i] = text;
 		return true;
 	}
-	/* Otherwise 1,024M would pass for two sizes. */
+	/* A leading zero is refused, or 1,024M would pass for two sizes. */
 	if (text[0] == '0' && text[1] >= '0' && text[1] <= '9') {
 		cli_usage_error("invalid size '%s': a comma separates sizes, not thousands", text);
 		return false;

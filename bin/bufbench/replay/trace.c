@@ -1,3 +1,4 @@
+/* Parses a trace of page accesses, line by line. */
 #include "trace.h"
 
 #include <ctype.h>
@@ -89,7 +90,7 @@ static enum trace_result read_line(struct trace *trace, char line[LINE_BYTES])
 	trace->line++;
 	for (; c != EOF && c != '\n' && c != '\r' && c != '\0' && length < LINE_BYTES - 1;
 	     c = getc_unlocked(trace->stream)) {
-		/* Not inside a word, where it would cut a number short. */
+		/* A '#' inside a word starts no comment, since that would cut a number short. */
 		comment |= c == '#' && (length == 0 || !isalnum((unsigned char)line[length - 1]));
 		if (!comment)
 			line[length++] = (char)c;
@@ -149,7 +150,9 @@ static bool parse_operation(const char *field, bool *write)
 	return *write || strcasecmp(field, "r") == 0;
 }
 
-/* Names only: whatever has a digit, or starts like an access, is data or a mistake. */
+/*
+ * A header has names only: a line that has a digit, or starts like an access, is data or a mistake.
+ */
 static bool is_header(char *const fields[], size_t count)
 {
 	bool write;
@@ -190,7 +193,7 @@ enum trace_result trace_next(struct trace *trace, struct access *access)
 	enum trace_result result;
 
 	while ((result = read_line(trace, line)) == TRACE_ACCESS) {
-		/* On any line, since files get joined. */
+		/* A byte order mark may start any line, since traces get concatenated. */
 		size_t bom_length = strlen(BYTE_ORDER_MARK);
 		size_t skip = strncmp(line, BYTE_ORDER_MARK, bom_length) == 0 ? bom_length : 0;
 		size_t count = split(line + skip, fields);

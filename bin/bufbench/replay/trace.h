@@ -23,7 +23,7 @@ struct trace {
 enum trace_result {
 	TRACE_ACCESS,
 	TRACE_END,
-	TRACE_FAILED /* Reported, unless it was stop_signal. */
+	TRACE_FAILED /* The error was reported, unless the cause was stop_signal. */
 };
 
 /* "-" is standard input. Returns 0, or reports and returns 1. */
