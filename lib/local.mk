@@ -27,7 +27,7 @@ lib_libinternal_la_SOURCES = \
 	shm/pool/occupy.h \
 	lib/base/checksum.c lib/base/checksum.h lib/base/describe.c lib/base/describe.h \
 	lib/base/error.c lib/base/error.h lib/base/handle.c lib/base/handle.h lib/base/process.c \
-	lib/base/process.h lib/base/session.c lib/base/session.h \
+	lib/base/process.h lib/base/session.c lib/base/session.h lib/base/version.c \
 	lib/os/change_detect.c lib/os/change_detect.h lib/os/deferred_close.c \
 	lib/os/deferred_close.h lib/os/fd_cache.c lib/os/fd_cache.h lib/os/folder.c \
 	lib/os/folder.h lib/os/inode.c lib/os/inode.h lib/os/memory_limit.c lib/os/memory_limit.h \
@@ -46,12 +46,12 @@ lib_libinternal_la_SOURCES = \
 	lib/page/ring.h lib/page/scan.c lib/page/shortcut.c lib/page/shortcut.h \
 	lib/admin/attach.c lib/admin/attach.h lib/admin/cached.c lib/admin/cached.h \
 	lib/admin/check.c lib/admin/create.c lib/admin/evict_file.c lib/admin/list_buffers.c \
-	lib/admin/list_files.c lib/admin/list_files.h lib/admin/list_threads.c \
-	lib/admin/pagelist.c lib/admin/pagelist.h lib/admin/remove.c lib/admin/resize.c \
-	lib/admin/resize.h lib/admin/resize_progress.c lib/admin/resize_progress.h \
-	lib/admin/save.c lib/admin/settings.c lib/admin/shrink.c lib/admin/shrink.h \
-	lib/admin/stats.c lib/admin/tier_resize.c lib/admin/trace.c lib/admin/verify.c \
-	lib/admin/warm.c \
+	lib/admin/list_files.c lib/admin/list_pools.c lib/admin/list_threads.c \
+	lib/admin/listing.c lib/admin/listing.h lib/admin/pagelist.c lib/admin/pagelist.h \
+	lib/admin/remove.c lib/admin/resize.c lib/admin/resize.h lib/admin/resize_progress.c \
+	lib/admin/resize_progress.h lib/admin/save.c lib/admin/settings.c lib/admin/shrink.c \
+	lib/admin/shrink.h lib/admin/stats.c lib/admin/tier_resize.c lib/admin/trace.c \
+	lib/admin/verify.c lib/admin/warm.c \
 	lib/bgwriter/advice.c lib/bgwriter/advice.h lib/bgwriter/adviser.c lib/bgwriter/adviser.h \
 	lib/bgwriter/autosize.c lib/bgwriter/autosize.h lib/bgwriter/bgwriter.c \
 	lib/bgwriter/checkpoint.c lib/bgwriter/checkpoint.h lib/bgwriter/simulator.c \

@@ -1,5 +1,5 @@
 /* Listing buffers with their holders. A listing occupies no slot and takes no lock. */
-#include "lib/admin/list_files.h"
+#include "lib/admin/listing.h"
 #include "lib/base/handle.h"
 #include "shm/base/clock.h"
 #include "shm/lock/filetable.h"

@@ -1,32 +1,9 @@
 /* Listing a pool's files. A listing occupies no slot and takes no lock. */
-#include "lib/admin/list_files.h"
-
+#include "lib/admin/listing.h"
 #include "lib/base/handle.h"
 #include "shm/lock/filetable.h"
 
 #include <stdlib.h>
-
-/*
- * Returns the file's public id. The id does not change when the entry is retired, only when it is
- * reused, so trace events that are still queued get the right one.
- */
-static uint64_t file_id(const struct segment *seg, uint32_t file)
-{
-	return (PEEK(seg->files[file].generation) - 1) / 2 * seg->geometry.max_files + file;
-}
-
-const struct known_file *known_file(struct known_files *known, const struct segment *seg,
-				    uint32_t file)
-{
-	struct known_file *found = &known->files[file % KNOWN_FILES];
-	uint64_t id = file_id(seg, file);
-
-	if (found->id != id) {
-		found->id = id;
-		file_path(seg, file, found->path);
-	}
-	return found;
-}
 
 int bp_files(bp_pool *pool, int (*visit)(const struct bp_file_info *file, void *arg), void *arg)
 {

@@ -152,25 +152,25 @@ static int replace_file(bp_pool *pool, const struct target *target, const char *
 
 	(void)snprintf(temporary, sizeof(temporary), "%.*s", folder_length, target->path);
 
-	int fd = inode_open(pool, temporary, O_WRONLY | O_TMPFILE);
+	int fd = rights_open(pool, temporary, O_WRONLY | O_TMPFILE);
 	bool named = lacks_tmpfile(fd);
 
 	(void)snprintf(temporary + folder_length, 32, ".bufpool-%016" PRIx64, random_word());
 	if (named)
-		fd = inode_open(pool, temporary, O_WRONLY | O_CREAT | O_EXCL);
+		fd = rights_open(pool, temporary, O_WRONLY | O_CREAT | O_EXCL);
 	if (fd < 0)
 		return fd;
 	int err = write_durably(fd, target->mode, bytes, length);
 
 	if (err == 0 && !named) {
-		err = inode_link(pool, fd, temporary);
+		err = rights_link(pool, fd, temporary);
 		named = err == 0;
 	}
 	close(fd);
 	if (err == 0)
-		err = inode_rename(pool, temporary, target->path);
+		err = rights_rename(pool, temporary, target->path);
 	if (err < 0 && named)
-		(void)inode_unlink(pool, temporary);
+		(void)rights_unlink(pool, temporary);
 	if (err == 0)
 		err = folder_sync(pool, target->path);
 	return err > 0 ? -err : err;

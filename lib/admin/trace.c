@@ -1,5 +1,5 @@
 /* The tracer's side of a trace. The liveness lock LIVENESS_TRACER allows one tracer at a time. */
-#include "lib/admin/list_files.h"
+#include "lib/admin/listing.h"
 #include "lib/base/handle.h"
 #include "lib/base/process.h"
 #include "shm/base/clock.h"

@@ -272,7 +272,7 @@ static int plan_from_list(struct plan *plan)
 
 	if (found < 0)
 		return found;
-	int fd = inode_reopen(plan->pool, found, O_RDONLY);
+	int fd = rights_reopen(plan->pool, found, O_RDONLY);
 
 	close(found);
 	if (fd < 0)

@@ -74,8 +74,3 @@ const char *bp_errmsg(void)
 		return message;
 	return failed ? "failed, and had no memory to say why" : "no error";
 }
-
-const char *bp_version(void)
-{
-	return PACKAGE_VERSION;
-}

@@ -5,7 +5,7 @@
 #include "bufpool-admin.h"
 #include "shm/base/segment.h"
 
-#define IDLE_FDS 32
+#define BORROWED_FDS 32
 #define RUN_PAGES 32 /* The most pages that one system call reads or writes. */
 
 struct cached_fd;
@@ -23,9 +23,9 @@ struct bp_pool {
 
 	/* Guarded by process_lock(). */
 	bp_file *handles;
-	struct cached_fd **fds;		  /* A list of fds for each file entry. */
-	struct cached_fd *idle[IDLE_FDS]; /* The fds that were opened without a handle. */
-	uint32_t idle_hand;
+	struct cached_fd **fds;			  /* A list of fds for each file entry. */
+	struct cached_fd *borrowed[BORROWED_FDS]; /* The fds that were opened without a handle. */
+	uint32_t borrowed_hand;
 };
 
 /* The part of a scan that bp_close() updates. Guarded by process_lock(). */

@@ -42,7 +42,7 @@ static void session_end(struct session *session)
 		link = &(*link)->next;
 	*link = session->next;
 	slot_release(&session->thread);
-	free(session->bounce);
+	free(session->checksum_copies);
 	free(session->tier_scratch);
 	PUBLISH(session->pool, NULL);
 }
@@ -84,7 +84,7 @@ static void after_fork_in_child(void)
 		struct session *session = all_sessions;
 
 		all_sessions = session->next;
-		free(session->bounce);
+		free(session->checksum_copies);
 		free(session->tier_scratch);
 		free(session);
 	}
@@ -156,7 +156,7 @@ static int session_start(bp_pool *pool, struct session **result)
 	}
 	session->pool = pool;
 	session->tickets = random_word();
-	session->share_below = UINT64_MAX;
+	session->publish_below = UINT64_MAX;
 	process_lock();
 	session->next = all_sessions;
 	all_sessions = session;

@@ -41,15 +41,15 @@ struct session {
 	/* The latest ticket. It starts at random, so no other session's page passes for ours. */
 	uint64_t tickets;
 	/* A hit whose ticket is at most this goes into the shared hit stats; see hit_stats.h. */
-	uint64_t share_below;
-	uint32_t hits_shared;
+	uint64_t publish_below;
+	uint32_t hits_published;
 	struct thread thread;
 	struct held held[SLOT_HOLDS];
 	struct ring *ring; /* The ring that supplies buffers during a scan's call. */
 	/* How many of the coming gets will find pages that this call has just read in. */
 	uint32_t read_ahead;
-	uint32_t log_depth; /* The number of nested log syncs under way. */
-	char *bounce;	    /* Space for copies of a run of pages with their checksums. */
+	uint32_t log_depth;    /* The number of nested log syncs under way. */
+	char *checksum_copies; /* Space for copies of a run of pages with their checksums. */
 
 	struct tier_scratch *tier_scratch; /* Space for compressing and decompressing a page. */
 	/* The count of pages offered to the tier from files that do not compress. */

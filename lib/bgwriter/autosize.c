@@ -33,7 +33,7 @@ static uint64_t size_called_for(const struct segment *seg, uint64_t min, uint64_
 	return curve.buffers[choice] > min ? curve.buffers[choice] : min;
 }
 
-int adviser_autosize(struct adviser *adviser, struct session *session)
+int autosize_step(struct adviser *adviser, struct session *session)
 {
 	struct segment *seg = session->thread.seg;
 	uint64_t present = buffer_count(seg);

@@ -9,6 +9,6 @@
  * Resizes the pool, between autosize_min and autosize_max, once the advice has pointed the same way
  * for autosize_delay. It does nothing while autosize_max is unset.
  */
-int adviser_autosize(struct adviser *adviser, struct session *session);
+int autosize_step(struct adviser *adviser, struct session *session);
 
 #endif

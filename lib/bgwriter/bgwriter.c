@@ -318,7 +318,7 @@ int bp_writer_step(bp_writer *bgwriter)
 	result = clean_ahead(bgwriter, session, recent);
 	result = add_result(result, clean_aged(bgwriter, session));
 	bgwriter->advising = adviser_round(&bgwriter->adviser, &pool->seg);
-	result = add_result(result, adviser_autosize(&bgwriter->adviser, session));
+	result = add_result(result, autosize_step(&bgwriter->adviser, session));
 	wait_begin(&session->thread, timeout_ns < 0 ? 25 * (int64_t)TIMEOUT_NS : timeout_ns, false);
 	return add_result(result, checkpoint_step(session, &bgwriter->checkpoint));
 }

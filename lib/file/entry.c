@@ -36,7 +36,7 @@ static int empty_entry(struct session *session, uint32_t file)
 			result = flush_file(session, file, COUNT_buffers_sync);
 	}
 	if (result >= 0)
-		result = sync_stored(session, file, true);
+		result = fsync_file(session, file, true);
 	if (result == 0)
 		result = drop_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
 	if (result >= 0)
@@ -60,7 +60,7 @@ static int try_retire(struct session *session, uint32_t file)
 	return err < 0 ? err : !open;
 }
 
-int entry_make_room(struct session *session, uint32_t keep)
+int entry_find_free(struct session *session, uint32_t keep)
 {
 	struct segment *seg = session->thread.seg;
 	uint32_t files = seg->geometry.max_files;
@@ -151,7 +151,7 @@ int entry_for(struct session *session, int fd, const struct inode_state *state, 
 			return err;
 	}
 
-	int file = entry_make_room(session, keep);
+	int file = entry_find_free(session, keep);
 
 	if (file < 0)
 		return file;

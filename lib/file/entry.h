@@ -6,7 +6,7 @@
 #include "lib/os/inode.h"
 
 /* Returns a free entry, or -ENFILE. It may retire the entry of a closed file other than `keep`. */
-int entry_make_room(struct session *session, uint32_t keep);
+int entry_find_free(struct session *session, uint32_t keep);
 /*
  * Returns the entry of the file that `fd` leads to, and makes one if there is none. A new entry has
  * no recorded times and no pages. Entry `keep` is not retired for it.

@@ -107,7 +107,7 @@ static int prepare_name_loss(struct session *session, const struct operand *oper
 	err = size_settle(session, operand->file);
 	if (err == 0)
 		err = flush_file(session, operand->file, COUNT_buffers_sync);
-	return err < 0 ? err : sync_stored(session, operand->file, true);
+	return err < 0 ? err : fsync_file(session, operand->file, true);
 }
 
 static void record_intent(struct segment *seg, const struct operand *operand, uint32_t more)
@@ -141,7 +141,7 @@ static int unlink_locked(struct session *session, const char *path, struct opera
 	if (err < 0)
 		return err;
 	record_intent(session->thread.seg, target, last_link_intent(target));
-	err = inode_unlink(PEEK(session->pool), path);
+	err = rights_unlink(PEEK(session->pool), path);
 
 	int finish_err = finish_name_change(session, target, err == 0);
 
@@ -199,7 +199,7 @@ static int rename_locked(struct session *session, const char *from, const char *
 
 	record_intent(&pool->seg, &source, INTENT_MOVING);
 	record_intent(&pool->seg, target, last_link_intent(target));
-	err = inode_rename(pool, from, to);
+	err = rights_rename(pool, from, to);
 	if (err == 0)
 		record_rename_time(pool, &source, to);
 

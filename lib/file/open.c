@@ -60,15 +60,15 @@ static int find_or_create(struct session *session, const char *path, unsigned fl
 	if (fd != -ENOENT || !(flags & BP_CREATE))
 		return fd < 0 ? fail_errno(fd, "cannot open %s", path) : fd;
 
-	int err = entry_make_room(session, 0);
+	int err = entry_find_free(session, 0);
 
 	if (err < 0)
 		return err;
-	fd = inode_open(pool, path, O_RDONLY | O_CREAT | O_EXCL);
+	fd = rights_open(pool, path, O_RDONLY | O_CREAT | O_EXCL);
 	*created = fd >= 0;
 	/* The path is a dangling symbolic link, or an outsider created the file first. */
 	if (fd == -EEXIST && !(flags & BP_EXCL))
-		fd = inode_open(pool, path, O_RDONLY | O_CREAT | O_NONBLOCK);
+		fd = rights_open(pool, path, O_RDONLY | O_CREAT | O_NONBLOCK);
 	err = fd < 0 ? fd : inode_identify(fd, state);
 	if (err < 0 && fd >= 0)
 		close(fd);
@@ -129,7 +129,7 @@ static int open_locked(struct session *session, const char *path, bp_file *file,
 		close(fd);
 	if (err < 0 && *created &&
 	    (!file->id || liveness_test(&file->pool->seg, file_liveness_byte(file->id)) == 0) &&
-	    inode_unlink(file->pool, path) == 0 && file->id)
+	    rights_unlink(file->pool, path) == 0 && file->id)
 		atomic_store(&file->entry->name, NAME_DELETED);
 	return err;
 }

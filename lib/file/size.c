@@ -66,7 +66,7 @@ int size_grow(struct session *session, bp_file *file, uint64_t from, uint64_t to
 	int result = size_begin_growth(&session->thread, file) ? 0 : SIZE_RETRY;
 
 	if (result == 0 && file_size(file->entry) < to)
-		result = io_reserve(session, file, from, to);
+		result = reserve_space(session, file, from, to);
 	if (result == 0 && !raise_size(file->entry, to))
 		result = SIZE_RETRY;
 	size_end_growth(&session->thread);

@@ -53,7 +53,7 @@ static int write_back(struct session *session, uint32_t file, enum counter why)
 }
 
 /*
- * Checks that no outsider has removed or cut the file. sync_stored() misses that if there was
+ * Checks that no outsider has removed or cut the file. fsync_file() misses that if there was
  * nothing to fsync, or if another process ran the fsync and could not tell.
  */
 static int check_still_there(bp_file *file)
@@ -71,7 +71,7 @@ static int sync_once(struct session *session, bp_file *file)
 	int err = write_back(session, file->id, COUNT_buffers_sync);
 
 	if (err >= 0)
-		err = sync_stored(session, file->id, true);
+		err = fsync_file(session, file->id, true);
 	if (err == 0)
 		atomic_raise(&file->entry->syncs_done, sync_number);
 	return err;
@@ -135,7 +135,7 @@ int sync_all_stored(struct session *session)
 	int last_err = 0;
 
 	for (uint32_t file = 1; file <= file_top(session->thread.seg); file++) {
-		int err = sync_stored(session, file, false);
+		int err = fsync_file(session, file, false);
 
 		if (err < 0)
 			last_err = err;

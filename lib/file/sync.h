@@ -10,7 +10,7 @@
  */
 int sync_prepare(struct session *session, uint32_t file);
 /*
- * Calls sync_stored() for every file, and frees deleted files' buffers and needless fds. One file's
+ * Calls fsync_file() for every file, and frees deleted files' buffers and needless fds. One file's
  * error does not stop the others; the last is returned.
  */
 int sync_all_stored(struct session *session);

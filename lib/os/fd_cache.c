@@ -26,7 +26,7 @@ static void destroy(struct cached_fd *cached_fd)
 	int fd = cached_fd->fd;
 
 	liveness_drop(cached_fd->pool_lock);
-	if (!cached_fd->spare_locks) {
+	if (!cached_fd->defer_close) {
 		fd_close_own(fd, cached_fd->cookie);
 	} else if (fd_has_cookie(fd, cached_fd->cookie)) {
 		bool shared = cached_fd->forks != process_forks();
@@ -49,9 +49,9 @@ static void destroy(struct cached_fd *cached_fd)
 
 static void remove_from_idle(bp_pool *pool, const struct cached_fd *cached_fd)
 {
-	for (uint32_t i = 0; i < IDLE_FDS; i++)
-		if (pool->idle[i] == cached_fd)
-			pool->idle[i] = NULL;
+	for (uint32_t i = 0; i < BORROWED_FDS; i++)
+		if (pool->borrowed[i] == cached_fd)
+			pool->borrowed[i] = NULL;
 }
 
 /*
@@ -104,9 +104,9 @@ int fd_cache_check_pool_lock(bp_pool *pool, uint32_t file, int fd)
 /* Retires an idle fd, unless its file has a handle here. The caller holds process_lock(). */
 static void close_idle_at(bp_pool *pool, uint32_t index)
 {
-	struct cached_fd *cached_fd = pool->idle[index];
+	struct cached_fd *cached_fd = pool->borrowed[index];
 
-	pool->idle[index] = NULL;
+	pool->borrowed[index] = NULL;
 	if (cached_fd && !has_handles(pool, cached_fd->file))
 		retire(pool, cached_fd);
 }
@@ -114,9 +114,9 @@ static void close_idle_at(bp_pool *pool, uint32_t index)
 static void close_idle(bp_pool *pool, bool all)
 {
 	process_lock();
-	for (uint32_t i = 0; i < IDLE_FDS; i++) {
+	for (uint32_t i = 0; i < BORROWED_FDS; i++) {
 		const struct file_entry *entry =
-			pool->idle[i] ? &pool->seg.files[pool->idle[i]->file] : NULL;
+			pool->borrowed[i] ? &pool->seg.files[pool->borrowed[i]->file] : NULL;
 
 		if (entry && (all || PEEK(entry->name) == NAME_DELETED ||
 			      (!PEEK(entry->dirty_count) && !file_needs_sync(entry))))
@@ -180,7 +180,7 @@ static int find_by_path(bp_pool *pool, const struct cached_fd *cached_fd)
 static int open_once(bp_pool *pool, const struct cached_fd *cached_fd, int path_fd)
 {
 	int found = path_fd >= 0 ? path_fd : find_by_path(pool, cached_fd);
-	int fd = found < 0 ? found : inode_reopen(pool, found, cached_fd->access);
+	int fd = found < 0 ? found : rights_reopen(pool, found, cached_fd->access);
 
 	if (found >= 0 && found != path_fd)
 		close(found);
@@ -266,7 +266,7 @@ static int find_or_open(bp_pool *pool, uint32_t file, int path_fd, int access,
 		.file = file,
 		.access = access,
 		.users = 1,
-		.spare_locks = atomic_load(&pool->seg.files[file].flags) & BP_WRITE_THROUGH,
+		.defer_close = atomic_load(&pool->seg.files[file].flags) & BP_WRITE_THROUGH,
 		.pool = pool,
 	};
 	cached_fd->generation = file_identity(&pool->seg.files[file], &cached_fd->identity);
@@ -281,10 +281,10 @@ static int find_or_open(bp_pool *pool, uint32_t file, int path_fd, int access,
 	cached_fd->next = pool->fds[file];
 	pool->fds[file] = cached_fd;
 	if (path_fd < 0) {
-		uint32_t index = pool->idle_hand++ % IDLE_FDS;
+		uint32_t index = pool->borrowed_hand++ % BORROWED_FDS;
 
 		close_idle_at(pool, index);
-		pool->idle[index] = cached_fd;
+		pool->borrowed[index] = cached_fd;
 	}
 	process_unlock();
 	*result = cached_fd;
@@ -341,7 +341,7 @@ static int take_pool_lock(bp_pool *pool, struct cached_fd *cached_fd)
 	return err > 0 || err == -EAGAIN ? -EBUSY : err;
 }
 
-int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool spare_locks,
+int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool defer_close,
 		    struct cached_fd **result)
 {
 	struct cached_fd *cached_fd;
@@ -355,7 +355,7 @@ int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool 
 		process_lock();
 		retired = cached_fd->retired;
 		cached_fd->handles += !retired;
-		cached_fd->spare_locks |= spare_locks;
+		cached_fd->defer_close |= defer_close;
 		process_unlock();
 		if (retired)
 			fd_cache_put(cached_fd);

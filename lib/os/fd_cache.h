@@ -20,7 +20,7 @@ struct cached_fd {
 	_Atomic uint32_t handles; /* This and the later fields change under process_lock(). */
 	uint32_t users;
 	bool retired;
-	bool spare_locks; /* The file is write-through, so this fd's close is deferred. */
+	bool defer_close; /* The file is write-through, so this fd's close is deferred. */
 	uint64_t forks;	  /* process_forks() when it was opened. */
 	bp_pool *pool;
 	void *pool_lock; /* The pool lock, which keeps other pools from the file. */
@@ -43,7 +43,7 @@ int fd_cache_number(bp_pool *pool, struct cached_fd *cached_fd);
  * Gets an fd for a handle and, unless `access` has O_DIRECT, takes the pool lock. `path_fd` leads
  * to the file, or is -1 to use the entry's path. Returns -EBUSY if another pool has the file open.
  */
-int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool spare_locks,
+int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool defer_close,
 		    struct cached_fd **result);
 /* Gives back a handle's fd. The attachment's last handle of a file retires all its fds. */
 void fd_cache_detach(bp_pool *pool, struct cached_fd *cached_fd);

@@ -31,7 +31,7 @@ static int open_parent(bp_pool *pool, const char *path, int flags, bool or_ances
 	if (snprintf(folder, sizeof(folder), "%s", path) >= (int)sizeof(folder))
 		return -ENAMETOOLONG;
 	while (strip_last_part(folder)) {
-		fd = inode_open(pool, folder, flags | O_DIRECTORY);
+		fd = rights_open(pool, folder, flags | O_DIRECTORY);
 		if (!or_ancestor || (fd != -ENOENT && fd != -ENOTDIR && fd != -EACCES))
 			break;
 	}

@@ -128,7 +128,7 @@ int inode_identify(int fd, struct inode_state *state)
 
 int inode_look(bp_pool *pool, const char *path, int flags, struct inode_state *state)
 {
-	int fd = inode_open(pool, path, O_PATH | flags);
+	int fd = rights_open(pool, path, O_PATH | flags);
 	int err = fd < 0 ? fd : inode_identify(fd, state);
 
 	if (err < 0 && fd >= 0)

@@ -63,7 +63,7 @@ static int rights_lend(const bp_pool *pool, struct rights *own)
 		       : -EPERM;
 }
 
-int inode_open(bp_pool *pool, const char *path, int flags)
+int rights_open(bp_pool *pool, const char *path, int flags)
 {
 	struct rights own;
 	int result = rights_lend(pool, &own);
@@ -74,7 +74,7 @@ int inode_open(bp_pool *pool, const char *path, int flags)
 	return result;
 }
 
-int inode_reopen(bp_pool *pool, int fd, int flags)
+int rights_reopen(bp_pool *pool, int fd, int flags)
 {
 	struct rights own;
 	int result = rights_lend(pool, &own);
@@ -93,7 +93,7 @@ int fd_link(int fd, const char *path)
 	return errno_or(linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW));
 }
 
-int inode_link(bp_pool *pool, int fd, const char *path)
+int rights_link(bp_pool *pool, int fd, const char *path)
 {
 	struct rights own;
 	int result = rights_lend(pool, &own);
@@ -104,7 +104,7 @@ int inode_link(bp_pool *pool, int fd, const char *path)
 	return result;
 }
 
-int inode_unlink(bp_pool *pool, const char *path)
+int rights_unlink(bp_pool *pool, const char *path)
 {
 	struct rights own;
 	int result = rights_lend(pool, &own);
@@ -115,7 +115,7 @@ int inode_unlink(bp_pool *pool, const char *path)
 	return result;
 }
 
-int inode_rename(bp_pool *pool, const char *from, const char *to)
+int rights_rename(bp_pool *pool, const char *from, const char *to)
 {
 	struct rights own;
 	int result = rights_lend(pool, &own);

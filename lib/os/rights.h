@@ -5,11 +5,11 @@
 #include "lib/base/handle.h"
 
 /* These return an fd, 0, or a negative errno, and leave the message to the caller. */
-int inode_open(bp_pool *pool, const char *path, int flags);
-int inode_reopen(bp_pool *pool, int fd, int flags);
-int inode_link(bp_pool *pool, int fd, const char *path);
-int inode_unlink(bp_pool *pool, const char *path);
-int inode_rename(bp_pool *pool, const char *from, const char *to);
+int rights_open(bp_pool *pool, const char *path, int flags);
+int rights_reopen(bp_pool *pool, int fd, int flags);
+int rights_link(bp_pool *pool, int fd, const char *path);
+int rights_unlink(bp_pool *pool, const char *path);
+int rights_rename(bp_pool *pool, const char *from, const char *to);
 
 /* Names a file that was made with O_TMPFILE, with the caller's own rights. */
 int fd_link(int fd, const char *path);

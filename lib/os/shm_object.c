@@ -4,11 +4,9 @@
  */
 #include "lib/os/shm_object.h"
 
-#include "bufpool-admin.h"
 #include "lib/base/error.h"
 #include "shm/base/segment.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -117,35 +115,4 @@ int object_open(const struct object *object, struct stat *st, struct preamble *p
 	if (err < 0 && fd >= 0)
 		close(fd);
 	return err < 0 ? err : fd;
-}
-
-static int is_pool(const struct dirent *item)
-{
-	size_t lead = strlen(OBJECT_PREFIX);
-
-	return strncmp(item->d_name, OBJECT_PREFIX, lead) == 0 &&
-	       object_name_is_valid(item->d_name + lead);
-}
-
-int bp_list(int (*visit)(const char *name, void *arg), void *arg)
-{
-	struct dirent **items;
-	int result = 0;
-
-	if (!visit)
-		return fail_null();
-	int total = scandir(OBJECT_DIRECTORY, &items, is_pool, versionsort);
-
-	if (total < 0) {
-		int err = last_error();
-
-		return fail_errno(err, "cannot list " OBJECT_DIRECTORY);
-	}
-	for (int i = 0; i < total; i++) {
-		if (result == 0)
-			result = visit(items[i]->d_name + strlen(OBJECT_PREFIX), arg);
-		free(items[i]);
-	}
-	free(items);
-	return result;
 }

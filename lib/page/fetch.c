@@ -70,7 +70,7 @@ static void record_get(struct session *session, uint32_t id, enum fetch how, boo
 	if (session->read_ahead)
 		session->read_ahead--;
 	/* A scan that follows another leaves the pages in that one's ring. */
-	else if (!session->ring || !policy_is_unused(policy, id))
+	else if (!session->ring || !policy_is_ring_only(policy, id))
 		policy_touch(policy, &thread->seg->buffers[id]);
 }
 
@@ -344,7 +344,7 @@ static int tag_next(struct thread *thread, bp_file *file, uint32_t id, uint64_t 
 	}
 }
 
-int fetch_next(struct session *session, bp_file *file, uint32_t hold)
+int fetch_append(struct session *session, bp_file *file, uint32_t hold)
 {
 	struct thread *thread = &session->thread;
 

@@ -23,7 +23,7 @@ int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_
  * Returns an empty buffer, write-locked, for the first page past the end that no other thread is
  * adding. It has called size_begin_growth(), and the caller must end that growth.
  */
-int fetch_next(struct session *session, bp_file *file, uint32_t hold);
+int fetch_append(struct session *session, bp_file *file, uint32_t hold);
 
 /* How many pages the library may hold at once for one call. */
 uint32_t fetch_batch_limit(const struct thread *thread);

@@ -17,18 +17,18 @@ void hit_stats_trace(struct session *session, uint64_t tag, bool write)
 		trace_report(&session->thread, tag, write);
 }
 
-void hit_stats_share(struct session *session, uint32_t id, bool write)
+void hit_stats_publish(struct session *session, uint32_t id, bool write)
 {
 	struct segment *seg = session->thread.seg;
 	uint64_t tag = PEEK(seg->buffers[id].tag);
 
-	if (session->tickets <= session->share_below) {
-		int shift = __builtin_clzll(session->share_below);
+	if (session->tickets <= session->publish_below) {
+		int shift = __builtin_clzll(session->publish_below);
 
 		atomic_fetch_add(&seg->files[tag_file(tag)].hits, UINT64_C(1) << shift);
 		heat_add(&seg->links[id], coarse_ms(), UINT64_C(1) << shift);
-		if (shift < RAREST_SHIFT && ++session->hits_shared % HITS_PER_RATE == 0)
-			session->share_below /= 2;
+		if (shift < RAREST_SHIFT && ++session->hits_published % HITS_PER_RATE == 0)
+			session->publish_below /= 2;
 	}
 	hit_stats_trace(session, tag, write);
 }

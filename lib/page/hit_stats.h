@@ -22,18 +22,18 @@ static inline uint64_t ticket_next(struct session *session)
 static inline bool hit_stats_are_due(const struct session *session, const struct header *header,
 				     uint64_t ticket)
 {
-	return ticket <= (session->share_below | PEEK(header->policy.tracing));
+	return ticket <= (session->publish_below | PEEK(header->policy.tracing));
 }
 
 /* Adds a hit to the shared counts if the session's latest ticket is picked, and to any trace. */
-void hit_stats_share(struct session *session, uint32_t id, bool write);
+void hit_stats_publish(struct session *session, uint32_t id, bool write);
 
 /* Counts a hit on a buffer that the caller holds. */
 static inline void hit_stats_hit(struct session *session, uint32_t id, bool write)
 {
 	count(&session->thread, COUNT_hits, 1);
 	if (hit_stats_are_due(session, session->thread.seg->header, ticket_next(session)))
-		hit_stats_share(session, id, write);
+		hit_stats_publish(session, id, write);
 }
 
 void hit_stats_miss(struct session *session, uint64_t tag, bool write);

@@ -50,7 +50,7 @@ static void hand_out(struct session *session, uint32_t hold, uint32_t id, uint64
 {
 	page->data = buffer_data(session->thread.seg, id);
 	page->number = number;
-	page_sign(page, session, hold);
+	page_set_ticket(page, session, hold);
 }
 
 /* Starts a get. Returns a new hold, with an undo area if the mode needs one, or an error. */
@@ -148,7 +148,7 @@ int bp_append(bp_file *file, bp_page *page)
 
 		if (hold < 0)
 			return hold;
-		int id = fetch_next(session, file, hold);
+		int id = fetch_append(session, file, hold);
 		int result = id < 0 ? id : prepare(session, hold, id, BP_OVERWRITE);
 		uint64_t number = id < 0 ? 0 : tag_page(PEEK(seg->buffers[id].tag));
 		uint64_t start = number << seg->page_shift;

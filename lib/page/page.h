@@ -22,7 +22,7 @@ int page_edit(bp_page *page, size_t offset, size_t length);
 int page_put(bp_page *page, bool keep);
 
 /* Ties the caller's bp_page to the hold with a new ticket, and returns the ticket. */
-static inline uint64_t page_sign(bp_page *page, struct session *session, size_t hold)
+static inline uint64_t page_set_ticket(bp_page *page, struct session *session, size_t hold)
 {
 	page->reserved[PAGE_HOLD] = hold;
 	return page->reserved[PAGE_TICKET] = session->held[hold].ticket = ticket_next(session);

@@ -14,37 +14,37 @@
 #define LOG_SYNCS_TO_GROW 2
 #define ADJACENT_VALUE_FACTOR 1.5F
 
-int ring_init(struct ring *ring, uint32_t size, uint32_t room)
+int ring_init(struct ring *ring, uint32_t size, uint32_t capacity)
 {
-	*ring = (struct ring){.size = size, .room = room};
-	ring->pages = size ? malloc(room * sizeof(*ring->pages)) : NULL;
+	*ring = (struct ring){.size = size, .capacity = capacity};
+	ring->pages = size ? malloc(capacity * sizeof(*ring->pages)) : NULL;
 	return size && !ring->pages ? -ENOMEM : 0;
 }
 
 static struct dirty_page *ring_at(const struct ring *ring, uint32_t index)
 {
 	index += ring->head;
-	return &ring->pages[index < ring->room ? index : index - ring->room];
+	return &ring->pages[index < ring->capacity ? index : index - ring->capacity];
 }
 
 /* Whether the buffer still has the page that the scan put there, and nobody else has used it. */
 static bool still_ours(const struct segment *seg, const struct dirty_page *page)
 {
 	return PEEK(seg->buffers[page->buffer].tag) == page->tag &&
-	       policy_is_unused(&seg->policy, page->buffer);
+	       policy_is_ring_only(&seg->policy, page->buffer);
 }
 
 bool ring_grow(struct thread *thread, struct ring *ring, uint32_t by)
 {
-	if (ring->size == ring->room)
+	if (ring->size == ring->capacity)
 		return false;
-	ring->size += by < ring->room - ring->size ? by : ring->room - ring->size;
+	ring->size += by < ring->capacity - ring->size ? by : ring->capacity - ring->size;
 	ring->log_syncs = 0;
 	count(thread, COUNT_ring_growths, 1);
 	return true;
 }
 
-uint64_t ring_due(const struct ring *ring, uint32_t within)
+uint64_t ring_next_victim(const struct ring *ring, uint32_t within)
 {
 	return ring->count && ring->count + within > ring->size ? ring_at(ring, 0)->tag : 0;
 }
@@ -83,7 +83,7 @@ static struct dirty_page ring_pop(struct ring *ring)
 {
 	struct dirty_page page = *ring_at(ring, 0);
 
-	ring->head = ring->head + 1 < ring->room ? ring->head + 1 : 0;
+	ring->head = ring->head + 1 < ring->capacity ? ring->head + 1 : 0;
 	ring->count--;
 	return page;
 }
@@ -132,7 +132,7 @@ void ring_add(struct session *session, uint32_t id, uint64_t tag)
 {
 	struct ring *ring = session->ring;
 
-	assert(ring->count < ring->room);
+	assert(ring->count < ring->capacity);
 	*ring_at(ring, ring->count++) = (struct dirty_page){.tag = tag, .buffer = id};
 	policy_set_ring(&session->thread.seg->policy, id, false);
 }

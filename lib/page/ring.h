@@ -11,8 +11,8 @@
 #include "shm/table/dirty.h"
 
 struct ring {
-	struct dirty_page *pages; /* Oldest first, from `head`, wrapping at `room`. */
-	uint32_t room;		  /* The capacity: the most that `size` may grow to. */
+	struct dirty_page *pages; /* Oldest first, from `head`, wrapping at `capacity`. */
+	uint32_t capacity;	  /* The capacity: the most that `size` may grow to. */
 	uint32_t size;		  /* The ring recycles once it has this many buffers. */
 	uint32_t head;
 	uint32_t count;
@@ -20,11 +20,11 @@ struct ring {
 };
 
 /* A size of 0 means no ring. The caller frees ring->pages. Returns 0 or -ENOMEM. */
-int ring_init(struct ring *ring, uint32_t size, uint32_t room);
+int ring_init(struct ring *ring, uint32_t size, uint32_t capacity);
 /* Grows the ring by up to `by` buffers. Returns false if it is at its capacity already. */
 bool ring_grow(struct thread *thread, struct ring *ring, uint32_t by);
 /* Returns the tag that the ring recycles next, or 0 if `within` more pages would still fit. */
-uint64_t ring_due(const struct ring *ring, uint32_t within);
+uint64_t ring_next_victim(const struct ring *ring, uint32_t within);
 /* Tells the policy that the pages left are of no more use. */
 void ring_abandon(struct segment *seg, const struct ring *ring);
 

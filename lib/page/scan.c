@@ -194,7 +194,7 @@ static bool is_followed(const bp_scan *scan, uint64_t tag)
  */
 static void keep_pages_for_followers(struct session *session, bp_scan *scan)
 {
-	uint64_t due = ring_due(&scan->ring, scan->batch);
+	uint64_t due = ring_next_victim(&scan->ring, scan->batch);
 	uint64_t own = tag_make(scan->link.file->id, scan->next);
 	uint64_t last = least(due + scan->batch - 1, due < own ? own - 1 : UINT64_MAX);
 	uint64_t call_ends_ns =

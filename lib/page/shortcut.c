@@ -80,7 +80,7 @@ NOINLINE int record_use(struct session *session, struct buffer *buffer, bool wri
 	struct segment *seg = session->thread.seg;
 
 	if (hit_stats_are_due(session, seg->header, session->tickets))
-		hit_stats_share(session, (uint32_t)(buffer - seg->buffers), write);
+		hit_stats_publish(session, (uint32_t)(buffer - seg->buffers), write);
 	policy_touch(&seg->policy, buffer);
 	sample_use(seg, buffer);
 	return 0;
@@ -115,7 +115,7 @@ INLINE uint64_t hand_out(struct session *session, size_t hold, bp_file *file, ui
 	POKE(held->file, file);
 	held->mode = (uint8_t)mode;
 	page->data = file->pages + id * file->page_size;
-	return page_sign(page, session, hold);
+	return page_set_ticket(page, session, hold);
 }
 
 INLINE bool try_read(struct thread *thread, size_t hold, const bp_file *file, uint64_t id,
@@ -181,7 +181,7 @@ INLINE int get_to_edit(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 
 	struct buffer *buffer = &file->buffers[id];
 
-	if (!page_lock_unread(thread, hold, buffer, id))
+	if (!page_lock_uncontended(thread, hold, buffer, id))
 		return page_get(file, number, mode, page);
 	if (unlikely(atomic_load(&buffer->tag) != tag) || !has_page(file, number))
 		return withdraw_and_get(file, number, mode, page);
@@ -374,7 +374,7 @@ INLINE int end_edit(struct session *session, uint32_t hold, bp_page *page)
 	undo_free(thread, held->area);
 	held->changing = false;
 	release_hold(session, held, hold, page);
-	return page_unlock_unread(thread, hold, buffer) ? 0 : unlock_slowly(thread, hold);
+	return page_unlock_uncontended(thread, hold, buffer) ? 0 : unlock_slowly(thread, hold);
 }
 
 NOINLINE int wake_writer(_Atomic uint32_t *hold)

@@ -151,9 +151,9 @@ static int database_shm_lock(sqlite3_file *file, int first, int count, int flags
 
 	int rc = PLAIN(file, xShmLock, first, count, flags);
 
-	if (first <= WAL_GATE && WAL_GATE < first + count &&
+	if (first <= WAL_CHECKPOINT_LOCK && WAL_CHECKPOINT_LOCK < first + count &&
 	    (rc == SQLITE_OK || flags & SQLITE_SHM_UNLOCK))
-		db->gate = flags & SQLITE_SHM_UNLOCK ? 0 : flags & ~SQLITE_SHM_LOCK;
+		db->checkpoint_lock = flags & SQLITE_SHM_UNLOCK ? 0 : flags & ~SQLITE_SHM_LOCK;
 	return rc;
 }
 
@@ -170,7 +170,7 @@ static int database_shm_unmap(sqlite3_file *file, int delete)
 
 	view_end(db);
 	db->wal_index = NULL;
-	db->gate = 0;
+	db->checkpoint_lock = 0;
 	db->refreshed_at.salt = 0;
 	return PLAIN(file, xShmUnmap, delete);
 }

@@ -36,8 +36,9 @@ struct database {
 	bp_file *pooled;
 
 	enum view view;
-	int lock; /* The SQLITE_LOCK_ level that is held. */
-	int gate; /* How WAL_GATE is held: SQLITE_SHM_SHARED, SQLITE_SHM_EXCLUSIVE or 0. */
+	int lock;	     /* The SQLITE_LOCK_ level that is held. */
+	int checkpoint_lock; /* How WAL_CHECKPOINT_LOCK is held: SQLITE_SHM_SHARED,
+				SQLITE_SHM_EXCLUSIVE or 0. */
 	bool immutable;
 	bool chunked; /* The unix VFS grows the file by itself. */
 	bool wrote;   /* It has written through the pool, and has yet to vouch for that. */
@@ -61,6 +62,7 @@ void view_adopt_length(struct database *db);
 /* Vouches for any writes and resets the view. Call it whenever a lock changes, before a release. */
 void view_end(struct database *db);
 
-#define WAL_GATE 3 /* The WAL's read lock 0, which a checkpoint holds alone while it writes. */
+#define WAL_CHECKPOINT_LOCK                                                                        \
+	3 /* The WAL's read lock 0, which a checkpoint holds alone while it writes. */
 
 #endif

@@ -2,8 +2,8 @@
  * Deciding whether a database is used through the pool or directly.
  *
  * bp_refresh() notices outsiders' writes, but only under a lock that keeps them all out: SHARED
- * with a rollback journal, WAL_GATE with a WAL. Where neither can be had, the file is read
- * directly.
+ * with a rollback journal, WAL_CHECKPOINT_LOCK with a WAL. Where neither can be had, the file is
+ * read directly.
  */
 #include "vfs.h"
 
@@ -65,15 +65,16 @@ static bool refresh(struct database *db)
 	return false;
 }
 
-static int set_gate(struct database *db, int how)
+static int set_checkpoint_lock(struct database *db, int how)
 {
-	return db->plain->pMethods->xShmLock(db->plain, WAL_GATE, 1, SQLITE_SHM_SHARED | how);
+	return db->plain->pMethods->xShmLock(db->plain, WAL_CHECKPOINT_LOCK, 1,
+					     SQLITE_SHM_SHARED | how);
 }
 
 /*
- * Refreshes the cache under WAL_GATE, unless the position is unchanged. A checkpoint that has yet
- * to move the position, whoever runs it, has written only pages that every reader takes from the
- * WAL.
+ * Refreshes the cache under WAL_CHECKPOINT_LOCK, unless the position is unchanged. A checkpoint
+ * that has yet to move the position, whoever runs it, has written only pages that every reader
+ * takes from the WAL.
  */
 static bool refresh_for_wal(struct database *db)
 {
@@ -82,14 +83,14 @@ static bool refresh_for_wal(struct database *db)
 	if (now.salt && now.salt == db->refreshed_at.salt &&
 	    now.backfilled == db->refreshed_at.backfilled)
 		return true;
-	if (!db->gate && set_gate(db, SQLITE_SHM_LOCK) != SQLITE_OK)
+	if (!db->checkpoint_lock && set_checkpoint_lock(db, SQLITE_SHM_LOCK) != SQLITE_OK)
 		return false;
 	db->refreshed_at = wal_position(db);
 
 	bool fresh = refresh(db);
 
-	if (!db->gate)
-		set_gate(db, SQLITE_SHM_UNLOCK);
+	if (!db->checkpoint_lock)
+		set_checkpoint_lock(db, SQLITE_SHM_UNLOCK);
 	return fresh;
 }
 
@@ -107,7 +108,8 @@ static bool may_have_wal(struct database *db)
 
 static bool decide(struct database *db)
 {
-	if (db->immutable || db->lock == SQLITE_LOCK_EXCLUSIVE || db->gate == SQLITE_SHM_EXCLUSIVE)
+	if (db->immutable || db->lock == SQLITE_LOCK_EXCLUSIVE ||
+	    db->checkpoint_lock == SQLITE_SHM_EXCLUSIVE)
 		return refresh(db);
 	if (db->lock == SQLITE_LOCK_NONE)
 		return false;

@@ -140,11 +140,11 @@ bool compress_store(struct session *session, uint32_t id)
 	struct record found;
 	struct tier tier;
 
-	if (!scratch || policy_is_unused(&seg->policy, id) ||
+	if (!scratch || policy_is_ring_only(&seg->policy, id) ||
 	    !record_key(seg, id, &scratch->record) || !tier_enter(thread, &tier))
 		return false;
 	uint64_t position = look_up(&tier, &scratch->record, &found);
-	bool wanted = (!position || tier_is_fading(&tier, position)) &&
+	bool wanted = (!position || tier_expires_soon(&tier, position)) &&
 		      !backs_off(session, &seg->files[tag_file(scratch->record.tag)]);
 
 	if (wanted && compress_page(session, scratch, id))
@@ -200,7 +200,7 @@ static bool decompress_page(struct segment *seg, const struct tier *tier,
 	return false;
 }
 
-uint32_t compress_load(struct session *session, const uint32_t *ids, uint32_t pages)
+uint32_t compress_read_in(struct session *session, const uint32_t *ids, uint32_t pages)
 {
 	struct thread *thread = &session->thread;
 	struct tier_scratch *scratch = scratch_of(session);

@@ -15,7 +15,7 @@ void compress_ahead(struct session *session, const uint32_t *ids, uint32_t found
  * Fills empty buffers from the tier and makes them valid, stopping at the first page that the tier
  * lacks. The caller is their writer. Returns how many it filled.
  */
-uint32_t compress_load(struct session *session, const uint32_t *ids, uint32_t pages);
+uint32_t compress_read_in(struct session *session, const uint32_t *ids, uint32_t pages);
 
 /* Rounds a tier's size down to whole pages, or says what is wrong with it. */
 int compress_check_size(const struct geometry *geometry, uint64_t *bytes);

@@ -300,7 +300,7 @@ int log_sync(struct session *session, uint32_t log, bool wait)
 		thread->nowait = nowait;
 		session->log_depth--;
 		if (result >= 0)
-			result = sync_stored(session, log, true);
+			result = fsync_file(session, log, true);
 		count(thread, COUNT_log_syncs, result == 0);
 	}
 	if (result == 0)

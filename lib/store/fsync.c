@@ -119,7 +119,7 @@ static int fail_sync_error(const struct segment *seg, uint32_t file, int err)
 		    path_of(seg, file).text, strerror_r(err, cause, sizeof(cause)));
 }
 
-int sync_stored(struct session *session, uint32_t file, bool by_worker)
+int fsync_file(struct session *session, uint32_t file, bool by_worker)
 {
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = &thread->seg->files[file];

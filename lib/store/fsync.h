@@ -10,6 +10,6 @@ int file_check_intact(const struct file_entry *entry, int fd);
  * Makes durable every write, change of length and change of name that the entry recorded before the
  * call. It writes no dirty pages. Takes fsync_lock. `by_worker` affects only the counters.
  */
-int sync_stored(struct session *session, uint32_t file, bool by_worker);
+int fsync_file(struct session *session, uint32_t file, bool by_worker);
 
 #endif

@@ -142,7 +142,7 @@ static int read_run(struct session *session, bp_file *file, const uint32_t *ids,
 
 int io_read(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages)
 {
-	uint32_t done = tier_is_on(session->thread.seg) ? compress_load(session, ids, pages) : 0;
+	uint32_t done = tier_is_on(session->thread.seg) ? compress_read_in(session, ids, pages) : 0;
 
 	return done < pages ? read_run(session, file, ids + done, pages - done) : 0;
 }
@@ -152,12 +152,12 @@ static int add_checksums(struct session *session, struct run *run)
 {
 	size_t page_size = session->thread.seg->geometry.page_size;
 
-	if (!session->bounce)
-		session->bounce = aligned_alloc(MIN_PAGE_SIZE, RUN_PAGES * page_size);
-	if (!session->bounce)
+	if (!session->checksum_copies)
+		session->checksum_copies = aligned_alloc(MIN_PAGE_SIZE, RUN_PAGES * page_size);
+	if (!session->checksum_copies)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < run->count; i++) {
-		char *copy = session->bounce + i * page_size;
+		char *copy = session->checksum_copies + i * page_size;
 
 		memcpy(copy, run->parts[i].iov_base, page_size);
 		checksum_trailer(copy, page_size, run->page + i, copy + page_size - CHECKSUM_BYTES);

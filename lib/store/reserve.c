@@ -35,7 +35,7 @@ static int allocate(int fd, uint64_t from, uint64_t to)
 	return 0;
 }
 
-int io_reserve(struct session *session, bp_file *file, uint64_t from, uint64_t to)
+int reserve_space(struct session *session, bp_file *file, uint64_t from, uint64_t to)
 {
 	int err = fd_cache_number(file->pool, file->plain);
 

@@ -5,6 +5,6 @@
 #include "lib/base/session.h"
 
 /* Reserves the disk space for a range, and lengthens the file to its end. */
-int io_reserve(struct session *session, bp_file *file, uint64_t from, uint64_t to);
+int reserve_space(struct session *session, bp_file *file, uint64_t from, uint64_t to);
 
 #endif

@@ -311,7 +311,7 @@ struct density_model {
 
 struct policy_state {
 	alignas(64) _Atomic uint32_t kind;
-	_Atomic uint32_t settled; /* A hit changes no history whose low half equals this. */
+	_Atomic uint32_t hit_clock; /* A hit changes no history whose low half equals this. */
 	/* See sample.h. It lies here because a hit reads this cache line anyway. */
 	_Atomic uint32_t sample_epoch;
 	_Atomic uint32_t size;

@@ -110,7 +110,7 @@ uint32_t page_find_holder(const struct segment *seg, uint32_t id, uint64_t word,
 	return 0;
 }
 
-bool page_claim_noted(struct thread *thread, uint32_t hold)
+bool page_try_claim_noted(struct thread *thread, uint32_t hold)
 {
 	uint32_t id = held_buffer(thread, hold);
 	struct buffer *buffer = &thread->seg->buffers[id];
@@ -130,7 +130,7 @@ bool page_claim_noted(struct thread *thread, uint32_t hold)
 bool page_try_claim(struct thread *thread, uint32_t hold, uint32_t id)
 {
 	POKE(thread->slot->holds[hold], hold_make(HOLD_NOTE, id));
-	if (page_claim_noted(thread, hold))
+	if (page_try_claim_noted(thread, hold))
 		return true;
 	PUBLISH(thread->slot->holds[hold], 0);
 	return false;

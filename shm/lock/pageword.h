@@ -101,7 +101,7 @@ int page_try_read(struct thread *thread, uint32_t hold, uint32_t id, uint64_t ta
 /* Becomes the writer of a buffer that nobody reads or pins, whatever its tag. Never waits. */
 bool page_try_claim(struct thread *thread, uint32_t hold, uint32_t id);
 /* Acts as page_try_claim() on the buffer that the hold notes. The note stays after a failure. */
-bool page_claim_noted(struct thread *thread, uint32_t hold);
+bool page_try_claim_noted(struct thread *thread, uint32_t hold);
 
 /* Sets or clears WORD_VALID. The caller is the buffer's writer. */
 void page_set_valid(struct buffer *buffer, bool valid);
@@ -121,8 +121,8 @@ void page_unlock(struct thread *thread, uint32_t hold);
  * A shortcut for page_lock_write(). Returns false unless the buffer is valid and its word has no
  * writer, no group bit and no other flag.
  */
-static inline bool page_lock_unread(struct thread *thread, size_t hold, struct buffer *buffer,
-				    uint32_t id)
+static inline bool page_lock_uncontended(struct thread *thread, size_t hold, struct buffer *buffer,
+					 uint32_t id)
 {
 	uint64_t word = WORD_VALID;
 
@@ -138,7 +138,8 @@ static inline bool page_lock_unread(struct thread *thread, size_t hold, struct b
  * A shortcut for page_unlock_write(). Returns false if the word has any group bit, or any flag but
  * WORD_VALID.
  */
-static inline bool page_unlock_unread(struct thread *thread, size_t hold, struct buffer *buffer)
+static inline bool page_unlock_uncontended(struct thread *thread, size_t hold,
+					   struct buffer *buffer)
 {
 	uint64_t word = WORD_VALID | thread->id;
 

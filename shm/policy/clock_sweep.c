@@ -16,15 +16,15 @@ static uint32_t usage_of(uint64_t history)
 
 static void clock_select(const struct policy *policy)
 {
-	POKE(policy->state->settled, MAX_USAGE);
+	POKE(policy->state->hit_clock, MAX_USAGE);
 }
 
 static void clock_use(const struct policy *policy, struct buffer *buffer)
 {
 	uint32_t usage = usage_of(PEEK(buffer->history));
 
-	/* A miss under the previous policy may have moved `settled` just after the switch. */
-	if (PEEK(policy->state->settled) != MAX_USAGE)
+	/* A miss under the previous policy may have moved `hit_clock` just after the switch. */
+	if (PEEK(policy->state->hit_clock) != MAX_USAGE)
 		clock_select(policy);
 	POKE(buffer->history, usage + (usage < MAX_USAGE));
 }
@@ -39,7 +39,7 @@ static void clock_admit(const struct policy *policy, uint32_t id, uint64_t tag, 
 static uint64_t clock_ring_history(const struct policy *policy, bool done)
 {
 	(void)policy;
-	return done ? 0 : HISTORY_UNUSED | 1;
+	return done ? 0 : HISTORY_RING_ONLY | 1;
 }
 
 static void clock_evict(const struct policy *policy, uint32_t id, uint64_t tag)
@@ -66,7 +66,7 @@ static uint32_t next_unused(const struct policy *policy)
 		if (usage_of(history) == 0 || left == 0)
 			return id;
 		POKE(policy->buffers[id].history,
-		     (history & HISTORY_UNUSED) | (usage_of(history) - 1));
+		     (history & HISTORY_RING_ONLY) | (usage_of(history) - 1));
 	}
 }
 

@@ -13,7 +13,7 @@ enum policy_kind {
 };
 
 /* In a history: a scan brought the page in for its ring, and nobody else has used it. */
-#define HISTORY_UNUSED (UINT64_C(1) << 48)
+#define HISTORY_RING_ONLY (UINT64_C(1) << 48)
 
 /* What differs between the clock and the scored policies. policy.h describes each method. */
 struct policy_methods {

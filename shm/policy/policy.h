@@ -25,7 +25,7 @@ void policy_set_size(const struct policy *policy, uint32_t buffers);
 /* A hit stores to its buffer's history only when that changes something. */
 static inline bool policy_is_due(const struct policy_state *state, const struct buffer *buffer)
 {
-	return (uint32_t)PEEK(buffer->history) != PEEK(state->settled);
+	return (uint32_t)PEEK(buffer->history) != PEEK(state->hit_clock);
 }
 
 static inline void policy_touch(const struct policy *policy, struct buffer *buffer)
@@ -50,9 +50,9 @@ static inline void policy_set_ring(const struct policy *policy, uint32_t id, boo
 	POKE(policy->buffers[id].history, policy_methods(policy)->ring_history(policy, done));
 }
 
-static inline bool policy_is_unused(const struct policy *policy, uint32_t id)
+static inline bool policy_is_ring_only(const struct policy *policy, uint32_t id)
 {
-	return PEEK(policy->buffers[id].history) & HISTORY_UNUSED;
+	return PEEK(policy->buffers[id].history) & HISTORY_RING_ONLY;
 }
 
 /* Records that the page is leaving the buffer. */

@@ -44,7 +44,7 @@ static struct view view_of(const struct policy *policy)
 		.kind = PEEK(state->kind),
 		.size = size,
 		.scale = PEEK(state->scale),
-		.now = PEEK(state->settled),
+		.now = PEEK(state->hit_clock),
 		.window = size >= 2 * TRIAL_SHARE ? size / TRIAL_SHARE : 2,
 		.unstudied = (1U << (31 - __builtin_clz(size / STUDIED | 1))) - 1,
 	};
@@ -57,7 +57,7 @@ static bool studies(const struct view *view, uint32_t index)
 
 static void scored_select(const struct policy *policy)
 {
-	POKE(policy->state->settled, PEEK(policy->state->now));
+	POKE(policy->state->hit_clock, PEEK(policy->state->now));
 	density_forget(&policy->state->model);
 }
 
@@ -82,15 +82,15 @@ static void scored_use(const struct policy *policy, struct buffer *buffer)
 	struct view view = view_of(policy);
 	uint64_t history = history_of(buffer);
 
-	POKE(buffer->history,
-	     history & HISTORY_UNUSED ? history_make(view.now, 0, 0) : used_again(&view, history));
+	POKE(buffer->history, history & HISTORY_RING_ONLY ? history_make(view.now, 0, 0)
+							  : used_again(&view, history));
 }
 
 static inline float value_of(const struct view *view, uint64_t history)
 {
 	uint32_t age = history_age(history, view->now);
 
-	if (history & HISTORY_UNUSED)
+	if (history & HISTORY_RING_ONLY)
 		return age <= view->window ? RING_VALUE : 0;
 	if (view->kind == POLICY_DENSITY)
 		return PEEK(view->model->values[history_cell(history, view->now, view->scale)]);
@@ -113,7 +113,7 @@ static float scored_value(const struct policy *policy, uint32_t id)
 	uint64_t history = history_of(&policy->buffers[id]);
 	bool once = PEEK(policy->buffers[id].history) & HISTORY_UNHIT && !history_uses(history);
 
-	return history & HISTORY_UNUSED ? 0 : value_of(&view, history) * (once ? ONCE_SHARE : 1);
+	return history & HISTORY_RING_ONLY ? 0 : value_of(&view, history) * (once ? ONCE_SHARE : 1);
 }
 
 /* Counts the reuse, if any, of a buffer since it was last looked at. */
@@ -124,7 +124,7 @@ static void observe(const struct view *view, uint32_t id, uint64_t history)
 
 	if (before == history)
 		return;
-	if ((uint32_t)before != (uint32_t)history && !(before & HISTORY_UNUSED))
+	if ((uint32_t)before != (uint32_t)history && !(before & HISTORY_RING_ONLY))
 		density_add(
 			&view->model->reuses[history_cell(before, (uint32_t)history, view->scale)],
 			1);
@@ -133,7 +133,7 @@ static void observe(const struct view *view, uint32_t id, uint64_t history)
 
 static void study(const struct view *view, uint32_t id, uint64_t history)
 {
-	if (history & HISTORY_UNUSED) {
+	if (history & HISTORY_RING_ONLY) {
 		POKE(view->policy->links[id].history_seen, history);
 		return;
 	}
@@ -251,7 +251,7 @@ static void scored_evict(const struct policy *policy, uint32_t id, uint64_t tag)
 	uint64_t history = history_of(&policy->buffers[id]);
 	uint64_t fingerprint;
 
-	if (history & HISTORY_UNUSED || view.kind == POLICY_LRU)
+	if (history & HISTORY_RING_ONLY || view.kind == POLICY_LRU)
 		return;
 	if (studies(&view, id))
 		observe(&view, id, history);
@@ -304,7 +304,7 @@ static uint32_t tick(struct view *view)
 								     : view->policy->learn_every;
 
 	if (now - view->now >= view->size / TICKS)
-		POKE(state->settled, view->now = now);
+		POKE(state->hit_clock, view->now = now);
 	for (uint32_t i = 0; studies(view, bucket) && i < GHOST_WAYS; i++) {
 		uint64_t ghost = PEEK(ghosts_in(view, bucket)[i]);
 
@@ -324,7 +324,7 @@ static void scored_admit(const struct policy *policy, uint32_t id, uint64_t tag,
 
 	/* The model learns while the pool fills, too. */
 	if (was_free && view.kind == POLICY_DENSITY) {
-		POKE(policy->buffers[id].history, HISTORY_UNUSED);
+		POKE(policy->buffers[id].history, HISTORY_RING_ONLY);
 		(void)scored_victim(policy, true);
 	}
 	uint32_t now = tick(&view);
@@ -339,15 +339,15 @@ static void scored_pass_time(const struct policy *policy)
 {
 	uint32_t step = policy_size(policy) / BURST_SHARE + 2;
 
-	POKE(policy->state->settled, atomic_fetch_add(&policy->state->now, step) + step);
+	POKE(policy->state->hit_clock, atomic_fetch_add(&policy->state->now, step) + step);
 }
 
 /* A ring's history never has the present time, so that a hit stores to it. */
 static uint64_t scored_ring_history(const struct policy *policy, bool done)
 {
-	uint32_t now = PEEK(policy->state->settled);
+	uint32_t now = PEEK(policy->state->hit_clock);
 
-	return HISTORY_UNUSED | history_make(now - (done ? policy_size(policy) : 1), 0, 0);
+	return HISTORY_RING_ONLY | history_make(now - (done ? policy_size(policy) : 1), 0, 0);
 }
 
 /* Lists the `count` candidates of least value in a batch, least first. Returns the least value. */

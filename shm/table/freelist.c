@@ -92,7 +92,7 @@ int freelist_take(struct thread *thread, uint32_t hold)
 
 		if (id <= 0)
 			return id;
-		if (!page_claim_noted(thread, hold)) {
+		if (!page_try_claim_noted(thread, hold)) {
 			/* Somebody with an outdated lookup is in the way. Have it listed again. */
 			atomic_store(&header->free_stale, 1);
 			PUBLISH(thread->slot->holds[hold], 0);

@@ -167,7 +167,7 @@ void tier_remove(const struct tier *tier, uint64_t tag)
 			replace_entry(tier, &bucket[i], 0);
 }
 
-bool tier_is_fading(const struct tier *tier, uint64_t position)
+bool tier_expires_soon(const struct tier *tier, uint64_t position)
 {
 	return PEEK(tier->state->head) - position > tier->units - tier->units / 8;
 }

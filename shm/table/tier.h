@@ -41,7 +41,7 @@ static inline char *tier_record(const struct tier *tier, uint64_t position)
 }
 
 /* Whether the log will soon come round to that position. */
-bool tier_is_fading(const struct tier *tier, uint64_t position);
+bool tier_expires_soon(const struct tier *tier, uint64_t position);
 
 /*
  * Removes the page's entries. Its writer calls this before any change to the buffer or to the page

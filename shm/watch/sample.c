@@ -72,7 +72,7 @@ void sample_start(struct segment *seg, uint32_t shift, uint32_t epoch_length)
 	POKE(sampling->head, 0);
 	POKE(sampling->tail, 0);
 	for (uint32_t id = buffer_top(seg); id > 0; id--)
-		if (!policy_is_unused(&seg->policy, id))
+		if (!policy_is_ring_only(&seg->policy, id))
 			sample_choose(seg, id, PEEK(seg->buffers[id].tag));
 	sample_resume(seg);
 }

@@ -1,7 +1,7 @@
 /* Finds an operation's crash points by single steps, and runs a trial at each. */
 #include "crash_points.h"
 
-#include "lib/pool.h"
+#include "lib/base/handle.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

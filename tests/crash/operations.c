@@ -1,13 +1,14 @@
 /* The operations that the crash suites interrupt, apart from those in operations_bulk.c. */
 #include "operations.h"
+#include "lib/store/reserve.h"
 
 #undef fail /* Check and the library both define this macro. */
-#include "lib/io.h"
-#include "lib/pagelist.h"
-#include "lib/size.h"
-#include "shm/dirty.h"
-#include "shm/freelist.h"
-#include "shm/hash.h"
+#include "lib/admin/pagelist.h"
+#include "lib/file/size.h"
+#include "lib/store/io.h"
+#include "shm/table/dirty.h"
+#include "shm/table/freelist.h"
+#include "shm/table/hash.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -534,14 +535,14 @@ static void die_holding_pages(void)
 static void hold_lists(void *unused)
 {
 	bp_file *file = open_file("a", BP_RDWR);
-	struct actor *actor = &current_session->actor;
+	struct thread *thread = &current_session->thread;
 
 	(void)unused;
-	expect_ok(dirty_lock(actor, file->id));
+	expect_ok(dirty_lock(thread, file->id));
 	file->entry->dirty_tail = 0;
-	expect_ok(freelist_lock(actor));
-	actor->seg->header->free_head = FREELIST_END;
-	expect_ok(hash_lock(actor, tag_make(file->id, 0)));
+	expect_ok(freelist_lock(thread));
+	thread->seg->header->free_head = FREELIST_END;
+	expect_ok(hash_lock(thread, tag_make(file->id, 0)));
 }
 
 static void die_holding_lists(void)
@@ -555,8 +556,8 @@ static void begin_append(void *unused)
 	bp_file *file = open_file("a", BP_RDWR);
 
 	(void)unused;
-	expect(size_begin_growth(&current_session->actor, file));
-	expect_ok(io_reserve(current_session, file, 3 * CELL, 4 * CELL));
+	expect(size_begin_growth(&current_session->thread, file));
+	expect_ok(reserve_space(current_session, file, 3 * CELL, 4 * CELL));
 }
 
 static void die_appending(void)

@@ -1,6 +1,6 @@
 /* Tests the log rule under power cuts, with the durable bank of bufbench as its user. */
-#include "bin/bufbench/ledger.h"
-#include "bin/bufbench/wal.h"
+#include "bin/bufbench/bank/ledger.h"
+#include "bin/bufbench/bank/wal.h"
 #include "power_cut.h"
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Runs one trial: a victim does an operation, and a survivor checks the outcome. */
 #include "trial.h"
 
-#include "lib/pool.h"
-#include "shm/policy.h"
+#include "lib/base/handle.h"
+#include "shm/policy/policy.h"
 #include "snapshot.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /*
- * The page lock of shm/pagelock.c, with pins, second reads under a waiting writer, relocks, and
- * the eviction of lib/evict.c. Inlines are named after the functions that they stand for.
+ * The page lock of shm/lock/pagelock.c, with pins, second reads under a waiting writer, relocks, and
+ * the eviction of lib/store/evict.c. Inlines are named after the functions that they stand for.
  *
  * Two users and an evictor work on one buffer for ever. Checked: a writer is alone, a granted
  * hold is on the page asked for and has its group bit set, and no held buffer is emptied.
@@ -68,7 +68,7 @@ inline slot_find_hold(least)
 	od
 }
 
-inline release_word(add)
+inline word_release(add)
 {
 	d_step {
 #ifndef BREAK_CLEAR_REPINNED_GROUP
@@ -84,8 +84,8 @@ inline page_unlock_write(then)
 {
 	granted[MINE] = 0;
 	if
-	:: then != 0 -> holds[MINE] = then; release_word(GROUP(me))
-	:: else -> release_word(0); holds[MINE] = 0
+	:: then != 0 -> holds[MINE] = then; word_release(GROUP(me))
+	:: else -> word_release(0); holds[MINE] = 0
 	fi
 }
 
@@ -163,7 +163,7 @@ inline drain()
 	atomic { other = 0; found = false; seen = 0 }
 }
 
-/* Sets `ok`. The fast path, page_lock_unread(), gives up unless there is no group to drain. */
+/* Sets `ok`. The fast path, page_lock_uncontended(), gives up unless there is no group to drain. */
 inline page_lock_write(wanted)
 {
 	d_step { before = holds[MINE]; holds[MINE] = (before -> before : NOTE) }
@@ -178,7 +178,7 @@ inline page_lock_write(wanted)
 		ok = wanted;
 		drain();
 		if
-		:: atomic { !ok -> quiet = 0; release_word(0) }
+		:: atomic { !ok -> quiet = 0; word_release(0) }
 		:: else
 		fi
 	:: else
@@ -220,7 +220,7 @@ proctype user(byte me)
 }
 
 /* Sets `found`. */
-inline find_holder()
+inline page_find_holder()
 {
 	do
 	:: atomic { !found && other < SLOTS -> other++ }
@@ -257,13 +257,13 @@ proctype evictor(byte me)
 	   :: /* page_try_claim(), for try_evict() */
 		holds[MINE] = NOTE;
 		atomic { !(word & WRITER) -> seen = word & GROUPS; word = word | me; quiet = seen }
-		find_holder();
+		page_find_holder();
 		atomic { ok = true; quiet = (found -> 0 : quiet) }
 	   :: /* page_claim(), for drop_page() */
 		page_lock_write(true);
 		if
 		:: atomic { ok -> seen = word & GROUPS }
-		   find_holder()
+		   page_find_holder()
 		:: else
 		fi
 	   fi;

@@ -1,5 +1,5 @@
 /*
- * Repair with dying repairers: shm/slot.c, repair.c and undo.c, and the repair of the page lock
+ * Repair with dying repairers: shm/base/slot.c, repair.c and undo.c, and the repair of the page lock
  * and of a spinlock.
  *
  * Three threads share two slots. Each changes two pages and commits both at once, or undoes. Page
@@ -190,7 +190,7 @@ inline undo_begin_with()
 #define PAGE_1_IS_RIGHT (committed -> HAS(valid, 1) && chunks[2] == committed : !HAS(valid, 1))
 #define LIST_IS_RIGHT (!list_torn || lock == DAMAGED)
 
-inline slot_claim()
+inline slot_occupy()
 {
 	do
 	:: atomic {
@@ -253,7 +253,7 @@ active [THREADS] proctype thread()
 	{
 		/* The threads are alike, so they may as well arrive in order. */
 		HAS(arrived, _pid);
-		slot_claim();
+		slot_occupy();
 		transact();
 		atomic { repair_slot(id) } /* slot_release(), with nothing held. */
 		d_step { slots[id].liveness = 0; SET(finished, me); id = 0 }

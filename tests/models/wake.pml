@@ -1,6 +1,6 @@
 /*
- * A model of sleeping and waking: on a page's word and on a reader's hold (shm/pagelock.c), on a
- * lock (shm/lock.c), and with the timed waits and liveness tests of shm/wait.c.
+ * A model of sleeping and waking: on a page's word and on a reader's hold (shm/lock/pagelock.c), on a
+ * lock (shm/lock/lock.c), and with the timed waits and liveness tests of shm/lock/wait.c.
  *
  * Three threads each read or write one page, or all take one lock. One may die at any step. Here a
  * wait times out only when nothing else can happen, so a lost wakeup shows. Spin checks that no
@@ -56,7 +56,7 @@ inline swap_in(next)
 	word = ((seen & READERS_SLEEP) -> (word & ~(SLEEPERS | READERS_SLEEP)) : (word | seen))
 }
 
-/* This is the rest of word_swap(), with wake_one_writer(). */
+/* This is the rest of word_swap(), with word_wake_one_writer(). */
 inline wake_sleepers()
 {
 	if
@@ -72,7 +72,7 @@ inline wake_sleepers()
 	fi
 }
 
-inline release_word()
+inline word_release()
 {
 	d_step { swap_in(word & (TURNS | READERS_SLEEP)) }
 	wake_sleepers()
@@ -96,7 +96,7 @@ inline repair_if_dead()
 	:: atomic { blocker && blocker == dead && !repaired -> repaired = true }
 	   if
 	   :: (lock & OWNER) == dead -> set_free()
-	   :: (word & OWNER) == dead -> release_word()
+	   :: (word & OWNER) == dead -> word_release()
 	   :: else
 	   fi;
 	   memory[dead] = 0;
@@ -241,7 +241,7 @@ active [THREADS] proctype thread() provided (started && dead != me)
 		atomic { if :: starving = true :: skip fi }
 		if
 		:: me != 2 -> read_page()
-		:: me != 1 -> become_writer(); drain(); release_word()
+		:: me != 1 -> become_writer(); drain(); word_release()
 		fi
 	fi;
 	d_step { finished = finished | (1 << me); starving = false }

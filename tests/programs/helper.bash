@@ -86,5 +86,5 @@ has_children() {
 
 # The functions of the public headers, sorted.
 declared_functions() {
-	sed -n 's/^[a-z].*[ *]\(bp_[a-z_]*\)(.*/\1/p' "$SRCDIR"/lib/bufpool{,-admin}.h | sort
+	sed -n 's/^[a-z].*[ *]\(bp_[a-z_]*\)(.*/\1/p' "$SRCDIR"/lib/include/bufpool{,-admin}.h | sort
 }

@@ -31,7 +31,7 @@ squeeze() {
 }
 
 @test "bufpool-log(7) quotes the log's code as it is" {
-	code=$(squeeze <"$SRCDIR/bin/bufbench/wal.c")
+	code=$(squeeze <"$SRCDIR/bin/bufbench/bank/wal.c")
 	# shellcheck disable=SC2016 # It is for awk.
 	run -0 awk '/^\.Ed/ { shown = 0; print "" } shown { printf "%s", $0 } /^\.Bd/ { shown = 1 }' \
 		"$SRCDIR/man/bufpool-log.7"
@@ -43,7 +43,7 @@ squeeze() {
 
 @test "every function's page shows the prototype in its header" {
 	require mandoc
-	headers=$(cat "$SRCDIR"/lib/bufpool{,-admin}.h | tr '\n' ' ')
+	headers=$(cat "$SRCDIR"/lib/include/bufpool{,-admin}.h | tr '\n' ' ')
 	run -0 declared_functions
 	[ "${#lines[@]}" -gt 0 ]
 	for name in "${lines[@]}"; do
@@ -56,7 +56,7 @@ squeeze() {
 }
 
 @test "every constant in the headers is in the manual" {
-	run -0 grep -ohE '\bBP_[A-Z_]+' "$SRCDIR"/lib/bufpool{,-admin}.h
+	run -0 grep -ohE '\bBP_[A-Z_]+' "$SRCDIR"/lib/include/bufpool{,-admin}.h
 	for name in "${lines[@]}"; do
 		grep -qw "$name" "$SRCDIR"/man/*.3 || { echo "$name is missing" && false; }
 	done
@@ -103,7 +103,7 @@ squeeze() {
 }
 
 @test "every error that the library raises is in the manual" {
-	run -0 grep -ohP '\bfail\(\s*-\KE[A-Z]+' "$SRCDIR"/lib/*.c
+	run -0 grep -ohP '\bfail\(\s*-\KE[A-Z]+' "$SRCDIR"/lib/*/*.[ch]
 	for name in "${lines[@]}"; do
 		grep -qE "\bEr .*\b$name\b" "$SRCDIR"/man/*.3 "$SRCDIR/man/bufpool.7" ||
 			{ echo "$name is missing" && false; }
@@ -145,17 +145,17 @@ squeeze() {
 @test "the map in bufpool-internals(7) is the tree" {
 	cd "$SRCDIR"
 	shopt -s nullglob
-	diff <(printf '%s\n' {shm,lib}/*.[ch] {shm,lib}/*/ bin/* |
+	diff <(printf '%s\n' {shm,lib}/*.[ch] {shm,lib,tests}/*/ bin/* |
 		sed 's/\.[ch]$//; s,/$,,; /[.~]/d' | sort -u) \
 		<(awk '$1 == ".It" && $2 == "Pa" { print $3 }' "$INTERNALS" | sort)
 }
 
 @test "bufpool-internals(7) has the parts, lock order and invariants of the code" {
 	require mandoc
-	diff <(sed -n '/^enum part/,/PART_COUNT/s/^\t\(PART_[A-Z_]*\),.*/\1/p' "$SRCDIR/shm/segment.c") \
+	diff <(sed -n '/^enum part/,/PART_COUNT/s/^\t\(PART_[A-Z_]*\),.*/\1/p' "$SRCDIR/shm/base/segment.c") \
 		<(awk '$1 == ".It" && $3 ~ /^PART_/ { print $3 }' "$INTERNALS")
 
-	head=$(sed '/\*\//q; s/^ \*//' "$SRCDIR/shm/layout.h" | squeeze)
+	head=$(sed '/\*\//q; s/^ \*//' "$SRCDIR/shm/base/layout.h" | squeeze)
 	order=$(section 'Lock order' "$INTERNALS" | sed -n 's/^\.It Sy \(.*\) Ta .*/\1/p' |
 		sed 's/ Ta .*//' | paste -sd , | squeeze)
 	[[ $head == *"Lockorder:$order."* ]]
@@ -167,7 +167,14 @@ squeeze() {
 @test "the names that bufpool-internals(7) quotes are in the code" {
 	run -0 grep -ohP '(^\.| )(Va|Dv|Fn) \K\w+' "$INTERNALS"
 	for name in "${lines[@]}"; do
-		grep -qw "$name" "$SRCDIR"/{shm,lib}/*.[ch] || { echo "$name is gone" && false; }
+		grep -qw "$name" "$SRCDIR"/{shm,lib}/*/*.[ch] || { echo "$name is gone" && false; }
+	done
+}
+
+@test "the files that bufpool-internals(7) names are in the tree" {
+	run -0 grep -ohP '^\.Pa \K(shm|lib|tests)/\S+' "$INTERNALS"
+	for name in "${lines[@]}"; do
+		[ -e "$SRCDIR/$name" ] || { echo "$name is gone" && false; }
 	done
 }
 

@@ -1,8 +1,9 @@
 /* Tests that the checker notices and names each kind of damage. */
+#include "shm/pool/occupy.h"
 #include "tests/support/segment.h"
 
-#include "lib/pool.h"
-#include "shm/check.h"
+#include "lib/base/handle.h"
+#include "shm/pool/check.h"
 
 #include <string.h>
 

@@ -1,4 +1,5 @@
 /* Tests the file table. */
+#include "shm/pool/occupy.h"
 #include "tests/support/segment.h"
 
 #include <string.h>

@@ -1,4 +1,6 @@
 /* Tests the structures that find buffers: hash table, freelist, dirty lists and clock. */
+#include "shm/lock/pageword.h"
+#include "shm/pool/occupy.h"
 #include "tests/support/segment.h"
 
 /* Returns the next tag after `tag` that falls into the same bucket. */
@@ -180,7 +182,7 @@ START_TEST(hot_page_is_no_longer_written_to)
 
 	for (int i = 0; i < 10; i++)
 		policy_touch(&bare->policy, buffer);
-	expect_eq(buffer->history, bare->header->policy.settled);
+	expect_eq(buffer->history, bare->header->policy.hit_clock);
 }
 END_TEST
 

@@ -1,4 +1,9 @@
 /* Tests the locks in the segment (spinlocks, slots, page locks), with their repair. */
+#include "shm/base/clock.h"
+#include "shm/lock/lockword.h"
+#include "shm/lock/pageword.h"
+#include "shm/lock/wait.h"
+#include "shm/pool/occupy.h"
 #include "tests/support/segment.h"
 
 #include <unistd.h>
@@ -24,7 +29,7 @@ END_TEST
 START_TEST(lock_of_the_dead_is_damaged_until_a_living_owner_frees_it)
 {
 	struct lock *lock = &bare->header->table_lock;
-	struct actor *third = new_actor();
+	struct thread *third = new_actor();
 
 	expect_ok(lock_acquire(first, lock));
 	actor_die(first);
@@ -55,18 +60,18 @@ END_TEST
 static void count_under_the_lock(void *arg)
 {
 	volatile uint64_t *total = arg;
-	struct actor *actor = new_actor();
+	struct thread *thread = new_actor();
 
-	actor->slot->thread_key = getpid();
+	thread->slot->thread_key = getpid();
 	child_pause();
 	for (unsigned i = 0; i < test_rounds(20000); i++) {
-		wait_begin(actor, -1, false);
-		expect_ok(spin_acquire(actor, &bare->header->table_lock));
+		wait_begin(thread, -1, false);
+		expect_ok(spin_acquire(thread, &bare->header->table_lock));
 		uint64_t seen = *total;
 		if (i % 1000 == 0)
 			(void)sched_yield();
 		*total = seen + 1;
-		lock_release(actor, &bare->header->table_lock);
+		lock_release(thread, &bare->header->table_lock);
 	}
 }
 
@@ -102,13 +107,13 @@ END_TEST
 
 START_TEST(slots_run_out_and_come_back)
 {
-	struct actor extra;
+	struct thread extra;
 
 	for (uint32_t id = 3; id <= BARE_SLOTS; id++)
 		expect_eq(new_actor()->id, id);
-	expect_eq(slot_claim(bare, 0, &extra), -EUSERS);
+	expect_eq(slot_occupy(bare, 0, &extra), -EUSERS);
 	actor_die(second);
-	expect_ok(slot_claim(bare, 0, &extra));
+	expect_ok(slot_occupy(bare, 0, &extra));
 	expect_eq(extra.id, second->id);
 	slot_release(&extra);
 	expect(!slot_in_use(second->slot));
@@ -157,7 +162,7 @@ START_TEST(writer_and_evictor_see_a_reader_in_any_slot)
 	uint32_t id = load_buffer(tag_make(1, 0));
 
 	for (uint32_t slot = 3; slot < BARE_SLOTS; slot++) {
-		struct actor *reader = new_actor();
+		struct thread *reader = new_actor();
 
 		expect_ok(lock_to_read(reader, 1, id, HOLD_READ));
 		expect_eq(lock_to_write(first, 0, id), -EAGAIN);
@@ -217,7 +222,7 @@ END_TEST
 START_TEST(dead_reader_frees_its_share_only)
 {
 	uint32_t id = load_buffer(tag_make(1, 0));
-	struct actor *third = new_actor();
+	struct thread *third = new_actor();
 
 	expect_ok(lock_to_read(second, 0, id, HOLD_READ));
 	expect_ok(lock_to_read(third, 0, id, HOLD_READ));

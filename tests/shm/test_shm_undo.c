@@ -1,17 +1,19 @@
 /* Tests undo space, up to the single store that commits a change. */
+#include "shm/lock/pageword.h"
+#include "shm/pool/occupy.h"
 #include "tests/support/segment.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
-/* The actor is the buffer's writer. Returns the undo area. */
-static uint32_t change_buffer(struct actor *actor, uint32_t id)
+/* The thread is the buffer's writer. Returns the undo area. */
+static uint32_t change_buffer(struct thread *thread, uint32_t id)
 {
-	int area = undo_alloc(actor);
+	int area = undo_alloc(thread);
 
 	expect(area >= 0);
-	undo_begin(actor, area, id);
-	undo_save(actor, area, 0, PAGE);
+	undo_begin(thread, area, id);
+	undo_save(thread, area, 0, PAGE);
 	fill_pattern(buffer_data(bare, id), 0, PAGE, CHANGED);
 	return area;
 }

@@ -2,7 +2,7 @@
 #include "tests/support/support.h"
 
 #undef fail /* Check and the library both define this macro. */
-#include "lib/error.h"
+#include "lib/base/error.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

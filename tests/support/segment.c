@@ -1,33 +1,37 @@
 /* Builds the bare segment that the suites in tests/shm work on. */
 #include "tests/support/segment.h"
+#include "shm/lock/pageword.h"
+#include "shm/lock/wait.h"
+#include "shm/pool/format.h"
+#include "shm/pool/occupy.h"
 
-#include "shm/check.h"
+#include "shm/pool/check.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 struct segment *bare;
-struct actor *first;
-struct actor *second;
+struct thread *first;
+struct thread *second;
 
-struct actor *new_actor(void)
+struct thread *new_actor(void)
 {
-	static struct actor actors[4 * BARE_SLOTS];
+	static struct thread actors[4 * BARE_SLOTS];
 	static int used;
 
 	expect(used < COUNT_OF(actors));
-	struct actor *actor = &actors[used++];
-	expect_ok(slot_claim(bare, used, actor));
-	expect_eq(hold_alloc(actor), 0);
-	expect_eq(hold_alloc(actor), 1);
-	wait_begin(actor, 0, true);
-	return actor;
+	struct thread *thread = &actors[used++];
+	expect_ok(slot_occupy(bare, used, thread));
+	expect_eq(hold_alloc(thread), 0);
+	expect_eq(hold_alloc(thread), 1);
+	wait_begin(thread, 0, true);
+	return thread;
 }
 
-void actor_die(struct actor *actor)
+void actor_die(struct thread *thread)
 {
-	mark_drop(actor->life);
-	actor->life = NULL;
+	liveness_drop(thread->liveness);
+	thread->liveness = NULL;
 }
 
 static void set_up_segment(void)
@@ -62,14 +66,14 @@ void use_bare_segment(TCase *tests)
 	tcase_add_checked_fixture(tests, set_up_segment, check_bare_segment);
 }
 
-uint32_t tag_buffer(struct actor *actor, uint64_t tag)
+uint32_t tag_buffer(struct thread *thread, uint64_t tag)
 {
-	int id = freelist_take(actor, 0);
+	int id = freelist_take(thread, 0);
 
 	expect(id > 0);
-	expect_ok(hash_lock(actor, tag));
+	expect_ok(hash_lock(thread, tag));
 	hash_insert(bare, tag, id);
-	hash_unlock(actor, tag);
+	hash_unlock(thread, tag);
 	return id;
 }
 
@@ -92,14 +96,14 @@ void drop_buffer(uint32_t id)
 	freelist_give(first, 0);
 }
 
-int lock_to_read(struct actor *actor, uint32_t hold, uint32_t id, enum hold_kind kind)
+int lock_to_read(struct thread *thread, uint32_t hold, uint32_t id, enum hold_kind kind)
 {
-	return page_lock_read(actor, hold, id, bare->buffers[id].tag, kind);
+	return page_lock_read(thread, hold, id, bare->buffers[id].tag, kind);
 }
 
-int lock_to_write(struct actor *actor, uint32_t hold, uint32_t id)
+int lock_to_write(struct thread *thread, uint32_t hold, uint32_t id)
 {
-	return page_lock_write(actor, hold, id, bare->buffers[id].tag);
+	return page_lock_write(thread, hold, id, bare->buffers[id].tag);
 }
 
 void make_dirty(uint32_t id)

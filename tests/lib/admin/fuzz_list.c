@@ -3,14 +3,14 @@
  * From a configured build folder, with $src the top of the sources:
  *
  *   clang -g -O1 -fsanitize=fuzzer,address,undefined -D_GNU_SOURCE -I$src -I$src/lib \
- *       $src/tests/lib/admin/fuzz_list.c $src/lib/pagelist.c \
+ *       $src/tests/lib/admin/fuzz_list.c $src/lib/admin/pagelist.c \
  *       lib/.libs/libinternal.a -llz4 -o fuzz_list
  *   ./fuzz_list -max_total_time=60 -max_len=1024
  */
 #include "fuzz_list.h"
 
 #include "bufpool.h"
-#include "lib/pagelist.h"
+#include "lib/admin/pagelist.h"
 
 #include <errno.h>
 #include <lz4frame.h>

@@ -1,7 +1,7 @@
 /* Tests the advice on a pool's size, which autosize follows. */
 #include "tests/support/support.h"
 
-#include "lib/pool.h"
+#include "lib/base/handle.h"
 
 #define POOL 2048 /* The pool is so large that only every second page is sampled. */
 #define ROUND 1000

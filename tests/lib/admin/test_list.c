@@ -1,6 +1,6 @@
 /* Tests the stored form of a page list. */
 #include "fuzz_list.h"
-#include "lib/pagelist.h"
+#include "lib/admin/pagelist.h"
 #include "tests/support/support.h"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Tests the calls that list or trace what is in a pool. */
-#include "lib/pool.h"
+#include "lib/base/handle.h"
 #include "tests/support/support.h"
 
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #include "tests/support/fault.h"
 #include "tests/support/sandbox.h"
 
-#include "lib/pool.h"
-#include "shm/hash.h"
+#include "lib/base/handle.h"
+#include "shm/table/hash.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,5 +1,6 @@
 /* Tests the calls that save, warm or evict a pool's cached pages. */
-#include "lib/pool.h"
+#include "lib/base/handle.h"
+#include "lib/file/open.h"
 #include "tests/support/support.h"
 
 #include <fcntl.h>

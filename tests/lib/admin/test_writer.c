@@ -1,9 +1,9 @@
 /* Tests bgwriter's work, through bp_writer_step(). */
 #include "tests/support/support.h"
 
-#include "lib/pool.h"
-#include "shm/bell.h"
-#include "shm/repair.h"
+#include "lib/base/handle.h"
+#include "shm/base/wakeup.h"
+#include "shm/lock/repair.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -127,7 +127,7 @@ static pthread_t start_step(bp_writer *writer, uint32_t wakeups)
 {
 	pthread_t thread = thread_start(step, writer);
 
-	while (!(atomic_load(&test_pool->seg.header->writer_listens) & wakeups))
+	while (!(atomic_load(&test_pool->seg.header->bgwriter_wants) & wakeups))
 		(void)usleep(200);
 	return thread;
 }
@@ -155,8 +155,8 @@ START_TEST(idle_bgwriter_sleeps_until_a_wakeup)
 	for (int i = 0; i < 2; i++)
 		expect_eq(step_now(writer), 0);
 
-	pthread_t thread = start_step(writer, NEWS_DEMAND);
-	uint32_t rings = test_pool->seg.header->writer_bell;
+	pthread_t thread = start_step(writer, WAKE_ON_DEMAND);
+	uint32_t rings = test_pool->seg.header->bgwriter_wakeups;
 
 	/*
 	 * This loop lasts several times bgwriter_delay, after which a bgwriter that polls would
@@ -167,7 +167,7 @@ START_TEST(idle_bgwriter_sleeps_until_a_wakeup)
 		(void)usleep(1000);
 	}
 	expect_eq(pthread_tryjoin_np(thread, NULL), EBUSY);
-	expect_eq(test_pool->seg.header->writer_bell, rings);
+	expect_eq(test_pool->seg.header->bgwriter_wakeups, rings);
 	if (_i == 0)
 		expect_pages(file, 1, 1, ORIGINAL);
 	else if (_i == 1)
@@ -181,7 +181,7 @@ END_TEST
 
 static void list_without_telling(void *file)
 {
-	_Atomic uint32_t *listens = &test_pool->seg.header->writer_listens;
+	_Atomic uint32_t *listens = &test_pool->seg.header->bgwriter_wants;
 	uint32_t request = atomic_exchange(listens, 0);
 
 	change_pages(file, 0, 1, CHANGED);
@@ -194,11 +194,11 @@ START_TEST(repair_tells_what_the_dead_did_not)
 	bp_writer *writer = open_untimed_bgwriter(DAY_US);
 	struct header *header = test_pool->seg.header;
 
-	atomic_store(&header->writer_listens, NEWS_DIRT);
+	atomic_store(&header->bgwriter_wants, WAKE_ON_DIRTY);
 	child_run(list_without_telling, file);
-	uint32_t rings = header->writer_bell;
+	uint32_t rings = header->bgwriter_wakeups;
 	expect_eq(stat_of("deaths"), 1);
-	expect_eq(header->writer_bell, rings + 1);
+	expect_eq(header->bgwriter_wakeups, rings + 1);
 	bp_writer_close(writer);
 }
 END_TEST

@@ -3,8 +3,8 @@
 
 /* Check and the library both define this macro. */
 #undef fail
-#include "session.h"
-#include "shm/lock.h"
+#include "lib/base/session.h"
+#include "shm/lock/lock.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -34,10 +34,10 @@ static void expect_nothing_held(void)
 static struct lock *lock_of_kind(int kind)
 {
 	struct header *header = test_pool->seg.header;
-	struct lock *locks[] = {&header->table_lock,	  &header->free_lock,
-				&file->entry->lock,	  &file->entry->sync_lock,
-				&file->entry->dirty_lock, &header->partitions[0].lock,
-				&file->entry->round_lock};
+	struct lock *locks[] = {&header->table_lock,	      &header->free_lock,
+				&file->entry->lock,	      &file->entry->fsync_lock,
+				&file->entry->dirty_lock,     &header->partitions[0].lock,
+				&file->entry->group_sync_lock};
 
 	return locks[kind];
 }
@@ -48,7 +48,7 @@ static void hold_lock(void *lock)
 	struct session *session = NULL;
 
 	expect_ok(session_enter(test_pool, &session));
-	expect_ok(lock_acquire(&session->actor, lock));
+	expect_ok(lock_acquire(&session->thread, lock));
 	child_pause();
 }
 

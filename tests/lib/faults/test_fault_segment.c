@@ -2,7 +2,7 @@
 #include "tests/support/fault.h"
 #include "tests/support/sandbox.h"
 
-#include "shm/layout.h"
+#include "shm/base/layout.h"
 
 #include <fcntl.h>
 #include <glob.h>

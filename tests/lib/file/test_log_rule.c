@@ -1,9 +1,10 @@
 /* Tests the log rule of bp_write_after(), including the fsyncs that it shares. */
+#include "shm/lock/lockword.h"
 #include "tests/support/fault.h"
 
 #undef fail /* Check and the library both define this macro. */
-#include "lib/session.h"
-#include "shm/lock.h"
+#include "lib/base/session.h"
+#include "shm/lock/lock.h"
 
 static bp_file *data;
 static bp_file *wal;
@@ -267,15 +268,15 @@ START_TEST(concurrent_syncs_share_one_fsync)
 	expect_ok(bp_sync(data));
 	expect_ok(bp_stats_reset(test_pool));
 
-	struct lock *lock = _i ? &data->entry->sync_lock : &data->entry->round_lock;
+	struct lock *lock = _i ? &data->entry->fsync_lock : &data->entry->group_sync_lock;
 
-	expect(lock_try(&current_session->actor, lock) >= 0);
+	expect(lock_try(&current_session->thread, lock) >= 0);
 	for (uint64_t number = 0; number < 4; number++) {
 		syncers[number] =
 			child_start(_i ? change_and_sync_with_a_pin : change_and_sync, &number);
 		await_blocked(syncers[number].pid, 1);
 	}
-	lock_release(&current_session->actor, lock);
+	lock_release(&current_session->thread, lock);
 	for (int i = 0; i < COUNT_OF(syncers); i++)
 		child_join(&syncers[i]);
 	expect_eq(stat_of("fsyncs"), 1);

@@ -1,7 +1,8 @@
 /* Tests how pages reach their files: by eviction, sync or checkpoint. */
-#include "lib/pool.h"
-#include "shm/hash.h"
-#include "shm/pagelock.h"
+#include "lib/base/handle.h"
+#include "shm/lock/pagelock.h"
+#include "shm/lock/pageword.h"
+#include "shm/table/hash.h"
 #include "tests/support/support.h"
 
 START_TEST(evicted_pages_are_written_and_read_again)

@@ -1,10 +1,10 @@
 /* Tests the compressed tier. */
 #include "tests/support/support.h"
 
-#include "lib/pool.h"
+#include "lib/base/handle.h"
 #undef fail /* Check and the library both define this macro. */
-#include "lib/session.h"
-#include "shm/tier.h"
+#include "lib/base/session.h"
+#include "shm/table/tier.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -204,10 +204,10 @@ START_TEST(a_garbled_record_is_read_from_the_file)
 	bp_file *file = open_in_tier(0);
 	struct tier tier;
 
-	expect(tier_enter(&current_session->actor, &tier));
+	expect(tier_enter(&current_session->thread, &tier));
 	for (uint64_t number = 0; number < PAGES; number++)
 		tier_record(&tier, tier_find(&tier, tag_make(file->id, number)))[number] ^= 1;
-	tier_leave(&current_session->actor);
+	tier_leave(&current_session->thread);
 	expect_pages(file, 0, PAGES, ORIGINAL);
 	expect_eq(stat_of("compress_hits"), 0);
 }
@@ -340,7 +340,7 @@ static void stay_in_tier(void *arg)
 	struct tier tier;
 
 	expect_pages(arg, 0, 1, ORIGINAL);
-	expect(tier_enter(&current_session->actor, &tier));
+	expect(tier_enter(&current_session->thread, &tier));
 	child_pause();
 }
 

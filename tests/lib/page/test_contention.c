@@ -1,7 +1,10 @@
 /* Tests how processes wait for each other's pages. */
-#include "lib/pool.h"
-#include "shm/hash.h"
-#include "shm/pagelock.h"
+#include "lib/base/handle.h"
+#include "shm/lock/pagelock.h"
+#include "shm/lock/pageword.h"
+#include "shm/lock/wait.h"
+#include "shm/pool/occupy.h"
+#include "shm/table/hash.h"
 #include "tests/support/support.h"
 
 #include <signal.h>
@@ -353,15 +356,15 @@ START_TEST(reader_that_came_to_fill_does_not_wait_for_readers)
 	bp_file *file = open_pages("data", 1);
 	struct child reader = start_holder(file, 0, BP_READ);
 	uint64_t tag = tag_make(file->id, 0);
-	struct actor actor;
+	struct thread thread;
 
-	expect_ok(slot_claim(&test_pool->seg, 1, &actor));
-	wait_begin(&actor, 0, true);
-	expect_eq(page_lock_empty(&actor, hold_alloc(&actor), hash_peek(actor.seg, tag), tag),
+	expect_ok(slot_occupy(&test_pool->seg, 1, &thread));
+	wait_begin(&thread, 0, true);
+	expect_eq(page_lock_empty(&thread, hold_alloc(&thread), hash_peek(thread.seg, tag), tag),
 		  PAGE_FILLED);
 	child_run(read_page, file);
-	hold_free(&actor, 0);
-	slot_release(&actor);
+	hold_free(&thread, 0);
+	slot_release(&thread);
 	child_finish(&reader);
 }
 END_TEST

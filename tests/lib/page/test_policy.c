@@ -1,7 +1,7 @@
 /* Tests the replacement policies through a real pool. */
 #include "tests/support/support.h"
 
-#include "lib/pool.h"
+#include "lib/base/handle.h"
 
 #include <string.h>
 
@@ -116,7 +116,7 @@ START_TEST(policy_survives_random_damage)
 		scribble(&policy->state->model, sizeof(policy->state->model), &random);
 		scribble(&policy->state->hand, sizeof(uint64_t), &random);
 		scribble(&policy->state->now, sizeof(uint32_t), &random);
-		scribble(&policy->state->settled, sizeof(uint32_t), &random);
+		scribble(&policy->state->hit_clock, sizeof(uint32_t), &random);
 		scribble(policy->ghosts, POOL * GHOST_WAYS * sizeof(uint64_t), &random);
 		scribble(policy->filled, POOL / TRIAL_SHARE * sizeof(uint32_t), &random);
 		for (uint32_t id = 1; id <= POOL; id++) {

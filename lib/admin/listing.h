@@ -1,6 +1,6 @@
-/* What the listings share to name a buffer's file. */
-#ifndef LIB_ADMIN_LIST_FILES_H
-#define LIB_ADMIN_LIST_FILES_H
+/* What the listings of files, buffers and traced gets have in common. */
+#ifndef LIB_ADMIN_LISTING_H
+#define LIB_ADMIN_LISTING_H
 
 #include "lib/base/error.h"
 #include "shm/base/segment.h"
@@ -13,6 +13,9 @@ struct known_files {
 		char path[PATH_MAX];
 	} files[KNOWN_FILES];
 };
+
+/* Returns a number for the entry's file that no other file of the pool ever has. */
+uint64_t file_id(const struct segment *seg, uint32_t file);
 
 /* Returns the id and path of a file entry. The result lasts until the next call. */
 const struct known_file *known_file(struct known_files *known, const struct segment *seg,

@@ -1,0 +1,7 @@
+/* The release's version. */
+#include "bufpool.h"
+
+const char *bp_version(void)
+{
+	return PACKAGE_VERSION;
+}
