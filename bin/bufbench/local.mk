@@ -30,7 +30,8 @@ bin_bufbench_bufbench_SOURCES = \
 	bin/bufbench/experiments/parallel.c \
 	bin/bufbench/experiments/report.c bin/bufbench/experiments/report.h \
 	bin/bufbench/experiments/resize.c \
-	bin/bufbench/experiments/ring.c bin/bufbench/experiments/ring.h \
+	bin/bufbench/experiments/ring.c \
+	bin/bufbench/experiments/ring_scan.h bin/bufbench/experiments/ring_write.h \
 	bin/bufbench/experiments/ring_scan.c \
 	bin/bufbench/experiments/ring_write.c \
 	bin/bufbench/experiments/trial.c \

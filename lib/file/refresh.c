@@ -44,7 +44,7 @@ static int adopt_file(struct session *session, bp_file *file, bool trusted)
 		return 0;
 	atomic_store(&entry->vouched, 0);
 
-	bool hit_clock = times_settle(fd, &state);
+	bool settled = times_settle(fd, &state);
 	/*
 	 * We set the size before the drop, so that a page read in meanwhile gets the right length.
 	 */
@@ -63,7 +63,7 @@ static int adopt_file(struct session *session, bp_file *file, bool trusted)
 	err = times_record(seg, file->id, fd, false);
 	if (err < 0)
 		return fail_io(seg, err, "cannot examine", file->id);
-	atomic_store(&entry->vouched, hit_clock ? times_fingerprint(&state) : 0);
+	atomic_store(&entry->vouched, settled ? times_fingerprint(&state) : 0);
 	return !trusted;
 }
 

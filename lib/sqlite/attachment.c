@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* This defines the table of SQLite's functions, here because every other file comes later. */
+SQLITE_EXTENSION_INIT1
+
 static struct attachment *attachments; /* Guarded by unix_mutex(). */
 
 sqlite3_mutex *unix_mutex(void)

@@ -3,8 +3,6 @@
 
 #include <stddef.h>
 
-SQLITE_EXTENSION_INIT1
-
 static sqlite3_vfs *unix_vfs;
 
 static int open_pooled(struct database *db, const char *path, int flags)

@@ -1,5 +1,6 @@
 /* The ring experiment: measures scans by the size of their ring. */
-#include "ring.h"
+#include "ring_scan.h"
+#include "ring_write.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Sets up the scans that every part of the ring experiment measures. */
-#include "ring.h"
+#include "ring_scan.h"
 
 #include <inttypes.h>
 

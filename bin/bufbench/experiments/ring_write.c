@@ -1,5 +1,7 @@
 /* The parts of the ring experiment that write: bulk load, vacuum, and vacuum with a log. */
-#include "ring.h"
+#include "ring_write.h"
+
+#include "ring_scan.h"
 
 #include <string.h>
 

@@ -1,10 +1,8 @@
 /* What the parts of the ring experiment share. */
-#ifndef BUFBENCH_EXPERIMENTS_RING_H
-#define BUFBENCH_EXPERIMENTS_RING_H
+#ifndef BUFBENCH_EXPERIMENTS_RING_SCAN_H
+#define BUFBENCH_EXPERIMENTS_RING_SCAN_H
 
 #include "harness.h"
-
-extern const struct part ring_load, ring_vacuum, ring_log;
 
 uint64_t ring_pool_buffers(const struct harness *harness);
 /*
