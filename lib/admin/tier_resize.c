@@ -38,7 +38,7 @@ int bp_resize_tier(bp_pool *pool, uint64_t bytes)
 	struct lock *lock = &pool->seg.header->tier.lock;
 	int err = compress_check_size(&pool->seg.geometry, &bytes);
 
-	if (err == 0)
+	if (err >= 0)
 		err = session_enter(pool, &session);
 	if (err < 0)
 		return err;

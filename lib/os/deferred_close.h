@@ -23,7 +23,7 @@ struct deferred_fd {
  * Takes over an fd that has its cookie, then closes every deferred fd that is now safe to close.
  * The caller holds process_lock().
  */
-void deferred_close(const struct deferred_fd *cached_fd);
+void deferred_close(const struct deferred_fd *deferred_fd);
 /*
  * Takes back a deferred fd with the wanted pool_id, identity and access, and fills in the other
  * fields. Returns false if there is none. Takes process_lock().
