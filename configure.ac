@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([bufpool], [1.0.0])
+AC_INIT([bufpool], [1.1.0])
 AC_CONFIG_SRCDIR([lib/include/bufpool.h])
 AC_CONFIG_AUX_DIR([.aux])
 AC_CONFIG_MACRO_DIRS([.aux])

@@ -23,8 +23,8 @@ lib_libinternal_la_SOURCES = \
 	shm/table/hash.c shm/table/hash.h shm/table/tier.c shm/table/tier.h \
 	shm/watch/heat.h shm/watch/sample.c shm/watch/sample.h shm/watch/scan_position.c \
 	shm/watch/scan_position.h shm/watch/tracequeue.c shm/watch/tracequeue.h \
-	shm/pool/check.c shm/pool/check.h shm/pool/format.c shm/pool/format.h shm/pool/occupy.c \
-	shm/pool/occupy.h \
+	shm/pool/check.c shm/pool/check.h shm/pool/foreign.c shm/pool/foreign.h shm/pool/format.c \
+	shm/pool/format.h shm/pool/occupy.c shm/pool/occupy.h \
 	lib/base/checksum.c lib/base/checksum.h lib/base/describe.c lib/base/describe.h \
 	lib/base/error.c lib/base/error.h lib/base/handle.c lib/base/handle.h lib/base/process.c \
 	lib/base/process.h lib/base/session.c lib/base/session.h lib/base/version.c \
@@ -34,12 +34,15 @@ lib_libinternal_la_SOURCES = \
 	lib/os/pool_lock.c lib/os/pool_lock.h lib/os/rights.c lib/os/rights.h lib/os/shm_object.c \
 	lib/os/shm_object.h \
 	lib/store/compress.c lib/store/compress.h lib/store/drop.c lib/store/drop.h \
-	lib/store/evict.c lib/store/evict.h lib/store/flush.c lib/store/flush.h lib/store/fsync.c \
-	lib/store/fsync.h lib/store/io.c lib/store/io.h lib/store/reserve.c lib/store/reserve.h \
-	lib/file/entry.c lib/file/entry.h lib/file/locks.c lib/file/locks.h lib/file/names.c \
-	lib/file/open.c lib/file/open.h lib/file/open_close.c lib/file/open_close.h \
-	lib/file/reconcile.c lib/file/reconcile.h lib/file/recover.c lib/file/refresh.c \
-	lib/file/size.c lib/file/size.h lib/file/sync.c lib/file/sync.h \
+	lib/store/evict.c lib/store/evict.h lib/store/flush.c lib/store/flush.h \
+	lib/store/folder_sync.c lib/store/folder_sync.h lib/store/fsync.c lib/store/fsync.h \
+	lib/store/io.c lib/store/io.h lib/store/length.c lib/store/length.h lib/store/syncfs.c \
+	lib/store/syncfs.h lib/store/target.c lib/store/target.h \
+	lib/file/cut.c lib/file/cut.h lib/file/entry.c lib/file/entry.h lib/file/locks.c \
+	lib/file/locks.h lib/file/names.c lib/file/open.c lib/file/open.h lib/file/open_close.c \
+	lib/file/open_close.h lib/file/reconcile.c lib/file/reconcile.h lib/file/recover.c \
+	lib/file/refresh.c lib/file/review.c lib/file/review.h lib/file/size.c lib/file/size.h \
+	lib/file/sync.c lib/file/sync.h \
 	lib/page/change.c lib/page/change.h lib/page/fetch.c lib/page/fetch.h \
 	lib/page/hit_stats.c lib/page/hit_stats.h lib/page/page.c lib/page/page.h \
 	lib/page/piece.h lib/page/pread.c lib/page/prefetch.c lib/page/pwrite.c lib/page/ring.c \
@@ -61,7 +64,7 @@ lib_LTLIBRARIES = lib/libbufpool.la
 lib_libbufpool_la_SOURCES =
 lib_libbufpool_la_LIBADD = lib/libinternal.la
 # nodelete: threads that outlive a dlclose() still run our destructor when they exit.
-lib_libbufpool_la_LDFLAGS = -version-info 1:0:0 -pthread -Wl,-z,nodelete \
+lib_libbufpool_la_LDFLAGS = -version-info 2:0:1 -pthread -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/lib/libbufpool.map
 EXTRA_lib_libbufpool_la_DEPENDENCIES = lib/libbufpool.map
 EXTRA_DIST += lib/libbufpool.map

@@ -33,10 +33,11 @@ int bp_files(bp_pool *pool, int (*visit)(const struct bp_file_info *file, void *
 			.misses = PEEK(entry->misses),
 			.id = file_id(seg, file),
 			.flags = PEEK(entry->flags),
-			.open = liveness_test(seg, file_liveness_byte(file)) > 0,
+			.open = file_is_open(seg, file) > 0,
 			.unlinked = PEEK(entry->name) != NAME_LINKED,
 			.write_error = PEEK(entry->write_error),
 			.sync_error = PEEK(entry->sync_error),
+			.doubtful = PEEK(entry->doubtful) && PEEK(entry->dirty_count),
 		};
 
 		if (PEEK(entry->name) != NAME_DELETED || info.open || info.sync_error)

@@ -15,10 +15,13 @@ static const char *lock_name(const struct segment *seg, uint32_t offset)
 		return "resize";
 	if (offset == offsetof(struct header, table_lock))
 		return "file table";
+	if (offset == offsetof(struct header, syncfs_lock))
+		return "sync";
 	if (offset < files)
 		return "spinlock";
 	switch ((offset - files) % sizeof(struct file_entry)) {
 	case offsetof(struct file_entry, lock):
+	case offsetof(struct file_entry, length_lock):
 		return "file";
 	case offsetof(struct file_entry, dirty_lock):
 		return "spinlock";

@@ -8,6 +8,7 @@
 #include "lib/os/folder.h"
 #include "lib/os/inode.h"
 #include "lib/os/rights.h"
+#include "lib/store/folder_sync.h"
 #include "shm/base/random.h"
 #include "shm/lock/filetable.h"
 
@@ -92,12 +93,12 @@ static void draft_free(struct draft *draft)
 	free(draft->entries);
 }
 
-struct target {
+struct destination {
 	char path[PATH_MAX]; /* Absolute, and past any symbolic link. */
 	mode_t mode;
 };
 
-static int find_target(bp_pool *pool, const char *path, struct target *target)
+static int find_destination(bp_pool *pool, const char *path, struct destination *destination)
 {
 	struct inode_state state;
 	int fd = inode_look_regular(pool, path, &state);
@@ -106,11 +107,11 @@ static int find_target(bp_pool *pool, const char *path, struct target *target)
 	if (fd < 0 && fd != -ENOENT)
 		return fd;
 	if (fd < 0) {
-		target->mode = 0600;
-		err = *path ? folder_resolve(pool, path, target->path) : fd;
+		destination->mode = 0600;
+		err = *path ? folder_resolve(pool, path, destination->path) : fd;
 	} else {
-		target->mode = state.mode & 0666;
-		err = inode_path(fd, target->path);
+		destination->mode = state.mode & 0666;
+		err = inode_path(fd, destination->path);
 		close(fd);
 		/*
 		 * Prewarm and evict take a data file, so a user may easily name one here by
@@ -144,13 +145,13 @@ static int write_durably(int fd, mode_t mode, const char *bytes, size_t length)
  * Replaces the target atomically. With O_TMPFILE the new file gets a name only when it is whole, so
  * that a death leaves no partial file.
  */
-static int replace_file(bp_pool *pool, const struct target *target, const char *bytes,
+static int replace_file(bp_pool *pool, const struct destination *destination, const char *bytes,
 			size_t length)
 {
-	int folder_length = (int)(strrchr(target->path, '/') - target->path) + 1;
+	int folder_length = (int)(strrchr(destination->path, '/') - destination->path) + 1;
 	char temporary[PATH_MAX + 32];
 
-	(void)snprintf(temporary, sizeof(temporary), "%.*s", folder_length, target->path);
+	(void)snprintf(temporary, sizeof(temporary), "%.*s", folder_length, destination->path);
 
 	int fd = rights_open(pool, temporary, O_WRONLY | O_TMPFILE);
 	bool named = lacks_tmpfile(fd);
@@ -160,7 +161,7 @@ static int replace_file(bp_pool *pool, const struct target *target, const char *
 		fd = rights_open(pool, temporary, O_WRONLY | O_CREAT | O_EXCL);
 	if (fd < 0)
 		return fd;
-	int err = write_durably(fd, target->mode, bytes, length);
+	int err = write_durably(fd, destination->mode, bytes, length);
 
 	if (err == 0 && !named) {
 		err = rights_link(pool, fd, temporary);
@@ -168,23 +169,27 @@ static int replace_file(bp_pool *pool, const struct target *target, const char *
 	}
 	close(fd);
 	if (err == 0)
-		err = rights_rename(pool, temporary, target->path);
+		err = rights_rename(pool, temporary, destination->path);
 	if (err < 0 && named)
 		(void)rights_unlink(pool, temporary);
+	struct session *session;
+
 	if (err == 0)
-		err = folder_sync(pool, target->path);
+		err = session_enter(pool, &session);
+	if (err == 0)
+		err = folder_sync_path(session, destination->path);
 	return err > 0 ? -err : err;
 }
 
 int64_t bp_save(bp_pool *pool, const char *path)
 {
 	struct draft draft = {0};
-	struct target target;
+	struct destination destination;
 	char *stored = NULL;
 
 	if (!pool || !path)
 		return fail_null();
-	int64_t result = find_target(pool, path, &target);
+	int64_t result = find_destination(pool, path, &destination);
 
 	if (result < 0)
 		return result;
@@ -193,7 +198,7 @@ int64_t bp_save(bp_pool *pool, const char *path)
 		result = list_encode(&draft.header, draft.files, draft.pages, &stored);
 	draft_free(&draft);
 	if (result >= 0)
-		result = replace_file(pool, &target, stored, (size_t)result);
+		result = replace_file(pool, &destination, stored, (size_t)result);
 	free(stored);
 	return result < 0 ? fail_errno((int)result, "cannot save to %s", path)
 			  : (int64_t)draft.header.pages;

@@ -17,6 +17,7 @@ struct census {
 	uint64_t files;
 	uint64_t sync_errors;
 	uint64_t unwritable;
+	uint64_t doubtful;
 };
 
 static struct census take_census(const struct segment *seg)
@@ -33,6 +34,7 @@ static struct census take_census(const struct segment *seg)
 		if (!file_in_use(entry))
 			continue;
 		census.files += PEEK(entry->name) != NAME_DELETED;
+		census.doubtful += PEEK(entry->doubtful) ? PEEK(entry->dirty_count) : 0;
 		census.sync_errors += PEEK(entry->sync_error) != 0;
 		census.unwritable += PEEK(entry->write_error) ? PEEK(entry->dirty_count) : 0;
 	}
@@ -80,6 +82,8 @@ static int visit_state(bp_pool *pool, int (*visit)(const struct bp_stat_info *, 
 		      "Files with a failed fsync that is not cleared"),
 		STATE("unwritable", COUNT, census.unwritable,
 		      "Dirty pages of files whose last write failed"),
+		STATE("doubtful", COUNT, census.doubtful,
+		      "Dirty pages that wait for `bufctl keep` or `bufctl discard`"),
 		STATE("bgwriter", BOOLEAN, liveness_test(seg, LIVENESS_BGWRITER) > 0,
 		      "Whether a background writer is running"),
 		STATE("created", TIME, PEEK(seg->header->created_s), "When the pool was created"),

@@ -106,6 +106,15 @@ static int64_t verify_live(bp_pool *pool, struct verifier *verifier,
 	return err < 0 ? err : result;
 }
 
+static bool is_open_in_a_pool(int fd)
+{
+	struct inode_state state;
+	char path[PATH_MAX];
+
+	return inode_identify(fd, &state) == 0 && inode_path(fd, path) == 0 &&
+	       pool_lock_check(NULL, path, &state.identity) == -EBUSY;
+}
+
 int64_t bp_verify(bp_pool *pool, const char *path, size_t page_size,
 		  void (*report)(uint64_t page, void *arg), void *arg)
 {
@@ -127,7 +136,7 @@ int64_t bp_verify(bp_pool *pool, const char *path, size_t page_size,
 		error_set_errno((int)result, "cannot open %s", path);
 	else
 		result = inode_check_regular(path, &state);
-	if (result == 0 && pool_lock_test(NULL, verifier.fd) > 0)
+	if (result == 0 && is_open_in_a_pool(verifier.fd))
 		result = fail(-EBUSY, "%s is open in a pool; verify it through that pool", path);
 	if (result == 0)
 		result = verify_pages(&verifier, state.size, report, arg);

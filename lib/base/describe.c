@@ -48,17 +48,24 @@ void error_set_page(const struct session *session, int err, uint64_t tag)
 
 void error_set_io(const struct segment *seg, int err, const char *what, uint32_t file)
 {
-	if (err == -ESTALE && atomic_load(&seg->files[file].name) != NAME_LINKED)
+	if (err == -ESTALE && atomic_load(&seg->files[file].doubtful))
+		error_set("%s %s: its modification time changed while nobody had it open, and its "
+			  "length did not; changed pages that wait for it: %u. If it was only "
+			  "touched, `bufctl keep` writes them; if it was restored or rewritten, "
+			  "`bufctl discard` drops them",
+			  what, path_of(seg, file).text,
+			  atomic_load(&seg->files[file].dirty_count));
+	else if (err == -ESTALE && atomic_load(&seg->files[file].name) != NAME_LINKED)
 		error_set("%s %s: it was unlinked, and those who have it open are out of reach",
 			  what, path_of(seg, file).text);
 	else if (err == -ESTALE)
 		error_set(
-			"%s %s: it was moved, removed, replaced or changed behind the pool's back; "
+			"%s %s: it was moved, removed, replaced or changed behind the pool's back, "
+			"or this process lacks its mount; "
 			"put it back, or close it and see `bufctl discard`",
 			what, path_of(seg, file).text);
 	else if (err == -EBUSY)
-		error_set("%s %s: it is open in another pool, or locked whole by another program",
-			  what, path_of(seg, file).text);
+		error_set("%s %s: it is open in another pool", what, path_of(seg, file).text);
 	else
 		error_set_file(seg, err, what, file);
 }

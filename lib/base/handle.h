@@ -20,6 +20,7 @@ struct bp_pool {
 	bool lent_rights;
 	uid_t owner;
 	gid_t group;
+	_Atomic uint32_t pool_locks; /* How many of its handles have a pool lock. */
 
 	/* Guarded by process_lock(). */
 	bp_file *handles;
@@ -50,6 +51,9 @@ struct bp_file {
 	struct cached_fd *plain;
 	struct cached_fd *direct; /* The O_DIRECT fd; NULL without BP_DIRECT. */
 	void *liveness;
+	/* The fd that holds the pool lock. The cookie is 0 if there is none. */
+	int folder_fd;
+	uint32_t folder_cookie;
 	struct scan_link *scans;
 	bp_file *next; /* process_lock() guards scans, next and prev. */
 	bp_file **prev;
@@ -73,7 +77,7 @@ static inline bool file_reaches_past(const bp_file *file, uint64_t offset)
 {
 	uint64_t word = atomic_load_explicit(&file->entry->size_word, memory_order_acquire);
 
-	return likely(!(word & SIZE_CUT)) && likely(offset < word >> SIZE_SHIFT);
+	return likely(!(word & SIZE_ANY_CUT)) && likely(offset < word >> SIZE_SHIFT);
 }
 
 #endif

@@ -8,16 +8,10 @@
 
 static struct mutex process_mutex = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 static uint64_t generation;
-static _Atomic uint64_t forks;
 
 uint64_t process_generation(void)
 {
 	return generation;
-}
-
-uint64_t process_forks(void)
-{
-	return forks;
 }
 
 void process_lock(void)
@@ -39,7 +33,6 @@ void process_before_fork(void)
 void process_after_fork(bool in_child)
 {
 	generation += in_child;
-	forks++;
 	fork_unlock();
 	process_unlock();
 }

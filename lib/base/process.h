@@ -10,8 +10,6 @@
  * equal if they are in different PID namespaces.
  */
 uint64_t process_generation(void);
-/* Returns a number that changes at each fork, in both the parent and the child. */
-uint64_t process_forks(void);
 /* Locks the one mutex for the process's lists. A fork waits for it. Take it before fork_lock(). */
 void process_lock(void);
 void process_unlock(void);

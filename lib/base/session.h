@@ -30,6 +30,8 @@ struct held {
 	/* NULL once the page is put. Any thread that closes a file reads this field. */
 	bp_file *_Atomic file;
 	uint32_t log;	/* The log file that the current change has named, or 0. */
+	uint32_t end;	/* The current change's commit makes the file cover so many of the page's
+			   bytes. */
 	uint8_t mode;	/* 0 if the caller holds nothing here. */
 	uint8_t area;	/* The undo area, in a mode that changes. */
 	bool changing;	/* The undo area is live. */

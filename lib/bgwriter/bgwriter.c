@@ -10,6 +10,7 @@
 #include "lib/base/process.h"
 #include "lib/bgwriter/autosize.h"
 #include "lib/bgwriter/checkpoint.h"
+#include "lib/file/sync.h"
 #include "lib/os/fd_cache.h"
 #include "lib/store/compress.h"
 #include "lib/store/flush.h"
@@ -28,6 +29,7 @@
 #define SHORTEST_PAUSE_NS (MILLISECOND_NS / 4)
 #define SMOOTHING_NS (200 * MILLISECOND_NS)
 #define ADVICE_PAUSE_NS (100 * MILLISECOND_NS)
+#define ORPHAN_POLL_NS (100 * MILLISECOND_NS) /* While there are dirty pages. */
 #define RETRY_MS 50	 /* However low the age limit, pages that stay dirty cause no spin. */
 #define IDLE_DEMAND 10.0 /* Buffers a second. */
 
@@ -44,6 +46,8 @@ struct bp_writer {
 	uint64_t aged_ns;      /* When a dirty page will be too old; 0 if it knows of none. */
 	uint64_t age_limit_us; /* The max_dirty_age that aged_ns was computed for. */
 	uint64_t housekeeping_ns;
+	uint64_t orphans_ns; /* When it last looked for files whose users have died. */
+	bool saw_dirty;	     /* There were dirty pages at the end of the last round. */
 	struct checkpoint checkpoint;
 	struct adviser adviser;
 	bool advising; /* Samples are coming in. */
@@ -140,7 +144,7 @@ static void sleep_until_due(bp_writer *bgwriter)
 	uint64_t timeout = checkpoint_due_in_ns(seg, &bgwriter->checkpoint);
 	uint64_t now = monotonic_ns();
 	bool idle = bgwriter->demand <= IDLE_DEMAND;
-	bool awaits_dirty = !bgwriter->aged_ns && setting(seg, SETTING_max_dirty_age);
+	bool awaits_dirty = !bgwriter->aged_ns && !bgwriter->saw_dirty;
 
 	/* Ask for wakeups before testing their conditions, so that none is lost in between. */
 	atomic_store(&seg->header->bgwriter_wants,
@@ -155,6 +159,8 @@ static void sleep_until_due(bp_writer *bgwriter)
 	if (!idle || allocations(seg) != bgwriter->allocations ||
 	    (awaits_dirty && dirty_total(seg)))
 		timeout = least(timeout, pause_ns(bgwriter));
+	if (bgwriter->saw_dirty)
+		timeout = least(timeout, ORPHAN_POLL_NS);
 	if (bgwriter->aged_ns)
 		timeout = least(timeout, bgwriter->aged_ns > now ? bgwriter->aged_ns - now : 0);
 	/* The wakeup for a changed setting may have come during the last round. */
@@ -278,6 +284,33 @@ static int clean_aged(bp_writer *bgwriter, struct session *session)
 	return written;
 }
 
+/*
+ * Writes the files whose last opener has died, before an outsider's change can put their pages in
+ * doubt. A file that failed is left to clean_aged(), so that its error is not repeated so often.
+ */
+static int clean_orphans(bp_writer *bgwriter, struct session *session)
+{
+	struct segment *seg = &bgwriter->pool->seg;
+	int written = 0;
+
+	if (bgwriter->round_ns - bgwriter->orphans_ns < ORPHAN_POLL_NS / 2)
+		return 0;
+	bgwriter->orphans_ns = bgwriter->round_ns;
+	for (uint32_t file = file_top(seg); file > 0; file--) {
+		const struct file_entry *entry = &seg->files[file];
+
+		if (!PEEK(entry->dirty_count) || PEEK(entry->write_error) ||
+		    PEEK(entry->name) == NAME_DELETED || file_is_open(seg, file) != 0)
+			continue;
+		int result = sync_prepare(session, file);
+
+		written = add_result(written,
+				     result > 0 ? flush_file(session, file, COUNT_buffers_clean)
+						: result);
+	}
+	return written;
+}
+
 int bp_writer_step(bp_writer *bgwriter)
 {
 	struct session *session;
@@ -316,7 +349,9 @@ int bp_writer_step(bp_writer *bgwriter)
 
 	wait_begin(&session->thread, timeout_ns < 0 ? (int64_t)TIMEOUT_NS : timeout_ns, false);
 	result = clean_ahead(bgwriter, session, recent);
+	result = add_result(result, clean_orphans(bgwriter, session));
 	result = add_result(result, clean_aged(bgwriter, session));
+	bgwriter->saw_dirty = dirty_total(&pool->seg) != 0;
 	bgwriter->advising = adviser_round(&bgwriter->adviser, &pool->seg);
 	result = add_result(result, autosize_step(&bgwriter->adviser, session));
 	wait_begin(&session->thread, timeout_ns < 0 ? 25 * (int64_t)TIMEOUT_NS : timeout_ns, false);

@@ -9,6 +9,7 @@
 #include "lib/base/error.h"
 #include "lib/file/sync.h"
 #include "lib/store/flush.h"
+#include "lib/store/length.h"
 #include "shm/lock/filetable.h"
 
 #include <stdlib.h>
@@ -40,7 +41,10 @@ static int collect_file(struct session *session, uint32_t file, struct checkpoin
 {
 	struct segment *seg = session->thread.seg;
 	int result = sync_prepare(session, file);
+	int err = result > 0 ? length_store(session, file) : 0;
 
+	if (err < 0)
+		return err;
 	while (result > 0) {
 		result =
 			dirty_collect(&session->thread, file, checkpoint->pages + checkpoint->count,

@@ -10,8 +10,10 @@
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
 #include "lib/file/size.h"
+#include "lib/os/folder.h"
 #include "lib/store/drop.h"
 #include "lib/store/flush.h"
+#include "lib/store/folder_sync.h"
 #include "lib/store/fsync.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lockword.h"
@@ -51,7 +53,7 @@ static int try_retire(struct session *session, uint32_t file)
 
 	if (lock_try(thread, &thread->seg->files[file].lock) < 0)
 		return 0;
-	int open = liveness_test(thread->seg, file_liveness_byte(file));
+	int open = file_is_open(thread->seg, file);
 	int err = open ? open : empty_entry(session, file);
 
 	file_unlock(session, file);
@@ -64,15 +66,14 @@ int entry_find_free(struct session *session, uint32_t keep)
 {
 	struct segment *seg = session->thread.seg;
 	uint32_t files = seg->geometry.max_files;
-	uint32_t file = file_find_free(seg);
+	int found = file_find_free(seg);
 	int last_err = 0;
 
-	if (file)
-		return (int)file;
+	if (found != 0)
+		return found < 0 ? fail_errno(found, "cannot get shared memory for a file") : found;
 	/* The first pass tries only entries that need no I/O, and the second tries all. */
 	for (uint32_t step = 0; step < 2 * files; step++) {
-		file = seg->header->file_hand++ % files + 1;
-
+		uint32_t file = seg->header->file_hand++ % files + 1;
 		const struct file_entry *entry = &seg->files[file];
 
 		if (step == files)
@@ -113,19 +114,22 @@ static int refresh_path(struct session *session, uint32_t file, const struct ino
 
 		if (fd >= 0) {
 			close(fd);
+			atomic_store(&entry->aliased, 1);
 		} else {
-			/* An unsynced change of name is known only by the old path. */
-			bool unsynced = atomic_load(&entry->name_synced) <
-					atomic_load(&entry->name_changes);
-			int err = unsynced ? names_sync_folder(session, file, known.text) : 0;
+			int err = file_set_spare_path(&pool->seg, file, path);
 
-			if (err < 0)
-				return err;
-			err = file_set_spare_path(&pool->seg, file, path);
 			if (err < 0)
 				return fail_errno(err, "cannot record the path %s", path);
 			file_switch_path(entry);
+			/* An unsynced change of name is in the old folder, which its sync needs. */
+			if (atomic_load(&entry->name_synced) >= atomic_load(&entry->name_changes))
+				folder_remember(pool, file, path);
 		}
+	}
+	/* The file was not removed after all, so the error that may have been its own counts. */
+	if (atomic_load(&entry->absent_error)) {
+		atomic_store(&entry->sync_error, atomic_load(&entry->absent_error));
+		atomic_store(&entry->absent_error, 0);
 	}
 	atomic_store(&entry->name, NAME_LINKED);
 	return (int)file;
@@ -155,6 +159,24 @@ int entry_for(struct session *session, int fd, const struct inode_state *state, 
 
 	if (file < 0)
 		return file;
-	err = file_enter(seg, (uint32_t)file, &state->identity, path, state->size);
+	err = file_enter(seg, (uint32_t)file, &state->identity,
+			 folder_identify(PEEK(session->pool), path), path, state->size);
 	return err < 0 ? fail_errno(err, "cannot record the path %s", path) : file;
+}
+
+void entry_follow_copy_up(struct session *session, int fd, const struct file_identity *before,
+			  const struct file_identity *after)
+{
+	struct segment *seg = session->thread.seg;
+	uint32_t file = file_find(seg, before);
+	char path[PATH_MAX];
+
+	if (!file || inode_path(fd, path) < 0)
+		return;
+	/* The other links stay with the old file. If the entry serves both, its readers must
+	 * reopen. */
+	if (atomic_load(&seg->files[file].aliased))
+		atomic_store(&seg->files[file].name, NAME_DELETED);
+	else if (strcmp(path_of(seg, file).text, path) == 0)
+		file_change_identity(seg, file, after);
 }

@@ -13,4 +13,11 @@ int entry_find_free(struct session *session, uint32_t keep);
  */
 int entry_for(struct session *session, int fd, const struct inode_state *state, uint32_t keep);
 
+/*
+ * Lets the entry of a file that an overlay has copied up follow it to its new identity, so that
+ * those who are reading it go on sharing its pages.
+ */
+void entry_follow_copy_up(struct session *session, int fd, const struct file_identity *before,
+			  const struct file_identity *after);
+
 #endif

@@ -9,8 +9,8 @@
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
 #include "lib/file/size.h"
-#include "lib/os/fd_cache.h"
 #include "lib/os/folder.h"
+#include "lib/os/pool_lock.h"
 #include "lib/os/rights.h"
 #include "lib/store/flush.h"
 #include "lib/store/fsync.h"
@@ -81,17 +81,12 @@ static int examine(struct session *session, const char *path, uint32_t keep,
 static int check_no_other_pool(struct session *session, const struct operand *operand)
 {
 	bp_pool *pool = PEEK(session->pool);
-	struct cached_fd *cached_fd;
 
 	/* A file that is open in this pool is open in no other. */
-	if (!operand->file || liveness_test(&pool->seg, file_liveness_byte(operand->file)) != 0)
+	if (!operand->file || file_is_open(&pool->seg, operand->file) != 0 ||
+	    pool_lock_check(pool, operand->path, &operand->state.identity) != -EBUSY)
 		return 0;
-	int err = fd_cache_attach(pool, operand->file, -1, O_RDONLY, false, &cached_fd);
-
-	if (err == 0)
-		fd_cache_detach(pool, cached_fd);
-	return err == -EBUSY ? fail(err, "%s is open in another pool; use that one", operand->path)
-			     : 0;
+	return fail(-EBUSY, "%s is open in another pool; use that one", operand->path);
 }
 
 /*

@@ -12,7 +12,9 @@
 #include "lib/file/entry.h"
 #include "lib/file/locks.h"
 #include "lib/file/open_close.h"
+#include "lib/os/deferred_close.h"
 #include "lib/os/fd_cache.h"
+#include "lib/os/pool_lock.h"
 #include "lib/os/rights.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
@@ -39,6 +41,7 @@ static int check_flags(unsigned flags)
 static void release_handle(bp_file *file)
 {
 	liveness_drop(file->liveness);
+	pool_lock_drop(file);
 	if (file->direct)
 		fd_cache_detach(file->pool, file->direct);
 	if (file->plain)
@@ -115,6 +118,30 @@ static int open_found(struct session *session, bp_file *file, int fd,
 	return err;
 }
 
+/*
+ * An overlay copies a file up when it is first opened for writing. A file with several links then
+ * becomes another inode, so that has to happen before the pool settles on its identity.
+ */
+static int copy_up(struct session *session, int path_fd, struct inode_state *state)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct file_identity before = state->identity;
+	int fd = rights_reopen(pool, path_fd, O_RDWR);
+
+	/* The open itself will tell of a failure. */
+	if (fd < 0)
+		return 0;
+	deferred_close_fd(fd);
+
+	int err = inode_identify(path_fd, state);
+
+	if (err < 0)
+		return fail_errno(err, "cannot examine a file");
+	if (!identity_equal(&before, &state->identity))
+		entry_follow_copy_up(session, path_fd, &before, &state->identity);
+	return 0;
+}
+
 /* Tries the open once, under the table's lock. If it fails, it unlinks a file that it created. */
 static int open_locked(struct session *session, const char *path, bp_file *file, bool *created)
 {
@@ -123,12 +150,13 @@ static int open_locked(struct session *session, const char *path, bp_file *file,
 				&state, created);
 	int err = fd < 0 ? fd : inode_check_regular(path, &state);
 
+	if (err == 0 && state.on_overlay && state.links > 1 && file->flags & BP_RDWR)
+		err = copy_up(session, fd, &state);
 	if (err == 0)
 		err = open_found(session, file, fd, &state);
 	if (fd >= 0)
 		close(fd);
-	if (err < 0 && *created &&
-	    (!file->id || liveness_test(&file->pool->seg, file_liveness_byte(file->id)) == 0) &&
+	if (err < 0 && *created && (!file->id || file_is_open(&file->pool->seg, file->id) == 0) &&
 	    rights_unlink(file->pool, path) == 0 && file->id)
 		atomic_store(&file->entry->name, NAME_DELETED);
 	return err;

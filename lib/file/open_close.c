@@ -2,7 +2,7 @@
  * Counting a handle among the users of its file's entry.
  *
  * The file's lock guards each open and close. A death drops the handle's liveness lock without a
- * close, so it may leave dirty pages and no recorded times.
+ * close, so it may leave dirty pages.
  */
 #include "lib/file/open_close.h"
 
@@ -10,15 +10,16 @@
 #include "lib/base/error.h"
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
+#include "lib/file/review.h"
 #include "lib/file/size.h"
 #include "lib/os/change_detect.h"
-#include "lib/os/fd_cache.h"
 #include "lib/os/pool_lock.h"
 #include "lib/store/drop.h"
 #include "lib/store/flush.h"
-#include "lib/store/io.h"
+#include "lib/store/fsync.h"
+#include "lib/store/length.h"
+#include "lib/store/target.h"
 #include "shm/lock/filetable.h"
-#include "shm/pool/occupy.h"
 #include "shm/table/tier.h"
 
 #include <fcntl.h>
@@ -38,7 +39,7 @@ static bool depends_on_flags(const bp_file *file)
  */
 static int adopt_users_flags(struct segment *seg, bp_file *file)
 {
-	int others = liveness_test(seg, file_liveness_byte(file->id));
+	int others = file_is_open(seg, file->id);
 
 	if (others < 0)
 		return fail_file(seg, others, "cannot open", file->id);
@@ -46,69 +47,51 @@ static int adopt_users_flags(struct segment *seg, bp_file *file)
 	return 0;
 }
 
-/*
- * Returns a fingerprint that lets bp_refresh() keep the pages of a warm start, or 0. A write sets
- * the times before it copies its bytes. So the times prove nothing while an outsider has a lock on
- * the file and may be in the middle of a write.
- */
-static uint64_t fingerprint_if_idle(bp_file *file, const struct inode_state *state)
+/* Whether a program has a lock on the file, and so may be in the middle of a write. */
+static bool is_locked(bp_file *file)
 {
 	int fd = fd_cache_number(file->pool, file->plain);
 
-	return fd >= 0 && program_lock_test(fd) == 0 && times_are_settled(fd, state)
-		       ? times_fingerprint(state)
-		       : 0;
+	return fd < 0 || liveness_test_fd(fd, 0, 0) != 0;
 }
 
 /*
- * Drops the clean pages if others have the file open write-through and an outsider has rewritten
- * it. This handle lacks BP_WRITE_THROUGH, so it cannot call bp_refresh() itself.
+ * Lets bp_refresh() keep the pages that are read from now on, as those of a warm start. A write
+ * sets the times before it copies its bytes, so they prove nothing while the file is locked.
  */
-static int drop_if_rewritten(struct session *session, bp_file *file,
-			     const struct inode_state *state)
+static void vouch_if_idle(bp_file *file)
 {
-	if (file->flags & BP_WRITE_THROUGH ||
-	    !(atomic_load(&file->entry->flags) & BP_WRITE_THROUGH) ||
-	    change_detect(session->thread.seg, file->id, state) != OUTSIDE_REWRITTEN)
-		return 0;
-	return (int)drop_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
+	int fd = fd_cache_number(file->pool, file->plain);
+	struct inode_state state;
+	bool idle = (file->flags & (GUEST | BP_WRITE_THROUGH)) && fd >= 0 &&
+		    times_record(file->entry, fd, &state) == 0 &&
+		    times_settle(file->entry, fd, &state, file->flags & GUEST) && !is_locked(file);
+
+	atomic_store(&file->entry->vouched, idle ? times_fingerprint(&state) : 0);
 }
 
 /*
- * Checks the cached pages against the file at a first open. Nobody had the file open, so anybody
- * may have changed it. After a death here, the next open checks again.
+ * Catches up with outsiders for a plain reader of a file that others have open write-through. Such
+ * a handle cannot call bp_refresh() itself.
  */
-static int revalidate(struct session *session, bp_file *file, int fd)
+static int refresh_for_reader(struct session *session, bp_file *file, int fd)
 {
-	struct segment *seg = session->thread.seg;
 	struct inode_state state;
 
-	if (file_being_written(seg, file->id))
-		(void)repair_all(seg);
-
-	int err = inode_stat(fd, &state);
-
-	if (err < 0)
-		return fail_file(seg, err, "cannot examine", file->id);
-	enum outside_change change = change_detect(seg, file->id, &state);
-
-	if (change == OUTSIDE_NONE)
+	if (file->flags & BP_WRITE_THROUGH ||
+	    !(atomic_load(&file->entry->flags) & BP_WRITE_THROUGH))
 		return 0;
-	int64_t lost = drop_range(session, file->id, 0, MAX_FILE_PAGES,
-				  change == OUTSIDE_TOUCHED ? DROP_CLEAN : DROP_ALL);
+	int change = change_detect(session->thread.seg, file->id, fd, &state);
 
-	if (lost < 0)
-		return (int)lost;
-	count(&session->thread, COUNT_pages_discarded, (uint64_t)lost);
-	if (change == OUTSIDE_REWRITTEN) {
-		atomic_store(&file->entry->size_word, state.size << SIZE_SHIFT);
-		atomic_store(&file->entry->write_error, 0);
-		atomic_store(&file->entry->vouched, fingerprint_if_idle(file, &state));
-	}
-	/* The file's present state is accepted now, even if its times cannot be recorded later. */
-	atomic_raise(&file->entry->written_ns, realtime_ns());
-	atomic_store(&file->entry->known_mtime_ns, state.mtime_ns);
-	return 0;
+	if (change <= OUTSIDE_TOUCHED)
+		return change < 0
+			       ? fail_file(session->thread.seg, change, "cannot examine", file->id)
+			       : 0;
+	atomic_store(&file->entry->vouched, 0);
+
+	int err = length_adopt(session, file->id, fd);
+
+	return err < 0 ? err : (int)drop_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
 }
 
 /*
@@ -160,17 +143,14 @@ static int agree_on_flags(struct session *session, bp_file *file, bool first)
 	return 0;
 }
 
-/*
- * Finishes a pending cut and adopts the file's length. A death may have left the file longer than
- * its entry says.
- */
+/* Ends what the dead left of a change of length, and takes in what outsiders have appended. */
 static int settle_length(struct session *session, bp_file *file, int fd, struct inode_state *state)
 {
 	int err = size_settle_locked(session, file->id);
 
 	if (err < 0)
 		return err;
-	err = inode_stat(fd, state);
+	err = inode_stat_size(fd, state);
 	if (err < 0)
 		return fail_file(session->thread.seg, err, "cannot examine", file->id);
 	size_adopt(file->entry, state->size);
@@ -184,50 +164,78 @@ static int attach_fds(bp_file *file, int path_fd)
 	bool through = file->flags & BP_WRITE_THROUGH;
 	int err = fd_cache_attach(file->pool, file->id, path_fd, access, through, &file->plain);
 
-	if (err == -EBUSY)
-		return fail(err, "%s is open in another pool, or locked whole by another program",
-			    path_of(seg, file->id).text);
 	if (err == 0 && file->flags & BP_DIRECT) {
 		err = fd_cache_attach(file->pool, file->id, path_fd, access | O_DIRECT, through,
 				      &file->direct);
 		if (err == -EINVAL)
 			return fail(err, "the file system of %s does not support BP_DIRECT",
 				    path_of(seg, file->id).text);
+		uint32_t sector = err == 0 ? inode_direct_alignment(path_fd) : 0;
+
+		if (sector > seg->geometry.page_size)
+			return fail(
+				-EINVAL,
+				"cannot open %s with BP_DIRECT: its disk has sectors of %u bytes, "
+				"and the pool has pages of %u; use a larger --page-size",
+				path_of(seg, file->id).text, sector, seg->geometry.page_size);
 	}
+	return err < 0 ? fail_file(seg, err, "cannot open", file->id) : 0;
+}
+
+/* Nobody has the file open, so another pool may have it, and anybody may have changed it. */
+static int open_first(struct session *session, bp_file *file, int fd)
+{
+	struct segment *seg = session->thread.seg;
+
+	atomic_store(&file->entry->opener, session->thread.id);
+
+	int result = pool_lock_check_entry(file->pool, file->id);
+
+	if (result < 0)
+		return fail_io(seg, result, "cannot open", file->id);
+	result = review_closed_file(session, file->id, fd, false);
+	if (result > 0 && !atomic_load(&file->entry->dirty_count))
+		vouch_if_idle(file);
+	return result < 0 ? result : 0;
+}
+
+static int join_users(struct session *session, bp_file *file, int path_fd)
+{
+	struct segment *seg = session->thread.seg;
+	struct inode_state state;
+	int others = file_is_open(seg, file->id);
+
+	if (others < 0)
+		return fail_file(seg, others, "cannot open", file->id);
+	tier_resume_file(file->entry);
+
+	int err = others ? refresh_for_reader(session, file, path_fd)
+			 : open_first(session, file, path_fd);
+
+	if (err == 0)
+		err = settle_length(session, file, path_fd, &state);
+	if (err == 0)
+		err = agree_on_flags(session, file, !others);
+	if (err < 0)
+		return err;
+	err = liveness_take(seg, file_liveness_byte(file->id), depends_on_flags(file) ? 2 : 1,
+			    LIVENESS_INHERITED, &file->liveness);
 	return err < 0 ? fail_file(seg, err, "cannot open", file->id) : 0;
 }
 
 int handle_open(struct session *session, bp_file *file, int path_fd)
 {
 	struct segment *seg = session->thread.seg;
-	struct inode_state state;
 	int err = file->flags & GUEST ? adopt_users_flags(seg, file) : 0;
 
 	if (err == 0)
 		err = attach_fds(file, path_fd);
 	if (err < 0)
 		return err;
-	int others = liveness_test(seg, file_liveness_byte(file->id));
-
-	if (others < 0)
-		return fail_file(seg, others, "cannot open", file->id);
-	tier_resume_file(file->entry);
-	if (!others)
-		err = revalidate(session, file, path_fd);
-	if (err == 0)
-		err = settle_length(session, file, path_fd, &state);
-	if (err == 0 && others)
-		err = drop_if_rewritten(session, file, &state);
-	if (err == 0)
-		err = agree_on_flags(session, file, !others);
-	if (err < 0)
-		return err;
-	err = others ? 0 : times_record(seg, file->id, path_fd, false);
-	if (err == 0)
-		err = liveness_take(seg, file_liveness_byte(file->id),
-				    depends_on_flags(file) ? 2 : 1, LIVENESS_INHERITED,
-				    &file->liveness);
-	return err < 0 ? fail_file(seg, err, "cannot open", file->id) : 0;
+	pool_lock_take(file, path_of(seg, file->id).text);
+	err = join_users(session, file, path_fd);
+	atomic_store(&file->entry->opener, 0);
+	return err;
 }
 
 /*
@@ -245,11 +253,13 @@ static int close_last(struct session *session, bp_file *file)
 
 	if (fd < 0)
 		return fail_io(seg, fd, "cannot write back", file->id);
-	int err = settle_length(session, file, fd, &state);
+	int change = change_detect(seg, file->id, fd, &state);
+	int err = change < 0 ? fail_file(seg, change, "cannot examine", file->id)
+			     : settle_length(session, file, fd, &state);
 
 	if (err < 0)
 		return err;
-	if (io_file_vanished(file->entry, &state)) {
+	if (file_has_vanished(file->entry, &state)) {
 		uint32_t lost = atomic_load(&file->entry->dirty_count);
 
 		atomic_store(&file->entry->name, NAME_DELETED);
@@ -260,19 +270,22 @@ static int close_last(struct session *session, bp_file *file)
 				   path_of(seg, file->id).text, lost)
 			    : 0;
 	}
-	/*
-	 * If an outsider wrote to the file while it was open, the next open must not find our
-	 * pages.
+	/* If an outsider wrote to the file while it was open, the next open drops the clean pages.
 	 */
-	bool distrusted = change_detect(seg, file->id, &state) == OUTSIDE_REWRITTEN;
-
+	if (change > OUTSIDE_TOUCHED)
+		atomic_store(&file->entry->distrusted, 1);
 	err = flush_file(session, file->id, COUNT_buffers_sync);
-	if (err >= 0 && distrusted)
-		err = (int)drop_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
 	if (err < 0)
 		return err;
-	err = times_record(seg, file->id, fd, true);
-	return err < 0 ? fail_file(seg, err, "cannot examine", file->id) : 0;
+	if (file->flags & BP_RDWR)
+		length_release(session, file->id);
+	err = times_record(file->entry, fd, &state);
+	if (err < 0)
+		return fail_file(seg, err, "cannot examine", file->id);
+	atomic_store(&file->entry->unrecorded, 0);
+	if (atomic_load(&file->entry->page_limit) && !times_settle(file->entry, fd, &state, true))
+		atomic_store(&file->entry->distrusted, 1);
+	return 0;
 }
 
 int handle_close(struct session *session, bp_file *file)
@@ -285,7 +298,7 @@ int handle_close(struct session *session, bp_file *file)
 	liveness_drop(file->liveness);
 	file->liveness = NULL;
 
-	int others = liveness_test(seg, file_liveness_byte(file->id));
+	int others = file_is_open(seg, file->id);
 
 	if (others < 0)
 		err = fail_file(seg, others, "cannot write back", file->id);
@@ -293,5 +306,8 @@ int handle_close(struct session *session, bp_file *file)
 		err = close_last(session, file);
 	file_unlock(session, file->id);
 	names_purge(session, file->id);
-	return err;
+
+	int ask_err = fsync_ask(session, file, true);
+
+	return ask_err < 0 ? ask_err : err;
 }

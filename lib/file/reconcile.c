@@ -8,27 +8,29 @@
 
 #include "lib/base/error.h"
 #include "lib/file/locks.h"
-#include "lib/os/folder.h"
 #include "lib/os/inode.h"
 #include "lib/store/drop.h"
 #include "lib/store/flush.h"
+#include "lib/store/folder_sync.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lockword.h"
 
 #include <string.h>
 #include <unistd.h>
 
+static int note_folder_result(struct session *session, uint32_t file, const char *path, int result)
+{
+	if (result <= 0)
+		return result;
+	if (!file)
+		return fail_errno(-result, "cannot sync the folder of %s", path);
+	atomic_store(&session->thread.seg->files[file].sync_error, result);
+	return 0;
+}
+
 int names_sync_folder(struct session *session, uint32_t file, const char *path)
 {
-	bp_pool *pool = PEEK(session->pool);
-	int result = folder_sync(pool, path);
-
-	if (result > 0 && file) {
-		atomic_store(&pool->seg.files[file].sync_error, result);
-		return 0;
-	}
-	result = result > 0 ? -result : result;
-	return result < 0 ? fail_errno(result, "cannot sync the folder of %s", path) : 0;
+	return note_folder_result(session, file, path, folder_sync_path(session, path));
 }
 
 static bool same_folder(const char *a, const char *b)
@@ -69,6 +71,12 @@ static int follow_file(struct session *session, uint32_t file, uint32_t name_int
 	if (moved < 0)
 		return moved;
 	if (!moved) {
+		/* A process without the mount would take the file for removed, and drop its pages.
+		 */
+		int err = folder_check_mounted(pool, file, old_path);
+
+		if (err < 0)
+			return err;
 		atomic_store(&entry->name,
 			     name_intent & INTENT_LAST_LINK ? NAME_DELETED : NAME_LOST);
 		return 0;
@@ -81,9 +89,11 @@ static int follow_file(struct session *session, uint32_t file, uint32_t name_int
 		int err = names_sync_folder(session, file, path);
 
 		if (err == 0)
-			err = names_sync_folder(session, file, old_path);
+			err = note_folder_result(session, file, old_path,
+						 folder_sync_entry(session, file, old_path, -1));
 		if (err < 0)
 			return err;
+		folder_remember(pool, file, path);
 	}
 	file_switch_path(entry);
 	return 0;

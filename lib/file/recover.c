@@ -1,13 +1,19 @@
 /*
  * An operator's remedies for a file that cannot be synced or reached. Each runs under the table's
- * lock, and bp_discard() takes the file's lock too.
+ * lock, and bp_discard() and bp_keep() take the file's lock too.
  */
+#include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
+#include "lib/file/review.h"
+#include "lib/file/size.h"
 #include "lib/os/change_detect.h"
 #include "lib/os/folder.h"
 #include "lib/store/drop.h"
+#include "lib/store/flush.h"
+#include "lib/store/folder_sync.h"
+#include "lib/store/fsync.h"
 #include "shm/lock/filetable.h"
 
 #include <unistd.h>
@@ -46,7 +52,7 @@ static int64_t for_entries_at(bp_pool *pool, const char *path,
 
 static int64_t clear_error(struct session *session, uint32_t file, int64_t so_far)
 {
-	int err = atomic_exchange(&session->thread.seg->files[file].sync_error, 0);
+	int err = fsync_clear_error(session, file);
 
 	return err ? err : so_far;
 }
@@ -56,35 +62,45 @@ int bp_clear_error(bp_pool *pool, const char *path)
 	return (int)for_entries_at(pool, path, clear_error);
 }
 
-/*
- * Returns 0 if the file is closed and is gone or rewritten. Pages that can still reach their file
- * must not be discarded.
- */
-static int check_lost(struct session *session, uint32_t file)
+/* Returns an fd for the entry's file, -ESTALE if that is gone, or another error with a message. */
+static int find_closed_file(bp_pool *pool, uint32_t file)
 {
-	bp_pool *pool = PEEK(session->pool);
 	struct path path = path_of(&pool->seg, file);
 	struct file_identity identity;
-	struct inode_state state;
-	int result = liveness_test(&pool->seg, file_liveness_byte(file));
+	int result = file_is_open(&pool->seg, file);
 
 	if (result > 0)
 		return fail(-EBUSY, "%s is still open; stop its users first", path.text);
 	file_identity(&pool->seg.files[file], &identity);
+	if (result == 0)
+		result = inode_find(pool, path.text, &identity);
+	return result < 0 && result != -ESTALE ? fail_errno(result, "cannot look for %s", path.text)
+					       : result;
+}
 
-	int fd = result < 0 ? result : inode_find(pool, path.text, &identity);
+/* Returns 0 if the file is closed, and is gone or changed. Pages that surely belong must stay. */
+static int check_lost(struct session *session, uint32_t file)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct inode_state state;
+	int fd = find_closed_file(pool, file);
 
-	if (fd == -ESTALE)
-		return 0;
-	result = fd < 0 ? fd : inode_stat(fd, &state);
-	if (fd >= 0)
-		close(fd);
-	if (result < 0)
-		return fail_errno(result, "cannot look for %s", path.text);
-	if (change_detect(&pool->seg, file, &state) == OUTSIDE_REWRITTEN)
+	if (fd < 0)
+		return fd == -ESTALE ? 0 : fd;
+	int change = change_detect(&pool->seg, file, fd, &state);
+
+	close(fd);
+	if (change < 0)
+		return fail_file(&pool->seg, change, "cannot examine", file);
+	if (change > OUTSIDE_TOUCHED)
 		return 0;
 	return fail(-EEXIST, "%s is still there and unchanged; a checkpoint writes its pages",
-		    path.text);
+		    path_of(&pool->seg, file).text);
+}
+
+static bool is_mounted(bp_pool *pool, uint32_t file)
+{
+	return folder_check_mounted(pool, file, path_of(&pool->seg, file).text) != -ESTALE;
 }
 
 static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
@@ -92,6 +108,8 @@ static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 	struct file_entry *entry = &session->thread.seg->files[file];
 	int64_t lost = names_reconcile(session, file);
 
+	if (lost == -ESTALE)
+		atomic_store(&entry->name_intent, lost = 0);
 	if (lost == 0)
 		lost = file_lock(session, file);
 	if (lost < 0)
@@ -102,7 +120,11 @@ static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 	if (lost >= 0) {
 		count(&session->thread, COUNT_pages_discarded, (uint64_t)lost);
 		atomic_store(&entry->write_error, 0);
+		atomic_store(&entry->doubtful, 0);
 		atomic_store(&entry->name, NAME_DELETED);
+		/* The operator gives up a name that is out of reach too. */
+		if (!is_mounted(PEEK(session->pool), file))
+			atomic_raise(&entry->name_synced, atomic_load(&entry->name_changes));
 	}
 	file_unlock(session, file);
 	return lost < 0 ? lost : so_far + lost;
@@ -111,4 +133,51 @@ static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 int64_t bp_discard(bp_pool *pool, const char *path)
 {
 	return for_entries_at(pool, path, discard);
+}
+
+/* The caller holds the file's lock. */
+static int keep_pages(struct session *session, uint32_t file)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct inode_state state;
+	int fd = find_closed_file(pool, file);
+	int result = fd < 0 ? fd : change_detect(&pool->seg, file, fd, &state);
+
+	if (result == -ESTALE || result == OUTSIDE_REWRITTEN)
+		result = atomic_load(&pool->seg.files[file].dirty_count)
+				 ? fail(-ESTALE,
+					"%s was removed, replaced or given another length, so the "
+					"pages are not its own; `bufctl discard` drops them",
+					path_of(&pool->seg, file).text)
+				 : -EALREADY;
+	else if (fd >= 0 && result < 0)
+		error_set_file(&pool->seg, result, "cannot examine", file);
+	if (result >= 0)
+		result = review_closed_file(session, file, fd, true);
+	if (result >= 0)
+		result = size_settle_locked(session, file);
+	if (result >= 0)
+		result = flush_file(session, file, COUNT_buffers_sync);
+	if (fd >= 0)
+		close(fd);
+	return result == -EALREADY ? 0 : result;
+}
+
+static int64_t keep(struct session *session, uint32_t file, int64_t so_far)
+{
+	int result = names_reconcile(session, file);
+
+	if (result < 0 || atomic_load(&session->thread.seg->files[file].name) == NAME_DELETED)
+		return result < 0 ? result : so_far;
+	result = file_lock(session, file);
+	if (result < 0)
+		return result;
+	result = keep_pages(session, file);
+	file_unlock(session, file);
+	return result < 0 ? result : so_far + result;
+}
+
+int64_t bp_keep(bp_pool *pool, const char *path)
+{
+	return for_entries_at(pool, path, keep);
 }

@@ -11,6 +11,8 @@
 #include "lib/os/change_detect.h"
 #include "lib/os/fd_cache.h"
 #include "lib/store/drop.h"
+#include "lib/store/length.h"
+#include "shm/lock/filetable.h"
 
 static int check_handle(const bp_file *file)
 {
@@ -36,34 +38,33 @@ static int adopt_file(struct session *session, bp_file *file, bool trusted)
 	int fd = fd_cache_number(file->pool, file->plain);
 	int err = fd < 0 ? fd : inode_stat(fd, &state);
 
-	if (err == 0 && state.size > MAX_FILE_PAGES << seg->page_shift)
-		err = -EFBIG;
 	if (err < 0)
 		return fail_io(seg, err, "cannot examine", file->id);
 	if (times_fingerprint(&state) == atomic_load(&entry->vouched))
 		return 0;
 	atomic_store(&entry->vouched, 0);
 
-	bool settled = times_settle(fd, &state);
-	/*
-	 * We set the size before the drop, so that a page read in meanwhile gets the right length.
+	/* Outsiders' changes are in the length, so a cut that a dead thread left is void. */
+	trusted = trusted && !(atomic_load(&entry->size_word) & SIZE_FINAL_CUT);
+
+	uint64_t old_size = file_size(entry);
+	/* The size comes before the drop, so that a page read in meanwhile gets the right length.
 	 */
-	uint64_t old = atomic_exchange(&entry->size_word, state.size << SIZE_SHIFT);
+	int64_t result = length_adopt(session, file->id, fd);
+	uint64_t size = file_size(entry);
 
-	trusted = trusted && !(old & SIZE_CUT);
-	if (!trusted || state.size < old >> SIZE_SHIFT) {
-		int64_t result =
-			drop_range(session, file->id, trusted ? state.size >> seg->page_shift : 0,
-				   MAX_FILE_PAGES, DROP_ALL);
-
-		if (result < 0)
-			return (int)result;
-	}
+	if (result == 0 && (!trusted || size < old_size))
+		result = drop_range(session, file->id, trusted ? size >> seg->page_shift : 0,
+				    MAX_FILE_PAGES, DROP_ALL);
+	if (result < 0)
+		return (int)result;
+	file_set_size_state(entry, SIZE_STEADY);
 	/* We record the times too, so that the last close and the next open trust the pages. */
-	err = times_record(seg, file->id, fd, false);
+	err = times_record(entry, fd, &state);
 	if (err < 0)
 		return fail_io(seg, err, "cannot examine", file->id);
-	atomic_store(&entry->vouched, settled ? times_fingerprint(&state) : 0);
+	if (times_settle(entry, fd, &state, true))
+		atomic_store(&entry->vouched, times_fingerprint(&state));
 	return !trusted;
 }
 

@@ -8,14 +8,20 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
+#include "lib/file/review.h"
 #include "lib/file/size.h"
 #include "lib/os/fd_cache.h"
+#include "lib/os/inode.h"
 #include "lib/store/flush.h"
 #include "lib/store/fsync.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
+
+#include <stdlib.h>
+#include <unistd.h>
 
 /*
  * Returns -EDEADLK if this thread holds a page of the file in a mode that changes it, since the
@@ -33,6 +39,34 @@ static int check_not_changing(struct session *session, uint32_t file)
 	return 0;
 }
 
+/*
+ * A dead thread's undone append may be all that waits for a file that an outsider has changed
+ * since. Only an open would end that otherwise, and every checkpoint would fail until then.
+ */
+static int review_if_only_length_waits(struct session *session, uint32_t file)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct file_entry *entry = &pool->seg.files[file];
+	struct file_identity identity;
+	int result = 0;
+
+	if (atomic_load(&entry->dirty_count) ||
+	    (atomic_load(&entry->disk_size) >= file_size(entry) &&
+	     !(atomic_load(&entry->size_word) & SIZE_FINAL_CUT)) ||
+	    file_is_open(&pool->seg, file) != 0 || (result = file_lock(session, file)) < 0)
+		return result;
+	int fd = file_identity(entry, &identity) && file_is_open(&pool->seg, file) == 0
+			 ? inode_find(pool, path_of(&pool->seg, file).text, &identity)
+			 : -1;
+
+	if (fd >= 0) {
+		result = review_closed_file(session, file, fd, false);
+		close(fd);
+	}
+	file_unlock(session, file);
+	return result < 0 ? result : 0;
+}
+
 int sync_prepare(struct session *session, uint32_t file)
 {
 	const struct file_entry *entry = &session->thread.seg->files[file];
@@ -40,7 +74,8 @@ int sync_prepare(struct session *session, uint32_t file)
 
 	if (err < 0 || atomic_load(&entry->name) == NAME_DELETED)
 		return err;
-	if (atomic_load(&entry->size_word) & SIZE_CUT)
+	err = review_if_only_length_waits(session, file);
+	if (err == 0 && atomic_load(&entry->size_word) & SIZE_FINAL_CUT)
 		err = size_settle(session, file);
 	return err < 0 ? err : 1;
 }
@@ -89,7 +124,7 @@ static int sync_together(struct session *session, bp_file *file)
 	 * If one is pending, we run a sync of our own.
 	 */
 	bool unfinished =
-		atomic_load(&entry->name_intent) || atomic_load(&entry->size_word) & SIZE_CUT;
+		atomic_load(&entry->name_intent) || atomic_load(&entry->size_word) & SIZE_FINAL_CUT;
 	uint64_t needed = atomic_load(&entry->syncs_begun) + 1;
 	uint64_t name_changes = atomic_load(&entry->name_changes);
 
@@ -127,20 +162,31 @@ int bp_sync(bp_file *file)
 	 */
 	err = session->thread.holds_used[0] ? sync_once(session, file)
 					    : sync_together(session, file);
+	if (err == 0)
+		err = fsync_ask(session, file, false);
 	return err < 0 ? err : check_still_there(file);
 }
 
 int sync_all_stored(struct session *session)
 {
+	struct segment *seg = session->thread.seg;
+	uint32_t top = file_top(seg);
+	uint64_t *changes = malloc((top + 1) * sizeof(*changes));
 	int last_err = 0;
 
-	for (uint32_t file = 1; file <= file_top(session->thread.seg); file++) {
-		int err = fsync_file(session, file, false);
+	if (!changes)
+		return fail_errno(-ENOMEM, "cannot checkpoint");
+	/* Later changes need not be covered, so that one syncfs serves a whole file system. */
+	for (uint32_t file = 1; file <= top; file++)
+		changes[file] = atomic_load(&seg->files[file].changes);
+	for (uint32_t file = 1; file <= top; file++) {
+		int err = fsync_changes(session, file, changes[file], false);
 
 		if (err < 0)
 			last_err = err;
 		names_purge(session, file);
 	}
+	free(changes);
 	fd_cache_trim(PEEK(session->pool));
 	return last_err;
 }

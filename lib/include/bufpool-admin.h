@@ -115,6 +115,7 @@ struct bp_file_info {
 	int unlinked;	 /* 1 once it lost its name through the pool. */
 	int write_error; /* The errno of the last write-back, if that failed. */
 	int sync_error;	 /* The errno of a failed fsync that nobody has cleared. */
+	int doubtful;	 /* 1 while its dirty pages wait for bp_keep() or bp_discard(). */
 };
 
 int bp_files(bp_pool *pool, int (*visit)(const struct bp_file_info *file, void *arg), void *arg);
@@ -203,6 +204,11 @@ int bp_clear_error(bp_pool *pool, const char *path);
  * Returns how many held unwritten changes. EBUSY while it is open; EEXIST if they can be written.
  */
 int64_t bp_discard(bp_pool *pool, const char *path);
+/*
+ * Writes the pages that a dead process left for a file whose modification time has changed since.
+ * Returns how many. EBUSY while it is open; ESTALE if it is surely another file or was rewritten.
+ */
+int64_t bp_keep(bp_pool *pool, const char *path);
 
 /* Lists the cached pages, most valuable first, in a file replaced atomically. Returns how many. */
 int64_t bp_save(bp_pool *pool, const char *path);

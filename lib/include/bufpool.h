@@ -64,6 +64,8 @@ int64_t bp_size(bp_file *file);
 /* Returns 1 once the file was unlinked or renamed over. */
 int bp_stale(bp_file *file);
 int bp_truncate(bp_file *file, uint64_t bytes);
+/* Makes the file at least that long. It never shrinks a file. */
+int bp_extend(bp_file *file, uint64_t bytes);
 int bp_unlink(bp_pool *pool, const char *path);
 int bp_rename(bp_pool *pool, const char *from, const char *to);
 

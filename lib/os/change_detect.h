@@ -1,45 +1,43 @@
 /*
- * Change detection: noticing that a file was changed while no process had it open in the pool. A
- * close records the file's exact times. After a death there are no recorded times, but the file's
- * cannot be later than the end of the pool's last write.
+ * Change detection: noticing that an outsider has changed a file.
+ *
+ * The entry records the file's length and times after each change that the pool makes. They are
+ * only ever compared with the same file's, since a file server has a clock of its own, and any
+ * clock may step.
  */
 #ifndef LIB_OS_CHANGE_DETECT_H
 #define LIB_OS_CHANGE_DETECT_H
 
 #include "lib/os/inode.h"
-#include "shm/base/slot.h"
 
 enum outside_change {
 	OUTSIDE_NONE,
-	/* The file's status changed, perhaps only its mode or links. Clean pages are suspect. */
+	/* The status changed, or the pool could not record its own write. Dirty pages still belong.
+	 */
 	OUTSIDE_TOUCHED,
-	OUTSIDE_REWRITTEN,
+	/* The modification time changed and the length did not. It may be a rewrite, or a touch. */
+	OUTSIDE_MODIFIED,
+	OUTSIDE_REWRITTEN, /* The length changed. */
 };
 
 /*
- * Returns how an outsider has changed the file, judging by `state`. Returns OUTSIDE_NONE while the
- * pool itself is writing to the file.
+ * Examines the file into `state`, and returns an enum outside_change or an error. It is exact only
+ * while nobody has the file open.
  */
-enum outside_change change_detect(const struct segment *seg, uint32_t file,
-				  const struct inode_state *state);
-/*
- * Records the file's times in its entry. The caller holds the file's lock. With `closing`, it also
- * makes sure that any later change will show, which may mean waiting out a clock tick.
+int change_detect(const struct segment *seg, uint32_t file, int fd, struct inode_state *state);
+/* Whether that change leaves dirty pages in doubt. It notes the answer in the entry, for display.
  */
-int times_record(struct segment *seg, uint32_t file, int fd, bool closing);
+bool change_is_doubtful(struct file_entry *entry, int change);
 
+/* Examines the file into `state`, and records its times as the ones that the pool knows. */
+int times_record(struct file_entry *entry, int fd, struct inode_state *state);
+/*
+ * Returns whether any change from now on will alter the times that times_record() has just put in
+ * `state`. With `wait`, it may wait out one tick of the clock for that.
+ */
+bool times_settle(const struct file_entry *entry, int fd, const struct inode_state *state,
+		  bool wait);
 /* Returns a hash of the file's identity, times and length, which is never 0. */
 uint64_t times_fingerprint(const struct inode_state *state);
-/* Returns whether the times in `state` are settled: any change from now on will alter them. */
-bool times_are_settled(int fd, const struct inode_state *state);
-/*
- * Settles the file's times and updates `state`. Returns false if it cannot. Nobody may write to the
- * file meanwhile.
- */
-bool times_settle(int fd, struct inode_state *state);
-
-/* These bracket each change that the pool makes to a file. */
-void own_write_begin(struct thread *thread, uint32_t file);
-void own_write_end(struct thread *thread, uint32_t file);
 
 #endif

@@ -12,6 +12,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 struct deferred_node {
 	struct deferred_fd deferred_fd;
@@ -110,4 +112,20 @@ bool deferred_take(struct deferred_fd *wanted)
 		*wanted = unlist(link);
 	process_unlock();
 	return found;
+}
+
+void deferred_close_fd(int fd)
+{
+	struct deferred_fd deferred_fd = {.fd = fd};
+	struct inode_state state;
+
+	if (inode_stat_cached(fd, &state) < 0 || !S_ISREG(state.mode) ||
+	    fd_set_cookie(fd, &deferred_fd.cookie) < 0) {
+		close(fd);
+		return;
+	}
+	deferred_fd.identity = state.identity;
+	process_lock();
+	deferred_close(&deferred_fd);
+	process_unlock();
 }

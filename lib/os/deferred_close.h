@@ -12,7 +12,6 @@
 struct deferred_fd {
 	int fd;
 	uint32_t cookie;
-	uint64_t forks;
 	/* deferred_take() matches on the next three fields. */
 	uint64_t pool_id;
 	struct file_identity identity;
@@ -29,5 +28,8 @@ void deferred_close(const struct deferred_fd *deferred_fd);
  * fields. Returns false if there is none. Takes process_lock().
  */
 bool deferred_take(struct deferred_fd *wanted);
+
+/* Works as deferred_close() for an fd without a cookie that nobody will take back. */
+void deferred_close_fd(int fd);
 
 #endif

@@ -9,7 +9,6 @@
 #include "lib/base/process.h"
 #include "lib/os/deferred_close.h"
 #include "lib/os/inode.h"
-#include "lib/os/pool_lock.h"
 #include "lib/os/rights.h"
 #include "shm/base/fd.h"
 #include "shm/base/slot.h"
@@ -19,31 +18,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Closes the fd, or defers its close, and frees the struct. The caller holds process_lock(). */
+/* The caller holds the process lock. */
 static void destroy(struct cached_fd *cached_fd)
 {
-	bp_pool *pool = cached_fd->pool;
 	int fd = cached_fd->fd;
 
-	liveness_drop(cached_fd->pool_lock);
-	if (!cached_fd->defer_close) {
+	if (!cached_fd->defer_close)
 		fd_close_own(fd, cached_fd->cookie);
-	} else if (fd_has_cookie(fd, cached_fd->cookie)) {
-		bool shared = cached_fd->forks != process_forks();
-
-		/*
-		 * The pool lock would last as long as the deferred fd, so we drop it. But after a
-		 * fork a relative shares the fd, and its handle may rely on that lock. We then drop
-		 * it only if nobody has the file open.
-		 */
-		if (cached_fd->pool_lock &&
-		    (!shared ||
-		     liveness_test(&pool->seg, file_liveness_byte(cached_fd->file)) == 0))
-			liveness_drop_fd(fd, pool_lock_byte(pool));
-		deferred_close(&(struct deferred_fd){fd, cached_fd->cookie, cached_fd->forks,
-						     pool->seg.pool_id, cached_fd->identity,
-						     cached_fd->access});
-	}
+	else if (fd_has_cookie(fd, cached_fd->cookie))
+		deferred_close(&(struct deferred_fd){fd, cached_fd->cookie,
+						     cached_fd->pool->seg.pool_id,
+						     cached_fd->identity, cached_fd->access});
 	free(cached_fd);
 }
 
@@ -79,28 +64,6 @@ static bool has_handles(const bp_pool *pool, uint32_t file)
 	return false;
 }
 
-int fd_cache_check_pool_lock(bp_pool *pool, uint32_t file, int fd)
-{
-	int result = pool_lock_test(pool, fd);
-
-	if (result <= 0)
-		return result;
-	process_lock();
-	bool open_here = has_handles(pool, file);
-
-	process_unlock();
-	/*
-	 * While the file is open in this pool, another pool's lock belongs to an open that is about
-	 * to fail.
-	 */
-	if (open_here)
-		return 0;
-	result = liveness_test(&pool->seg, file_liveness_byte(file));
-	if (result != 0)
-		return result < 0 ? result : 0;
-	return -EBUSY;
-}
-
 /* Retires an idle fd, unless its file has a handle here. The caller holds process_lock(). */
 static void close_idle_at(bp_pool *pool, uint32_t index)
 {
@@ -123,6 +86,15 @@ static void close_idle(bp_pool *pool, bool all)
 			close_idle_at(pool, i);
 	}
 	process_unlock();
+}
+
+bool fd_cache_has_handle(bp_pool *pool, uint32_t file)
+{
+	process_lock();
+	bool found = has_handles(pool, file);
+
+	process_unlock();
+	return found;
 }
 
 void fd_cache_trim(bp_pool *pool)
@@ -224,11 +196,20 @@ static struct cached_fd *find_cached(bp_pool *pool, uint32_t file, int access)
 	return cached_fd;
 }
 
+/* A new fd may have missed the errors of all the writes that had begun by now. */
+static void note_birth(struct cached_fd *cached_fd)
+{
+	const struct file_entry *entry = &cached_fd->pool->seg.files[cached_fd->file];
+
+	atomic_store(&cached_fd->witness_from, atomic_load(&entry->last_write));
+	POKE(cached_fd->unwitnessed_syncs, PEEK(entry->unwitnessed_syncs));
+	POKE(cached_fd->errors_cleared, PEEK(entry->errors_cleared));
+}
+
 /* Gives `cached_fd` its fd: a deferred one if any matches, or else a newly opened one. */
 static int acquire_fd(struct cached_fd *cached_fd, int path_fd)
 {
 	struct deferred_fd deferred_fd = {
-		.forks = process_forks(),
 		.pool_id = cached_fd->pool->seg.pool_id,
 		.identity = cached_fd->identity,
 		.access = cached_fd->access,
@@ -247,7 +228,7 @@ static int acquire_fd(struct cached_fd *cached_fd, int path_fd)
 	}
 	cached_fd->fd = deferred_fd.fd;
 	cached_fd->cookie = deferred_fd.cookie;
-	cached_fd->forks = deferred_fd.forks;
+	note_birth(cached_fd);
 	return 0;
 }
 
@@ -277,9 +258,12 @@ static int find_or_open(bp_pool *pool, uint32_t file, int path_fd, int access,
 		free(cached_fd);
 		return err;
 	}
+	struct cached_fd **link = &pool->fds[file];
+
 	process_lock();
-	cached_fd->next = pool->fds[file];
-	pool->fds[file] = cached_fd;
+	while (*link)
+		link = &(*link)->next;
+	*link = cached_fd;
 	if (path_fd < 0) {
 		uint32_t index = pool->borrowed_hand++ % BORROWED_FDS;
 
@@ -320,25 +304,11 @@ int fd_cache_number(bp_pool *pool, struct cached_fd *cached_fd)
 		close(fd);
 		return err;
 	}
+	note_birth(cached_fd);
 	if (atomic_compare_exchange_strong(&cached_fd->fd, &lost, fd))
 		return fd;
 	close(fd);
 	return lost;
-}
-
-/* Locks first and tests second, so that of two pools at least one sees the other. */
-static int take_pool_lock(bp_pool *pool, struct cached_fd *cached_fd)
-{
-	int fd = fd_cache_number(pool, cached_fd);
-	int err = fd < 0 ? fd : 0;
-
-	process_lock();
-	if (err == 0 && !cached_fd->pool_lock)
-		err = liveness_take_fd(fd, pool_lock_byte(pool), &cached_fd->pool_lock);
-	process_unlock();
-	if (err == 0)
-		err = pool_lock_test(pool, fd);
-	return err > 0 || err == -EAGAIN ? -EBUSY : err;
 }
 
 int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool defer_close,
@@ -360,14 +330,8 @@ int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool 
 		if (retired)
 			fd_cache_put(cached_fd);
 	}
-
-	int err = access & O_DIRECT ? 0 : take_pool_lock(pool, cached_fd);
-
-	if (err < 0)
-		fd_cache_detach(pool, cached_fd);
-	else
-		*result = cached_fd;
-	return err;
+	*result = cached_fd;
+	return 0;
 }
 
 void fd_cache_detach(bp_pool *pool, struct cached_fd *cached_fd)

@@ -16,20 +16,24 @@ struct cached_fd {
 	uint32_t file;
 	uint64_t generation;
 	struct file_identity identity;
-	int access;		  /* O_RDONLY or O_RDWR, with or without O_DIRECT. */
+	int access; /* O_RDONLY or O_RDWR, with or without O_DIRECT. */
+	/* The fd is a witness once the entry's `checked` has reached this; see lib/store/fsync.c.
+	 */
+	_Atomic uint64_t witness_from;
+	/* The entry's counts of the same names when this fd was last asked for errors. */
+	_Atomic uint32_t unwitnessed_syncs;
+	_Atomic uint32_t errors_cleared;
 	_Atomic uint32_t handles; /* This and the later fields change under process_lock(). */
 	uint32_t users;
 	bool retired;
 	bool defer_close; /* The file is write-through, so this fd's close is deferred. */
-	uint64_t forks;	  /* process_forks() when it was opened. */
 	bp_pool *pool;
-	void *pool_lock; /* The pool lock, which keeps other pools from the file. */
 	struct cached_fd *next;
 };
 
 /*
- * Gets an fd with at least that access, to be given back with fd_cache_put(). Returns -ESTALE if
- * the file has to be opened and cannot be found.
+ * Gets the oldest fd with at least that access, to be given back with fd_cache_put(). Returns
+ * -ESTALE if the file has to be opened and cannot be found.
  */
 int fd_cache_get(bp_pool *pool, uint32_t file, int access, struct cached_fd **result);
 void fd_cache_put(struct cached_fd *cached_fd);
@@ -39,20 +43,14 @@ void fd_cache_put(struct cached_fd *cached_fd);
  */
 int fd_cache_number(bp_pool *pool, struct cached_fd *cached_fd);
 
-/*
- * Gets an fd for a handle and, unless `access` has O_DIRECT, takes the pool lock. `path_fd` leads
- * to the file, or is -1 to use the entry's path. Returns -EBUSY if another pool has the file open.
- */
+/* Gets an fd for a handle. `path_fd` leads to the file. */
 int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool defer_close,
 		    struct cached_fd **result);
 /* Gives back a handle's fd. The attachment's last handle of a file retires all its fds. */
 void fd_cache_detach(bp_pool *pool, struct cached_fd *cached_fd);
 
-/*
- * Returns -EBUSY if another pool has the file open and nobody in this pool does, as can happen
- * after its users here have died.
- */
-int fd_cache_check_pool_lock(bp_pool *pool, uint32_t file, int fd);
+/* Whether this attachment has a handle of the file. */
+bool fd_cache_has_handle(bp_pool *pool, uint32_t file);
 
 /* Closes the borrowed fds whose files are deleted or have nothing to write or sync. */
 void fd_cache_trim(bp_pool *pool);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Shortens a path to its folder's. Returns false if it is already "/" or ".". */
@@ -23,25 +24,63 @@ static bool strip_last_part(char *path)
 	return true;
 }
 
-static int open_parent(bp_pool *pool, const char *path, int flags, bool or_ancestor)
+int folder_open(bp_pool *pool, const char *path, int flags)
 {
 	char folder[PATH_MAX];
-	int fd = -ENOENT;
+
+	if (snprintf(folder, sizeof(folder), "%s", path) >= (int)sizeof(folder))
+		return -ENAMETOOLONG;
+	return strip_last_part(folder) ? rights_open(pool, folder, flags | O_DIRECTORY) : -ENOENT;
+}
+
+static int identify(int fd, struct folder_identity *identity)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) < 0)
+		return last_error();
+	*identity = (struct folder_identity){st.st_dev, st.st_ino};
+	return 0;
+}
+
+struct folder_identity folder_identify(bp_pool *pool, const char *path)
+{
+	struct folder_identity identity = {0};
+	int fd = folder_open(pool, path, O_PATH);
+
+	if (fd >= 0) {
+		(void)identify(fd, &identity);
+		close(fd);
+	}
+	return identity;
+}
+
+int folder_open_on(bp_pool *pool, const char *path, uint64_t device, struct folder_identity *found)
+{
+	char folder[PATH_MAX];
 
 	if (snprintf(folder, sizeof(folder), "%s", path) >= (int)sizeof(folder))
 		return -ENAMETOOLONG;
 	while (strip_last_part(folder)) {
-		fd = rights_open(pool, folder, flags | O_DIRECTORY);
-		if (!or_ancestor || (fd != -ENOENT && fd != -ENOTDIR && fd != -EACCES))
-			break;
+		int fd = rights_open(pool, folder, O_RDONLY | O_DIRECTORY);
+
+		if (fd == -ENOENT || fd == -ENOTDIR || fd == -EACCES)
+			continue;
+		int err = fd < 0 ? fd : identify(fd, found);
+
+		if (err == 0 && found->device == device)
+			return fd;
+		if (fd >= 0)
+			close(fd);
+		return err < 0 ? err : -ESTALE;
 	}
-	return fd;
+	return -ESTALE;
 }
 
 int folder_resolve(bp_pool *pool, const char *path, char *resolved)
 {
 	const char *slash = strrchr(path, '/');
-	int fd = open_parent(pool, path, O_PATH, false);
+	int fd = folder_open(pool, path, O_PATH);
 
 	if (fd < 0)
 		return fd;
@@ -54,31 +93,4 @@ int folder_resolve(bp_pool *pool, const char *path, char *resolved)
 	int added = snprintf(resolved + length, PATH_MAX - length, "/%s", slash ? slash + 1 : path);
 
 	return length + (size_t)added >= PATH_MAX ? -ENAMETOOLONG : 0;
-}
-
-static int sync_and_close(int fd, int (*sync_fd)(int))
-{
-	int result;
-
-	if (fd < 0)
-		return fd;
-	do
-		result = sync_fd(fd) < 0 ? errno : 0;
-	while (result == EINTR);
-	close(fd);
-	return result;
-}
-
-int folder_sync_filesystem(bp_pool *pool, const char *path)
-{
-	return sync_and_close(open_parent(pool, path, O_RDONLY, true), syncfs);
-}
-
-int folder_sync(bp_pool *pool, const char *path)
-{
-	int result = sync_and_close(open_parent(pool, path, O_RDONLY, false), fsync);
-
-	if (result == -ENOENT || result == -ENOTDIR || result == -EACCES || result == EINVAL)
-		return folder_sync_filesystem(pool, path);
-	return result;
 }

@@ -9,15 +9,14 @@
  */
 int folder_resolve(bp_pool *pool, const char *path, char *resolved);
 
+/* Opens the folder that holds `path`. */
+int folder_open(bp_pool *pool, const char *path, int flags);
+/* Identifies the folder that holds `path`. The identity is unknown if that cannot be reached. */
+struct folder_identity folder_identify(bp_pool *pool, const char *path);
 /*
- * Syncs the folder that holds `path`, or failing that its file system. Returns 0, a negative errno
- * if it could not try, or the positive errno of a sync that failed.
+ * Opens and identifies the nearest readable folder above `path`. Returns -ESTALE unless it lies on
+ * `device`, as when this process lacks the mount.
  */
-int folder_sync(bp_pool *pool, const char *path);
-/*
- * Syncs the whole file system of `path`, for a file that cannot or must not be opened. Its results
- * are those of folder_sync().
- */
-int folder_sync_filesystem(bp_pool *pool, const char *path);
+int folder_open_on(bp_pool *pool, const char *path, uint64_t device, struct folder_identity *found);
 
 #endif

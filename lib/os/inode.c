@@ -39,6 +39,7 @@ static int stat_with_fstat(int fd, struct inode_state *state)
 		.size = (uint64_t)st.st_size,
 		.mtime_ns = to_ns(st.st_mtim.tv_sec, (uint64_t)st.st_mtim.tv_nsec),
 		.ctime_ns = to_ns(st.st_ctim.tv_sec, (uint64_t)st.st_ctim.tv_nsec),
+		.atime_ns = to_ns(st.st_atim.tv_sec, (uint64_t)st.st_atim.tv_nsec),
 		.links = (uint32_t)st.st_nlink,
 		.mode = st.st_mode,
 	};
@@ -64,6 +65,7 @@ static int stat_fields(int fd, int flags, unsigned fields, struct inode_state *s
 		.size = st.stx_size,
 		.mtime_ns = to_ns(st.stx_mtime.tv_sec, st.stx_mtime.tv_nsec),
 		.ctime_ns = to_ns(st.stx_ctime.tv_sec, st.stx_ctime.tv_nsec),
+		.atime_ns = to_ns(st.stx_atime.tv_sec, st.stx_atime.tv_nsec),
 		.links = st.stx_nlink,
 		.mode = st.stx_mode,
 	};
@@ -74,7 +76,7 @@ static int stat_fields(int fd, int flags, unsigned fields, struct inode_state *s
 
 int inode_stat(int fd, struct inode_state *state)
 {
-	return stat_fields(fd, 0, STATX_MTIME | STATX_CTIME, state);
+	return stat_fields(fd, 0, STATX_ATIME | STATX_MTIME | STATX_CTIME, state);
 }
 
 int inode_stat_size(int fd, struct inode_state *state)
@@ -87,28 +89,39 @@ int inode_stat_cached(int fd, struct inode_state *state)
 	return stat_fields(fd, AT_STATX_DONT_SYNC, 0, state);
 }
 
-/*
- * Returns false on overlayfs, which gives a file a new birth time when it copies the file up. An
- * overlay has no device of its own, so only major number 0 needs the fstatfs().
- */
-static bool keeps_birth_time(int fd, const struct inode_state *state)
+bool inode_is_on_overlay(int fd, uint64_t device)
 {
 	struct statfs fs;
 
-	return major(state->identity.device) != 0 ||
-	       (fstatfs(fd, &fs) == 0 && fs.f_type != OVERLAYFS_SUPER_MAGIC);
+	/* An overlay has no device of its own. */
+	return major(device) == 0 && fstatfs(fd, &fs) == 0 && fs.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+uint32_t inode_direct_alignment(int fd)
+{
+#ifdef STATX_DIOALIGN
+	struct statx st;
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &st) == 0 && st.stx_mask & STATX_DIOALIGN)
+		return st.stx_dio_offset_align;
+#else
+	(void)fd;
+#endif
+	return 0;
 }
 
 int inode_identify(int fd, struct inode_state *state)
 {
 	alignas(struct file_handle) char storage[sizeof(struct file_handle) + MAX_HANDLE_SZ];
 	struct file_handle *handle = (struct file_handle *)storage;
-	int err = stat_fields(fd, 0, STATX_MTIME | STATX_CTIME | STATX_BTIME, state);
+	int err = stat_fields(fd, 0, STATX_ATIME | STATX_MTIME | STATX_CTIME | STATX_BTIME, state);
 	int mount;
 
 	if (err < 0)
 		return err;
-	if (state->identity.birth_ns && !keeps_birth_time(fd, state))
+	state->on_overlay = inode_is_on_overlay(fd, state->identity.device);
+	/* An overlay gives a file another birth time when it copies the file up. */
+	if (state->on_overlay)
 		state->identity.birth_ns = 0;
 
 	/*

@@ -12,8 +12,10 @@ struct inode_state {
 	uint64_t size;
 	uint64_t mtime_ns;
 	uint64_t ctime_ns;
+	uint64_t atime_ns;
 	uint32_t links;
 	mode_t mode;
+	bool on_overlay; /* Only inode_identify() sets this. */
 };
 
 /* Fills in `state`, but of the identity only the device and the inode. */
@@ -37,6 +39,11 @@ int inode_find(bp_pool *pool, const char *path, const struct file_identity *iden
  * process has open, or else -ESTALE. `pid` is only a hint.
  */
 int inode_find_unlinked(bp_pool *pool, pid_t pid, const struct file_identity *identity);
+
+/* Whether the fd, whose file has that device number, lies on an overlay. */
+bool inode_is_on_overlay(int fd, uint64_t device);
+/* Returns what the offsets of direct I/O must be a multiple of, or 0 if the kernel does not say. */
+uint32_t inode_direct_alignment(int fd);
 
 /* Writes the absolute path of the fd's file, without links, to `path`, of PATH_MAX bytes. */
 int inode_path(int fd, char *path);

@@ -1,29 +1,131 @@
-/* The pool lock: a kernel lock on a data file that keeps other pools out. */
+/*
+ * Keeping a data file in one pool at a time.
+ *
+ * Other segments are read with pread(), so that a damaged one cannot crash this process.
+ */
 #include "lib/os/pool_lock.h"
 
-#include "shm/base/liveness.h"
+#include "lib/os/folder.h"
+#include "lib/os/shm_object.h"
+#include "shm/base/fd.h"
+#include "shm/lock/filetable.h"
+#include "shm/pool/foreign.h"
 
-/* Each pool locks its own byte in this range, far beyond any data and other programs' locks. */
-#define POOL_LOCK_BYTES (UINT64_C(1) << 60)
-#define POOL_LOCK_START (UINT64_C(6) << 60)
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
 
-uint64_t pool_lock_byte(const bp_pool *pool)
+#define POOL_BITS 22
+#define INODE_MASK ((UINT64_C(1) << 40) - 1)
+#define MOST_POOL_LOCKS 32 /* For one attachment, since each takes an fd. */
+
+/* Each file has 2^POOL_BITS bytes of its folder, and each pool one of those. */
+static uint64_t first_byte(uint64_t inode)
 {
-	return POOL_LOCK_START + 1 + pool->seg.pool_id % (POOL_LOCK_BYTES - 2);
+	return ((inode ^ inode >> 40) & INODE_MASK) << POOL_BITS;
 }
 
-int pool_lock_test(const bp_pool *pool, int fd)
+static uint64_t own_byte(const bp_pool *pool, uint64_t inode)
 {
-	if (!pool)
-		return liveness_test_fd(fd, POOL_LOCK_START, POOL_LOCK_BYTES);
-	uint64_t own = pool_lock_byte(pool);
-	int result = liveness_test_fd(fd, POOL_LOCK_START, own - POOL_LOCK_START);
-
-	return result ? result
-		      : liveness_test_fd(fd, own + 1, POOL_LOCK_START + POOL_LOCK_BYTES - own - 1);
+	return first_byte(inode) + 1 + pool->seg.pool_id % ((1U << POOL_BITS) - 2);
 }
 
-int program_lock_test(int fd)
+void pool_lock_take(bp_file *file, const char *path)
 {
-	return liveness_test_fd(fd, 0, POOL_LOCK_START);
+	bp_pool *pool = file->pool;
+	struct flock lock = {
+		.l_type = F_RDLCK,
+		.l_start = (off_t)own_byte(pool, atomic_load(&file->entry->inode)),
+		.l_len = 1,
+	};
+
+	if (file->folder_cookie || PEEK(pool->pool_locks) >= MOST_POOL_LOCKS)
+		return;
+	int fd = folder_open(pool, path, O_RDONLY);
+
+	if (fd < 0)
+		return;
+	if (fd_set_cookie(fd, &file->folder_cookie) < 0 || fcntl(fd, F_OFD_SETLK, &lock) < 0) {
+		file->folder_cookie = 0;
+		close(fd);
+		return;
+	}
+	file->folder_fd = fd;
+	atomic_fetch_add(&pool->pool_locks, 1);
+}
+
+void pool_lock_drop(bp_file *file)
+{
+	if (!file->folder_cookie)
+		return;
+	fd_close_own(file->folder_fd, file->folder_cookie);
+	file->folder_cookie = 0;
+	atomic_fetch_sub(&file->pool->pool_locks, 1);
+}
+
+static bool is_locked_by_other(bp_pool *pool, const char *path, uint64_t inode)
+{
+	uint64_t first = first_byte(inode);
+	uint64_t end = first + (1U << POOL_BITS);
+	uint64_t own = pool ? own_byte(pool, inode) : end - 1;
+	int fd = folder_open(pool, path, O_RDONLY);
+
+	if (fd < 0)
+		return false;
+	bool locked = liveness_test_fd(fd, first, own - first) > 0 ||
+		      (pool && liveness_test_fd(fd, own + 1, end - own - 1) > 0);
+
+	close(fd);
+	return locked;
+}
+
+/* A stranger could plant a segment that claims our files. */
+static bool is_trusted(const bp_pool *pool, const struct stat *st)
+{
+	return S_ISREG(st->st_mode) && !(st->st_mode & S_IRWXO) &&
+	       (!pool || geteuid() != 0 || st->st_uid == 0 || st->st_uid == pool->owner);
+}
+
+static bool segment_has_open(const bp_pool *pool, int folder, const struct dirent *item,
+			     const struct file_identity *identity)
+{
+	struct stat st;
+
+	if (strncmp(item->d_name, OBJECT_PREFIX, strlen(OBJECT_PREFIX)) != 0 ||
+	    (pool && item->d_ino == pool->seg.inode))
+		return false;
+	int fd = openat(folder, item->d_name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+	if (fd < 0)
+		return false;
+	bool found = fstat(fd, &st) == 0 && is_trusted(pool, &st) &&
+		     !(pool && st.st_ino == pool->seg.inode) && foreign_has_open(fd, identity);
+
+	close(fd);
+	return found;
+}
+
+int pool_lock_check(bp_pool *pool, const char *path, const struct file_identity *identity)
+{
+	if (is_locked_by_other(pool, path, identity->inode))
+		return -EBUSY;
+	DIR *folder = opendir(OBJECT_DIRECTORY);
+	bool found = false;
+
+	/* A process that has changed its root sees no pools. */
+	if (!folder)
+		return errno == EMFILE || errno == ENFILE || errno == ENOMEM ? last_error() : 0;
+	for (const struct dirent *item; !found && (item = readdir(folder));)
+		found = segment_has_open(pool, dirfd(folder), item, identity);
+	closedir(folder);
+	return found ? -EBUSY : 0;
+}
+
+int pool_lock_check_entry(bp_pool *pool, uint32_t file)
+{
+	struct file_identity identity;
+
+	file_identity(&pool->seg.files[file], &identity);
+	return pool_lock_check(pool, path_of(&pool->seg, file).text, &identity);
 }

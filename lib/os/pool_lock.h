@@ -1,17 +1,27 @@
-/* The pool lock: a kernel lock on a data file that keeps other pools out. */
+/*
+ * Keeping a data file in one pool at a time.
+ *
+ * The library locks no byte of a data file, since that would block the program's own locks. A pool
+ * looks into the other segments that it trusts. Those that it cannot see, such as another
+ * container's, it knows by their pool locks.
+ */
 #ifndef LIB_OS_POOL_LOCK_H
 #define LIB_OS_POOL_LOCK_H
 
 #include "lib/base/handle.h"
 
-/* Returns the offset of the byte that this pool locks in each data file. */
-uint64_t pool_lock_byte(const bp_pool *pool);
 /*
- * Returns 1 if another pool has the file open, 0 if none has, or a negative errno. If `pool` is
- * NULL, every pool counts.
+ * Takes a pool lock for the file: a shared lock on a byte of its folder, which names the file and
+ * the pool. A failure leaves the handle without one.
  */
-int pool_lock_test(const bp_pool *pool, int fd);
-/* Returns 1 if any process has a lock on the file other than a pool lock. */
-int program_lock_test(int fd);
+void pool_lock_take(bp_file *file, const char *path);
+void pool_lock_drop(bp_file *file);
+/*
+ * Returns -EBUSY if a pool other than `pool`, which may be NULL, has the file open or is opening
+ * it. Of two that announce their opens first, at least one sees the other.
+ */
+int pool_lock_check(bp_pool *pool, const char *path, const struct file_identity *identity);
+/* Calls pool_lock_check() for a file of this pool. */
+int pool_lock_check_entry(bp_pool *pool, uint32_t file);
 
 #endif

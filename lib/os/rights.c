@@ -44,7 +44,7 @@ static void rights_restore(struct rights *own)
 static int rights_lend(const bp_pool *pool, struct rights *own)
 {
 	*own = (struct rights){0};
-	if (!pool->lent_rights || geteuid() != 0)
+	if (!pool || !pool->lent_rights || geteuid() != 0)
 		return 0;
 	own->group_count = getgroups(0, NULL);
 	own->groups = calloc((size_t)own->group_count + 1, sizeof(gid_t));

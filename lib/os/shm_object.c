@@ -89,7 +89,8 @@ static int check_format(const struct object *object, int fd, const struct stat *
 		return fail(
 			-EPROTO,
 			"pool %s has segment format %u, and this library has format %d; stop its "
-			"users and remove it with the release that made it",
+			"users, run `bufctl remove` of the release that made it, which stores its "
+			"pages, and create it again",
 			object->name, preamble->format, SEGMENT_FORMAT);
 	if (preamble->ready != 1 || !geometry_is_valid(&preamble->geometry))
 		return fail(-EPROTO, "pool %s has a damaged header; %s", object->name, cure);

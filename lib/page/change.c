@@ -8,11 +8,12 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
-#include "lib/file/size.h"
 #include "shm/base/logrule.h"
 #include "shm/lock/filetable.h"
 #include "shm/table/tier.h"
 #include "shm/watch/sample.h"
+
+#include <string.h>
 
 int change_reserve(struct session *session)
 {
@@ -24,42 +25,49 @@ int change_reserve(struct session *session)
 	return area < 0 ? fail_errno(area, "cannot get shared memory for undo") : area;
 }
 
-/*
- * Grows the file to the end of a partial last page, since only a whole page has a checksum. If a
- * cut comes between, it drops the page.
- */
-static int complete_page(struct session *session, bp_file *file, uint64_t tag)
-{
-	struct segment *seg = session->thread.seg;
-	uint64_t start = tag_page(tag) << seg->page_shift;
-	uint32_t bytes = file_bytes_in_page(seg, tag);
-
-	if (bytes == 0 || bytes == seg->geometry.page_size)
-		return 0;
-	return size_grow(session, file, start, start + seg->geometry.page_size);
-}
-
 int change_begin(struct session *session, uint32_t hold)
 {
 	struct thread *thread = &session->thread;
 	struct held *held = &session->held[hold];
 	uint32_t id = held_buffer(thread, hold);
 	uint64_t tag = PEEK(held->buffer->tag);
-	int err = held->file->flags & BP_CHECKSUM ? complete_page(session, held->file, tag) : 0;
-
-	if (err < 0)
-		return err;
 	bool was_clean = !buffer_is_dirty(thread->seg, id);
 
 	if (tier_is_on(thread->seg) && was_clean)
 		tier_forget(thread, tag);
-	err = was_clean ? dirty_add(thread, id) : 0;
+	int err = was_clean ? dirty_add(thread, id) : 0;
+
 	if (err < 0)
 		return fail_wait(session, err, "the dirty list of ", tag_file(tag));
 	undo_begin(thread, held->area, id);
-	change_set_begun(held, was_clean);
+	/* Only a whole page has a checksum. */
+	change_set_begun(held, was_clean,
+			 held->file->flags & BP_CHECKSUM ? held->file->page_size : 0);
 	sample_write(thread->seg, held->buffer);
 	return 0;
+}
+
+/* In a page that reaches past the end of its file, what was put joins the file and the rest is 0.
+ */
+static void prepare_growth(struct thread *thread, const struct held *held, uint32_t id)
+{
+	size_t page_size = thread->seg->geometry.page_size;
+	size_t bytes = file_bytes_in_page(thread->seg, PEEK(held->buffer->tag));
+	char *data = buffer_data(thread->seg, id);
+	size_t end = held->end > bytes ? held->end : bytes;
+
+	if (bytes == page_size)
+		return;
+	if (held->mode == BP_WRITE || held->mode == BP_OVERWRITE) {
+		size_t last = page_size;
+
+		while (last > end && !data[last - 1])
+			last--;
+		end = last;
+	}
+	memset(data + end, 0, page_size - end);
+	if (end > bytes)
+		undo_grow(thread, held->area, (uint32_t)end);
 }
 
 void change_commit(struct session *session, const uint32_t *holds, uint32_t count)
@@ -71,7 +79,7 @@ void change_commit(struct session *session, const uint32_t *holds, uint32_t coun
 		struct held *held = &session->held[holds[i]];
 
 		if (held->changing) {
-			file_trim_page(thread->seg, held_buffer(thread, holds[i]));
+			prepare_growth(thread, held, held_buffer(thread, holds[i]));
 			areas |= 1U << held->area;
 			held->changing = false;
 		}

@@ -29,10 +29,18 @@ static inline bool change_begin_is_plain(const struct session *session, const st
 }
 
 /* Records that the hold's undo area is armed. */
-static inline void change_set_begun(struct held *held, bool was_clean)
+static inline void change_set_begun(struct held *held, bool was_clean, size_t end)
 {
 	held->was_clean = was_clean;
 	held->changing = true;
+	held->end = (uint32_t)end;
+}
+
+/* Has the commit of a begun change grow the file, if it must, to cover `end` bytes of the page. */
+static inline void change_cover(struct held *held, size_t end)
+{
+	if (held->end < end)
+		held->end = (uint32_t)end;
 }
 
 /* Whether the commit point is all that change_commit() would do for this hold. */

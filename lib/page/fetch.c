@@ -9,6 +9,7 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/file/cut.h"
 #include "lib/file/size.h"
 #include "lib/page/hit_stats.h"
 #include "lib/page/ring.h"
@@ -18,6 +19,7 @@
 #include "shm/lock/filetable.h"
 #include "shm/lock/pagelock.h"
 #include "shm/lock/pageword.h"
+#include "shm/lock/repair.h"
 #include "shm/policy/policy.h"
 #include "shm/table/freelist.h"
 #include "shm/table/hash.h"
@@ -228,12 +230,15 @@ int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t
 	}
 	POKE(thread->slot->batching, 0);
 	holds_trim(thread);
-	/* A page with a bad checksum stays empty, and its own get reports it. */
+	/* A read that met a cut is no error. A bad checksum is left for the get of that page. */
+	if (err == -ESTALE && (atomic_load(&file->entry->size_word) & SIZE_FINAL_CUT ||
+			       first + count > pages_in(thread->seg, file_size(file->entry))))
+		return 0;
 	return err < 0 && err != -EBADMSG ? err : (int)count;
 }
 
-int fetch_anywhere(struct session *session, bp_file *file, uint64_t number, enum fetch how,
-		   uint32_t hold)
+static int fetch_anywhere(struct session *session, bp_file *file, uint64_t number, enum fetch how,
+			  uint32_t hold)
 {
 	uint64_t tag = tag_make(file->id, number);
 
@@ -247,51 +252,70 @@ int fetch_anywhere(struct session *session, bp_file *file, uint64_t number, enum
 	}
 }
 
-/* Whether the page lies within the file, and is not a last page that a cut has yet to trim. */
-static bool is_usable(const struct segment *seg, const struct file_entry *entry, uint64_t number)
-{
-	uint64_t word = atomic_load(&entry->size_word);
-	uint64_t size = word >> SIZE_SHIFT;
-
-	return number < (word & SIZE_CUT ? size >> seg->page_shift : pages_in(seg, size));
-}
-
-/* Settles any pending cut that makes the page unusable. Returns -ENXIO if it is past the end. */
-static int make_usable(struct session *session, bp_file *file, uint64_t number)
+/* Waits until the page lies within the file and no cut is in the way, or returns -ENXIO. */
+static int await_page(struct session *session, bp_file *file, uint64_t number, uint32_t hold)
 {
 	struct segment *seg = session->thread.seg;
 
-	while (!is_usable(seg, file->entry, number)) {
-		uint64_t size = size_current(session, file);
+	for (;;) {
+		uint64_t pages = pages_in(seg, size_current(session, file));
 
-		if (number >= pages_in(seg, size))
+		if (number >= pages)
 			return fail(-ENXIO,
 				    "page %" PRIu64 " is past the end of %s, which has %" PRIu64
 				    " pages",
-				    number, path_of(seg, file->id).text, pages_in(seg, size));
+				    number, path_of(seg, file->id).text, pages);
+		if (cut_admits(session, file, number, hold))
+			return 0;
 		int err = size_settle(session, file->id);
 
 		if (err < 0)
 			return err;
 	}
-	return 0;
+}
+
+/* The state is tested before the size, so that a cut which ends in between shows in the size. */
+static bool is_usable(struct session *session, bp_file *file, uint64_t number, uint32_t hold)
+{
+	return cut_admits(session, file, number, hold) &&
+	       number < pages_in(session->thread.seg, file_size(file->entry));
 }
 
 int fetch_page(struct session *session, bp_file *file, uint64_t number, enum fetch how,
 	       uint32_t hold)
 {
 	for (;;) {
-		int result = make_usable(session, file, number);
+		int result = is_usable(session, file, number, hold)
+				     ? 0
+				     : await_page(session, file, number, hold);
 
-		if (result == 0)
-			result = fetch_anywhere(session, file, number, how, hold);
-		if (result < 0 || is_usable(session->thread.seg, file->entry, number))
+		if (result < 0)
 			return result;
+		result = fetch_anywhere(session, file, number, how, hold);
+		if (is_usable(session, file, number, hold) || (result < 0 && result != -ESTALE))
+			return result;
+		/* A cut came between, and may have made the read come up short. */
 		page_unlock(&session->thread, hold);
 	}
 }
 
-int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_t hold)
+int fetch_to_grow(struct session *session, bp_file *file, uint64_t number, enum fetch how,
+		  uint32_t hold)
+{
+	for (;;) {
+		int result = fetch_anywhere(session, file, number, how, hold);
+
+		if ((result < 0 && result != -ESTALE) ||
+		    cut_admits_growth(session, file, number, hold))
+			return result;
+		page_unlock(&session->thread, hold);
+		result = size_settle(session, file->id);
+		if (result < 0)
+			return result;
+	}
+}
+
+static int lock_pinned(struct session *session, bp_file *file, enum fetch how, uint32_t hold)
 {
 	struct thread *thread = &session->thread;
 	uint32_t id = held_buffer(thread, hold);
@@ -311,10 +335,43 @@ int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_
 	return fill(session, file, id, how, hold, HOLD_PIN);
 }
 
+int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_t hold)
+{
+	struct thread *thread = &session->thread;
+	uint32_t id = held_buffer(thread, hold);
+	struct buffer *buffer = &thread->seg->buffers[id];
+
+	for (;;) {
+		int result = lock_pinned(session, file, how, hold);
+
+		if (result < 0 ||
+		    cut_admits(session, file, tag_page(PEEK(buffer->tag)), SLOT_HOLDS))
+			return result;
+		/* A pin may stay on the page in which a cut ends, but a lock waits for the trim. */
+		if (how == FETCH_READ)
+			hold_set(thread, hold, buffer, hold_make(HOLD_PIN, id));
+		else
+			page_unlock_write(thread, hold, HOLD_PIN);
+		result = size_settle(session, file->id);
+		if (result < 0)
+			return result;
+	}
+}
+
+/* Returns the slot whose bp_append() has the buffer, or 0. */
+static uint32_t appender_of(const struct segment *seg, uint32_t file, uint32_t id)
+{
+	uint32_t writer = page_writer(&seg->buffers[id]);
+
+	return writer <= slot_top(seg) && atomic_load(&seg->slots[writer].appending) == file
+		       ? writer
+		       : 0;
+}
+
 /*
- * Tags the buffer with the first free page past the end. Under its partition's lock, a page that
- * is past the end and in no buffer has never been anybody's. Returns 0, an error, or 1 if an
- * unused buffer has the tag in *tag and must go first.
+ * Tags the buffer with the first page past the end that no live thread is appending. Under its
+ * partition's lock, a page that is past the end and in no buffer has never been anybody's. Returns
+ * 0, an error, or 1 if another buffer has the tag in *tag and must go first.
  */
 static int tag_next(struct thread *thread, bp_file *file, uint32_t id, uint64_t *tag)
 {
@@ -333,15 +390,41 @@ static int tag_next(struct thread *thread, bp_file *file, uint32_t id, uint64_t 
 		if (err < 0)
 			return err;
 		uint32_t other = hash_find(seg, *tag);
-		bool unused = other && !page_writer(&seg->buffers[other]);
+		/* An appender raises the size before it clears its note, so the note is read first.
+		 */
+		uint32_t appender = other ? appender_of(seg, file->id, other) : 0;
 		bool past_end = file_bytes_in_page(seg, *tag) == 0;
 
 		if (past_end && !other)
 			hash_insert(seg, *tag, id);
 		hash_unlock(thread, *tag);
-		if (past_end && (!other || unused))
-			return unused;
+		if (past_end && (!appender || repair_if_dead(seg, appender) > 0))
+			return other != 0;
 	}
+}
+
+/*
+ * Returns 1 if the caller may add the page that it has tagged. Otherwise it frees the buffer and
+ * waits for the cut that is in the way, or that has ended since `cuts` was read.
+ */
+static int confirm_append(struct session *session, bp_file *file, uint32_t hold, uint64_t tag,
+			  uint32_t cuts)
+{
+	struct thread *thread = &session->thread;
+
+	if (cut_admits_growth(session, file, tag_page(tag), hold) &&
+	    atomic_load(&file->entry->cuts) == cuts)
+		return 1;
+	PUBLISH(thread->slot->appending, 0);
+
+	int err = drop_tag(thread, held_buffer(thread, hold));
+
+	if (err < 0) {
+		page_unlock_write(thread, hold, 0);
+		return fail_page(session, err, tag);
+	}
+	freelist_give(thread, hold);
+	return size_settle(session, file->id);
 }
 
 int fetch_append(struct session *session, bp_file *file, uint32_t hold)
@@ -350,26 +433,33 @@ int fetch_append(struct session *session, bp_file *file, uint32_t hold)
 
 	for (;;) {
 		uint64_t tag = tag_make(file->id, 0);
+		uint32_t cuts = atomic_load(&file->entry->cuts);
 		bool was_free = false;
-		int result = size_settle_cut(session, file);
-		int id = result < 0 ? result : obtain_buffer(session, hold, &was_free);
+
+		/* This takes in what a dead thread has added to the file. */
+		(void)size_current(session, file);
+
+		int id = obtain_buffer(session, hold, &was_free);
 
 		if (id < 0)
 			return id;
-		bool growing = size_begin_growth(thread, file);
+		atomic_store(&thread->slot->appending, file->id);
 
-		result = growing ? tag_next(thread, file, (uint32_t)id, &tag) : 0;
-		if (growing && result == 0) {
-			admit(session, (uint32_t)id, tag, was_free);
-			return id;
+		int result = tag_next(thread, file, (uint32_t)id, &tag);
+
+		if (result == 0) {
+			result = confirm_append(session, file, hold, tag, cuts);
+			if (result > 0) {
+				admit(session, (uint32_t)id, tag, was_free);
+				return id;
+			}
+		} else {
+			PUBLISH(thread->slot->appending, 0);
+			freelist_give(thread, hold);
+			result = result < 0 ? fail_page(session, result, tag)
+					    : (int)drop_range(session, file->id, tag_page(tag),
+							      tag_page(tag) + 1, DROP_PAST_END);
 		}
-		size_end_growth(thread);
-		freelist_give(thread, hold);
-		if (result < 0)
-			return fail_page(session, result, tag);
-		if (result > 0)
-			result = (int)drop_range(session, file->id, tag_page(tag),
-						 tag_page(tag) + 1, DROP_PAST_END);
 		if (result < 0)
 			return result;
 	}

@@ -14,14 +14,14 @@ enum fetch {
 /* Returns the page's buffer, held by `hold`, or an error: -ENXIO past the end of the file. */
 int fetch_page(struct session *session, bp_file *file, uint64_t number, enum fetch how,
 	       uint32_t hold);
-/* Works as fetch_page() but also past the end, for a caller that is about to grow the file. */
-int fetch_anywhere(struct session *session, bp_file *file, uint64_t number, enum fetch how,
-		   uint32_t hold);
+/* Works as fetch_page() but also past the end, for a caller whose commit may grow the file. */
+int fetch_to_grow(struct session *session, bp_file *file, uint64_t number, enum fetch how,
+		  uint32_t hold);
 /* Locks and returns the buffer that the hold pins. After a failure it is still pinned. */
 int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_t hold);
 /*
  * Returns an empty buffer, write-locked, for the first page past the end that no other thread is
- * adding. It has called size_begin_growth(), and the caller must end that growth.
+ * adding. The caller raises the size, and then clears its slot's `appending`.
  */
 int fetch_append(struct session *session, bp_file *file, uint32_t hold);
 

@@ -7,10 +7,10 @@
 #include "lib/page/page.h"
 
 #include "lib/base/error.h"
-#include "lib/file/size.h"
 #include "lib/page/change.h"
 #include "lib/page/fetch.h"
 #include "lib/store/flush.h"
+#include "lib/store/length.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/pageword.h"
 
@@ -135,6 +135,25 @@ int page_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 	return err;
 }
 
+int page_get_to_load(bp_file *file, uint64_t number, bp_page *page)
+{
+	struct session *session;
+	int hold = hold_begin(file, BP_OVERWRITE, false, &session);
+
+	if (hold < 0)
+		return hold;
+	int id = fetch_to_grow(session, file, number, FETCH_BLANK, hold);
+	int err = id < 0 ? id : prepare(session, hold, id, BP_OVERWRITE);
+
+	if (err < 0) {
+		hold_end(session, hold);
+		return err;
+	}
+	change_cover(&session->held[hold], file->page_size);
+	hand_out(session, hold, id, number, page);
+	return 0;
+}
+
 int bp_append(bp_file *file, bp_page *page)
 {
 	struct session *session;
@@ -142,36 +161,30 @@ int bp_append(bp_file *file, bp_page *page)
 	if (!file || !page)
 		return fail_null();
 	struct segment *seg = &file->pool->seg;
+	int hold = hold_begin(file, BP_OVERWRITE, false, &session);
 
-	for (;;) {
-		int hold = hold_begin(file, BP_OVERWRITE, false, &session);
+	if (hold < 0)
+		return hold;
+	int id = fetch_append(session, file, hold);
+	int err = id < 0 ? id : prepare(session, hold, id, BP_OVERWRITE);
+	uint64_t number = id < 0 ? 0 : tag_page(PEEK(seg->buffers[id].tag));
+	uint64_t end = (number + 1) << seg->page_shift;
+	uint64_t size = file_size(file->entry);
 
-		if (hold < 0)
-			return hold;
-		int id = fetch_append(session, file, hold);
-		int result = id < 0 ? id : prepare(session, hold, id, BP_OVERWRITE);
-		uint64_t number = id < 0 ? 0 : tag_page(PEEK(seg->buffers[id].tag));
-		uint64_t start = number << seg->page_shift;
-		uint64_t end = file_size(file->entry);
-
-		/*
-		 * Reserve disk space for slower appenders too, since they will find the file long
-		 * enough.
-		 */
-		if (result == 0)
-			result = size_grow(session, file, end < start ? end : start,
-					   start + seg->geometry.page_size);
-		if (result == 0) {
-			hit_stats_trace(session, tag_make(file->id, number), true);
-			hand_out(session, hold, id, number, page);
-			return 0;
-		}
-		size_end_growth(&session->thread);
+	/* This reserves for slower appenders too, since they will find the file long enough. */
+	if (err == 0 && size < end)
+		err = length_reserve(session, file, size, end);
+	if (err == 0)
+		file_raise_size(file->entry, end);
+	PUBLISH(session->thread.slot->appending, 0);
+	if (err < 0) {
 		change_rollback(session, hold);
 		hold_end(session, hold);
-		if (result < 0)
-			return result;
+		return err;
 	}
+	hit_stats_trace(session, tag_make(file->id, number), true);
+	hand_out(session, hold, id, number, page);
+	return 0;
 }
 
 static inline struct session *holder_of(const bp_page *page)
@@ -213,6 +226,7 @@ int page_edit(bp_page *page, size_t offset, size_t length)
 		if (err < 0)
 			return err;
 	}
+	change_cover(held, offset + length);
 	undo_save(&session->thread, held->area, offset, length);
 	return 0;
 }

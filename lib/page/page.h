@@ -20,6 +20,8 @@ int page_check_mode(const bp_file *file, unsigned mode);
 int page_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page);
 int page_edit(bp_page *page, size_t offset, size_t length);
 int page_put(bp_page *page, bool keep);
+/* Gets a page with BP_OVERWRITE, even past the end. Its put grows the file to cover it. */
+int page_get_to_load(bp_file *file, uint64_t number, bp_page *page);
 
 /* Ties the caller's bp_page to the hold with a new ticket, and returns the ticket. */
 static inline uint64_t page_set_ticket(bp_page *page, struct session *session, size_t hold)

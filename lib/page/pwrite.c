@@ -12,11 +12,15 @@
 #include "lib/page/fetch.h"
 #include "lib/page/piece.h"
 #include "lib/store/io.h"
+#include "lib/store/length.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/pageword.h"
 #include "shm/table/tier.h"
 
 #include <string.h>
+
+/* A write-through file has to grow, which takes its lock. The caller starts again with that. */
+#define NEEDS_FILE_LOCK 1
 
 /* Consecutive pages, held to be written together. */
 struct batch {
@@ -40,7 +44,7 @@ static int batch_add(struct session *session, bp_file *file, struct batch *batch
 	if (area < 0)
 		return area;
 	uint32_t hold = hold_alloc(thread);
-	int id = fetch_anywhere(session, file, piece.page, whole ? FETCH_BLANK : FETCH_WRITE, hold);
+	int id = fetch_to_grow(session, file, piece.page, whole ? FETCH_BLANK : FETCH_WRITE, hold);
 
 	if (id < 0) {
 		hold_free(thread, hold);
@@ -91,26 +95,23 @@ static void batch_release(struct session *session, bp_file *file, const struct b
 	POKE(thread->slot->batching, 0);
 }
 
-/*
- * Grows the file to cover the batch. The caller holds the pages, so that nobody sees the new length
- * without the new bytes. Returns 0, SIZE_RETRY or an error.
- */
-static int grow_for(struct session *session, bp_file *file, const struct batch *batch)
+/* Returns the size that the file needs for the batch. */
+static uint64_t batch_end(const bp_file *file, const struct batch *batch)
 {
-	struct segment *seg = session->thread.seg;
-	uint64_t start = batch->offset - batch->offset % seg->geometry.page_size;
+	const struct segment *seg = &file->pool->seg;
 	uint64_t end = batch->offset + batch->length;
-	uint64_t word = atomic_load(&file->entry->size_word);
 
-	if (file->flags & BP_CHECKSUM)
-		end = pages_in(seg, end) << seg->page_shift;
-	if (word >> SIZE_SHIFT >= end && !(word & SIZE_CUT))
-		return 0;
-	/* Only the holder of the file's lock may grow a write-through file. */
-	if (file->flags & BP_WRITE_THROUGH &&
-	    (atomic_load(&file->entry->lock.word) & LOCK_OWNER) != session->thread.id)
-		return SIZE_RETRY;
-	return size_grow(session, file, start, end);
+	return file->flags & BP_CHECKSUM ? pages_in(seg, end) << seg->page_shift : end;
+}
+
+static int reserve_for(struct session *session, bp_file *file, const struct batch *batch)
+{
+	uint64_t end = batch_end(file, batch);
+
+	return end > file_size(file->entry)
+		       ? length_reserve(session, file,
+					batch->offset - batch->offset % file->page_size, end)
+		       : 0;
 }
 
 /*
@@ -126,11 +127,14 @@ static void copy_in(struct session *session, const struct batch *batch, bool thr
 		struct piece piece =
 			first_piece(thread->seg, batch->offset + done, batch->length - done);
 
-		if (through)
-			page_set_valid(&thread->seg->buffers[batch->ids[i]], false);
-		else
-			undo_save(thread, session->held[batch->holds[i]].area, piece.start,
-				  piece.length);
+		struct held *held = &session->held[batch->holds[i]];
+
+		if (through) {
+			page_set_valid(held->buffer, false);
+		} else {
+			undo_save(thread, held->area, piece.start, piece.length);
+			change_cover(held, piece.start + piece.length);
+		}
 		memcpy(buffer_data(thread->seg, batch->ids[i]) + piece.start, batch->from + done,
 		       piece.length);
 		done += piece.length;
@@ -144,7 +148,7 @@ static int store_back(struct session *session, bp_file *file, const struct batch
 	for (uint32_t i = 0; i < batch->count && result == 0; i++)
 		result = change_begin(session, batch->holds[i]);
 	if (result == 0)
-		result = grow_for(session, file, batch);
+		result = reserve_for(session, file, batch);
 	if (result == 0) {
 		copy_in(session, batch, false);
 		change_commit(session, batch->holds, batch->count);
@@ -155,24 +159,36 @@ static int store_back(struct session *session, bp_file *file, const struct batch
 static int store_through(struct session *session, bp_file *file, const struct batch *batch)
 {
 	struct segment *seg = session->thread.seg;
-	int result = grow_for(session, file, batch);
+	uint64_t size = file_size(file->entry);
+	uint64_t end = batch_end(file, batch);
 
-	if (result != 0)
+	if (end > size && (atomic_load(&file->entry->lock.word) & LOCK_OWNER) != session->thread.id)
+		return NEEDS_FILE_LOCK;
+	int result = reserve_for(session, file, batch);
+
+	if (result == 0)
+		result = length_lock_for(session, file->id, pages_in(seg, end));
+	if (result < 0)
 		return result;
 	for (uint32_t i = 0; tier_is_on(seg) && i < batch->count; i++)
 		tier_forget(&session->thread, PEEK(seg->buffers[batch->ids[i]].tag));
 	copy_in(session, batch, true);
 	result = io_write_bytes(session, batch->ids, batch->count,
-				batch->offset % seg->geometry.page_size, batch->length);
-	for (uint32_t i = 0; i < batch->count && result == 0; i++) {
+				batch->offset % seg->geometry.page_size, batch->length,
+				end > size ? end : size);
+	length_unlock(session, file->id);
+	if (result < 0)
+		return result;
+	file_raise_size(file->entry, end);
+	for (uint32_t i = 0; i < batch->count; i++) {
 		count(&session->thread, COUNT_buffers_sync, 1);
 		file_trim_page(seg, batch->ids[i]);
 		page_set_valid(&seg->buffers[batch->ids[i]], true);
 	}
-	return result;
+	return 0;
 }
 
-/* Writes the first batch->length of the wanted bytes. Returns 0, SIZE_RETRY or an error. */
+/* Writes the first batch->length of the wanted bytes. Returns 0, NEEDS_FILE_LOCK or an error. */
 static int write_batch(struct session *session, bp_file *file, struct batch *batch, size_t wanted)
 {
 	int result = batch_take(session, file, batch, wanted);
@@ -185,8 +201,8 @@ static int write_batch(struct session *session, bp_file *file, struct batch *bat
 }
 
 /*
- * Writes a batch under the file's lock, so that it may grow a write-through file. SIZE_ADOPT is set
- * meanwhile, so that a death between the file's growth and the entry's is noticed.
+ * Writes a batch under the file's lock, so that it may grow a write-through file. The size word
+ * says so meanwhile, so that a death between the file's growth and the entry's is noticed.
  */
 static int write_batch_locked(struct session *session, bp_file *file, struct batch *batch,
 			      size_t wanted)
@@ -197,7 +213,7 @@ static int write_batch_locked(struct session *session, bp_file *file, struct bat
 		return result;
 	result = size_settle_locked(session, file->id);
 	if (result == 0) {
-		atomic_fetch_or(&file->entry->size_word, SIZE_ADOPT);
+		file_set_size_state(file->entry, SIZE_EXTENDING);
 		result = write_batch(session, file, batch, wanted);
 		if (result == 0)
 			size_adopt(file->entry, 0);
@@ -231,12 +247,10 @@ ssize_t bp_pwrite(bp_file *file, const void *buf, size_t length, uint64_t offset
 				       : length - done;
 		bool grows = batch.offset + wanted > file_size(file->entry);
 
-		if (file->flags & BP_WRITE_THROUGH && (grows || err == SIZE_RETRY)) {
+		if (file->flags & BP_WRITE_THROUGH && (grows || err == NEEDS_FILE_LOCK)) {
 			err = write_batch_locked(session, file, &batch, wanted);
 		} else {
-			err = size_settle_cut(session, file);
-			if (err == 0)
-				err = write_batch(session, file, &batch, wanted);
+			err = write_batch(session, file, &batch, wanted);
 		}
 		if (err == 0)
 			done += batch.length;

@@ -12,6 +12,7 @@
 #include "lib/page/page.h"
 #include "lib/page/ring.h"
 #include "lib/page/shortcut.h"
+#include "lib/store/length.h"
 #include "shm/base/futex.h"
 #include "shm/lock/filetable.h"
 #include "shm/table/hash.h"
@@ -41,9 +42,7 @@ struct bp_scan {
 	uint64_t joined_at;
 	uint32_t batch;	     /* Pages to read at once. */
 	uint32_t read_ahead; /* Pages read, and not yet handed out. */
-	/* In a bulk load, the file's size before and after the latest growth. */
-	uint64_t size_before;
-	uint64_t size_grown;
+	uint64_t reserved;   /* A bulk load has disk space up to this offset. */
 	struct ring ring;
 	struct scan_position *position;
 };
@@ -227,24 +226,26 @@ static void read_ahead(struct session *session, bp_scan *scan)
 	scan->read_ahead = pages > 0 ? (uint32_t)pages : 0;
 }
 
-/* Grows the file for a bulk load: by a large step, or by one page if space is short. */
-static int grow_ahead(struct session *session, bp_scan *scan)
+/* Reserves disk space for a bulk load, in a large piece if the disk has space for one. */
+static int reserve_ahead(struct session *session, bp_scan *scan)
 {
 	struct segment *seg = session->thread.seg;
-	uint64_t size = file_size(scan->link.file->entry);
-	uint64_t needed = (scan->next + 1) << seg->page_shift;
+	bp_file *file = scan->link.file;
+	uint64_t size = file_size(file->entry);
+	uint64_t start = scan->next << seg->page_shift;
+	uint64_t needed = start + seg->geometry.page_size;
 	uint64_t wanted = least(needed + GROWTH_BYTES, scan->end << seg->page_shift);
 
-	if (size >= needed)
+	if (size >= needed || scan->reserved >= needed)
 		return 0;
-	int err = size_extend(session, scan->link.file, wanted);
+	atomic_store(&file->entry->overreserved, 1);
+
+	int err = length_reserve(session, file, start, wanted);
 
 	if (err == -ENOSPC || err == -EFBIG || err == -EDQUOT)
-		err = size_extend(session, scan->link.file, wanted = needed);
-	if (err == 0) {
-		scan->size_before = size;
-		scan->size_grown = wanted;
-	}
+		err = length_reserve(session, file, start, wanted = needed);
+	if (err == 0)
+		scan->reserved = wanted;
 	return err;
 }
 
@@ -270,12 +271,14 @@ static int get_next(struct session *session, bp_scan *scan, bp_page *page)
 
 	session->ring = scan->ring.size ? &scan->ring : NULL;
 	if (scan->mode == BP_OVERWRITE)
-		err = grow_ahead(session, scan);
+		err = reserve_ahead(session, scan);
 	else
 		read_ahead(session, scan);
 	session->read_ahead = scan->read_ahead;
 	if (scan->mode == BP_READ && scan->read_ahead)
 		err = shortcut_get_ahead(scan->link.file, scan->next, page);
+	else if (scan->mode == BP_OVERWRITE && err == 0)
+		err = page_get_to_load(scan->link.file, scan->next, page);
 	else if (err == 0)
 		err = page_get(scan->link.file, scan->next, scan->mode, page);
 	scan->read_ahead = session->read_ahead;
@@ -317,19 +320,16 @@ static int finish(bp_scan *scan)
 	struct session *session;
 	int err = 0;
 	struct segment *seg = &scan->link.file->pool->seg;
-	uint64_t loaded = scan->next > scan->first ? scan->next << seg->page_shift : 0;
 
 	if (scan->ring.count &&
 	    !is_followed(scan, tag_make(scan->link.file->id, scan->next - (scan->next > 0))))
 		ring_abandon(seg, &scan->ring);
 	if (scan->position)
 		POKE(scan->position->tag, 0);
-	if (scan->size_grown > loaded) {
+	if (scan->reserved > file_size(scan->link.file->entry)) {
 		err = session_enter(scan->link.file->pool, &session);
 		if (err == 0)
-			err = size_take_back(session, scan->link.file, scan->size_grown,
-					     loaded > scan->size_before ? loaded
-									: scan->size_before);
+			length_release(session, scan->link.file->id);
 	}
 	unlink_from_file(scan);
 	return err;

@@ -311,7 +311,7 @@ INLINE int edit(struct session *session, struct held *held, uint32_t area, bp_pa
 		return page_edit(page, offset, length);
 	if (!change_begin_is_plain(session, held, id))
 		return page_edit(page, offset, length);
-	change_set_begun(held, false);
+	change_set_begun(held, false, offset + length);
 	undo_begin_with(&session->thread, area, id, data, (uint32_t)(offset >> shift));
 	return unlikely(sample_write_is_due(file->header, held->buffer))
 		       ? report_write(seg, held->buffer)

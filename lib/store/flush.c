@@ -10,6 +10,7 @@
 #include "lib/base/error.h"
 #include "lib/store/fsync.h"
 #include "lib/store/io.h"
+#include "lib/store/length.h"
 #include "shm/base/logrule.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/pagelock.h"
@@ -28,8 +29,7 @@ struct batch {
 
 bool file_is_abandoned(struct segment *seg, uint32_t file)
 {
-	return atomic_load(&seg->files[file].name) == NAME_DELETED &&
-	       liveness_test(seg, file_liveness_byte(file)) == 0;
+	return atomic_load(&seg->files[file].name) == NAME_DELETED && file_is_open(seg, file) == 0;
 }
 
 static int by_tag(const void *a, const void *b)
@@ -145,8 +145,13 @@ static int batch_write(struct session *session, const struct batch *batch, uint3
 	struct file_entry *entry = &thread->seg->files[file];
 
 	if (!file_is_abandoned(thread->seg, file)) {
-		int err = io_write(session, batch->ids, batch->count);
+		uint64_t last = PEEK(thread->seg->buffers[batch->ids[batch->count - 1]].tag);
+		int err = length_lock_for(session, file, tag_page(last) + 1);
 
+		if (err < 0)
+			return err;
+		err = io_write(session, batch->ids, batch->count);
+		length_unlock(session, file);
 		if (PEEK(entry->write_error) != -err)
 			POKE(entry->write_error, -err);
 		count(thread, err < 0 ? COUNT_write_errors : why, batch->count);
@@ -258,7 +263,10 @@ int flush_file(struct session *session, uint32_t file, enum counter why)
 		result = flush_pages(session, pages, (uint32_t)result, why, true);
 	}
 	free(pages);
-	return result;
+
+	int err = result < 0 ? result : length_store(session, file);
+
+	return err < 0 ? err : result;
 }
 
 int log_bind(struct session *session, uint32_t id, uint32_t log)

@@ -19,7 +19,7 @@ int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_
  * Writes a buffer that the caller has claimed, if it is dirty. Returns -EAGAIN if its log is busy.
  */
 int flush_claimed(struct session *session, uint32_t id);
-/* Writes every change that was put in the file before the call. Returns the number of pages. */
+/* Writes all that was put before the call, the length included. Returns the number of pages. */
 int flush_file(struct session *session, uint32_t file, enum counter why);
 
 /* Returns whether the file is deleted and open nowhere, so that nobody can see its pages again. */

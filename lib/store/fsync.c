@@ -1,16 +1,23 @@
 /*
  * Putting on stable storage what has been written to a file.
  *
- * An entry's fsync_lock lets one fsync of the file run at a time. A failed fsync stays in
- * sync_error, and fails every later sync until an operator clears it.
+ * Linux reports a write-back error once to each open file description that is older than the error.
+ * A younger one hears of it only if nobody has yet. So an fd's fdatasync() is proof only if the fd
+ * is a witness: older than every write that is not known to be good. Any other sync adds a
+ * syncfs(), which keeps errors apart from the files' own.
+ *
+ * fsync_lock guards the asking of any fd. The counts move only afterwards, so a death has the work
+ * done again. The dead may have taken an error from a description that forked relatives share, so
+ * its death ends every fd's standing as a witness.
  */
 #include "lib/store/fsync.h"
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
-#include "lib/os/fd_cache.h"
 #include "lib/os/folder.h"
-#include "lib/store/io.h"
+#include "lib/store/folder_sync.h"
+#include "lib/store/syncfs.h"
+#include "lib/store/target.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
@@ -19,94 +26,222 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MAX_TRIES 8
+#define LOOKS 8
 
-/*
- * This check is needed because an fsync succeeds even if an outsider has removed the file, or cut
- * off what was written.
- */
 int file_check_intact(const struct file_entry *entry, int fd)
 {
-	for (int tries = 0; tries < MAX_TRIES; tries++) {
+	for (int look = 0; look < LOOKS; look++) {
 		struct inode_state state;
 		uint64_t changes = atomic_load(&entry->changes);
-		uint64_t size = file_size(entry);
+		uint64_t length = atomic_load(&entry->disk_size);
 		int err = inode_stat_size(fd, &state);
 
 		if (err < 0)
 			return err;
-		if (io_file_vanished(entry, &state))
+		if (file_has_vanished(entry, &state))
 			return -ESTALE;
-		if (state.size >= size || state.size >= file_size(entry))
+		/* Outsiders may cut a write-through file. */
+		if (state.size >= length || atomic_load(&entry->flags) & BP_WRITE_THROUGH ||
+		    atomic_load(&entry->size_word) & SIZE_FINAL_CUT)
 			return 0;
-		/* The pool itself may have cut the file and regrown it, which raises `changes`. */
+		/* A cut of the pool's own would have counted as a change. */
 		if (changes == atomic_load(&entry->changes))
 			return -ESTALE;
 	}
 	return 0;
 }
 
-/* Returns 0, a negative errno if it could not sync the file, or a failed sync's positive errno. */
-static int sync_data(bp_pool *pool, uint32_t file)
+/* Returns 0 or a positive errno. */
+static int sync_fd(int fd)
 {
+	while (fdatasync(fd) < 0)
+		if (errno != EINTR)
+			return errno;
+	return 0;
+}
+
+static bool is_witness(const struct file_entry *entry, const struct cached_fd *cached_fd)
+{
+	uint64_t checked = atomic_load(&entry->checked);
+
+	return checked >= atomic_load(&cached_fd->witness_from) &&
+	       checked >= atomic_load(&entry->witness_floor);
+}
+
+/* One sync of a file's data. `covered` may end up lower than it starts, but not below `needed`. */
+struct attempt {
+	uint32_t file;
+	uint64_t needed;
+	uint64_t covered;
+};
+
+/* Does without a witness. Returns 0, the positive errno of a sync, or an error with a message. */
+static int check_by_syncfs(struct session *session, struct attempt *attempt, int fd,
+			   uint64_t device)
+{
+	struct file_entry *entry = &session->thread.seg->files[attempt->file];
+
+	if (atomic_load(&entry->checked) < attempt->needed &&
+	    !atomic_load(&entry->suspected_error)) {
+		int err = syncfs_record(session, attempt->file, fd, device);
+
+		if (err < 0)
+			return err;
+	}
+	uint64_t checked = atomic_load(&entry->checked);
+
+	atomic_fetch_add(&entry->unwitnessed_syncs, 1);
+	if (checked < attempt->needed)
+		return atomic_load(&entry->suspected_error);
+	attempt->covered = least(attempt->covered, checked);
+	return 0;
+}
+
+/* Returns as check_by_syncfs() does. */
+static int sync_through(struct session *session, struct attempt *attempt,
+			struct cached_fd *cached_fd, int fd)
+{
+	struct segment *seg = session->thread.seg;
+	struct file_entry *entry = &seg->files[attempt->file];
+	uint32_t cleared = atomic_load(&entry->errors_cleared);
+	int suspected = atomic_load(&entry->suspected_error);
+
+	/* An fd that is older than a forgiven error still has it, and cannot tell it from a new
+	 * one. */
+	if (PEEK(cached_fd->errors_cleared) != cleared) {
+		(void)sync_fd(fd);
+		atomic_store(&cached_fd->witness_from, atomic_load(&entry->last_write));
+		POKE(cached_fd->errors_cleared, cleared);
+	}
+	bool witness = is_witness(entry, cached_fd);
+	int result = sync_fd(fd);
+
+	if (result == 0 && witness) {
+		atomic_compare_exchange_strong(&entry->suspected_error, &suspected, 0);
+		file_raise_checked(seg, attempt->file, attempt->covered);
+	} else if (result == 0) {
+		result = check_by_syncfs(session, attempt, fd, atomic_load(&entry->device));
+	}
+	POKE(cached_fd->unwitnessed_syncs, PEEK(entry->unwitnessed_syncs));
+	/* A file that nobody has open is anybody's to remove or cut. */
+	if (result == 0 && file_check_intact(entry, fd) == -ESTALE &&
+	    file_is_open(seg, attempt->file) > 0)
+		return fail_io(seg, -ESTALE, "cannot sync", attempt->file);
+	return result;
+}
+
+/* Opens a folder on the file's own file system. On an overlay, folders have another device number.
+ */
+static int open_filesystem(bp_pool *pool, uint32_t file)
+{
+	const struct file_entry *entry = &pool->seg.files[file];
+	struct path path = path_of(&pool->seg, file);
+	struct folder_identity found;
+	int fd = folder_open_on(pool, path.text, atomic_load(&entry->device), &found);
+
+	if (fd != -ESTALE)
+		return fd;
+	fd = folder_open_on(pool, path.text, folder_device(entry), &found);
+	if (fd >= 0 && !inode_is_on_overlay(fd, found.device)) {
+		close(fd);
+		return -ESTALE;
+	}
+	return fd;
+}
+
+/* Syncs a file that is not at its path, or that we may not open. Returns as check_by_syncfs(). */
+static int sync_unreachable(struct session *session, struct attempt *attempt, bool gone)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct file_entry *entry = &pool->seg.files[attempt->file];
+	int fd = open_filesystem(pool, attempt->file);
+
+	if (fd < 0)
+		return fail_io(&pool->seg, fd, "cannot sync", attempt->file);
+	int result = check_by_syncfs(session, attempt, fd, atomic_load(&entry->device));
+
+	close(fd);
+	if (result <= 0 || !gone || file_is_open(&pool->seg, attempt->file) != 0)
+		return result;
+	/* It was most likely removed, and nobody could clear an error of its own. We tell once. */
+	atomic_store(&entry->absent_error, result);
+	atomic_store(&entry->suspected_error, 0);
+	atomic_raise(&entry->checked, attempt->covered);
+	atomic_raise(&entry->synced, attempt->covered);
+	return fail_errno(-result, "%s is gone, but a write to its file system has failed",
+			  path_of(&pool->seg, attempt->file).text);
+}
+
+/* Returns as check_by_syncfs() does. */
+static int sync_data(struct session *session, struct attempt *attempt)
+{
+	bp_pool *pool = PEEK(session->pool);
 	struct cached_fd *cached_fd;
-	int result = fd_cache_get(pool, file, O_RDONLY, &cached_fd);
+	int result = fd_cache_get(pool, attempt->file, O_RDONLY, &cached_fd);
 
 	if (result == -ESTALE || result == -EACCES)
-		return folder_sync_filesystem(pool, path_of(&pool->seg, file).text);
+		return sync_unreachable(session, attempt, result == -ESTALE);
 	if (result < 0)
-		return result;
+		return fail_io(&pool->seg, result, "cannot sync", attempt->file);
 	int fd = fd_cache_number(pool, cached_fd);
 
-	result = fd;
-	while (fd >= 0) {
-		result = fdatasync(fd) < 0 ? errno : 0;
-		if (result != EINTR)
-			break;
-	}
-	/*
-	 * Anybody may remove or cut a file that nobody has open, so only an open one is an error.
-	 */
-	if (result == 0 && file_check_intact(&pool->seg.files[file], fd) == -ESTALE &&
-	    liveness_test(&pool->seg, file_liveness_byte(file)) > 0)
-		result = -ESTALE;
+	result = fd < 0 ? fail_io(&pool->seg, fd, "cannot sync", attempt->file)
+			: sync_through(session, attempt, cached_fd, fd);
 	fd_cache_put(cached_fd);
 	return result;
 }
 
-/*
- * Syncs the file's data and its folder, as far as they need it. The caller holds fsync_lock. The
- * synced counts rise only after the fsync, so after a death the next thread repeats it.
- */
-static int sync_now(struct session *session, uint32_t file, bool by_worker)
+/* A process that has changed its root can still reach the file system through the file itself. */
+static int sync_name(struct session *session, uint32_t file)
 {
 	bp_pool *pool = PEEK(session->pool);
-	struct file_entry *entry = &pool->seg.files[file];
-	uint64_t changes = atomic_load(&entry->changes);
+	struct path path = path_of(&pool->seg, file);
+	struct cached_fd *cached_fd;
+	int result = folder_sync_entry(session, file, path.text, -1);
+
+	if (result != -ESTALE || fd_cache_get(pool, file, O_RDONLY, &cached_fd) < 0)
+		return result;
+	int fd = fd_cache_number(pool, cached_fd);
+
+	if (fd >= 0)
+		result = folder_sync_entry(session, file, path.text, fd);
+	fd_cache_put(cached_fd);
+	return result;
+}
+
+/* The caller holds fsync_lock. An fsync that fails is recorded, and is no error here. */
+static int sync_now(struct session *session, uint32_t file, uint64_t needed, bool by_worker)
+{
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = &thread->seg->files[file];
+	struct attempt attempt = {file, needed, atomic_load(&entry->changes)};
 	uint64_t name_changes = atomic_load(&entry->name_changes);
 	int result = 0;
 
 	if (atomic_load(&entry->sync_error))
 		return 0;
-	if (atomic_load(&entry->synced) < changes && atomic_load(&entry->name) != NAME_DELETED) {
+	if (atomic_load(&entry->name) == NAME_DELETED) {
+		atomic_raise(&entry->synced, attempt.covered);
+	} else if (atomic_load(&entry->synced) < needed) {
 		uint64_t start = monotonic_ns();
 
-		result = sync_data(pool, file);
-		count(&session->thread, COUNT_fsync_time_us, monotonic_ns() - start);
-		count(&session->thread, COUNT_fsyncs, result >= 0);
-		count(&session->thread, COUNT_buffers_backend_fsync, result >= 0 && by_worker);
+		result = sync_data(session, &attempt);
+		if (result > 0)
+			atomic_store(&entry->sync_error, result);
+		else if (result == 0)
+			atomic_raise(&entry->synced, attempt.covered);
+		count(thread, COUNT_fsync_time_us, monotonic_ns() - start);
+		count(thread, COUNT_fsyncs, result >= 0);
+		count(thread, COUNT_buffers_backend_fsync, result >= 0 && by_worker);
 	}
-	if (result == 0 && atomic_load(&entry->name_synced) < name_changes)
-		result = folder_sync(pool, path_of(&pool->seg, file).text);
-	if (result < 0)
-		return fail_io(&pool->seg, result, "cannot sync", file);
-	if (result > 0) {
-		atomic_store(&entry->sync_error, result);
-		return 0;
+	if (result == 0 && atomic_load(&entry->name_synced) < name_changes) {
+		result = sync_name(session, file);
+		if (result > 0)
+			atomic_store(&entry->sync_error, result);
+		else if (result == 0)
+			atomic_raise(&entry->name_synced, name_changes);
 	}
-	atomic_raise(&entry->synced, changes);
-	atomic_raise(&entry->name_synced, name_changes);
-	return 0;
+	return result < 0 ? result : 0;
 }
 
 static int fail_sync_error(const struct segment *seg, uint32_t file, int err)
@@ -119,14 +254,24 @@ static int fail_sync_error(const struct segment *seg, uint32_t file, int err)
 		    path_of(seg, file).text, strerror_r(err, cause, sizeof(cause)));
 }
 
-int fsync_file(struct session *session, uint32_t file, bool by_worker)
+/* Returns whether it got fsync_lock. */
+static bool try_fsync_lock(struct thread *thread, struct file_entry *entry)
+{
+	int damaged = lock_try(thread, &entry->fsync_lock);
+
+	/* The floor is a new change, so that only a later syncfs can reach it. */
+	if (damaged > 0 && atomic_load(&entry->last_write) > atomic_load(&entry->checked))
+		atomic_raise(&entry->witness_floor, atomic_fetch_add(&entry->changes, 1) + 1);
+	return damaged >= 0;
+}
+
+int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool by_worker)
 {
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = &thread->seg->files[file];
-	uint64_t changes = atomic_load(&entry->changes);
 	uint64_t name_changes = atomic_load(&entry->name_changes);
 
-	/* Fsyncs run one at a time. The next one covers all who waited, so they share it. */
+	/* Fsyncs run one at a time. Whoever waits finds that the next one has covered it too. */
 	for (;;) {
 		bool covered = atomic_load(&entry->synced) >= changes &&
 			       atomic_load(&entry->name_synced) >= name_changes;
@@ -136,8 +281,8 @@ int fsync_file(struct session *session, uint32_t file, bool by_worker)
 			return 0;
 		if (err || covered)
 			return err ? fail_sync_error(thread->seg, file, err) : 0;
-		if (lock_try(thread, &entry->fsync_lock) >= 0) {
-			err = sync_now(session, file, by_worker);
+		if (try_fsync_lock(thread, entry)) {
+			err = sync_now(session, file, changes, by_worker);
 			lock_release(thread, &entry->fsync_lock);
 		} else if ((err = lock_wait(thread, &entry->fsync_lock, false)) < 0) {
 			error_set_wait(session, err, "the fsync of ", file);
@@ -145,4 +290,72 @@ int fsync_file(struct session *session, uint32_t file, bool by_worker)
 		if (err < 0)
 			return err;
 	}
+}
+
+int fsync_file(struct session *session, uint32_t file, bool by_worker)
+{
+	return fsync_changes(session, file, atomic_load(&session->thread.seg->files[file].changes),
+			     by_worker);
+}
+
+/* Returns the positive errno of a failed write-back, or 0. The caller holds fsync_lock. */
+static int ask_fd(bp_file *file)
+{
+	struct cached_fd *cached_fd = file->plain;
+	int fd = fd_cache_number(file->pool, cached_fd);
+
+	POKE(cached_fd->unwitnessed_syncs, PEEK(file->entry->unwitnessed_syncs));
+	if (fd < 0 ||
+	    PEEK(cached_fd->errors_cleared) != atomic_load(&file->entry->errors_cleared) ||
+	    sync_file_range(fd, 0, 1, SYNC_FILE_RANGE_WAIT_BEFORE) == 0)
+		return 0;
+	/* These mean that a sandbox or the file system does not offer the call. */
+	return errno == ENOSYS || errno == EPERM || errno == EINVAL || errno == ESPIPE ? 0 : errno;
+}
+
+int fsync_ask(struct session *session, bp_file *file, bool closing)
+{
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = file->entry;
+	bool unchecked = atomic_load(&entry->last_write) > atomic_load(&entry->checked);
+
+	if ((PEEK(file->plain->unwitnessed_syncs) == PEEK(entry->unwitnessed_syncs) &&
+	     !(closing && unchecked)) ||
+	    atomic_load(&entry->name) == NAME_DELETED)
+		return 0;
+	while (!try_fsync_lock(thread, entry)) {
+		if (closing)
+			return 0;
+		int err = lock_wait(thread, &entry->fsync_lock, false);
+
+		if (err < 0)
+			return fail_wait(session, err, "the fsync of ", file->id);
+	}
+	int err = atomic_load(&entry->sync_error);
+
+	if (!err && (err = ask_fd(file)))
+		atomic_store(&entry->sync_error, err);
+	else if (closing)
+		err = 0;
+	lock_release(thread, &entry->fsync_lock);
+	return err ? fail_sync_error(thread->seg, file->id, err) : 0;
+}
+
+int fsync_clear_error(struct session *session, uint32_t file)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct file_entry *entry = &pool->seg.files[file];
+
+	if (!atomic_load(&entry->sync_error))
+		return 0;
+	/* The file system keeps the error too, and the next syncfs would count it again. */
+	int fd = open_filesystem(pool, file);
+
+	if (fd >= 0) {
+		(void)syncfs_record(session, 0, fd, atomic_load(&entry->device));
+		close(fd);
+	}
+	atomic_store(&entry->suspected_error, 0);
+	atomic_fetch_add(&entry->errors_cleared, 1);
+	return atomic_exchange(&entry->sync_error, 0);
 }

@@ -11,5 +11,14 @@ int file_check_intact(const struct file_entry *entry, int fd);
  * call. It writes no dirty pages. Takes fsync_lock. `by_worker` affects only the counters.
  */
 int fsync_file(struct session *session, uint32_t file, bool by_worker);
+/* Works as fsync_file(), but need cover the entry's count of changes only up to `changes`. */
+int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool by_worker);
+/*
+ * Asks a handle's fd for an error that others' syncs cannot have seen, without a flush, and returns
+ * one that is news. With `closing`, it also asks for unsynced writes, and never waits.
+ */
+int fsync_ask(struct session *session, bp_file *file, bool closing);
+/* Forgives the file's write-back errors so far. Returns the one that it had recorded, or 0. */
+int fsync_clear_error(struct session *session, uint32_t file);
 
 #endif

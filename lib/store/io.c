@@ -7,10 +7,8 @@
 #include "lib/base/checksum.h"
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
-#include "lib/os/change_detect.h"
-#include "lib/os/fd_cache.h"
-#include "lib/os/rights.h"
 #include "lib/store/compress.h"
+#include "lib/store/target.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/pageword.h"
 #include "shm/table/tier.h"
@@ -32,20 +30,16 @@ struct run {
 	struct iovec parts[RUN_PAGES];
 };
 
-/* The caller's holds keep a truncation from shortening the file below the size read here. */
+/* Describes the part of the held pages that lies below `size`. */
 static void run_describe(const struct segment *seg, const uint32_t *ids, uint32_t count,
-			 struct run *run)
+			 uint64_t size, struct run *run)
 {
 	uint64_t tag = PEEK(seg->buffers[ids[0]].tag);
-	uint64_t size = file_size(&seg->files[tag_file(tag)]);
-	uint64_t whole = (uint64_t)count << seg->page_shift;
 
 	run->file = tag_file(tag);
 	run->page = tag_page(tag);
 	run->offset = run->page << seg->page_shift;
-	run->bytes = size <= run->offset ? 0 : size - run->offset;
-	if (run->bytes > whole)
-		run->bytes = whole;
+	run->bytes = least(size - least(size, run->offset), (uint64_t)count << seg->page_shift);
 	run->count = (uint32_t)pages_in(seg, run->bytes);
 	run->parts[0] = (struct iovec){0};
 	for (uint32_t i = 0; i < run->count; i++)
@@ -111,7 +105,8 @@ static int read_run(struct session *session, bp_file *file, const uint32_t *ids,
 	struct run run;
 	int err = 0;
 
-	run_describe(seg, ids, pages, &run);
+	run_describe(seg, ids, pages,
+		     least(file_size(file->entry), atomic_load(&file->entry->disk_size)), &run);
 	if (run.bytes) {
 		err = fd_cache_number(file->pool, file->direct ? file->direct : file->plain);
 		if (err >= 0)
@@ -166,63 +161,19 @@ static int add_checksums(struct session *session, struct run *run)
 	return 0;
 }
 
-bool io_file_vanished(const struct file_entry *entry, const struct inode_state *state)
-{
-	return state->links == 0 && !atomic_load(&entry->name_intent) &&
-	       atomic_load(&entry->name) == NAME_LINKED;
-}
-
-/* Checks, just before a write, that this is still the file that the pages belong to. */
-static int check_target(bp_pool *pool, const struct cached_fd *cached_fd, int fd, uint64_t end)
-{
-	struct segment *seg = &pool->seg;
-	bool borrowed = PEEK(cached_fd->handles) == 0;
-	struct inode_state state;
-	int err = borrowed ? inode_stat(fd, &state) : inode_stat_size(fd, &state);
-
-	if (err < 0)
-		return err;
-	if (!identity_equal(&state.identity, &cached_fd->identity) || state.size < end)
-		return -ESTALE;
-	if (end > file_size_limit())
-		return -EFBIG;
-	if (!borrowed)
-		return 0;
-	if (io_file_vanished(&seg->files[cached_fd->file], &state))
-		return -ESTALE;
-	if (change_detect(seg, cached_fd->file, &state) != OUTSIDE_REWRITTEN)
-		return fd_cache_check_pool_lock(pool, cached_fd->file, fd);
-	err = liveness_test(seg, file_liveness_byte(cached_fd->file));
-	if (err != 0)
-		return err < 0 ? err : 0;
-	/*
-	 * Nobody has the file open. We look again, as its last users may have grown it meanwhile.
-	 */
-	err = inode_stat(fd, &state);
-	if (err < 0)
-		return err;
-	return change_detect(seg, cached_fd->file, &state) == OUTSIDE_REWRITTEN ? -ESTALE : 0;
-}
-
 static int write_run(struct session *session, struct run *run, bool direct)
 {
-	bp_pool *pool = PEEK(session->pool);
-	struct cached_fd *cached_fd;
-	int err = fd_cache_get(pool, run->file, direct ? O_RDWR | O_DIRECT : O_RDWR, &cached_fd);
+	struct target target = {.file = run->file, .data = true};
+	uint64_t end = run->offset + run->bytes;
+	int err = target_begin(session, &target, direct, end);
 
-	if (err < 0 && direct)
-		err = fd_cache_get(pool, run->file, O_RDWR, &cached_fd);
 	if (err < 0)
 		return err;
-	int fd = fd_cache_number(pool, cached_fd);
-
-	err = fd < 0 ? fd : check_target(pool, cached_fd, fd, run->offset + run->bytes);
-	if (err == 0) {
-		own_write_begin(&session->thread, run->file);
-		err = transfer(&session->thread, fd, run, true);
-		own_write_end(&session->thread, run->file);
-	}
-	fd_cache_put(cached_fd);
+	err = transfer(&session->thread, target.fd, run, true);
+	/* Readers rely on this even if target_end() cannot examine the file. */
+	if (err == 0)
+		atomic_raise(&session->thread.seg->files[run->file].disk_size, end);
+	target_end(session, &target);
 	return err;
 }
 
@@ -240,13 +191,13 @@ static void run_narrow(struct run *run, size_t page_size, size_t start, size_t l
 }
 
 int io_write_bytes(struct session *session, const uint32_t *ids, uint32_t pages, size_t start,
-		   size_t length)
+		   size_t length, uint64_t size)
 {
 	struct segment *seg = session->thread.seg;
 	size_t page_size = seg->geometry.page_size;
 	struct run run;
 
-	run_describe(seg, ids, pages, &run);
+	run_describe(seg, ids, pages, size, &run);
 	if (run.bytes <= start)
 		return 0;
 
@@ -267,6 +218,9 @@ int io_write_bytes(struct session *session, const uint32_t *ids, uint32_t pages,
 
 int io_write(struct session *session, const uint32_t *ids, uint32_t pages)
 {
-	return io_write_bytes(session, ids, pages, 0,
-			      (size_t)pages << session->thread.seg->page_shift);
+	const struct segment *seg = session->thread.seg;
+
+	/* The caller's holds keep a cut from finishing below the size that is read here. */
+	return io_write_bytes(session, ids, pages, 0, (size_t)pages << seg->page_shift,
+			      file_size(&seg->files[tag_file(PEEK(seg->buffers[ids[0]].tag))]));
 }

@@ -19,8 +19,8 @@
  *  5. A buffer's writer, and a lock's owner, is a slot in use that has noted it.
  *  6. A free slot notes nothing.
  *
- * Lock order: resize, group sync, file table, file, pages, fsync, spinlock. Nothing is waited for
- * under a spinlock.
+ * Lock order: resize, group sync, file table, file, pages, length, fsync, syncfs, spinlock. Nothing
+ * is waited for under a spinlock.
  */
 #ifndef SHM_BASE_LAYOUT_H
 #define SHM_BASE_LAYOUT_H
@@ -35,7 +35,7 @@
 #include <stdint.h>
 
 #define SEGMENT_MAGIC "bufpool"
-#define SEGMENT_FORMAT 1 /* Raise it with any change here, in counters.h or to hash_of(). */
+#define SEGMENT_FORMAT 2 /* Raise it with any change here, in counters.h or to hash_of(). */
 
 enum {
 	MIN_PAGE_SIZE = 4096,
@@ -132,8 +132,11 @@ enum hold_kind {
 struct undo_record {
 	_Atomic uint64_t saved; /* Which 64ths of the page are in the undo area. */
 	_Atomic uint32_t buffer;
-	_Atomic uint32_t fresh; /* The buffer was not valid: a commit makes it so. */
+	/* What follows the commit: UNDO_FRESH, and above it the page's bytes that join the file. */
+	_Atomic uint32_t finish;
 };
+#define UNDO_FRESH 1U /* The buffer was not valid, and the commit makes it so. */
+#define UNDO_GROWTH_SHIFT 1
 
 enum wait_kind {
 	WAIT_LOCK = 1, /* For the owner of the lock at offset `target`. */
@@ -157,8 +160,8 @@ struct slot {
 	_Atomic uint32_t undo_live;
 	/* Notes of the locks taken, as offsets in the segment. */
 	_Atomic uint32_t locks[SLOT_LOCKS];
-	/* The file that the thread is extending, or 0. */
-	_Atomic uint32_t growing;
+	/* The file for which bp_append() has taken a page and not yet raised the size, or 0. */
+	_Atomic uint32_t appending;
 	/* The file that the thread is writing to, or 0. */
 	_Atomic uint32_t writing;
 	/* Set while some of the holds are the library's, and will soon end. */
@@ -197,10 +200,29 @@ struct file_identity {
 	uint64_t handle_hash;
 };
 
-/* The low bits of a file's size_word name work that its next user finishes after a death. */
-#define SIZE_CUT 1U   /* The cache and the file have yet to be cut to this size. */
-#define SIZE_ADOPT 2U /* The file may be longer than this. */
-#define SIZE_SHIFT 2
+/* Identifies the folder that holds a file's name. Both are 0 if it is unknown. */
+struct folder_identity {
+	uint64_t device;
+	uint64_t inode;
+};
+
+/*
+ * The low bits of a file's size_word say what the holder of the file's lock is doing to its length.
+ * After a death the lock's next holder ends that work; see lib/file/size.h.
+ */
+enum size_state {
+	SIZE_STEADY,
+	SIZE_EXTENDING,	    /* The file may be longer than the size. */
+	SIZE_CUT_PLANNED,   /* Gets of the pages from cut_to on wait. The cut may still be given up.
+			     */
+	SIZE_CUT_DISTURBED, /* One such get was let through. */
+	SIZE_CUTTING,	    /* No caller holds those pages, and the file may be cut already. */
+	SIZE_CUT = 6,	    /* The size is cut_to, and those pages have yet to be dropped. */
+};
+#define SIZE_STATE 7U
+#define SIZE_ANY_CUT 6U	  /* Each of the four states of a cut has one of these bits. */
+#define SIZE_FINAL_CUT 4U /* SIZE_CUTTING and SIZE_CUT have this bit. */
+#define SIZE_SHIFT 3
 
 enum file_name {
 	NAME_LINKED,
@@ -213,30 +235,25 @@ enum file_name {
 #define INTENT_LAST_LINK 2U
 #define INTENT_MOVING 4U /* The spare path holds the file's new name. */
 
-/* Whether a file's entry has recorded times, for change detection. */
-enum times_state {
-	TIMES_UNKNOWN, /* No times were recorded, or the pool has written to the file since. */
-	TIMES_RECORDING,
-	TIMES_RECORDED,
-};
-
 struct file_entry {
 	alignas(64) _Atomic uint64_t size_word;
 	_Atomic uint64_t page_limit; /* No page at or above it was ever tagged. */
-	/* Odd while the entry is in use; the identity does not change then. */
+	/* Odd while the entry is in use; only an overlay's copy-up changes the identity then. */
 	_Atomic uint64_t generation;
 	_Atomic uint64_t device;
 	_Atomic uint64_t inode;
 	_Atomic uint64_t birth_ns;
 	_Atomic uint64_t handle_hash;
-	_Atomic uint32_t flags; /* The open flags that others must honour. Under `lock`. */
+	/* The open flags that others must honour. Under `lock`. */
+	_Atomic uint32_t flags;
 
 	alignas(64) struct lock dirty_lock;
 	uint32_t dirty_head; /* Oldest first. */
 	uint32_t dirty_tail;
 	_Atomic uint32_t dirty_count;
-	_Atomic uint64_t changes;    /* Raised after each change to the file itself. */
-	_Atomic uint64_t written_ns; /* The wall clock after the latest such change. */
+	_Atomic uint64_t changes; /* Raised after each change to the file itself. */
+	/* No write of data, even one under way, counts as a later change than this. */
+	_Atomic uint64_t last_write;
 	_Atomic int32_t write_error; /* The error of a failed write of a page; a hint. */
 	/* Taken only so that syncs share their writes; see bp_sync(). */
 	struct lock group_sync_lock;
@@ -246,8 +263,23 @@ struct file_entry {
 	alignas(64) struct lock fsync_lock;
 	_Atomic int32_t sync_error;
 	_Atomic uint64_t synced; /* The changes that an fsync has covered. */
+	/* The changes that are known to have met no write-back error; see lib/store/fsync.c. */
+	_Atomic uint64_t checked;
+	/* No fd is a witness until `checked` has reached this. */
+	_Atomic uint64_t witness_floor;
+	_Atomic uint32_t unwitnessed_syncs;
+	_Atomic uint32_t errors_cleared;
+	/* An error that a syncfs met, which may be this file's. */
+	_Atomic int32_t suspected_error;
+	/* Such an error that was reported while the file was gone. It counts if the file returns.
+	 */
+	_Atomic int32_t absent_error;
 	_Atomic uint64_t name_changes;
 	_Atomic uint64_t name_synced;
+	_Atomic uint64_t folder_device;
+	_Atomic uint64_t folder_inode;
+	/* Set once the file was opened by a second path. */
+	_Atomic uint32_t aliased;
 	/* An enum file_name. table_lock guards it, name_intent, creation_noted and path_index. */
 	_Atomic uint32_t name;
 	_Atomic uint32_t name_intent;
@@ -259,10 +291,26 @@ struct file_entry {
 	_Atomic uint64_t vouched;
 
 	alignas(64) struct lock lock; /* Taken to open, close or truncate the file. */
-	_Atomic uint32_t times_state; /* enum times_state */
+	/* The slot that is making a first open, for other pools to see; or 0. Under `lock`. */
+	_Atomic uint32_t opener;
+	/* Held by whoever changes the length of the file itself. It guards the next two. */
+	struct lock length_lock;
+	_Atomic uint32_t overreserved; /* Disk space may be reserved beyond the size. */
+	/* The length that the pool last gave or found the file itself. The rest reads as zeros. */
+	_Atomic uint64_t disk_size;
+	_Atomic uint64_t cut_to;  /* The size that a cut is to leave. Under `lock`. */
+	_Atomic uint64_t cut_end; /* The page at which that cut's work ends. Under `lock`. */
+	_Atomic uint32_t cuts;	  /* Raised as each cut ends. */
+	/* No caller holds a page at or above both this and the end of the file. */
+	_Atomic uint64_t growth_limit;
+	/* The file's times after the pool's last change, and when they were first seen. */
 	_Atomic uint64_t known_mtime_ns;
 	_Atomic uint64_t known_ctime_ns;
-	_Atomic uint64_t cut_from;   /* The size before a pending cut. */
+	_Atomic uint32_t times_seen_ms;
+	_Atomic uint32_t unrecorded; /* A change of the pool's may be missing from those times. */
+	_Atomic uint32_t distrusted; /* The next first open drops the clean pages. */
+	/* The last look could not tell whether the dirty pages still belong; a hint. */
+	_Atomic uint32_t doubtful;
 	_Atomic uint64_t tier_epoch; /* Only grows; see tier.c. */
 	/* hits and misses are hints, on a cache line that no get reads. */
 	_Atomic uint64_t hits;
@@ -400,6 +448,7 @@ struct header {
 	alignas(64) struct lock table_lock;
 	uint32_t file_hand; /* Under table_lock. */
 	_Atomic uint32_t probe_hand;
+	struct lock syncfs_lock; /* Held from a syncfs until its result is recorded. */
 
 	alignas(64) _Atomic uint32_t bgwriter_wakeups; /* bgwriter sleeps on it. */
 	/* The WAKE_ON_ events that bgwriter asks to be woken for; see wakeup.h. */
@@ -419,7 +468,6 @@ struct header {
 };
 
 static_assert(sizeof(struct buffer) == 32, "two descriptors a cache line");
-static_assert(sizeof(struct file_entry) == 256, "four cache lines");
 static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
 
 #endif

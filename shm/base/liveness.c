@@ -50,22 +50,10 @@ int liveness_take(struct segment *seg, uint64_t byte, unsigned bytes, unsigned f
 	return err;
 }
 
-int liveness_take_fd(int fd, uint64_t byte, void **liveness)
-{
-	return lock_and_map(fd, byte, 1, LIVENESS_INHERITED, liveness);
-}
-
 void liveness_drop(void *liveness)
 {
 	if (liveness)
 		munmap(liveness, 1);
-}
-
-void liveness_drop_fd(int fd, uint64_t byte)
-{
-	struct flock lock = {.l_type = F_UNLCK, .l_start = (off_t)byte, .l_len = 1};
-
-	(void)fcntl(fd, F_OFD_SETLK, &lock);
 }
 
 int liveness_test_fd(int fd, uint64_t byte, uint64_t bytes)

@@ -29,11 +29,7 @@ enum {
  */
 int liveness_take(struct segment *seg, uint64_t byte, unsigned bytes, unsigned flags,
 		  void **liveness);
-/* Takes a shared, inherited lock on a byte of any file. The fd keeps the lock alive too. */
-int liveness_take_fd(int fd, uint64_t byte, void **liveness);
 void liveness_drop(void *liveness);
-/* Unlocks the byte, for every process that shares the fd's description. */
-void liveness_drop_fd(int fd, uint64_t byte);
 /* Returns 1 if anybody, this process included, has locked the byte, else 0 or a negative errno. */
 int liveness_test(struct segment *seg, uint64_t byte);
 /* Returns 1 if a description other than the fd's locks any of the bytes, else 0 or an error. */

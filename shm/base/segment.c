@@ -19,28 +19,6 @@
 
 #define HUGE_PAGE (UINT64_C(2) << 20)
 
-/*
- * The parts, in the order in which they lie. Those with locks come first, so that a lock's offset
- * fits 32 bits.
- */
-enum part {
-	PART_HEADER,
-	PART_FILES,
-	PART_SLOTS,
-	PART_PATH_HEADS,
-	PART_PATH_TAILS,
-	PART_UNDO,
-	PART_TRACE,
-	PART_TIER, /* As large as the pages may become. */
-	PART_FILLED,
-	PART_BUCKETS,
-	PART_GHOSTS,
-	PART_LINKS,
-	PART_BUFFERS,
-	PART_PAGES,
-	PART_COUNT
-};
-
 static uint64_t round_up(uint64_t value, uint64_t unit)
 {
 	return (value + unit - 1) / unit * unit;
@@ -92,11 +70,11 @@ static uint64_t part_bytes(const struct geometry *geometry, enum part part, uint
 
 static bool reserved_on_demand(enum part part)
 {
-	return part == PART_PATH_TAILS || part == PART_UNDO || part == PART_TRACE ||
-	       part == PART_TIER;
+	return part == PART_PATH_HEADS || part == PART_PATH_TAILS || part == PART_UNDO ||
+	       part == PART_TRACE || part == PART_TIER;
 }
 
-static uint64_t part_offset(const struct geometry *geometry, enum part part)
+uint64_t segment_offset(const struct geometry *geometry, enum part part)
 {
 	uint64_t offset = 0;
 
@@ -118,7 +96,7 @@ bool geometry_is_valid(const struct geometry *geometry)
 
 uint64_t segment_length(const struct geometry *geometry)
 {
-	return part_offset(geometry, PART_COUNT);
+	return segment_offset(geometry, PART_COUNT);
 }
 
 uint64_t segment_footprint(const struct geometry *geometry, uint32_t buffers)
@@ -133,7 +111,7 @@ uint64_t segment_footprint(const struct geometry *geometry, uint32_t buffers)
 
 static void *part_start(const struct segment *seg, enum part part)
 {
-	return (char *)seg->header + part_offset(&seg->geometry, part);
+	return (char *)seg->header + segment_offset(&seg->geometry, part);
 }
 
 /* Maps the object at an aligned address, so that the kernel can use huge pages. */

@@ -54,6 +54,31 @@ struct segment {
 
 uint64_t hash_buckets_for(uint32_t buffers);
 
+/*
+ * The parts, in the order in which they lie. Those with locks come first, so that a lock's offset
+ * fits 32 bits.
+ */
+enum part {
+	PART_HEADER,
+	PART_FILES,
+	PART_SLOTS,
+	PART_PATH_HEADS,
+	PART_PATH_TAILS,
+	PART_UNDO,
+	PART_TRACE,
+	PART_TIER, /* As large as the pages may become. */
+	PART_FILLED,
+	PART_BUCKETS,
+	PART_GHOSTS,
+	PART_LINKS,
+	PART_BUFFERS,
+	PART_PAGES,
+	PART_COUNT
+};
+
+/* Returns where in the object a part begins. */
+uint64_t segment_offset(const struct geometry *geometry, enum part part);
+
 bool geometry_is_valid(const struct geometry *geometry);
 /* Returns the length of the sparse object. */
 uint64_t segment_length(const struct geometry *geometry);

@@ -4,7 +4,6 @@
  */
 #include "shm/lock/filetable.h"
 
-#include "shm/base/clock.h"
 #include "shm/base/slot.h"
 
 #include <errno.h>
@@ -112,10 +111,17 @@ void file_trim_page(struct segment *seg, uint32_t buffer)
 		memset(buffer_data(seg, buffer) + bytes, 0, seg->geometry.page_size - bytes);
 }
 
-void file_changed(struct file_entry *entry)
+void file_changed(struct file_entry *entry, bool data)
 {
-	atomic_raise(&entry->written_ns, realtime_ns());
-	atomic_fetch_add(&entry->changes, 1);
+	uint64_t changes = atomic_fetch_add(&entry->changes, 1) + 1;
+
+	if (data)
+		atomic_raise(&entry->last_write, changes);
+}
+
+int file_is_open(struct segment *seg, uint32_t file)
+{
+	return liveness_test(seg, file_liveness_byte(file));
 }
 
 bool file_being_written(const struct segment *seg, uint32_t file)
@@ -124,6 +130,18 @@ bool file_being_written(const struct segment *seg, uint32_t file)
 		if (atomic_load(&seg->slots[id].writing) == file)
 			return true;
 	return false;
+}
+
+void file_raise_checked(struct segment *seg, uint32_t file, uint64_t changes)
+{
+	struct file_entry *entry = &seg->files[file];
+
+	if (changes <= atomic_load(&entry->checked))
+		return;
+	/* A write under way may have begun before these changes, yet it is not among them. */
+	if (file_being_written(seg, file))
+		atomic_raise(&entry->last_write, atomic_load(&entry->changes) + 1);
+	atomic_raise(&entry->checked, changes);
 }
 
 uint32_t file_find(const struct segment *seg, const struct file_identity *identity)
@@ -151,21 +169,25 @@ uint32_t file_find_by_path(const struct segment *seg, const char *path, uint32_t
 	return 0;
 }
 
-uint32_t file_find_free(struct segment *seg)
+int file_find_free(struct segment *seg)
 {
 	uint32_t top = file_top(seg);
 
 	for (uint32_t file = 1; file <= top; file++)
 		if (!file_in_use(&seg->files[file]))
-			return file;
+			return (int)file;
 	if (top == seg->geometry.max_files)
 		return 0;
+	int err = segment_reserve(seg, (char *)path_byte(seg, top + 1, 0, 0), 2 * PATH_HEAD);
+
+	if (err < 0)
+		return err;
 	atomic_store(&seg->header->file_top, top + 1);
-	return top + 1;
+	return (int)top + 1;
 }
 
 int file_enter(struct segment *seg, uint32_t file, const struct file_identity *identity,
-	       const char *path, uint64_t bytes)
+	       struct folder_identity folder, const char *path, uint64_t bytes)
 {
 	struct file_entry *entry = &seg->files[file];
 	int err = file_set_spare_path(seg, file, path);
@@ -183,9 +205,21 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 	entry->name = NAME_LINKED;
 	entry->name_intent = 0;
 	entry->creation_noted = 0;
-	entry->times_state = TIMES_UNKNOWN;
+	entry->folder_device = folder.device;
+	entry->folder_inode = folder.inode;
+	entry->disk_size = bytes;
+	entry->overreserved = 0;
+	entry->growth_limit = 0;
+	entry->aliased = 0;
+	entry->opener = 0;
+	entry->known_mtime_ns = 0;
+	entry->known_ctime_ns = 0;
+	entry->unrecorded = 0;
+	entry->distrusted = 0;
+	entry->doubtful = 0;
+	entry->suspected_error = 0;
+	entry->absent_error = 0;
 	entry->vouched = 0;
-	entry->written_ns = 0;
 	entry->write_error = 0;
 	entry->sync_error = 0;
 	entry->tier_rejects = 0;
@@ -193,10 +227,24 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 	entry->misses = 0;
 	entry->tier_epoch += 2;
 	/* The counts only grow, so a sync that began under the last generation cannot mislead. */
+	atomic_raise(&entry->changes, entry->last_write);
 	atomic_raise(&entry->synced, entry->changes);
+	atomic_raise(&entry->checked, entry->changes);
 	atomic_raise(&entry->name_synced, entry->name_changes);
 	atomic_fetch_add(&entry->generation, 1);
 	return 0;
+}
+
+void file_change_identity(struct segment *seg, uint32_t file, const struct file_identity *identity)
+{
+	struct file_entry *entry = &seg->files[file];
+
+	/* A death or a look in between sees an identity that no file has. */
+	entry->inode = 0;
+	entry->device = identity->device;
+	entry->birth_ns = identity->birth_ns;
+	entry->handle_hash = identity->handle_hash;
+	entry->inode = identity->inode;
 }
 
 void file_retire(struct file_entry *entry)

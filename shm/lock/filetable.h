@@ -21,11 +21,39 @@ static inline uint64_t file_size(const struct file_entry *entry)
 	return atomic_load(&entry->size_word) >> SIZE_SHIFT;
 }
 
-/* Whether the file or its name has changes that no fsync has covered. */
+static inline enum size_state file_size_state(const struct file_entry *entry)
+{
+	return atomic_load(&entry->size_word) & SIZE_STATE;
+}
+
+/* Returns the new size word. The caller holds the file's lock. */
+static inline uint64_t file_set_size_state(struct file_entry *entry, enum size_state state)
+{
+	uint64_t word = atomic_load(&entry->size_word);
+
+	while (!atomic_compare_exchange_weak(&entry->size_word, &word,
+					     (word & ~(uint64_t)SIZE_STATE) | state)) {
+	}
+	return (word & ~(uint64_t)SIZE_STATE) | state;
+}
+
+/* Raises the size to at least `bytes`, and keeps the state in the size word. */
+static inline void file_raise_size(struct file_entry *entry, uint64_t bytes)
+{
+	uint64_t word = atomic_load(&entry->size_word);
+
+	while (word >> SIZE_SHIFT < bytes &&
+	       !atomic_compare_exchange_weak(&entry->size_word, &word,
+					     bytes << SIZE_SHIFT | (word & SIZE_STATE))) {
+	}
+}
+
+/* Whether the file, its length or its name has changes that no fsync has covered. */
 static inline bool file_needs_sync(const struct file_entry *entry)
 {
 	return atomic_load(&entry->synced) < atomic_load(&entry->changes) ||
-	       atomic_load(&entry->name_synced) < atomic_load(&entry->name_changes);
+	       atomic_load(&entry->name_synced) < atomic_load(&entry->name_changes) ||
+	       atomic_load(&entry->disk_size) < file_size(entry);
 }
 
 /*
@@ -49,8 +77,13 @@ void file_spare_path(const struct segment *seg, uint32_t file, char *path);
 uint32_t file_bytes_in_page(const struct segment *seg, uint64_t tag);
 /* Zeroes what lies past the end of the file, in a buffer whose writer is the caller. */
 void file_trim_page(struct segment *seg, uint32_t buffer);
-/* Records a change to the file itself, after it was made. */
-void file_changed(struct file_entry *entry);
+/* Counts a change to the file itself, after it was made. `data` says that it wrote bytes. */
+void file_changed(struct file_entry *entry, bool data);
+/* Returns 1 if a live process has the file open, 0 if none has, or an error. */
+int file_is_open(struct segment *seg, uint32_t file);
+/* Records that the file's changes up to `changes` have met no write-back error. */
+void file_raise_checked(struct segment *seg, uint32_t file, uint64_t changes);
+
 /* Whether any slot, dead ones included, may be writing to the file. */
 bool file_being_written(const struct segment *seg, uint32_t file);
 /*
@@ -62,14 +95,17 @@ uint32_t file_find(const struct segment *seg, const struct file_identity *identi
 
 /* Returns the first file above `after` that has the path, or 0. */
 uint32_t file_find_by_path(const struct segment *seg, const char *path, uint32_t after);
-/* Returns a free entry, or 0 if the table is full. */
-uint32_t file_find_free(struct segment *seg);
+/* Returns a free entry, 0 if there is none, or why there is no memory for one. */
+int file_find_free(struct segment *seg);
 int file_set_spare_path(struct segment *seg, uint32_t file, const char *path);
 /* Makes the spare path the current one, by one store. */
 void file_switch_path(struct file_entry *entry);
 /* Fills a free entry. The last store puts it in use, so a death leaves it free. */
 int file_enter(struct segment *seg, uint32_t file, const struct file_identity *identity,
-	       const char *path, uint64_t bytes);
+	       struct folder_identity folder, const char *path, uint64_t bytes);
+/* Gives the entry of a file without dirty pages the new identity that the file has taken. */
+void file_change_identity(struct segment *seg, uint32_t file, const struct file_identity *identity);
+
 /* Frees an entry that has no pages left. The caller also holds the entry's own lock. */
 void file_retire(struct file_entry *entry);
 

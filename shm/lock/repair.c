@@ -18,7 +18,6 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	struct slot *slot = &seg->slots[id];
 	uint64_t deaths = atomic_load(&slot->state) / 2;
 	uint32_t written = atomic_load(&slot->writing);
-	uint32_t grown = atomic_load(&slot->growing);
 
 	if (atomic_load(&slot->wait_serial) % 2)
 		atomic_fetch_add(&slot->wait_serial, 1);
@@ -27,11 +26,10 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	 * comes before any lock is freed, so that whoever sees the write and then syncs has it
 	 * stored.
 	 */
-	if (written && written <= file_top(seg))
-		file_changed(&seg->files[written]);
-	/* The thread may have lengthened the file and not yet the entry. */
-	if (grown && grown <= file_top(seg))
-		atomic_fetch_or(&seg->files[grown].size_word, SIZE_ADOPT);
+	if (written && written <= file_top(seg)) {
+		atomic_store(&seg->files[written].unrecorded, 1);
+		file_changed(&seg->files[written], true);
+	}
 	if (atomic_load(&seg->header->free_resizer) == id) {
 		/* The thread was changing the pool's size, and its slot still owns resize_lock. */
 		policy_set_size(&seg->policy, buffer_count(seg));
@@ -47,7 +45,7 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	atomic_store(&slot->batching, 0);
 	atomic_store(&slot->in_tier, 0);
 	atomic_store(&slot->in_trace, 0);
-	atomic_store(&slot->growing, 0);
+	atomic_store(&slot->appending, 0);
 	atomic_store(&slot->writing, 0);
 	atomic_store(&slot->state, (deaths + death) * 2);
 }

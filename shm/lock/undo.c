@@ -4,6 +4,7 @@
  */
 #include "shm/lock/undo.h"
 
+#include "shm/lock/filetable.h"
 #include "shm/lock/pageword.h"
 
 #include <errno.h>
@@ -51,7 +52,7 @@ void undo_begin(struct thread *thread, uint32_t area, uint32_t buffer)
 	PUBLISH(slot->undo_live, PEEK(slot->undo_live) | 1U << area);
 	/* `fresh` is set last, since repair takes a fresh record that is not live for a commit. */
 	if (!page_is_valid(&thread->seg->buffers[buffer]))
-		PUBLISH(record->fresh, 1);
+		PUBLISH(record->finish, UNDO_FRESH);
 	death_barrier();
 }
 
@@ -61,7 +62,7 @@ void undo_save(struct thread *thread, uint32_t area, size_t offset, size_t lengt
 	struct undo_record *record = &thread->slot->undos[area];
 	uint32_t shift = seg->page_shift - UNDO_CHUNK_BITS;
 
-	if (length == 0 || PEEK(record->fresh))
+	if (length == 0 || PEEK(record->finish) & UNDO_FRESH)
 		return;
 	uint64_t chunks = UINT64_MAX << (offset >> shift) &
 			  UINT64_MAX >> (63 - ((offset + length - 1) >> shift));
@@ -74,12 +75,28 @@ void undo_save(struct thread *thread, uint32_t area, size_t offset, size_t lengt
 	death_barrier();
 }
 
+void undo_grow(struct thread *thread, uint32_t area, uint32_t bytes)
+{
+	struct undo_record *record = &thread->slot->undos[area];
+
+	POKE(record->finish, PEEK(record->finish) | bytes << UNDO_GROWTH_SHIFT);
+}
+
 static void finish_commit(struct segment *seg, struct undo_record *record)
 {
-	if (PEEK(record->fresh)) {
-		page_set_valid(&seg->buffers[PEEK(record->buffer)], true);
-		PUBLISH(record->fresh, 0);
-	}
+	uint32_t finish = PEEK(record->finish);
+
+	if (!finish)
+		return;
+	struct buffer *buffer = &seg->buffers[PEEK(record->buffer)];
+	uint64_t tag = PEEK(buffer->tag);
+
+	if (finish & UNDO_FRESH)
+		page_set_valid(buffer, true);
+	if (finish >> UNDO_GROWTH_SHIFT && tag_file(tag) <= file_top(seg))
+		file_raise_size(&seg->files[tag_file(tag)],
+				(tag_page(tag) << seg->page_shift) + (finish >> UNDO_GROWTH_SHIFT));
+	PUBLISH(record->finish, 0);
 }
 
 void undo_finish(struct thread *thread, uint32_t areas)
@@ -93,7 +110,7 @@ void undo_rollback(struct segment *seg, uint32_t slot, uint32_t area)
 	struct slot *owner = &seg->slots[slot];
 	struct undo_record *record = &owner->undos[area];
 
-	POKE(record->fresh, 0);
+	POKE(record->finish, 0);
 	copy_chunks(seg, buffer_data(seg, PEEK(record->buffer)), undo_data(seg, slot, area),
 		    PEEK(record->saved));
 	PUBLISH(owner->undo_live, PEEK(owner->undo_live) & ~(1U << area));

@@ -28,7 +28,12 @@ static inline void undo_free(struct thread *thread, uint32_t area)
 void undo_begin(struct thread *thread, uint32_t area, uint32_t buffer);
 /* Saves a range's old bytes, before the caller changes it. An empty buffer has none to save. */
 void undo_save(struct thread *thread, uint32_t area, size_t offset, size_t length);
-/* Makes valid the buffers that were empty, after undo_commit(). Repair does it after a death. */
+/* Has the commit of an armed area grow the file to cover the page's first `bytes` bytes. */
+void undo_grow(struct thread *thread, uint32_t area, uint32_t bytes);
+/*
+ * Follows undo_commit(): makes valid the buffers that were empty, and raises the files' sizes.
+ * Repair does this after a death.
+ */
 void undo_finish(struct thread *thread, uint32_t areas);
 /* Copies an area's old bytes back and ends its change. The slot is still the buffer's writer. */
 void undo_rollback(struct segment *seg, uint32_t slot, uint32_t area);

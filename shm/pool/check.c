@@ -207,7 +207,7 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 	struct segment *seg = checker->seg;
 	const struct slot *slot = &seg->slots[id];
 	uint32_t live = atomic_load(&slot->undo_live);
-	bool busy = live || atomic_load(&slot->growing) || atomic_load(&slot->writing) ||
+	bool busy = live || atomic_load(&slot->appending) || atomic_load(&slot->writing) ||
 		    atomic_load(&slot->in_tier);
 
 	for (uint32_t i = 0; i < SLOT_HOLDS; i++) {
@@ -229,25 +229,27 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 	return NULL;
 }
 
-#define HEADER_LOCKS 4
+#define HEADER_LOCKS 5
+#define FILE_LOCKS 5
 
-/* Numbers the locks from 1: the header's, the partitions', then four for each file. */
+/* Numbers the locks from 1: the header's, the partitions', then each file's. */
 static struct lock *nth_lock(const struct segment *seg, uint32_t item)
 {
 	struct header *header = seg->header;
 	struct lock *own[HEADER_LOCKS] = {&header->free_lock, &header->table_lock,
-					  &header->tier.lock, &header->resize_lock};
+					  &header->tier.lock, &header->resize_lock,
+					  &header->syncfs_lock};
 
 	if (item <= HEADER_LOCKS)
 		return own[item - 1];
 	if (item <= HEADER_LOCKS + PARTITIONS)
 		return &header->partitions[item - HEADER_LOCKS - 1].lock;
 	item -= HEADER_LOCKS + 1 + PARTITIONS;
-	struct file_entry *entry = &seg->files[item / 4 + 1];
+	struct file_entry *entry = &seg->files[item / FILE_LOCKS + 1];
 	struct lock *locks[] = {&entry->lock, &entry->fsync_lock, &entry->dirty_lock,
-				&entry->group_sync_lock};
+				&entry->group_sync_lock, &entry->length_lock};
 
-	return locks[item % 4];
+	return locks[item % FILE_LOCKS];
 }
 
 static const char *inspect_lock(struct checker *checker, uint32_t item)
@@ -294,7 +296,8 @@ int check_segment(struct thread *thread, void (*report)(const char *problem, voi
 	if (err < 0)
 		return err;
 	/* Each stage trusts the one before: a lost lock would block it, a broken chain trap it. */
-	inspect_all(&checker, "lock", HEADER_LOCKS + PARTITIONS + 4 * file_top(seg), inspect_lock);
+	inspect_all(&checker, "lock", HEADER_LOCKS + PARTITIONS + FILE_LOCKS * file_top(seg),
+		    inspect_lock);
 	if (checker.problems)
 		return checker.problems;
 	inspect_all(&checker, "partition", PARTITIONS, inspect_partition);

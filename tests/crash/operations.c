@@ -1,10 +1,11 @@
 /* The operations that the crash suites interrupt, apart from those in operations_bulk.c. */
 #include "operations.h"
-#include "lib/store/reserve.h"
+#include "lib/store/length.h"
+#include "shm/lock/filetable.h"
 
 #undef fail /* Check and the library both define this macro. */
 #include "lib/admin/pagelist.h"
-#include "lib/file/size.h"
+#include "lib/file/locks.h"
 #include "lib/store/io.h"
 #include "shm/table/dirty.h"
 #include "shm/table/freelist.h"
@@ -550,23 +551,25 @@ static void die_holding_lists(void)
 	child_run(hold_lists, NULL);
 }
 
-/* Leaves the state of an append that was killed after the file grew, but before its entry did. */
-static void begin_append(void *unused)
+/* Leaves the state of an extension that was killed after the file grew, but before its entry did.
+ */
+static void begin_extension(void *unused)
 {
 	bp_file *file = open_file("a", BP_RDWR);
 
 	(void)unused;
-	expect(size_begin_growth(&current_session->thread, file));
-	expect_ok(reserve_space(current_session, file, 3 * CELL, 4 * CELL));
+	expect_ok(file_lock(current_session, file->id));
+	file_set_size_state(file->entry, SIZE_EXTENDING);
+	expect_ok(length_extend(current_session, file->id, 4 * CELL));
 }
 
-static void die_appending(void)
+static void die_extending(void)
 {
-	child_run(begin_append, NULL);
+	child_run(begin_extension, NULL);
 }
 
 /* The length asked for is the one that the pool shows before the repair. */
-static int truncate_dead_append(void)
+static int truncate_dead_extension(void)
 {
 	return leads_to(2, bp_truncate(file_a, 3 * CELL));
 }
@@ -672,8 +675,8 @@ static const struct operation operations[] = {
 	 .meanwhile = die_holding_pages, .shared = true},
 	{"repair lists", write_page, .stored = "a=111111", {"a=112222", "a=132222"},
 	 .meanwhile = die_holding_lists, .shared = true},
-	{"repair an append", truncate_dead_append, .stored = "a=111", {"a=111", "a=1110", "a=111"},
-	 .meanwhile = die_appending, .shared = true, .lands_late = true, .stores = true},
+	{"repair an append", truncate_dead_extension, .stored = "a=111", {"a=111", "a=1110", "a=111"},
+	 .meanwhile = die_extending, .shared = true, .lands_late = true, .stores = true},
 };
 /* clang-format on */
 

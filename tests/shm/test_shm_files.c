@@ -11,7 +11,7 @@ static uint32_t enter(const char *path, uint64_t bytes)
 	uint32_t file = file_find_free(bare);
 
 	expect(file != 0);
-	expect_ok(file_enter(bare, file, &known, path, bytes));
+	expect_ok(file_enter(bare, file, &known, (struct folder_identity){0}, path, bytes));
 	return file;
 }
 
@@ -40,7 +40,7 @@ START_TEST(reused_entry_is_new_in_every_way)
 	(void)enter("/last", 0);
 	expect_eq(file_find_free(bare), 0);
 	entry->sync_error = EIO;
-	file_changed(entry);
+	file_changed(entry, true);
 	expect(file_needs_sync(entry));
 	file_retire(entry);
 	expect_eq(file_identity(entry, &identity), 0);
@@ -84,7 +84,8 @@ START_TEST(overlong_path_leaves_the_entry_free)
 	uint32_t file = file_find_free(bare);
 
 	memset(path, 'p', PATH_MAX);
-	expect_eq(file_enter(bare, file, &known, path, 0), -ENAMETOOLONG);
+	expect_eq(file_enter(bare, file, &known, (struct folder_identity){0}, path, 0),
+		  -ENAMETOOLONG);
 	expect_eq(file_find_free(bare), file);
 }
 END_TEST

@@ -52,7 +52,8 @@ static void set_up_segment(void)
 		struct file_identity identity = {.device = 1, .inode = file};
 
 		expect_eq(file_find_free(bare), file);
-		expect_ok(file_enter(bare, file, &identity, "/start", 1000 * PAGE));
+		expect_ok(file_enter(bare, file, &identity, (struct folder_identity){0}, "/start",
+				     1000 * PAGE));
 	}
 }
 

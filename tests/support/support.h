@@ -137,7 +137,7 @@ void evict_everything(void);
 void leave_changes(const char *path, uint64_t pages);
 /* Gets a page with BP_NOWAIT and puts it. Returns what the get did. */
 int try_page(bp_file *file, uint64_t number, unsigned mode);
-/* This callback for bp_verify() sets the page's bit in the unsigned that `mask` points to. */
+/* This callback for bp_verify() sets the page's bit in the unsigned that `arg` points to. */
 void note_bad_page(uint64_t page, void *arg);
 
 /*

@@ -1,0 +1,88 @@
+/*
+ * Deciding what becomes of the cached pages of a file that an outsider may have changed.
+ *
+ * The times are recorded last, so after a death the next open decides again.
+ */
+#include "lib/file/review.h"
+
+#include "lib/base/describe.h"
+#include "lib/os/change_detect.h"
+#include "lib/store/drop.h"
+#include "lib/store/length.h"
+#include "shm/lock/filetable.h"
+#include "shm/pool/occupy.h"
+
+static int record_times(struct segment *seg, uint32_t file, int fd)
+{
+	struct file_entry *entry = &seg->files[file];
+	struct inode_state state;
+	int err = times_record(entry, fd, &state);
+
+	if (err < 0)
+		return fail_file(seg, err, "cannot examine", file);
+	atomic_store(&entry->doubtful, 0);
+	atomic_store(&entry->distrusted, 0);
+	return 0;
+}
+
+int review_start_afresh(struct session *session, uint32_t file, int fd)
+{
+	struct file_entry *entry = &session->thread.seg->files[file];
+	int64_t lost = drop_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
+
+	if (lost < 0)
+		return (int)lost;
+	count(&session->thread, COUNT_pages_discarded, (uint64_t)lost);
+	file_set_size_state(entry, SIZE_STEADY);
+	atomic_store(&entry->write_error, 0);
+	atomic_store(&entry->unrecorded, 0);
+
+	int err = length_adopt(session, file, fd);
+
+	return err < 0 ? err : record_times(session->thread.seg, file, fd);
+}
+
+/* The dirty pages stay, and with them whatever length the pool's own last change gave the file. */
+static int keep_dirty_pages(struct session *session, uint32_t file, int fd, uint64_t length)
+{
+	struct file_entry *entry = &session->thread.seg->files[file];
+
+	atomic_store(&entry->distrusted, 1);
+	if (!(atomic_load(&entry->size_word) & SIZE_FINAL_CUT))
+		atomic_raise(&entry->disk_size, length);
+
+	int64_t result = drop_range(session, file, 0, MAX_FILE_PAGES, DROP_CLEAN);
+
+	if (result == 0)
+		result = record_times(session->thread.seg, file, fd);
+	if (result == 0)
+		atomic_store(&entry->unrecorded, 0);
+	return (int)result;
+}
+
+int review_closed_file(struct session *session, uint32_t file, int fd, bool keep)
+{
+	struct segment *seg = session->thread.seg;
+	struct file_entry *entry = &seg->files[file];
+	struct inode_state state;
+	int change = change_detect(seg, file, fd, &state);
+
+	/* The dead may have left pages listed as dirty, or a commit that has yet to raise the size.
+	 */
+	if (change > OUTSIDE_NONE && atomic_load(&entry->dirty_count) && repair_all(seg) > 0)
+		change = change_detect(seg, file, fd, &state);
+	if (change < 0)
+		return fail_file(seg, change, "cannot examine", file);
+	bool doubtful = change_is_doubtful(entry, change);
+
+	if (doubtful && !keep)
+		return fail_io(seg, -ESTALE, "cannot open", file);
+	if (change == OUTSIDE_NONE && !atomic_load(&entry->distrusted) &&
+	    !atomic_load(&entry->unrecorded))
+		return 0;
+	int err = change <= OUTSIDE_TOUCHED || doubtful
+			  ? keep_dirty_pages(session, file, fd, state.size)
+			  : review_start_afresh(session, file, fd);
+
+	return err < 0 ? err : 1;
+}
