@@ -20,6 +20,10 @@ LIBRARY_SUITES = \
 	tests/lib/file/test_names \
 	tests/lib/file/test_refresh \
 	tests/lib/file/test_sync \
+	tests/lib/kernel/test_after_death \
+	tests/lib/kernel/test_file_locks \
+	tests/lib/kernel/test_full_disk \
+	tests/lib/kernel/test_mounts \
 	tests/lib/page/test_compress \
 	tests/lib/page/test_contention \
 	tests/lib/page/test_deadlock \
@@ -79,6 +83,19 @@ tests_lib_page_test_scan_stress_LDADD = $(FAULT_LIBS)
 tests_lib_admin_test_list_SOURCES = \
 	tests/lib/admin/fuzz_list.c tests/lib/admin/fuzz_list.h tests/lib/admin/test_list.c
 tests_lib_admin_test_list_CPPFLAGS = $(AM_CPPFLAGS) $(LZ4_CFLAGS)
+
+# The suites that try real file systems, and watch their own system calls.
+check_LTLIBRARIES += tests/lib/kernel/libkernel.la
+tests_lib_kernel_libkernel_la_SOURCES = \
+	tests/lib/kernel/calls.c \
+	tests/lib/kernel/calls.h \
+	tests/lib/kernel/mounts.c \
+	tests/lib/kernel/mounts.h
+KERNEL_LIBS = tests/lib/kernel/libkernel.la $(SUITE_LIBS)
+tests_lib_kernel_test_after_death_LDADD = $(KERNEL_LIBS)
+tests_lib_kernel_test_file_locks_LDADD = $(KERNEL_LIBS)
+tests_lib_kernel_test_full_disk_LDADD = $(KERNEL_LIBS)
+tests_lib_kernel_test_mounts_LDADD = $(KERNEL_LIBS)
 
 if HAVE_SQLITE
 LIBRARY_SUITES += tests/lib/sqlite/test_sqlite tests/lib/sqlite/test_sqlite_stress

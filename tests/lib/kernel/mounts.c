@@ -1,0 +1,145 @@
+/* The private mounts and the thin disk that mounts.h declares. */
+#include "tests/lib/kernel/mounts.h"
+
+#include <fcntl.h>
+#include <linux/loop.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define IMAGE_BYTES (32 << 20)
+#define LOOP_TRIES 16
+
+static bool skip(const char *reason)
+{
+	report_skip(reason);
+	return false;
+}
+
+bool enter_private_mounts(void)
+{
+	if (geteuid() != 0)
+		return skip("not root");
+	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+		return skip("no right to make a mount namespace");
+	return true;
+}
+
+bool mount_new(const char *type, const char *folder, const char *options)
+{
+	char reason[64];
+
+	if (!enter_private_mounts())
+		return false;
+	expect(mkdir(folder, 0755) == 0 || errno == EEXIST);
+	(void)snprintf(reason, sizeof(reason), "cannot mount %s", type);
+	return mount(type, folder, type, 0, options) == 0 || skip(reason);
+}
+
+bool mount_overlay(void)
+{
+	expect_ok(mkdir("upper", 0755));
+	expect_ok(mkdir("work", 0755));
+	return mount_new("overlay", "merged",
+			 "lowerdir=lower,upperdir=upper,workdir=work,index=off");
+}
+
+/* Returns the device's fd, or -1. The device goes away with its last user. */
+static int attach_loop(int image, uint32_t sector_bytes, char *path, size_t size)
+{
+	struct loop_config config = {.fd = (uint32_t)image,
+				     .block_size = sector_bytes,
+				     .info.lo_flags = LO_FLAGS_AUTOCLEAR};
+	int control = open("/dev/loop-control", O_RDWR | O_CLOEXEC);
+	int device = -1;
+
+	if (control < 0)
+		return -1;
+	/* Another program may take a free device first. */
+	for (int try = 0; try < LOOP_TRIES && device < 0; try++) {
+		(void)snprintf(path, size, "/dev/loop%d", ioctl(control, LOOP_CTL_GET_FREE));
+		device = open(path, O_RDWR | O_CLOEXEC);
+		if (device >= 0 && ioctl(device, LOOP_CONFIGURE, &config) < 0) {
+			expect_ok(close(device));
+			device = -1;
+		}
+	}
+	expect_ok(close(control));
+	return device;
+}
+
+bool mount_thin_disk(uint32_t sector_bytes)
+{
+	char text[160];
+
+	if (!mount_new("tmpfs", "disk", "size=8m") || !require_program("mkfs.ext4"))
+		return false;
+	int image = open("disk/image", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+	expect_ok(ftruncate(image, IMAGE_BYTES));
+	/*
+	 * Only data is to fail. A journal would stop the file system at its first failed write, and
+	 * all inodes fit into a block that mkfs has written.
+	 */
+	(void)snprintf(
+		text, sizeof(text),
+		"mkfs.ext4 -qF -b %u -N 32 -I 128 -O ^has_journal -E lazy_itable_init=0,nodiscard "
+		"disk/image >/dev/null 2>&1",
+		sector_bytes);
+	expect_ok(system(text)); /* NOLINT */
+	int device = attach_loop(image, sector_bytes, text, sizeof(text));
+
+	expect_ok(close(image));
+	if (device < 0)
+		return skip("no loop device with such sectors");
+	expect_ok(mkdir("fs", 0755));
+	bool mounted = mount(text, "fs", "ext4", 0, "errors=continue") == 0;
+
+	expect_ok(close(device));
+	return mounted || skip("cannot mount ext4 with such blocks");
+}
+
+void make_thin_file(const char *path, uint64_t pages)
+{
+	int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0644);
+
+	expect_ok(fallocate(fd, 0, 0, (off_t)(pages * PAGE)));
+	expect_ok(syncfs(fd));
+	expect_ok(close(fd));
+}
+
+void fill_disk(void)
+{
+	static const char zeros[1 << 16];
+	int fd = open("disk/filler", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	while (write(fd, zeros, sizeof(zeros)) > 0)
+		;
+	expect_eq(errno, ENOSPC);
+	expect_ok(close(fd));
+}
+
+void free_disk(void)
+{
+	expect_ok(unlink("disk/filler"));
+}
+
+void lose_writes(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	fill_disk();
+	expect_eq(fsync(fd), -1);
+	expect(errno == ENOSPC || errno == EIO);
+	free_disk();
+	expect_ok(close(fd));
+}
+
+void expect_disk_error_at(struct site site, int result)
+{
+	expect_error_at(site, result, result == -EIO ? EIO : ENOSPC);
+}

@@ -1,0 +1,296 @@
+/* Tests what becomes of a killed worker's pages and of its file's length. */
+#include "tests/lib/kernel/calls.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PAGES 4
+#define DIRTY 3
+#define RESTORED 7U
+#define HOUR 3600
+
+static void put_and_pause(void *unused)
+{
+	(void)unused;
+	change_pages(open_file("data", BP_RDWR), 0, DIRTY, CHANGED);
+	child_pause();
+}
+
+static void kill_a_worker(void)
+{
+	make_file("data", PAGES * PAGE, ORIGINAL);
+	run_and_kill(put_and_pause, NULL);
+}
+
+/* The time is given, since a plain touch might fall into the tick of the last write. */
+static void shift_mtime(int seconds)
+{
+	struct stat status;
+
+	expect_ok(stat("data", &status));
+	status.st_mtim.tv_sec += seconds;
+	expect_ok(utimensat(AT_FDCWD, "data", (struct timespec[]){status.st_atim, status.st_mtim},
+			    0));
+}
+
+static void expect_choice(void)
+{
+	expect_message("wait for it: 3");
+	expect_message("bufctl keep");
+	expect_message("bufctl discard");
+}
+
+static void expect_doubt(unsigned stored_version)
+{
+	bp_file *file;
+
+	expect_error(bp_checkpoint(test_pool), ESTALE);
+	expect_choice();
+	expect_error(bp_open(test_pool, "data", BP_RDONLY, &file), ESTALE);
+	expect_choice();
+	evict_everything();
+	expect_eq(info_of("data").doubtful, 1);
+	expect_eq(info_of("data").dirty, DIRTY);
+	expect_stored("data", 0, PAGES * PAGE, stored_version);
+}
+
+static const int shifts[] = {-HOUR, 1, HOUR};
+
+START_TEST(keep_writes_the_pages_of_a_touched_file)
+{
+	kill_a_worker();
+	shift_mtime(shifts[_i]);
+	expect_doubt(ORIGINAL);
+	expect_eq(bp_keep(test_pool, "data"), DIRTY);
+	expect_eq(info_of("data").doubtful, 0);
+	expect_ok(bp_checkpoint(test_pool));
+	expect_stored("data", 0, DIRTY * PAGE, CHANGED);
+	expect_pages(open_file("data", BP_RDWR), DIRTY, 1, ORIGINAL);
+}
+END_TEST
+
+START_TEST(discard_leaves_a_restored_backup_alone)
+{
+	kill_a_worker();
+	make_file("data", PAGES * PAGE, RESTORED);
+	shift_mtime(shifts[_i]);
+	expect_doubt(RESTORED);
+	expect_eq(bp_discard(test_pool, "data"), DIRTY);
+	expect_ok(bp_checkpoint(test_pool));
+	expect_pages(open_file("data", BP_RDWR), 0, PAGES, RESTORED);
+	expect_stored("data", 0, PAGES * PAGE, RESTORED);
+}
+END_TEST
+
+START_TEST(pages_never_reach_a_file_of_another_length)
+{
+	kill_a_worker();
+	make_file("data", (PAGES + 1) * PAGE, RESTORED);
+	expect_error(bp_keep(test_pool, "data"), ESTALE);
+	expect_pages(open_file("data", BP_RDWR), 0, PAGES + 1, RESTORED);
+	expect_ok(bp_checkpoint(test_pool));
+	expect_stored("data", 0, (PAGES + 1) * PAGE, RESTORED);
+}
+END_TEST
+
+static void change_mode(void)
+{
+	expect_ok(chmod("data", 0600));
+}
+
+static void add_link(void)
+{
+	expect_ok(link("data", "link"));
+}
+
+static void rename_and_back(void)
+{
+	expect_ok(rename("data", "away"));
+	expect_ok(rename("away", "data"));
+}
+
+static void step_clock_back(void)
+{
+	skew_clock(-HOUR);
+}
+
+static void step_clock_forward(void)
+{
+	skew_clock(HOUR);
+}
+
+static void (*const harmless[])(void) = {change_mode, add_link, rename_and_back, step_clock_back,
+					 step_clock_forward};
+
+static void expect_pages_kept(void)
+{
+	bp_file *file = open_file("data", BP_RDWR);
+
+	expect_pages(file, 0, DIRTY, CHANGED);
+	expect_ok(bp_sync(file));
+	expect_stored("data", 0, DIRTY * PAGE, CHANGED);
+}
+
+START_TEST(ordinary_life_raises_no_doubt)
+{
+	kill_a_worker();
+	harmless[_i]();
+	expect_error(bp_discard(test_pool, "data"), EEXIST);
+	expect_pages_kept();
+}
+END_TEST
+
+static void die_in_write_back(void *unused)
+{
+	(void)unused;
+	bp_file *file = open_file("data", BP_RDWR);
+
+	change_pages(file, 0, DIRTY, CHANGED);
+	pause_after(CALL_PWRITE, 1);
+	(void)bp_sync(file);
+}
+
+START_TEST(death_in_a_write_back_raises_no_doubt)
+{
+	make_file("data", PAGES * PAGE, ORIGINAL);
+	shift_mtime(-HOUR);
+	run_and_kill(die_in_write_back, NULL);
+	harmless[_i]();
+	expect_pages_kept();
+}
+END_TEST
+
+static void work_with_skew(void *seconds)
+{
+	skew_clock(*(const int *)seconds);
+	bp_file *file = open_file("data", BP_RDWR);
+
+	change_pages(file, 0, DIRTY, RESTORED);
+	expect_ok(bp_sync(file));
+	skew_clock(-*(const int *)seconds);
+	change_pages(file, 0, DIRTY, CHANGED);
+	child_pause();
+}
+
+static const int skews[] = {-HOUR, -2, 2, HOUR};
+
+START_TEST(skewed_clock_loses_no_put)
+{
+	int seconds = skews[_i];
+
+	make_file("data", PAGES * PAGE, ORIGINAL);
+	shift_mtime(seconds);
+	run_and_kill(work_with_skew, &seconds);
+	skew_clock(seconds);
+	expect_pages_kept();
+}
+END_TEST
+
+static void load_and_pause(void *pages)
+{
+	bp_scan *scan;
+	bp_page page;
+
+	expect_ok(bp_scan_open(open_file("data", BP_RDWR | BP_CREATE), 0, BP_TO_END, BP_OVERWRITE,
+			       BP_RING_AUTO, &scan));
+	for (uint64_t number = 0; number < *(uint64_t *)pages; number++) {
+		expect_eq(bp_scan_next(scan, &page), 1);
+		fill_page(&page, CHANGED);
+		expect_ok(bp_put(&page));
+	}
+	child_pause();
+}
+
+static const uint64_t loads[] = {1, 33, 2 * BUFFERS + 1};
+
+START_TEST(killed_load_leaves_just_the_pages_that_it_put)
+{
+	uint64_t pages = loads[_i];
+
+	run_and_kill(load_and_pause, &pages);
+	expect(stored_size("data") <= (int64_t)(pages * PAGE));
+	expect_ok(bp_checkpoint(test_pool));
+	expect_eq(stored_size("data"), pages * PAGE);
+	expect_stored("data", 0, pages * PAGE, CHANGED);
+	expect_eq(bp_size(open_file("data", BP_RDONLY)), pages * PAGE);
+}
+END_TEST
+
+struct doomed_write {
+	bp_file *file;
+	unsigned nth;
+};
+
+static void die_in_pwrite(void *arg)
+{
+	const struct doomed_write *doomed = arg;
+
+	pause_after(CALL_PWRITE, doomed->nth);
+	write_pattern(doomed->file, PAGES * PAGE, 2 * BUFFERS * PAGE, CHANGED);
+}
+
+static const unsigned fatal_writes[] = {1, 2, 5};
+
+START_TEST(append_after_a_killed_pwrite_leaves_no_gap)
+{
+	bp_file *file = open_pages("data", PAGES);
+	bp_file *other = open_pages("other", 4 * BUFFERS);
+	bp_page page;
+
+	/* In a pool of dirty pages that are not neighbours, each new page costs a write. */
+	for (uint64_t number = 0; number < 4 * BUFFERS; number += 2)
+		change_pages(other, number, 1, CHANGED);
+	run_and_kill(die_in_pwrite, &(struct doomed_write){file, fatal_writes[_i]});
+	uint64_t pages = (uint64_t)bp_size(file) / PAGE;
+
+	expect_ok(bp_append(file, &page));
+	expect_eq(page.number, pages);
+	fill_page(&page, CHANGED);
+	expect_ok(bp_put(&page));
+	expect_ok(bp_sync(file));
+	expect_eq(stored_size("data"), (pages + 1) * PAGE);
+	expect_stored("data", PAGES * PAGE, (pages + 1 - PAGES) * PAGE, CHANGED);
+}
+END_TEST
+
+static void put_past_the_end(void *mode)
+{
+	bp_page page;
+
+	expect_ok(bp_get(open_file("data", BP_RDWR), 1, *(unsigned *)mode, &page));
+	if (*(unsigned *)mode == BP_EDIT)
+		expect_ok(bp_edit(&page, 200, 100));
+	fill_pattern((char *)page.data + 200, PAGE + 200, 50, CHANGED);
+	expect_ok(bp_put(&page));
+	child_pause();
+}
+
+static const unsigned changing_modes[] = {BP_WRITE, BP_EDIT};
+
+START_TEST(bytes_put_past_the_end_outlive_their_writer)
+{
+	unsigned mode = changing_modes[_i];
+
+	make_file("data", PAGE + 100, ORIGINAL);
+	run_and_kill(put_past_the_end, &mode);
+	expect_ok(bp_checkpoint(test_pool));
+	expect_eq(stored_size("data"), PAGE + (mode == BP_EDIT ? 300 : 250));
+	expect_stored("data", 0, PAGE + 100, ORIGINAL);
+	expect_stored("data", PAGE + 200, 50, CHANGED);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+	add_table_test(tests, keep_writes_the_pages_of_a_touched_file, shifts);
+	add_table_test(tests, discard_leaves_a_restored_backup_alone, shifts);
+	tcase_add_test(tests, pages_never_reach_a_file_of_another_length);
+	add_table_test(tests, ordinary_life_raises_no_doubt, harmless);
+	add_table_test(tests, death_in_a_write_back_raises_no_doubt, harmless);
+	add_table_test(tests, skewed_clock_loses_no_put, skews);
+	add_table_test(tests, killed_load_leaves_just_the_pages_that_it_put, loads);
+	add_table_test(tests, append_after_a_killed_pwrite_leaves_no_gap, fatal_writes);
+	add_table_test(tests, bytes_put_past_the_end_outlive_their_writer, changing_modes);
+}
