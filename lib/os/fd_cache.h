@@ -23,7 +23,8 @@ struct cached_fd {
 	/* The entry's counts of the same names when this fd was last asked for errors. */
 	_Atomic uint32_t unwitnessed_syncs;
 	_Atomic uint32_t errors_cleared;
-	_Atomic uint32_t handles; /* This and the later fields change under process_lock(). */
+	_Atomic bool older_than_error; /* Its syncfs would repeat an error that was cleared. */
+	_Atomic uint32_t handles;      /* This and the later fields change under process_lock(). */
 	uint32_t users;
 	bool retired;
 	bool defer_close; /* The file is write-through, so this fd's close is deferred. */

@@ -97,39 +97,6 @@ static int check_by_syncfs(struct session *session, struct attempt *attempt, int
 	return 0;
 }
 
-/* Returns as check_by_syncfs() does. */
-static int sync_through(struct session *session, struct attempt *attempt,
-			struct cached_fd *cached_fd, int fd)
-{
-	struct segment *seg = session->thread.seg;
-	struct file_entry *entry = &seg->files[attempt->file];
-	uint32_t cleared = atomic_load(&entry->errors_cleared);
-	int suspected = atomic_load(&entry->suspected_error);
-
-	/* An fd that is older than a forgiven error still has it, and cannot tell it from a new
-	 * one. */
-	if (PEEK(cached_fd->errors_cleared) != cleared) {
-		(void)sync_fd(fd);
-		atomic_store(&cached_fd->witness_from, atomic_load(&entry->last_write));
-		POKE(cached_fd->errors_cleared, cleared);
-	}
-	bool witness = is_witness(entry, cached_fd);
-	int result = sync_fd(fd);
-
-	if (result == 0 && witness) {
-		atomic_compare_exchange_strong(&entry->suspected_error, &suspected, 0);
-		file_raise_checked(seg, attempt->file, attempt->covered);
-	} else if (result == 0) {
-		result = check_by_syncfs(session, attempt, fd, atomic_load(&entry->device));
-	}
-	POKE(cached_fd->unwitnessed_syncs, PEEK(entry->unwitnessed_syncs));
-	/* A file that nobody has open is anybody's to remove or cut. */
-	if (result == 0 && file_check_intact(entry, fd) == -ESTALE &&
-	    file_is_open(seg, attempt->file) > 0)
-		return fail_io(seg, -ESTALE, "cannot sync", attempt->file);
-	return result;
-}
-
 /* Opens a folder on the file's own file system. On an overlay, folders have another device number.
  */
 static int open_filesystem(bp_pool *pool, uint32_t file)
@@ -147,6 +114,54 @@ static int open_filesystem(bp_pool *pool, uint32_t file)
 		return -ESTALE;
 	}
 	return fd;
+}
+
+/* Calls check_by_syncfs(), if possible with `fd`, whose error no outsider's syncfs can take. */
+static int check_unwitnessed(struct session *session, struct attempt *attempt,
+			     const struct cached_fd *cached_fd, int fd)
+{
+	bp_pool *pool = PEEK(session->pool);
+	int fresh = PEEK(cached_fd->older_than_error) ? open_filesystem(pool, attempt->file) : -1;
+	int result = check_by_syncfs(session, attempt, fresh >= 0 ? fresh : fd,
+				     atomic_load(&pool->seg.files[attempt->file].device));
+
+	if (fresh >= 0)
+		close(fresh);
+	return result;
+}
+
+/* Returns as check_by_syncfs() does. */
+static int sync_through(struct session *session, struct attempt *attempt,
+			struct cached_fd *cached_fd, int fd)
+{
+	struct segment *seg = session->thread.seg;
+	struct file_entry *entry = &seg->files[attempt->file];
+	uint32_t cleared = atomic_load(&entry->errors_cleared);
+	int suspected = atomic_load(&entry->suspected_error);
+
+	/* An fd that is older than a forgiven error still has it, and cannot tell it from a new
+	 * one. */
+	if (PEEK(cached_fd->errors_cleared) != cleared) {
+		(void)sync_fd(fd);
+		atomic_store(&cached_fd->witness_from, atomic_load(&entry->last_write));
+		POKE(cached_fd->errors_cleared, cleared);
+		POKE(cached_fd->older_than_error, true);
+	}
+	bool witness = is_witness(entry, cached_fd);
+	int result = sync_fd(fd);
+
+	if (result == 0 && witness) {
+		atomic_compare_exchange_strong(&entry->suspected_error, &suspected, 0);
+		file_raise_checked(seg, attempt->file, attempt->covered);
+	} else if (result == 0) {
+		result = check_unwitnessed(session, attempt, cached_fd, fd);
+	}
+	POKE(cached_fd->unwitnessed_syncs, PEEK(entry->unwitnessed_syncs));
+	/* A file that nobody has open is anybody's to remove or cut. */
+	if (result == 0 && file_check_intact(entry, fd) == -ESTALE &&
+	    file_is_open(seg, attempt->file) > 0)
+		return fail_io(seg, -ESTALE, "cannot sync", attempt->file);
+	return result;
 }
 
 /* Syncs a file that is not at its path, or that we may not open. Returns as check_by_syncfs(). */

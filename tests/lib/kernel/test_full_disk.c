@@ -190,6 +190,39 @@ START_TEST(death_in_a_good_fsync_is_no_error)
 }
 END_TEST
 
+static void wait_then_write_and_sync(void *path)
+{
+	test_pool = attach_again();
+	bp_file *file = open_file(path, BP_RDWR);
+
+	child_pause();
+	change_pages(file, 0, PAGES, 3);
+	expect_ok(bp_sync(file));
+	expect_ok(bp_close(file));
+}
+
+START_TEST(every_process_syncs_again_after_the_error_is_cleared)
+{
+	if (!set_up_disk())
+		return;
+	struct child idle = child_start_paused(wait_then_write_and_sync, (void *)DATA);
+	bp_file *file = open_and_write_back(DATA);
+
+	lose_writes(DATA);
+	child_run(latecomers[_i], NULL);
+	expect_disk_error(bp_sync(file));
+	expect(bp_clear_error(test_pool, DATA) > 0);
+
+	child_finish(&idle);
+	change_pages(file, 0, PAGES, 4);
+	expect_ok(bp_sync(file));
+	leave_unsynced(DATA);
+	child_run(attach_and_checkpoint, NULL);
+	expect_ok(bp_close(file));
+	expect_stored(DATA, 0, PAGES * PAGE, CHANGED);
+}
+END_TEST
+
 START_TEST(new_error_right_after_a_cleared_one_is_seen)
 {
 	if (!set_up_disk())
@@ -268,6 +301,30 @@ START_TEST(one_syncfs_error_counts_against_each_file_without_a_witness)
 }
 END_TEST
 
+START_TEST(cleared_error_is_not_blamed_on_a_neighbour)
+{
+	if (!set_up_disk())
+		return;
+	make_thin_file("fs/second", PAGES);
+	leave_unsynced("fs/second");
+	bp_file *second = open_file("fs/second", BP_RDWR);
+	bp_file *file = open_and_write_back(DATA);
+
+	expect_ok(fsync(open("fs/second", O_RDONLY | O_CLOEXEC)));
+	lose_writes(DATA);
+	expect_disk_error(bp_sync(file));
+	expect(bp_clear_error(test_pool, DATA) > 0);
+	/* Nobody can tell that this file was spared. Its error must not come back on the first. */
+	expect_disk_error(bp_sync(second));
+	expect(bp_clear_error(test_pool, "fs/second") > 0);
+	change_pages(file, 0, PAGES, 3);
+	change_pages(second, 0, PAGES, 3);
+	expect_ok(bp_sync(second));
+	expect_ok(bp_sync(file));
+	expect_ok(bp_checkpoint(test_pool));
+}
+END_TEST
+
 static void expect_syncs(unsigned fdatasyncs, unsigned syncfses)
 {
 	expect_eq(calls_made(CALL_FDATASYNC), fdatasyncs);
@@ -329,11 +386,13 @@ void add_tests(TCase *tests)
 	add_table_test(tests, error_outlives_a_witness_killed_in_its_fsync, latecomers);
 	add_table_test(tests, error_outlives_a_killed_child_that_shared_the_witness, repairs);
 	tcase_add_test(tests, death_in_a_good_fsync_is_no_error);
+	add_table_test(tests, every_process_syncs_again_after_the_error_is_cleared, latecomers);
 	tcase_add_test(tests, new_error_right_after_a_cleared_one_is_seen);
 	tcase_add_test(tests, witness_is_not_blamed_for_another_file);
 	tcase_add_test(tests, removed_file_is_not_blamed_for_good);
 	tcase_add_test(tests, moved_file_is_blamed_under_its_new_name);
 	tcase_add_test(tests, one_syncfs_error_counts_against_each_file_without_a_witness);
+	tcase_add_test(tests, cleared_error_is_not_blamed_on_a_neighbour);
 	tcase_add_test(tests, sync_with_a_witness_costs_one_fdatasync);
 	tcase_add_test(tests, checkpoint_costs_one_syncfs_for_a_file_system);
 }
