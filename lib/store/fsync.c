@@ -314,15 +314,18 @@ int fsync_file(struct session *session, uint32_t file, bool by_worker)
 }
 
 /* Returns the positive errno of a failed write-back, or 0. The caller holds fsync_lock. */
-static int ask_fd(bp_file *file)
+static int ask_fd(bp_file *file, bool closing)
 {
 	struct cached_fd *cached_fd = file->plain;
 	int fd = fd_cache_number(file->pool, cached_fd);
 
 	POKE(cached_fd->unwitnessed_syncs, PEEK(file->entry->unwitnessed_syncs));
-	if (fd < 0 ||
-	    PEEK(cached_fd->errors_cleared) != atomic_load(&file->entry->errors_cleared) ||
-	    sync_file_range(fd, 0, 1, SYNC_FILE_RANGE_WAIT_BEFORE) == 0)
+	if (fd < 0 || PEEK(cached_fd->errors_cleared) != atomic_load(&file->entry->errors_cleared))
+		return 0;
+	/* An overlay passes on errors only to an fsync, which would make every close slow. */
+	if (!closing && inode_is_on_overlay(fd, cached_fd->identity.device))
+		return sync_fd(fd);
+	if (sync_file_range(fd, 0, 1, SYNC_FILE_RANGE_WAIT_BEFORE) == 0)
 		return 0;
 	/* These mean that a sandbox or the file system does not offer the call. */
 	return errno == ENOSYS || errno == EPERM || errno == EINVAL || errno == ESPIPE ? 0 : errno;
@@ -348,7 +351,7 @@ int fsync_ask(struct session *session, bp_file *file, bool closing)
 	}
 	int err = atomic_load(&entry->sync_error);
 
-	if (!err && (err = ask_fd(file)))
+	if (!err && (err = ask_fd(file, closing)))
 		atomic_store(&entry->sync_error, err);
 	else if (closing)
 		err = 0;

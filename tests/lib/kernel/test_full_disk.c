@@ -325,6 +325,37 @@ START_TEST(cleared_error_is_not_blamed_on_a_neighbour)
 }
 END_TEST
 
+static bool set_up_overlay(void)
+{
+	if (!mount_thin_disk(PAGE))
+		return false;
+	expect_ok(mkdir("lower", 0755));
+	make_file("lower/data", 0, ZEROS);
+	expect_ok(truncate("lower/data", PAGES * PAGE));
+	expect_ok(mkdir("fs/upper", 0755));
+	expect_ok(mkdir("fs/work", 0755));
+	return mount_new("overlay", "merged", "lowerdir=lower,upperdir=fs/upper,workdir=fs/work");
+}
+
+/* An overlay's syncfs tells nothing of the errors below it, so this may succeed. */
+static void try_checkpoint(void *unused)
+{
+	(void)unused;
+	(void)bp_checkpoint(attach_again());
+}
+
+START_TEST(witness_on_an_overlay_is_asked_after_a_checkpoint)
+{
+	if (!set_up_overlay())
+		return;
+	bp_file *file = open_and_write_back("merged/data");
+
+	lose_writes("merged/data");
+	child_run(try_checkpoint, NULL);
+	expect_disk_error(bp_sync(file));
+}
+END_TEST
+
 static void expect_syncs(unsigned fdatasyncs, unsigned syncfses)
 {
 	expect_eq(calls_made(CALL_FDATASYNC), fdatasyncs);
@@ -393,6 +424,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, moved_file_is_blamed_under_its_new_name);
 	tcase_add_test(tests, one_syncfs_error_counts_against_each_file_without_a_witness);
 	tcase_add_test(tests, cleared_error_is_not_blamed_on_a_neighbour);
+	tcase_add_test(tests, witness_on_an_overlay_is_asked_after_a_checkpoint);
 	tcase_add_test(tests, sync_with_a_witness_costs_one_fdatasync);
 	tcase_add_test(tests, checkpoint_costs_one_syncfs_for_a_file_system);
 }
