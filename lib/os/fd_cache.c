@@ -180,7 +180,7 @@ static bool is_usable_for(const struct cached_fd *cached_fd, uint64_t generation
 	       (cached_fd->access == access || cached_fd->access == (access | O_RDWR));
 }
 
-static struct cached_fd *find_cached(bp_pool *pool, uint32_t file, int access)
+struct cached_fd *fd_cache_find(bp_pool *pool, uint32_t file, int access)
 {
 	uint64_t generation = atomic_load(&pool->seg.files[file].generation);
 
@@ -235,7 +235,7 @@ static int acquire_fd(struct cached_fd *cached_fd, int path_fd)
 static int find_or_open(bp_pool *pool, uint32_t file, int path_fd, int access,
 			struct cached_fd **result)
 {
-	*result = find_cached(pool, file, access);
+	*result = fd_cache_find(pool, file, access);
 	if (*result)
 		return 0;
 

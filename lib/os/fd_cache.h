@@ -37,6 +37,8 @@ struct cached_fd {
  * -ESTALE if the file has to be opened and cannot be found.
  */
 int fd_cache_get(bp_pool *pool, uint32_t file, int access, struct cached_fd **result);
+/* As fd_cache_get(), but returns NULL rather than open the file. */
+struct cached_fd *fd_cache_find(bp_pool *pool, uint32_t file, int access);
 void fd_cache_put(struct cached_fd *cached_fd);
 /*
  * Returns the fd's number or a negative errno. Opens the file again if the program has closed the

@@ -60,12 +60,20 @@ static int sync_fd(int fd)
 	return 0;
 }
 
+/* On an overlay, a read-only fd may lead to the lower file, and meet the upper only at its fsync.
+ */
+static bool may_predate_copy_up(const struct cached_fd *cached_fd)
+{
+	return !(cached_fd->access & O_RDWR) &&
+	       inode_is_on_overlay(PEEK(cached_fd->fd), cached_fd->identity.device);
+}
+
 static bool is_witness(const struct file_entry *entry, const struct cached_fd *cached_fd)
 {
 	uint64_t checked = atomic_load(&entry->checked);
 
 	return checked >= atomic_load(&cached_fd->witness_from) &&
-	       checked >= atomic_load(&entry->witness_floor);
+	       checked >= atomic_load(&entry->witness_floor) && !may_predate_copy_up(cached_fd);
 }
 
 /* One sync of a file's data. `covered` may end up lower than it starts, but not below `needed`. */
@@ -187,12 +195,26 @@ static int sync_unreachable(struct session *session, struct attempt *attempt, bo
 			  path_of(&pool->seg, attempt->file).text);
 }
 
+/* Gets the attachment's fd that is the most likely to be a witness. */
+static int get_best_fd(bp_pool *pool, uint32_t file, struct cached_fd **result)
+{
+	int err = fd_cache_get(pool, file, O_RDONLY, result);
+	struct cached_fd *writable =
+		err == 0 && may_predate_copy_up(*result) ? fd_cache_find(pool, file, O_RDWR) : NULL;
+
+	if (writable) {
+		fd_cache_put(*result);
+		*result = writable;
+	}
+	return err;
+}
+
 /* Returns as check_by_syncfs() does. */
 static int sync_data(struct session *session, struct attempt *attempt)
 {
 	bp_pool *pool = PEEK(session->pool);
 	struct cached_fd *cached_fd;
-	int result = fd_cache_get(pool, attempt->file, O_RDONLY, &cached_fd);
+	int result = get_best_fd(pool, attempt->file, &cached_fd);
 
 	if (result == -ESTALE || result == -EACCES)
 		return sync_unreachable(session, attempt, result == -ESTALE);

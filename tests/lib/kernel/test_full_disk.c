@@ -356,6 +356,29 @@ START_TEST(witness_on_an_overlay_is_asked_after_a_checkpoint)
 }
 END_TEST
 
+static void read_then_try_sync(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file("merged/data", BP_RDONLY);
+
+	child_pause();
+	(void)bp_sync(file);
+}
+
+START_TEST(reader_from_before_a_copy_up_is_no_witness)
+{
+	if (!set_up_overlay())
+		return;
+	struct child reader = child_start_paused(read_then_try_sync, NULL);
+	bp_file *file = open_and_write_back("merged/data");
+
+	lose_writes("merged/data");
+	child_finish(&reader);
+	expect_disk_error(bp_sync(file));
+}
+END_TEST
+
 static void expect_syncs(unsigned fdatasyncs, unsigned syncfses)
 {
 	expect_eq(calls_made(CALL_FDATASYNC), fdatasyncs);
@@ -369,6 +392,25 @@ static void forget_syncs(void)
 	(void)calls_made(CALL_SYNCFS);
 	(void)calls_made(CALL_FSYNC);
 }
+
+START_TEST(writer_on_an_overlay_is_a_witness_beside_an_older_reader)
+{
+	if (!set_up_overlay())
+		return;
+	open_file("merged/data", BP_RDONLY);
+	bp_file *file = open_and_write_back("merged/data");
+
+	forget_syncs();
+	expect_ok(bp_sync(file));
+	expect_syncs(1, 0);
+	change_pages(file, 0, PAGES, 3);
+	expect_ok(bp_extend(file, 2 * PAGES * PAGE));
+	change_pages(file, PAGES, PAGES, 3);
+	expect_eq(bp_evict(test_pool, "merged/data", NULL), 2 * PAGES);
+	lose_writes("merged/data");
+	expect_disk_error(bp_sync(file));
+}
+END_TEST
 
 START_TEST(sync_with_a_witness_costs_one_fdatasync)
 {
@@ -425,6 +467,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, one_syncfs_error_counts_against_each_file_without_a_witness);
 	tcase_add_test(tests, cleared_error_is_not_blamed_on_a_neighbour);
 	tcase_add_test(tests, witness_on_an_overlay_is_asked_after_a_checkpoint);
+	tcase_add_test(tests, reader_from_before_a_copy_up_is_no_witness);
+	tcase_add_test(tests, writer_on_an_overlay_is_a_witness_beside_an_older_reader);
 	tcase_add_test(tests, sync_with_a_witness_costs_one_fdatasync);
 	tcase_add_test(tests, checkpoint_costs_one_syncfs_for_a_file_system);
 }
