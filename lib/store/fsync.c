@@ -76,6 +76,27 @@ static bool is_witness(const struct file_entry *entry, const struct cached_fd *c
 	       checked >= atomic_load(&entry->witness_floor) && !may_predate_copy_up(cached_fd);
 }
 
+/*
+ * An fd that is older than a cleared error still has it, and cannot tell it from a new one. A
+ * syncfs can, but not on an overlay. There we return the errno if it may be of a newer write.
+ */
+static int drain_cleared_error(const struct file_entry *entry, struct cached_fd *cached_fd, int fd)
+{
+	uint32_t cleared = atomic_load(&entry->errors_cleared);
+
+	if (PEEK(cached_fd->errors_cleared) == cleared)
+		return 0;
+	int err = sync_fd(fd);
+	uint64_t last_write = atomic_load(&entry->last_write);
+
+	atomic_store(&cached_fd->witness_from, last_write);
+	POKE(cached_fd->errors_cleared, cleared);
+	POKE(cached_fd->older_than_error, true);
+	if (last_write <= atomic_load(&entry->checked))
+		return 0;
+	return inode_is_on_overlay(fd, cached_fd->identity.device) ? err : 0;
+}
+
 /* One sync of a file's data. `covered` may end up lower than it starts, but not below `needed`. */
 struct attempt {
 	uint32_t file;
@@ -144,20 +165,14 @@ static int sync_through(struct session *session, struct attempt *attempt,
 {
 	struct segment *seg = session->thread.seg;
 	struct file_entry *entry = &seg->files[attempt->file];
-	uint32_t cleared = atomic_load(&entry->errors_cleared);
 	int suspected = atomic_load(&entry->suspected_error);
+	int result = drain_cleared_error(entry, cached_fd, fd);
 
-	/* An fd that is older than a forgiven error still has it, and cannot tell it from a new
-	 * one. */
-	if (PEEK(cached_fd->errors_cleared) != cleared) {
-		(void)sync_fd(fd);
-		atomic_store(&cached_fd->witness_from, atomic_load(&entry->last_write));
-		POKE(cached_fd->errors_cleared, cleared);
-		POKE(cached_fd->older_than_error, true);
-	}
+	if (result != 0)
+		return result;
 	bool witness = is_witness(entry, cached_fd);
-	int result = sync_fd(fd);
 
+	result = sync_fd(fd);
 	if (result == 0 && witness) {
 		atomic_compare_exchange_strong(&entry->suspected_error, &suspected, 0);
 		file_raise_checked(seg, attempt->file, attempt->covered);
@@ -353,6 +368,21 @@ static int ask_fd(bp_file *file, bool closing)
 	return errno == ENOSYS || errno == EPERM || errno == EINVAL || errno == ESPIPE ? 0 : errno;
 }
 
+void fsync_prepare(struct session *session, bp_file *file)
+{
+	struct file_entry *entry = file->entry;
+
+	if (PEEK(file->plain->errors_cleared) == atomic_load(&entry->errors_cleared) ||
+	    !try_fsync_lock(&session->thread, entry))
+		return;
+	int fd = fd_cache_number(file->pool, file->plain);
+	int err = fd < 0 ? 0 : drain_cleared_error(entry, file->plain, fd);
+
+	if (err)
+		atomic_store(&entry->sync_error, err);
+	lock_release(&session->thread, &entry->fsync_lock);
+}
+
 int fsync_ask(struct session *session, bp_file *file, bool closing)
 {
 	struct thread *thread = &session->thread;
@@ -388,6 +418,7 @@ int fsync_clear_error(struct session *session, uint32_t file)
 
 	if (!atomic_load(&entry->sync_error))
 		return 0;
+	uint64_t forgiven = atomic_load(&entry->changes);
 	/* The file system keeps the error too, and the next syncfs would count it again. */
 	int fd = open_filesystem(pool, file);
 
@@ -396,6 +427,7 @@ int fsync_clear_error(struct session *session, uint32_t file)
 		close(fd);
 	}
 	atomic_store(&entry->suspected_error, 0);
+	file_raise_checked(&pool->seg, file, forgiven);
 	atomic_fetch_add(&entry->errors_cleared, 1);
 	return atomic_exchange(&entry->sync_error, 0);
 }

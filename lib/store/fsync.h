@@ -20,5 +20,7 @@ int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool
 int fsync_ask(struct session *session, bp_file *file, bool closing);
 /* Forgives the file's write-back errors so far. Returns the one that it had recorded, or 0. */
 int fsync_clear_error(struct session *session, uint32_t file);
+/* Rids the handle's fd of a cleared error, so that it is a witness of the writes that follow. */
+void fsync_prepare(struct session *session, bp_file *file);
 
 #endif

@@ -393,6 +393,29 @@ static void forget_syncs(void)
 	(void)calls_made(CALL_FSYNC);
 }
 
+START_TEST(cleared_error_on_an_overlay_hides_no_new_one)
+{
+	if (!set_up_overlay())
+		return;
+	struct child idle = child_start_paused(wait_then_write_and_sync, (void *)"merged/data");
+
+	/* The folders of the copy-up get their backing store, so that only data fails. */
+	make_thin_file("fs/other", 1);
+	bp_file *file = open_and_write_back("merged/data");
+
+	fill_disk();
+	expect_disk_error(bp_sync(file));
+	expect(bp_clear_error(test_pool, "merged/data") > 0);
+	change_pages(file, 0, PAGES, 3);
+	expect_disk_error(bp_sync(file));
+	free_disk();
+	expect(bp_clear_error(test_pool, "merged/data") > 0);
+	child_finish(&idle);
+	change_pages(file, 0, PAGES, 4);
+	expect_ok(bp_sync(file));
+}
+END_TEST
+
 START_TEST(writer_on_an_overlay_is_a_witness_beside_an_older_reader)
 {
 	if (!set_up_overlay())
@@ -468,6 +491,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, cleared_error_is_not_blamed_on_a_neighbour);
 	tcase_add_test(tests, witness_on_an_overlay_is_asked_after_a_checkpoint);
 	tcase_add_test(tests, reader_from_before_a_copy_up_is_no_witness);
+	tcase_add_test(tests, cleared_error_on_an_overlay_hides_no_new_one);
 	tcase_add_test(tests, writer_on_an_overlay_is_a_witness_beside_an_older_reader);
 	tcase_add_test(tests, sync_with_a_witness_costs_one_fdatasync);
 	tcase_add_test(tests, checkpoint_costs_one_syncfs_for_a_file_system);
