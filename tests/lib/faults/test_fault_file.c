@@ -165,7 +165,8 @@ START_TEST(more_files_are_dirty_than_may_be_opened)
 	expect_eq(stat_of("dirty"), FILES);
 	expect_eq(faults()->fsyncs, 0);
 	child_run(checkpoint_with_64_fds, NULL);
-	expect_eq(faults()->fsyncs, FILES);
+	/* No fd is older than the writes, so one syncfs() follows. */
+	expect_eq(faults()->fsyncs, FILES + 1);
 	for (int i = 0; i < FILES; i++)
 		expect_stored(numbered(i), 0, PAGE, CHANGED);
 }
@@ -195,7 +196,14 @@ START_TEST(file_of_the_dead_is_rewritten_or_recreated)
 		expect_error(bp_checkpoint(test_pool), ESTALE);
 		expect_message("/data");
 	}
-	bp_file *file = open_file("data", BP_RDWR);
+	bp_file *file;
+	/* A rewrite that keeps the length looks like a touch, so somebody has to decide. */
+	if (!(_i & 1)) {
+		expect_error(bp_open(test_pool, "data", BP_RDWR, &file), ESTALE);
+		expect_eq(info_of("data").doubtful, 1);
+		expect_eq(bp_discard(test_pool, "data"), 2);
+	}
+	file = open_file("data", BP_RDWR);
 	expect_pages(file, 0, 3, OUTSIDERS);
 	evict_everything();
 	expect_ok(bp_sync(file));
@@ -339,7 +347,7 @@ static const struct lack {
 	{SYS_flock, 0, 0, ENOSYS},
 };
 
-static void live_a_whole_life(void)
+static void live_a_whole_life(bool tells_inodes_apart)
 {
 	glob_t found;
 	struct bp_config config = {.struct_size = sizeof(config), .size_bytes = 4 << 20};
@@ -368,6 +376,8 @@ static void live_a_whole_life(void)
 	expect_ok(unlink("data"));
 	make_file("data", 3 * PAGE, OUTSIDERS);
 	expect_error(bp_checkpoint(test_pool), ESTALE);
+	if (!tells_inodes_apart)
+		expect_eq(bp_discard(test_pool, "data"), 3);
 	expect_pages(open_file("data", BP_RDWR), 0, 3, OUTSIDERS);
 	expect_stored("data", 0, 3 * PAGE, OUTSIDERS);
 	expect_sound(test_pool);
@@ -383,7 +393,7 @@ static void live_with_lacks(void *arg)
 		if ((which == i || which == COUNT_OF(lacks)) &&
 		    !refuse_call(lacks[i].call, lacks[i].argument, lacks[i].bits, lacks[i].error))
 			return;
-	live_a_whole_life();
+	live_a_whole_life(which < COUNT_OF(lacks));
 }
 
 START_TEST(system_lacks_newer_calls)

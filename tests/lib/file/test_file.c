@@ -300,22 +300,25 @@ enum growth {
 };
 static const enum growth growths[] = {BY_TRUNCATE, BY_PWRITE, BY_APPEND};
 
-START_TEST(partial_page_drops_changes_past_the_end)
+START_TEST(partial_page_keeps_changes_past_the_end)
 {
 	bp_page page;
 
 	make_file("data", 100, ORIGINAL);
 	bp_file *file = open_file("data", BP_RDWR);
 	for (unsigned version = ORIGINAL; version <= CHANGED; version++) {
+		size_t size = version == ORIGINAL ? 100 : 200;
+
 		expect_ok(bp_get(file, 0, BP_WRITE, &page));
-		expect_pattern(page.data, 0, 100, version);
-		expect_pattern((char *)page.data + 100, 100, PAGE - 100, ZEROS);
-		fill_page(&page, CHANGED);
+		expect_pattern(page.data, 0, size, version);
+		expect_pattern((char *)page.data + size, size, PAGE - size, ZEROS);
+		fill_pattern(page.data, 0, size + 100, CHANGED);
 		expect_ok(bp_put(&page));
+		expect_eq(bp_size(file), size + 100);
 	}
 	expect_ok(bp_sync(file));
-	expect_eq(bp_size(file), 100);
-	expect_eq(stored_size("data"), 100);
+	expect_eq(bp_size(file), 300);
+	expect_eq(stored_size("data"), 300);
 
 	if (growths[_i] == BY_TRUNCATE) {
 		expect_ok(bp_truncate(file, 2 * PAGE));
@@ -326,10 +329,10 @@ START_TEST(partial_page_drops_changes_past_the_end)
 		expect_eq(page.number, 1);
 		expect_ok(bp_put(&page));
 	}
-	expect_read(file, 100, (2 * PAGE) - 100, ZEROS);
+	expect_read(file, 300, (2 * PAGE) - 300, ZEROS);
 	expect_ok(bp_close(file));
-	expect_stored("data", 0, 100, CHANGED);
-	expect_stored("data", 100, (2 * PAGE) - 100, ZEROS);
+	expect_stored("data", 0, 300, CHANGED);
+	expect_stored("data", 300, (2 * PAGE) - 300, ZEROS);
 }
 END_TEST
 
@@ -407,7 +410,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, pwrite_past_the_end_leaves_zeros_between);
 	tcase_add_test(tests, transfer_larger_than_the_pool);
 	tcase_add_test(tests, offsets_beyond_32_bits);
-	add_table_test(tests, partial_page_drops_changes_past_the_end, growths);
+	add_table_test(tests, partial_page_keeps_changes_past_the_end, growths);
 	add_table_test(tests, truncated_bytes_never_return, cuts);
 	tcase_add_test(tests, growth_reserves_disk_space);
 	tcase_add_test(tests, file_size_limit_is_an_error_not_a_signal);

@@ -161,6 +161,8 @@ static void use_page(struct handle *handle, bp_page *page, unsigned mode)
 			expect_ok(bp_edit(page, start, length));
 		fill_pattern(model + start, start, length, 1 + below(255));
 		memcpy((uint8_t *)page->data + start, model + start, length);
+		if (in_file < (ssize_t)(start + length))
+			in_file = (ssize_t)(start + length);
 	}
 	if (below(4) == 0) {
 		expect_ok(bp_undo(page));

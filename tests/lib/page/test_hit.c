@@ -161,7 +161,7 @@ START_TEST(a_small_edit_of_a_dirty_page_is_undone_whatever_else_is_held)
 }
 END_TEST
 
-START_TEST(an_edit_past_the_end_of_a_dirty_last_page_is_not_kept)
+START_TEST(an_edit_past_the_end_of_a_dirty_last_page_is_kept)
 {
 	bp_file *file = open_pages("data", 0);
 	bp_page page;
@@ -169,10 +169,13 @@ START_TEST(an_edit_past_the_end_of_a_dirty_last_page_is_not_kept)
 	write_pattern(file, 0, 100, CHANGED);
 	expect_ok(bp_get(file, 0, BP_EDIT, &page));
 	expect_ok(bp_edit(&page, 200, 8));
-	memset((char *)page.data + 200, 1, 8);
+	fill_pattern((char *)page.data + 200, 200, 8, CHANGED);
 	expect_ok(bp_put(&page));
+	expect_eq(bp_size(file), 208);
 	expect_ok(bp_truncate(file, PAGE));
-	expect_read(file, 100, PAGE - 100, ZEROS);
+	expect_read(file, 100, 100, ZEROS);
+	expect_read(file, 200, 8, CHANGED);
+	expect_read(file, 208, PAGE - 208, ZEROS);
 }
 END_TEST
 
@@ -181,6 +184,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_huge_page_number_reaches_no_other_file, 0, 2);
 	tcase_add_loop_test(tests, a_small_edit_of_a_dirty_page_is_undone_whatever_else_is_held, 0,
 			    5);
-	tcase_add_test(tests, an_edit_past_the_end_of_a_dirty_last_page_is_not_kept);
+	tcase_add_test(tests, an_edit_past_the_end_of_a_dirty_last_page_is_kept);
 	add_table_test(tests, only_a_miss_makes_a_system_call, with_a_miss);
 }
