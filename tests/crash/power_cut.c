@@ -74,6 +74,9 @@ static size_t find_file(const struct power_step *steps, size_t index)
 	if (event->kind >= POWER_SYNC_FOLDER)
 		return NO_FILE;
 	while (index-- > 0) {
+		/* A syncfs() names the inode of its fd, but belongs to no file. */
+		if (steps[index].file == NO_FILE)
+			continue;
 		if (changes_name(event) ? strcmp(name_given(&steps[index]), event->name) == 0
 					: steps[index].event->inode == event->inode)
 			return steps[index].file;
