@@ -110,6 +110,9 @@ static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 
 	if (lost == -ESTALE)
 		atomic_store(&entry->name_intent, lost = 0);
+	/* Such pages were given up before. Counting them would spare the file now at the path. */
+	bool deleted = atomic_load(&entry->name) == NAME_DELETED;
+
 	if (lost == 0)
 		lost = file_lock(session, file);
 	if (lost < 0)
@@ -117,6 +120,8 @@ static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 	lost = check_lost(session, file);
 	if (lost == 0)
 		lost = drop_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
+	if (lost > 0 && deleted)
+		lost = 0;
 	if (lost >= 0) {
 		count(&session->thread, COUNT_pages_discarded, (uint64_t)lost);
 		atomic_store(&entry->write_error, 0);
