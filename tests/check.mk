@@ -44,6 +44,7 @@ CRASH_SUITES = \
 	tests/crash/test_fail \
 	tests/crash/test_kill \
 	tests/crash/test_log_power \
+	tests/crash/test_outside \
 	tests/crash/test_power \
 	tests/crash/test_stop
 
@@ -118,6 +119,8 @@ tests_crash_libtrial_la_SOURCES = \
 	tests/crash/operations.c \
 	tests/crash/operations.h \
 	tests/crash/operations_bulk.c \
+	tests/crash/outsider.c \
+	tests/crash/outsider.h \
 	tests/crash/snapshot.c \
 	tests/crash/snapshot.h \
 	tests/crash/tracee.c \
@@ -133,6 +136,8 @@ tests_crash_test_fail_LDFLAGS = $(TRIAL_LINK) \
 	-Wl,--wrap=strdup,--wrap=vasprintf
 tests_crash_test_kill_LDADD = $(TRIAL_LIBS)
 tests_crash_test_kill_LDFLAGS = $(TRIAL_LINK)
+tests_crash_test_outside_LDADD = $(TRIAL_LIBS)
+tests_crash_test_outside_LDFLAGS = $(TRIAL_LINK)
 tests_crash_test_stop_LDADD = $(TRIAL_LIBS)
 tests_crash_test_stop_LDFLAGS = $(TRIAL_LINK) -Wl,--wrap=clock_gettime
 

@@ -185,7 +185,7 @@ static int append(void)
 {
 	bp_page page;
 	int err = bp_size(file_a) > (int64_t)PAGE ? bp_get(file_a, 1, BP_WRITE, &page)
-						  : leads_to(1, bp_append(file_a, &page));
+						  : all_or_nothing(1, bp_append(file_a, &page));
 
 	if (err < 0)
 		return err;
@@ -195,7 +195,7 @@ static int append(void)
 
 static int truncate_to_3_cells(void)
 {
-	return leads_to(1, bp_truncate(file_a, 3 * CELL));
+	return all_or_nothing(1, bp_truncate(file_a, 3 * CELL));
 }
 
 /* The bytes that the truncation cut off must not come back when the file grows. */
@@ -203,7 +203,71 @@ static int shrink_and_grow(void)
 {
 	int err = truncate_to_3_cells();
 
-	return err < 0 ? err : leads_to(2, bp_truncate(file_a, 6 * CELL));
+	return err < 0 ? err : all_or_nothing(2, bp_truncate(file_a, 6 * CELL));
+}
+
+static int extend_to_5_cells(void)
+{
+	return all_or_nothing(1, bp_extend(file_a, 5 * CELL));
+}
+
+static int put_past_end(void)
+{
+	bp_page page;
+	int err = change(1, BP_WRITE, &page);
+
+	return err < 0 ? err : all_or_nothing(1, bp_put(&page));
+}
+
+static int edit_past_end(void)
+{
+	bp_page page;
+	int err = bp_get(file_a, 1, BP_EDIT, &page);
+
+	if (err < 0)
+		return err;
+	err = edit_cell(&page, 1, 3);
+	return err < 0 ? give_up(&page, err) : all_or_nothing(1, bp_put(&page));
+}
+
+/* Pins page 2 of `a` through `holder`, and expects that a cut below it fails with `refusal`. */
+static int truncate_pinned(bp_file *holder, bp_file *cutter, int refusal)
+{
+	bp_page page;
+	int err = bp_get(holder, 2, BP_PIN, &page);
+
+	if (err < 0)
+		return err;
+	err = bp_truncate(cutter, 3 * CELL);
+	expect(err < 0);
+	expect_ok(bp_put(&page));
+	return err == -refusal ? 0 : err;
+}
+
+static int truncate_own_page(void)
+{
+	return truncate_pinned(file_a, file_a, EDEADLK);
+}
+
+static bp_pool *impatient_pool;
+static bp_file *impatient_a;
+
+static void attach_impatiently(void)
+{
+	impatient_pool = attach_again();
+	expect_ok(bp_open(impatient_pool, "a", BP_RDWR, &impatient_a));
+	expect_ok(bp_set_timeout(impatient_pool, 0));
+}
+
+static void detach_impatient(void)
+{
+	expect_ok(bp_set_timeout(impatient_pool, 20000));
+	expect_ok(bp_detach(impatient_pool));
+}
+
+static int truncate_too_late(void)
+{
+	return truncate_pinned(file_a, impatient_a, ETIMEDOUT);
 }
 
 static int write_cells(uint64_t first, size_t cells)
@@ -226,7 +290,7 @@ static int write_within(void)
 
 static int write_past_end(void)
 {
-	return leads_to(2, write_cells(3, 1));
+	return all_or_nothing(1, write_cells(3, 1));
 }
 
 /* Files */
@@ -585,6 +649,18 @@ static void die_with_d_dirty(void)
 	child_run(change_d, NULL);
 }
 
+static void die_and_touch_d(void)
+{
+	die_with_d_dirty();
+	touch_file("d");
+	expect_error(open_and_close("d", BP_RDWR), ESTALE);
+}
+
+static int keep_d(void)
+{
+	return unless_failed(bp_keep(test_pool, "d"));
+}
+
 #define TIMES_16(text)                                                                             \
 	text text text text text text text text text text text text text text text text
 #define IN_TIER .tier = true, .prepare = push_a_to_tier, .shared = true
@@ -628,11 +704,21 @@ static const struct operation operations[] = {
 	{"truncate", truncate_to_3_cells, .stored = "a=11111111", {"a=22222211", "a=222"}},
 	{"truncate and grow", shrink_and_grow, .stored = "a=11111111", {"a=11222211", "a=112", "a=112000"},
 	 .prepare = load_a, .shared = true},
+	{"truncate a held page", truncate_own_page, .stored = "a=11111111", {"a=11221122"}},
+	{"truncate too late", truncate_too_late, .stored = "a=11111111", {"a=11221122"},
+	 .prepare = attach_impatiently, .finish = detach_impatient},
+	{"extend", extend_to_5_cells, .stored = "a=111", {"a=112", "a=11200"}},
+	{"extend, shared", extend_to_5_cells, .stored = "a=111", {"a=112", "a=11200"},
+	 .shared = true, .lands_late = true},
+	{"put past the end", put_past_end, .stored = "a=111", {"a=111", "a=1113"}},
+	{"edit past the end", edit_past_end, .stored = "a=111", {"a=112", "a=1123"},
+	 .shared = true, .lands_late = true},
+	{"sync a longer file", sync_a, .stored = "a=111", {"a=1122222"}, .stores = true},
 	{"pwrite", write_within, .stored = "a=1111", {"a=1111", "a=1311", "a=1333"}},
-	{"pwrite past the end", write_past_end, .stored = "a=111", {"a=112", "a=1120", "a=1123"}},
+	{"pwrite past the end", write_past_end, .stored = "a=111", {"a=112", "a=1123"}},
 	{"write through", write_within, .stored = "a=1111", {"a=1111", "a=1311", "a=1333"},
 	 THROUGH, .prepare = load_a, .shared = true, .stores = true},
-	{"write through past the end", write_past_end, .stored = "a=111", {"a=111", "a=1110", "a=1113"},
+	{"write through past the end", write_past_end, .stored = "a=111", {"a=111", "a=1113"},
 	 THROUGH, .prepare = load_a, .shared = true, .stores = true},
 	{"truncate through", truncate_to_3_cells, .stored = "a=111111", {"a=111111", "a=111"},
 	 THROUGH, .prepare = load_a, .shared = true, .stores = true},
@@ -647,6 +733,8 @@ static const struct operation operations[] = {
 	{"sync with checksums", sync_a, .stored = "a=0000", {"a=0022"}, .flags = BP_CHECKSUM, .stores = true},
 	{"checkpoint", checkpoint, .stored = "a=1111 b=11", {"a=1122 b=22"},
 	 .stores = true, .raises = "fsyncs"},
+	{"keep", keep_d, .stored = "a=11 d=1111", {"a=11 d=2211"}, .meanwhile = die_and_touch_d,
+	 .doubtful = true, .stores = true, .raises = "writes"},
 
 	{"store in the tier", read_b, .stored = "a=" TIMES_16("11") " b=11",
 	 .tier = true, .prepare = load_a, .shared = true, .raises = "compress_stores"},

@@ -32,6 +32,7 @@ struct operation {
 
 	/* The rest is optional. */
 	void (*prepare)(void);	  /* This runs in the victim. */
+	void (*finish)(void);	  /* This undoes `prepare` before the victim detaches. */
 	void (*meanwhile)(void);  /* This runs in the survivor, before the victim starts. */
 	void (*check)(bool done); /* This runs in the survivor, at each look at the files. */
 	const char *raises;	  /* This statistic proves that `run` took the intended path. */
@@ -43,6 +44,7 @@ struct operation {
 	bool shared;	 /* The survivor has `a` and `b` open throughout, and uses those handles. */
 	bool lands_late; /* A change may show only once the death has been noticed. */
 	bool stores;	 /* When it has succeeded, the files themselves show the last state. */
+	bool doubtful;	 /* `meanwhile` leaves a file whose pages wait for bp_keep(). */
 	bool syncs_list; /* Its fsyncs are not of data files, so a failure is not remembered. */
 };
 
@@ -61,7 +63,10 @@ extern bool repeating; /* An earlier attempt was interrupted, and may have done 
 
 /* From the start of the call the files may show states[state]; once it has succeeded they must. */
 #define leads_to(state, call) (state_allow(state), state_require(state, call))
+/* As leads_to(), and a call that fails must have changed nothing. */
+#define all_or_nothing(state, call) (state_allow(state), state_decide(state, call))
 void state_allow(int state);
+int state_decide(int state, int result);
 int state_require(int state, int result);
 
 /* Returns the bytes that a file of that version holds from that cell on. */

@@ -72,10 +72,7 @@ static int scan_to_edit(void)
 	return scan_to_change(BP_EDIT);
 }
 
-/*
- * The bulk load grows the file by two pages and fills one. If it is interrupted, it leaves zeros to
- * cut off.
- */
+/* The bulk load announces two pages and fills one. The other must never show. */
 static int scan_to_bulk_load(void)
 {
 	bp_scan *scan;
@@ -84,15 +81,12 @@ static int scan_to_bulk_load(void)
 
 	if (err < 0)
 		return err;
-	state_allow(2);
 	err = bp_scan_next(scan, &page);
 	if (err > 0) {
 		change_second_cell(&page);
-		state_allow(4);
-		err = state_require(3, bp_put(&page));
+		err = all_or_nothing(1, bp_put(&page));
 	}
-	err = first_error(err, bp_scan_close(scan));
-	return err < 0 ? err : state_require(4, bp_truncate(file_a, 2 * PAGE));
+	return first_error(err, bp_scan_close(scan));
 }
 
 /* Ranges */
@@ -237,8 +231,8 @@ const struct operation bulk_operations[] = {
 	{"scan to write", scan_to_write, .stored = "a=111111", {"a=111111", "a=111311", "a=111313"},
 	 .raises = "ring_reuses"},
 	{"scan to edit", scan_to_edit, .stored = "a=1111", {"a=1111", "a=1113"}, .shared = true},
-	{"scan to load", scan_to_bulk_load, .stored = "a=11",
-	 {"a=11", "a=1100", "a=110000", "a=110300", "a=1103"}, .shared = true, .lands_late = true},
+	{"scan to load", scan_to_bulk_load, .stored = "a=11", {"a=11", "a=1103"},
+	 .shared = true, .lands_late = true},
 
 	{"prefetch", prefetch, .stored = "a=111111", .shared = true, .raises = "reads"},
 	{"large pread", read_pages, .stored = "a=111111", .shared = true, .raises = "reads"},

@@ -54,7 +54,7 @@ void snapshot_change(bp_file *file, char name, const char *from, const char *to)
 	const char *new = cells_of(to, name);
 
 	for (size_t cell = 0; cell < strcspn(new, " "); cell++)
-		if (new[cell] != old[cell])
+		if (cell >= strcspn(old, " ") || new[cell] != old[cell])
 			expect_eq(bp_pwrite(file, cell_bytes(new[cell] - '0', cell), CELL,
 					    cell * CELL),
 				  CELL);

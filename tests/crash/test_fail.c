@@ -100,7 +100,8 @@ static struct damage run_with_fault(pid_t victim, unsigned nth, enum fault fault
 				       call.number, fault);
 		tracee_end_call(victim, fault == FAULT_UNSEEN ? EIO : error);
 		damage.any = true;
-		damage.fsync |= call.number == SYS_fsync || call.number == SYS_fdatasync;
+		damage.fsync |= call.number == SYS_fsync || call.number == SYS_fdatasync ||
+				call.number == SYS_sync_file_range;
 		damage.lseek |= call.number == SYS_lseek;
 		damage.madvise |= call.number == SYS_madvise;
 	}

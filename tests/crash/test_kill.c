@@ -1,5 +1,6 @@
 /* Kills each operation at each of its crash points, and expects no damage. */
 #include "crash_points.h"
+#include "outsider.h"
 
 /*
  * The first call after the kill has to repair what the victim left, so each kind of call takes a
@@ -15,7 +16,14 @@ enum first {
 
 static void kill_victim(pid_t victim, unsigned first)
 {
+	static unsigned turn;
+	enum meddling meddling = (test_seed() + turn++) % MEDDLING_COUNT;
+
 	victim_kill(victim);
+	outsider_meddle(meddling);
+	/* A worker cannot open a doubtful file before somebody has kept its pages. */
+	if (first == FIRST_REPEAT && meddling == MEDDLE_TOUCH)
+		survivor_look();
 	if (first == FIRST_WRITER)
 		survivor_write();
 	if (first == FIRST_CHECKPOINT)

@@ -22,8 +22,9 @@ static const struct operation *operation;
 
 /* The victim and the survivor share this structure. */
 static volatile struct progress {
-	int least; /* This is the earliest state that the files may show. */
-	int most;  /* This is the latest. */
+	int least;	 /* This is the earliest state that the files may show. */
+	int most;	 /* This is the latest. */
+	int most_before; /* This is what `most` was before the latest state_allow(). */
 	int result;
 	bool finished;
 	bool dismissed;
@@ -37,6 +38,7 @@ static struct survivor {
 	bool has_victim;
 	bool has_written;
 	bool has_repaired;
+	bool may_keep;
 	uint64_t statistic;
 	int64_t segment_bytes;
 } survivor;
@@ -101,6 +103,7 @@ static void expect_allowed(const char *where, struct snapshot snapshot, bool sur
 
 void state_allow(int state)
 {
+	progress->most_before = progress->most;
 	if (progress->most < state)
 		progress->most = state;
 }
@@ -110,6 +113,13 @@ int state_require(int state, int result)
 	if (result == 0)
 		progress->least = state;
 	return result;
+}
+
+int state_decide(int state, int result)
+{
+	if (result < 0)
+		progress->most = progress->most_before;
+	return state_require(state, result);
 }
 
 static int open_named(char name, bp_file **file)
@@ -153,6 +163,8 @@ static _Noreturn void be_victim(void)
 			       bp_errmsg());
 		repeating = true;
 	}
+	if (operation->finish)
+		operation->finish();
 	if (test_pool)
 		expect_ok(bp_detach(test_pool));
 	if (progress->no_leaks)
@@ -242,7 +254,21 @@ static bool went_through(int64_t result)
 static int take_handle(char name, bp_file **file)
 {
 	*file = name <= 'b' ? survivor.handles[name - 'a'] : NULL;
-	return *file ? 0 : open_named(name, file);
+
+	int err = *file ? 0 : open_named(name, file);
+
+	if (err != -ESTALE || !survivor.may_keep)
+		return err;
+	expect_message("bufctl keep");
+
+	int64_t kept = bp_keep(test_pool, (const char[]){name, '\0'});
+
+	return kept < 0 ? (int)kept : open_named(name, file);
+}
+
+void survivor_allow_doubt(void)
+{
+	survivor.may_keep = true;
 }
 
 static void drop_handle(bp_file *file)
@@ -312,7 +338,17 @@ static void flood(void)
 
 void survivor_checkpoint(void)
 {
-	went_through(bp_checkpoint(test_pool));
+	int err = bp_checkpoint(test_pool);
+
+	if (err == -ESTALE && survivor.may_keep) {
+		expect_message("bufctl keep");
+		survivor_look();
+		err = bp_checkpoint(test_pool);
+		/* A halted victim may have kept the survivor from bp_keep(). */
+		if (err == -ESTALE && survivor.has_victim)
+			return;
+	}
+	went_through(err);
 }
 
 void survivor_work(unsigned variant)
@@ -356,7 +392,11 @@ pid_t trial_begin(void)
 		.max_files = operation->max_files ? operation->max_files : 6,
 	});
 	expect_ok(bp_set_timeout(test_pool, PATIENCE_MS));
-	survivor = (struct survivor){.segment_bytes = segment_bytes()};
+	/* The memory for paths is taken on demand and kept, which is no leak. */
+	expect_ok(segment_reserve(&test_pool->seg, test_pool->seg.path_heads,
+				  (uint64_t)test_pool->seg.geometry.max_files * 2 * PATH_HEAD));
+	survivor = (struct survivor){.segment_bytes = segment_bytes(),
+				     .may_keep = operation->doubtful};
 	progress->least = progress->most = 0;
 
 	/*
@@ -390,6 +430,13 @@ static void undo_resize(void)
 	survivor.segment_bytes += (int64_t)tables;
 }
 
+void trial_abandon(void)
+{
+	detach_test_pool();
+	expect_ok(unlink(segment_path(test_pool_name)));
+	(void)bp_remove(other_pool_name("new"), BP_FORCE);
+}
+
 void trial_end(bool no_leaks)
 {
 	char folder[PATH_HEAD - sizeof("/flood")];
@@ -406,6 +453,5 @@ void trial_end(bool no_leaks)
 	 */
 	if (no_leaks && getcwd(folder, sizeof(folder)))
 		expect_eq(segment_bytes(), survivor.segment_bytes);
-	expect_ok(unlink(segment_path(test_pool_name)));
-	(void)bp_remove(other_pool_name("new"), BP_FORCE);
+	trial_abandon();
 }

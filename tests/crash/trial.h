@@ -14,6 +14,8 @@ void trial_select(const struct operation *selected);
 pid_t trial_begin(void);
 /* Checks and removes the pool, once the victim is gone. With `no_leaks`, no memory may be lost. */
 void trial_end(bool no_leaks);
+/* Removes the pool without a look at the files, which an outsider has replaced. */
+void trial_abandon(void);
 
 bool victim_has_finished(void);
 /* Returns the result of the victim's last run. An error must have left a message. */
@@ -29,6 +31,8 @@ void victim_replace(void);
 
 /* Gets every page, and expects an allowed state. With the victim gone, that state has to stay. */
 void survivor_look(void);
+/* Lets the survivor answer ESTALE with bp_keep(), for the rest of the trial. */
+void survivor_allow_doubt(void);
 /* Changes the survivor's own cell. */
 void survivor_write(void);
 void survivor_checkpoint(void);

@@ -96,6 +96,19 @@ void write_stored(const char *path, const void *data, uint64_t offset, size_t le
 	expect_ok(close(fd));
 }
 
+void touch_file(const char *path)
+{
+	struct stat before;
+	struct stat after;
+
+	expect_ok(stat(path, &before));
+	do {
+		expect_ok(utimensat(AT_FDCWD, path, NULL, 0));
+		expect_ok(stat(path, &after));
+	} while (after.st_mtim.tv_sec == before.st_mtim.tv_sec &&
+		 after.st_mtim.tv_nsec == before.st_mtim.tv_nsec);
+}
+
 bool direct_works(void)
 {
 	int fd = open("probe", O_RDWR | O_CREAT | O_DIRECT | O_CLOEXEC, 0600);

@@ -125,6 +125,8 @@ void make_file(const char *path, uint64_t bytes, unsigned version);
 int64_t stored_size(const char *path);
 void read_stored(const char *path, void *data, uint64_t offset, size_t length);
 void write_stored(const char *path, const void *data, uint64_t offset, size_t length);
+/* As touch(1), and makes sure that the modification time differs from the one before. */
+void touch_file(const char *path);
 /* Reports a skip and returns false if the file system has no direct I/O. */
 bool direct_works(void);
 
