@@ -13,8 +13,10 @@ LIBRARY_SUITES = \
 	tests/lib/faults/test_fault_process \
 	tests/lib/faults/test_fault_segment \
 	tests/lib/file/test_checksum \
+	tests/lib/file/test_cut_stress \
 	tests/lib/file/test_file \
 	tests/lib/file/test_flags \
+	tests/lib/file/test_length_model \
 	tests/lib/file/test_log_rule \
 	tests/lib/file/test_model \
 	tests/lib/file/test_names \
