@@ -70,6 +70,15 @@ static void vouch_if_idle(bp_file *file)
 	atomic_store(&file->entry->vouched, idle ? times_fingerprint(&state) : 0);
 }
 
+/* The pool's own writes to a write-through file hide an outsider's from the recorded times. */
+static bool may_be_outdated(const struct file_entry *entry, int change,
+			    const struct inode_state *state)
+{
+	return change > OUTSIDE_TOUCHED ||
+	       (atomic_load(&entry->flags) & BP_WRITE_THROUGH &&
+		times_fingerprint(state) != atomic_load(&entry->vouched));
+}
+
 /*
  * Catches up with outsiders for a plain reader of a file that others have open write-through. Such
  * a handle cannot call bp_refresh() itself.
@@ -83,10 +92,10 @@ static int refresh_for_reader(struct session *session, bp_file *file, int fd)
 		return 0;
 	int change = change_detect(session->thread.seg, file->id, fd, &state);
 
-	if (change <= OUTSIDE_TOUCHED)
-		return change < 0
-			       ? fail_file(session->thread.seg, change, "cannot examine", file->id)
-			       : 0;
+	if (change < 0)
+		return fail_file(session->thread.seg, change, "cannot examine", file->id);
+	if (!may_be_outdated(file->entry, change, &state))
+		return 0;
 	atomic_store(&file->entry->vouched, 0);
 
 	int err = length_adopt(session, file->id, fd);
@@ -254,6 +263,7 @@ static int close_last(struct session *session, bp_file *file)
 	if (fd < 0)
 		return fail_io(seg, fd, "cannot write back", file->id);
 	int change = change_detect(seg, file->id, fd, &state);
+	bool outdated = change >= 0 && may_be_outdated(file->entry, change, &state);
 	int err = change < 0 ? fail_file(seg, change, "cannot examine", file->id)
 			     : settle_length(session, file, fd, &state);
 
@@ -272,7 +282,7 @@ static int close_last(struct session *session, bp_file *file)
 	}
 	/* If an outsider wrote to the file while it was open, the next open drops the clean pages.
 	 */
-	if (change > OUTSIDE_TOUCHED)
+	if (outdated)
 		atomic_store(&file->entry->distrusted, 1);
 	err = flush_file(session, file->id, COUNT_buffers_sync);
 	if (err < 0)

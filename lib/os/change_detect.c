@@ -23,8 +23,8 @@
 #define WHOLE_SECONDS_TICK_MS 2020
 
 /* With `unrecorded`, a change of the pool's own may be missing from the entry. */
-static enum outside_change judge(const struct file_entry *entry, const struct inode_state *state,
-				 bool unrecorded)
+static enum outside_change judge(const struct segment *seg, const struct file_entry *entry,
+				 const struct inode_state *state, bool unrecorded)
 {
 	uint64_t word = atomic_load(&entry->size_word);
 	uint64_t known = atomic_load(&entry->known_mtime_ns);
@@ -32,10 +32,19 @@ static enum outside_change judge(const struct file_entry *entry, const struct in
 	uint64_t longest =
 		unrecorded && word >> SIZE_SHIFT > shortest ? word >> SIZE_SHIFT : shortest;
 
-	if (word & SIZE_FINAL_CUT)
-		shortest = least(shortest, atomic_load(&entry->cut_to));
-	if (word & SIZE_FINAL_CUT || (unrecorded && (word & SIZE_STATE) == SIZE_EXTENDING))
+	if (word & SIZE_FINAL_CUT) {
+		uint64_t cut_to = atomic_load(&entry->cut_to);
+		uint64_t end = atomic_load(&entry->cut_end) << seg->page_shift;
+
+		/* Only the write of a dirty page can have given the file a third length. */
+		if (state->size != shortest && state->size != cut_to &&
+		    !atomic_load(&entry->dirty_count))
+			return OUTSIDE_REWRITTEN;
+		shortest = least(shortest, cut_to);
+		longest = end > longest ? end : longest;
+	} else if (unrecorded && (word & SIZE_STATE) == SIZE_EXTENDING) {
 		longest = UINT64_MAX;
+	}
 	if (state->size < shortest || state->size > longest)
 		return OUTSIDE_REWRITTEN;
 	if (state->mtime_ns == known)
@@ -61,13 +70,14 @@ int change_detect(const struct segment *seg, uint32_t file, int fd, struct inode
 
 		if (err < 0)
 			return err;
-		enum outside_change change = judge(entry, state, atomic_load(&entry->unrecorded));
+		enum outside_change change =
+			judge(seg, entry, state, atomic_load(&entry->unrecorded));
 
 		if (change <= OUTSIDE_TOUCHED)
 			return (int)change;
 		/* A write of ours that `state` shows is still noted in a slot, or was counted. */
 		if (file_being_written(seg, file))
-			change = judge(entry, state, true);
+			change = judge(seg, entry, state, true);
 		if (change <= OUTSIDE_TOUCHED || (changes == atomic_load(&entry->changes) &&
 						  word == atomic_load(&entry->size_word)))
 			return (int)change;

@@ -281,6 +281,14 @@ static bool is_usable(struct session *session, bp_file *file, uint64_t number, u
 	       number < pages_in(session->thread.seg, file_size(file->entry));
 }
 
+/* Whether a fetch's result stands. A cut that ended since `cuts` was read explains a short read. */
+static bool stands(const bp_file *file, int result, bool admitted, uint32_t cuts)
+{
+	if (result == -ESTALE)
+		return admitted && atomic_load(&file->entry->cuts) == cuts;
+	return result < 0 || admitted;
+}
+
 int fetch_page(struct session *session, bp_file *file, uint64_t number, enum fetch how,
 	       uint32_t hold)
 {
@@ -291,8 +299,10 @@ int fetch_page(struct session *session, bp_file *file, uint64_t number, enum fet
 
 		if (result < 0)
 			return result;
+		uint32_t cuts = atomic_load(&file->entry->cuts);
+
 		result = fetch_anywhere(session, file, number, how, hold);
-		if (is_usable(session, file, number, hold) || (result < 0 && result != -ESTALE))
+		if (stands(file, result, is_usable(session, file, number, hold), cuts))
 			return result;
 		/* A cut came between, and may have made the read come up short. */
 		page_unlock(&session->thread, hold);
@@ -303,10 +313,10 @@ int fetch_to_grow(struct session *session, bp_file *file, uint64_t number, enum 
 		  uint32_t hold)
 {
 	for (;;) {
+		uint32_t cuts = atomic_load(&file->entry->cuts);
 		int result = fetch_anywhere(session, file, number, how, hold);
 
-		if ((result < 0 && result != -ESTALE) ||
-		    cut_admits_growth(session, file, number, hold))
+		if (stands(file, result, cut_admits_growth(session, file, number, hold), cuts))
 			return result;
 		page_unlock(&session->thread, hold);
 		result = size_settle(session, file->id);

@@ -102,9 +102,10 @@ void target_end(struct session *session, const struct target *target)
 	struct inode_state state;
 
 	/* Our own note stands in meanwhile. Only a recorded length makes the record whole. */
-	if (PEEK(entry->unrecorded) && (has_length || PEEK(entry->disk_size) == target->length))
-		atomic_store(&entry->unrecorded, 0);
-	if (times_record(entry, target->fd, &state) < 0)
+	bool was_unrecorded = PEEK(entry->unrecorded) && atomic_exchange(&entry->unrecorded, 0);
+
+	if (times_record(entry, target->fd, &state) < 0 ||
+	    (was_unrecorded && !has_length && state.size != atomic_load(&entry->disk_size)))
 		atomic_store(&entry->unrecorded, 1);
 	else if (has_length)
 		atomic_store(&entry->disk_size, state.size);
