@@ -16,6 +16,8 @@ bin_bufctl_bufctl_SOURCES = \
 	bin/bufctl/arguments.c \
 	bin/bufctl/bufctl.h \
 	bin/bufctl/buffers.c \
+	bin/bufctl/draft.c \
+	bin/bufctl/draft.h \
 	bin/bufctl/file_lookup.c \
 	bin/bufctl/files.c bin/bufctl/files.h \
 	bin/bufctl/main.c \

@@ -113,7 +113,7 @@ enum column_type column_type_of(enum bp_unit unit);
 extern const struct command get_command, set_command;
 /* maintain.c */
 extern const struct command checkpoint_command, check_command, verify_command;
-extern const struct command clear_error_command, discard_command;
+extern const struct command clear_error_command, keep_command, discard_command;
 /* resize.c, advise.c */
 extern const struct command resize_command, advise_command;
 /* transfer.c */

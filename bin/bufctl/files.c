@@ -1,6 +1,8 @@
 /* bufctl files: lists the files that a pool knows. */
 #include "files.h"
 
+#include "snapshot.h"
+
 #include <string.h>
 
 enum {
@@ -18,6 +20,7 @@ enum {
 	FILE_WRITE_THROUGH,
 	FILE_WRITE_ERROR,
 	FILE_SYNC_ERROR,
+	FILE_DOUBTFUL,
 	FILE_PATH
 };
 
@@ -29,7 +32,7 @@ static const struct column file_columns[] = {
 	[FILE_HITS] = {"hits", COLUMN_NUMBER, false, "gets that found their page; sampled"},
 	[FILE_MISSES] = {"misses", COLUMN_NUMBER, false, "gets that did not"},
 	[FILE_OPEN] = {"open", COLUMN_BOOLEAN, false, "a live process has it open"},
-	[FILE_TROUBLE] = {"trouble", COLUMN_TEXT, false, "its errors, or that it is unlinked"},
+	[FILE_TROUBLE] = {"trouble", COLUMN_TEXT, false, "its errors, or doubtful or unlinked"},
 	[FILE_UNLINKED] = {"unlinked", COLUMN_BOOLEAN, true, "it was unlinked or renamed over"},
 	[FILE_DIRECT] = {"direct", COLUMN_BOOLEAN, true, "it bypasses the kernel's cache"},
 	[FILE_CHECKSUM] = {"checksum", COLUMN_BOOLEAN, true, "its pages carry checksums"},
@@ -37,9 +40,24 @@ static const struct column file_columns[] = {
 	[FILE_WRITE_ERROR] = {"write_error", COLUMN_TEXT, true, "why its last write-back failed"},
 	[FILE_SYNC_ERROR] = {"sync_error", COLUMN_TEXT, true,
 			     "why an fsync failed; see clear-error"},
+	[FILE_DOUBTFUL] = {"doubtful", COLUMN_BOOLEAN, true, "its pages wait for keep or discard"},
 	[FILE_PATH] = {"path", COLUMN_TEXT, false, "the file's path"},
 	{NULL, COLUMN_TEXT, false, NULL},
 };
+
+/* They are printed under the table, when the pool is detached already. */
+static struct {
+	char **texts;
+	size_t count;
+} warnings;
+
+static void keep_warning(const char *text, void *unused)
+{
+	(void)unused;
+	warnings.texts =
+		cli_allocated(reallocarray(warnings.texts, warnings.count + 1, sizeof(char *)));
+	warnings.texts[warnings.count++] = cli_allocated(strdup(text));
+}
 
 static void set_trouble(struct table *table, const struct bp_file_info *file)
 {
@@ -50,7 +68,10 @@ static void set_trouble(struct table *table, const struct bp_file_info *file)
 		table_set_text(table, FILE_WRITE_ERROR, strerror(file->write_error));
 	if (file->sync_error)
 		table_set_text(table, FILE_SYNC_ERROR, strerror(file->sync_error));
-	if (error) {
+	if (file->doubtful && !file->sync_error) {
+		table_set_text(table, FILE_TROUBLE, "doubtful");
+		table_colour_row(table, "red");
+	} else if (error) {
 		snprintf(text, sizeof(text), "%s: %s", file->sync_error ? "fsync" : "write",
 			 strerror(error));
 		table_set_text(table, FILE_TROUBLE, text);
@@ -79,13 +100,23 @@ static int add_file(const struct bp_file_info *file, void *arg)
 	table_set_number(table, FILE_DIRECT, file->flags & BP_DIRECT);
 	table_set_number(table, FILE_CHECKSUM, file->flags & BP_CHECKSUM);
 	table_set_number(table, FILE_WRITE_THROUGH, file->flags & BP_WRITE_THROUGH);
+	table_set_number(table, FILE_DOUBTFUL, file->doubtful);
 	set_trouble(table, file);
+	doubt_warning(file, keep_warning, NULL);
 	return 0;
 }
 
 static int run_files(const struct request *request)
 {
 	return cli_status(bp_files(request->pool, add_file, (void *)request));
+}
+
+static void print_warnings(void)
+{
+	int printed = 0;
+
+	for (size_t i = 0; i < warnings.count; i++)
+		print_warning(warnings.texts[i], &printed);
 }
 
 const struct command files_command = {
@@ -97,4 +128,5 @@ const struct command files_command = {
 	.columns = file_columns,
 	.json_name = "files",
 	.run = run_files,
+	.print_footer = print_warnings,
 };

@@ -10,8 +10,8 @@ static const struct command *const commands[] = {
 	&who_command,	 &map_command,	       &trace_command,	    &get_command,
 	&set_command,	 &advise_command,      &resize_command,	    &cat_command,
 	&copy_command,	 &rename_command,      &checkpoint_command, &check_command,
-	&verify_command, &clear_error_command, &discard_command,    &save_command,
-	&load_command,	 &prewarm_command,     &evict_command,
+	&verify_command, &clear_error_command, &keep_command,	    &discard_command,
+	&save_command,	 &load_command,	       &prewarm_command,    &evict_command,
 };
 
 static void print_help(void)

@@ -1,4 +1,4 @@
-/* The maintenance commands: checkpoint, check, verify, clear-error, discard. */
+/* The maintenance commands: checkpoint, check, verify, clear-error, keep, discard. */
 #include "bufctl.h"
 
 #include <inttypes.h>
@@ -101,6 +101,32 @@ const struct command clear_error_command = {
 	.run = run_clear_error,
 };
 
+static int run_keep(const struct request *request)
+{
+	int64_t written = bp_keep(request->pool, request->operands[0]);
+
+	if (written < 0)
+		return cli_status(written);
+	begin_report(request->operands[0]);
+	if (written == 0)
+		puts("no page had unwritten changes");
+	else
+		printf("kept; wrote %" PRId64 " page%s, which the next checkpoint syncs\n", written,
+		       plural(written));
+	return EXIT_SUCCESS;
+}
+
+const struct command keep_command = {
+	.name = "keep",
+	.summary = "write the doubtful pages of a file that was only touched",
+	.details =
+		"Write the changed pages that wait because FILE's modification time changed while\n"
+		"nobody had it open. If FILE was restored or rewritten, use 'bufctl discard'.",
+	.operands = {"FILE"},
+	.options = TAKES(OPT_TIMEOUT),
+	.run = run_keep,
+};
+
 static int run_discard(const struct request *request)
 {
 	int64_t lost = bp_discard(request->pool, request->operands[0]);
@@ -118,9 +144,10 @@ static int run_discard(const struct request *request)
 
 const struct command discard_command = {
 	.name = "discard",
-	.summary = "drop the pages of a file that is gone",
+	.summary = "drop the pages of a file that is gone or was rewritten",
 	.details = "Drop the pages of a file that was removed or changed behind the pool's back.\n"
-		   "Their unwritten changes are lost. Pages that can be written are refused.",
+		   "Their unwritten changes are lost. Pages that surely belong are refused.\n"
+		   "If FILE was only touched, use 'bufctl keep'.",
 	.operands = {"FILE"},
 	.options = TAKES(OPT_TIMEOUT),
 	.run = run_discard,

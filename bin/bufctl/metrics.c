@@ -109,6 +109,22 @@ static bool *choose_files(const struct snapshot *now)
 	return chosen;
 }
 
+static void print_doubts(struct output *out, const bool *chosen)
+{
+	static const struct bp_stat_info family = {
+		.name = "file_doubtful_pages",
+		.help = "Changed pages that wait for `bufctl keep` or `bufctl discard`, since the "
+			"file's modification time changed while nobody had it open",
+	};
+	const struct bp_file_info *files = out->now->files;
+
+	begin_family(out, &family);
+	for (size_t i = 0; i < out->now->file_count; i++)
+		if (chosen[i])
+			print_value(out, "path", files[i].path,
+				    files[i].doubtful ? files[i].dirty : 0, 1);
+}
+
 static void print_files(struct output *out)
 {
 	static const struct {
@@ -139,6 +155,8 @@ static void print_files(struct output *out)
 				print_value(out, "path", now->files[i].path, value, 1);
 		}
 	}
+	if (now->file_count > 0)
+		print_doubts(out, chosen);
 	free(chosen);
 }
 

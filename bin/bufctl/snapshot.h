@@ -49,9 +49,14 @@ double snapshot_hit_percent(const struct snapshot *before, const struct snapshot
 
 /*
  * Visits each warning for the operator (warnings.c). `before` may be NULL; `now` must include
- * SNAPSHOT_THREADS.
+ * SNAPSHOT_THREADS, and SNAPSHOT_FILES if there are doubtful pages.
  */
 void each_warning(const struct snapshot *before, const struct snapshot *now,
 		  void (*visit)(const char *text, void *arg), void *arg);
+/* Visits the warning about the file's doubtful pages, if it has any. */
+void doubt_warning(const struct bp_file_info *file, void (*visit)(const char *text, void *arg),
+		   void *arg);
+/* A visitor that prints to stdout. `count` points to an int that starts at 0. */
+void print_warning(const char *text, void *count);
 
 #endif

@@ -194,21 +194,18 @@ static int print_chosen(const struct snapshot *now, const struct table_options *
 	return status;
 }
 
-static void print_warning(const char *text, void *count)
-{
-	if ((*(int *)count)++ == 0)
-		putchar('\n');
-	fputs(cli_colour() ? "\033[1;31mwarning:\033[0m " : "warning: ", stdout);
-	cli_print_text(stdout, text);
-	putchar('\n');
-}
-
 static int print_state(bp_pool *pool, const struct request *request)
 {
 	struct table_options options = request_table_options(request);
 	struct snapshot now;
 	int warnings = 0;
-	int status = cli_status(snapshot_take(pool, SNAPSHOT_STATS | SNAPSHOT_THREADS, &now));
+	uint64_t doubtful = 0;
+
+	/* Listing the files looks at every buffer, so we do it only for a warning. */
+	(void)bp_stat(pool, "doubtful", &doubtful);
+
+	unsigned parts = doubtful ? SNAPSHOT_ALL : SNAPSHOT_STATS | SNAPSHOT_THREADS;
+	int status = cli_status(snapshot_take(pool, parts, &now));
 
 	if (status == EXIT_SUCCESS)
 		status = options.output ? print_chosen(&now, &options)

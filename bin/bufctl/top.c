@@ -228,7 +228,7 @@ static const char *path_tail(const char *path, int room)
 static struct ranked rank_file(const struct screen *screen, const struct bp_file_info *file)
 {
 	struct ranked ranked = {file, file->hits, file->misses,
-				file->write_error || file->sync_error};
+				file->write_error || file->sync_error || file->doubtful};
 
 	for (size_t i = 0; i < screen->before.file_count; i++)
 		if (screen->before.files[i].id == file->id) {

@@ -1,11 +1,10 @@
 /* The commands that move a file's bytes through the pool: cat, copy. */
+#include "draft.h"
 #include "files.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,8 +21,7 @@ struct source {
 };
 
 struct destination {
-	char *path;	 /* With symbolic links resolved, if it exists. */
-	char *temporary; /* A file in the same folder as `path`. */
+	char *path; /* With symbolic links resolved, if it exists. */
 	struct stat old;
 	bool exists;
 	mode_t mode;
@@ -166,31 +164,23 @@ static int destination_check(const char *source_path, const char *path, struct d
 
 static int destination_name(const char *path, struct destination *dest)
 {
-	uint64_t unique = 0;
-
 	dest->path = dest->exists ? realpath(path, NULL) : strdup(path);
-	if (!dest->path || getrandom(&unique, sizeof(unique), 0) < 0)
-		return cli_error("cannot write '%s': %s", path, strerror(errno));
-
-	const char *slash = strrchr(dest->path, '/');
-	int folder_length = slash ? (int)(slash + 1 - dest->path) : 0;
-
-	dest->temporary = cli_format("%.*s.bufctl-%016" PRIx64, folder_length, dest->path, unique);
-	return EXIT_SUCCESS;
+	return dest->path ? EXIT_SUCCESS
+			  : cli_error("cannot write '%s': %s", path, strerror(errno));
 }
 
 /*
  * Gives the copy the old file's owner, as far as our rights allow. In another user's pool the new
  * file is that user's, and stays so.
  */
-static void keep_owner(const struct destination *dest)
+static void keep_owner(const struct destination *dest, int fd)
 {
 	struct stat now;
 
-	if (!dest->exists || lstat(dest->temporary, &now) < 0 || now.st_uid != geteuid())
+	if (!dest->exists || fstat(fd, &now) < 0 || now.st_uid != geteuid())
 		return;
-	if (lchown(dest->temporary, dest->old.st_uid, dest->old.st_gid) < 0 &&
-	    lchown(dest->temporary, (uid_t)-1, dest->old.st_gid) < 0)
+	if (fchown(fd, dest->old.st_uid, dest->old.st_gid) < 0 &&
+	    fchown(fd, (uid_t)-1, dest->old.st_gid) < 0)
 		cli_warn("cannot keep the group of '%s': %s", dest->path, strerror(errno));
 }
 
@@ -206,28 +196,23 @@ static void end_waits(void)
 static int replace(const struct request *request, struct source *source,
 		   const struct destination *dest)
 {
-	unsigned flags = BP_RDWR | BP_CREATE | BP_EXCL;
-	bp_file *file;
+	unsigned flags = request->options[OPT_CHECKSUM] ? BP_CHECKSUM : 0;
+	struct draft draft;
 
-	if (request->options[OPT_CHECKSUM])
-		flags |= BP_CHECKSUM;
-	/* We catch signals so that an interrupted copy removes its temporary file. */
+	/* We catch signals so that an interrupted copy removes its draft. */
 	null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	stop_catch_with(SA_RESTART, end_waits);
 	/* The owner keeps access: any process of the pool may have to write these pages back. */
 	umask(~dest->mode & 0077);
 
-	int err = bp_open(request->pool, dest->temporary, flags, &file);
+	int status = draft_open(request, dest->path, flags, &draft);
 
-	if (err < 0)
-		return cli_error("cannot write '%s': %s", dest->path, bp_errmsg());
-	keep_owner(dest);
-	if (transfer(source, file) || cli_status(bp_sync(file)) || stop_signal ||
-	    cli_status(bp_rename(request->pool, dest->temporary, dest->path))) {
-		cli_status(bp_unlink(request->pool, dest->temporary));
-		return EXIT_FAILURE;
+	if (status == EXIT_SUCCESS) {
+		keep_owner(dest, draft.fd);
+		status = transfer(source, draft.file) || draft_publish(&draft);
 	}
-	return cli_status(bp_sync(file));
+	draft_free(&draft);
+	return status;
 }
 
 static int run_copy(const struct request *request)
@@ -246,7 +231,6 @@ static int run_copy(const struct request *request)
 		      replace(request, &source, &dest);
 
 	free(dest.path);
-	free(dest.temporary);
 	if (failed && stop_signal)
 		cli_warn("interrupted; '%s' is unchanged", to);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;

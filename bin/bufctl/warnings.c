@@ -45,6 +45,29 @@ static void warn_of_wait(const struct sink *sink, const struct bp_thread_info *t
 		     blocker, thread->wait_for);
 }
 
+void doubt_warning(const struct bp_file_info *file, void (*visit)(const char *text, void *arg),
+		   void *arg)
+{
+	const struct sink sink = {visit, arg};
+
+	/* The commands come first, since top cuts a long line. */
+	if (file->doubtful)
+		warn(&sink,
+		     "%" PRIu64 " changed page%s for 'bufctl keep' or 'bufctl discard': the "
+		     "modification time of %s changed while nobody had it open; keep if it was "
+		     "only touched, discard if it was restored or rewritten",
+		     file->dirty, file->dirty == 1 ? " waits" : "s wait", file->path);
+}
+
+void print_warning(const char *text, void *count)
+{
+	if ((*(int *)count)++ == 0)
+		putchar('\n');
+	fputs(cli_colour() ? "\033[1;31mwarning:\033[0m " : "warning: ", stdout);
+	cli_print_text(stdout, text);
+	putchar('\n');
+}
+
 void each_warning(const struct snapshot *before, const struct snapshot *now,
 		  void (*visit)(const char *text, void *arg), void *arg)
 {
@@ -60,6 +83,8 @@ void each_warning(const struct snapshot *before, const struct snapshot *now,
 		     "an fsync failed on %" PRIu64
 		     " file%s, and changes may be lost; see 'bufctl files'",
 		     sync_errors, plural((int64_t)sync_errors));
+	for (size_t i = 0; i < now->file_count; i++)
+		doubt_warning(&now->files[i], visit, arg);
 	if (unwritable)
 		warn(&sink, "%" PRIu64 " dirty page%s cannot be written; see 'bufctl files'",
 		     unwritable, plural((int64_t)unwritable));

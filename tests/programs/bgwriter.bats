@@ -44,6 +44,15 @@ start_bgwriter() {
 	done
 }
 
+@test "it writes the files of the dead without waiting for their age or a checkpoint" {
+	new_pool
+	bufctl set max_dirty_age 0
+	start_bgwriter --checkpoint-interval 0
+	leave_dirty data
+	wait_until is_filled data
+	stat_is '.checkpoints_timed == 0 and .checkpoints_req == 0'
+}
+
 @test "it checkpoints on a timer" {
 	new_pool
 	start_worker dirty data

@@ -210,16 +210,107 @@ no_temporary_file() {
 	bufctl checkpoint
 }
 
+# start_copy DEST: starts a copy that has written 256 KiB and waits for more. Sets $copy.
+start_copy() {
+	[ -p fifo ] || mkfifo fifo
+	bufctl stat --reset >/dev/null
+	bufctl copy - "$1" <>fifo 3>&- &
+	copy=$!
+	head -c 256K /dev/zero >fifo
+	wait_until stat_is '.writes == 32'
+}
+
+# The copy in "$@" is killed as it renames.
+killed_at_rename() {
+	strace -f -o /dev/null -e trace=/^rename -e inject=/^rename:signal=KILL "$@"
+}
+
 @test "an interrupted copy changes nothing" {
 	new_pool
 	echo precious >dest
-	mkfifo fifo
-	bufctl copy - dest <>fifo 3>&- &
-	wait_until compgen -G '.bufctl-*'
-	kill -TERM $!
-	ends_with 1 $!
+	start_copy dest
+	kill -TERM "$copy"
+	ends_with 1 "$copy"
 	[ "$(cat dest)" = precious ]
 	no_temporary_file
+}
+
+@test "a killed copy leaves no file, and no page that a checkpoint cannot write" {
+	new_pool
+	echo precious >old
+	for dest in old new; do
+		start_copy "$dest"
+		bufctl checkpoint
+		kill_job "$copy"
+		[ "$(ls -A)" = $'fifo\nold' ]
+		[ "$(cat old)" = precious ]
+		bufctl checkpoint
+		stat_is '.dirty == 0'
+	done
+	bufctl remove
+}
+
+@test "a copy to a new name needs no rename, and the next copy removes what a kill at one left" {
+	require strace
+	strace -o /dev/null true || skip "tracing is not allowed"
+	new_pool
+	echo first >one
+	echo second >two
+	ASAN_OPTIONS=detect_leaks=0 killed_at_rename bufctl copy one dest
+	run -137 killed_at_rename bufctl copy two dest
+	cmp one dest
+	cmp two .bufctl-*
+	leftover=$(compgen -G '.bufctl-*')
+	# While its lock is held, the file is a live copy's.
+	flock "$leftover" bufctl copy two dest
+	[ "$(compgen -G '.bufctl-*')" = "$leftover" ]
+	cmp two dest
+	bufctl copy one dest
+	cmp one dest
+	no_temporary_file
+	bufctl checkpoint
+}
+
+@test "without O_TMPFILE, the next copy removes what a killed one left" {
+	require strace
+	strace -o /dev/null true || skip "tracing is not allowed"
+	new_pool
+	export ASAN_OPTIONS=detect_leaks=0
+	# The first open of "sub/." is the one with O_TMPFILE.
+	lacking=(strace -f -o /dev/null -P sub/. -e inject=openat:error=EOPNOTSUPP:when=1)
+	mkdir sub
+	mkfifo fifo
+	"${lacking[@]}" bufctl copy - sub/dest <>fifo 3>&- &
+	tracer=$!
+	wait_until stat_is '.files == 1'
+	kill -KILL "$(pgrep -P "$tracer")"
+	ends_with 137 "$tracer"
+	compgen -G 'sub/.bufctl-*'
+	"${lacking[@]}" bufctl copy - sub/dest <<<text
+	[ "$(ls -A sub) $(cat sub/dest)" = 'dest text' ]
+	bufctl checkpoint
+}
+
+@test "a copy is an ordinary file of the pool, under its own name" {
+	new_pool
+	head -c 32768 /dev/urandom >in
+	for _ in new replaced; do
+		bufctl copy - out <in
+		bufctl files --json | json_is '.files | length == 1 and
+			(.[0] | (.path | endswith("/out")) and .cached == 4 and .write_through == false)'
+	done
+}
+
+@test "in another user's pool, root copies with that user's rights" {
+	((EUID == 0)) || skip "it takes root"
+	new_pool
+	chown 61001:61001 "/dev/shm/bufpool.$POOL"
+	folder=/dev/shm/bufpool.$POOL-folder
+	install -d -m 755 "$folder"
+	refuses 1 "Permission denied" bufctl copy - "$folder/out" <<<text
+	chown 61001 "$folder"
+	bufctl copy - "$folder/out" <<<text
+	[ "$(stat -c %u:%g "$folder/out") $(cat "$folder/out")" = "61001:61001 text" ]
 }
 
 @test "--timeout ends a wait, and who shows the blocker" {
@@ -348,4 +439,33 @@ setting_is() {
 	run -0 bufctl discard data
 	[[ $output == *"4 pages are lost" ]]
 	bufctl remove
+}
+
+@test "keep writes doubtful pages, and discard leaves the file as it is" {
+	new_pool
+	leave_doubtful touched
+	refuses 1 "bufctl keep" bufctl cat touched
+	run -0 bufctl keep touched
+	[[ $output == "touched: kept; wrote 4 pages"* ]]
+	is_filled touched
+	bufctl checkpoint
+	run -0 bufctl keep touched
+	[ "$output" = "touched: no page had unwritten changes" ]
+
+	leave_doubtful restored
+	run -0 bufctl discard restored
+	[[ $output == *"4 pages are lost" ]]
+	bufctl checkpoint
+	bufctl cat restored | cmp - <(head -c 32768 /dev/zero)
+}
+
+@test "keep refuses a file that is unknown, open, or surely rewritten" {
+	new_pool
+	refuses 1 "knows no file" bufctl keep data
+	start_worker dirty data
+	refuses 1 "still open" bufctl keep data
+	kill_job "$worker"
+	echo shorter >data
+	refuses 1 "bufctl discard" bufctl keep data
+	[ "$(cat data)" = shorter ]
 }

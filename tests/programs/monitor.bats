@@ -54,6 +54,31 @@ shows() {
 	warns '4 dirty pages cannot be written'
 }
 
+@test "stat, files and metrics tell of doubtful pages, until they are kept" {
+	leave_doubtful a
+	for command in stat files; do
+		bufctl "$command" | grep "^warning: 4 changed pages wait for 'bufctl keep' or 'bufctl discard': the modification time of .*/a changed"
+	done
+	stat_is '.doubtful == 4'
+	bufctl files --json | json_is '.files[0] | .doubtful and .trouble == "doubtful"'
+	bufctl metrics >exported
+	grep -E '^bufpool_doubtful\{.*\} 4$' exported
+	grep -E '^bufpool_file_doubtful_pages\{.*/a"\} 4$' exported
+	grep '^# HELP bufpool_file_doubtful_pages .*bufctl keep.*bufctl discard.*modification time' exported
+	bufctl keep a
+	run ! warns 'keep'
+	run -0 bufctl files
+	[ "${#lines[@]}" = 2 ]
+	bufctl metrics | grep -E '^bufpool_file_doubtful_pages\{.*/a"\} 0$'
+}
+
+@test "top warns of doubtful pages" {
+	require tmux
+	leave_doubtful a
+	start_top 80 24
+	wait_until shows "! 4 changed pages wait for 'bufctl keep' or 'bufctl discard'"
+}
+
 @test "stat warns of workers who do the writing, until a reset" {
 	bufbench tpcb --dir bank --init
 	bufbench tpcb --dir bank --worker 3>&- &
@@ -273,6 +298,7 @@ completes() {
 	completes "$(echo data*)" cat "$POOL" da
 	completes "" who "$POOL" da
 	completes "" help stat ""
+	completes keep ke
 	completes "deaths deadlocks" stat "$POOL" --output dea
 	completes "" stat "$POOL" --output hit_
 	completes "hit_percent" stat "$POOL" --interval 1 --output hit_

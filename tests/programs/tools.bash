@@ -46,6 +46,13 @@ leave_dirty() {
 	kill_job "$worker"
 }
 
+# Leaves four such pages in doubt. The pool notices when it next tries to write them.
+leave_doubtful() {
+	leave_dirty "$1"
+	touch -d 2001-01-01 "$1"
+	refuses 1 "bufctl keep" bufctl checkpoint
+}
+
 # is_filled FILE: it holds what the worker wrote.
 is_filled() {
 	head -c 32768 /dev/zero | tr '\0' x | cmp -s - "$1"

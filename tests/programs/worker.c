@@ -65,7 +65,7 @@ int main(int argc, char **argv)
 		return 2;
 	must(bp_attach(NULL, &pool) == 0);
 	must(bp_open(pool, argv[2], BP_RDWR | BP_CREATE, &file) == 0);
-	must(bp_truncate(file, PAGES * bp_page_size(pool)) == 0);
+	must(bp_extend(file, PAGES * bp_page_size(pool)) == 0);
 	fill(file, bp_page_size(pool), 'x');
 	if (strcmp(argv[1], "hold") == 0)
 		must(bp_get(file, 0, BP_WRITE, &page) == 0);

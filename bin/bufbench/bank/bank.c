@@ -64,7 +64,7 @@ static int fill_table(struct bank *bank, enum bank_table table)
 	uint64_t pages = row_offset(table, rows - 1) / bank->page_size + 1;
 	uint32_t number = 0;
 
-	if (bp_truncate(bank->tables[table], pages * bank->page_size) < 0)
+	if (bp_extend(bank->tables[table], pages * bank->page_size) < 0)
 		return pool_error();
 	for (uint64_t i = 0; i < pages && !stop_signal; i++) {
 		uint64_t start = i * bank->page_size;

@@ -77,7 +77,7 @@ int wal_format(struct wal *wal, uint64_t bytes)
 	ssize_t err = sync_data(wal);
 
 	if (err == 0)
-		err = bp_truncate(wal->log, bytes);
+		err = bp_extend(wal->log, bytes);
 	if (err == 0)
 		err = bp_pwrite(wal->log, &control, sizeof(control), 0);
 	return err < 0 ? (int)err : bp_sync(wal->log);

@@ -1,4 +1,9 @@
-/* bufbench experiment: runs the parts of the experiment that the user names. */
+/*
+ * bufbench experiment: runs the parts of the experiment that the user names.
+ *
+ * Parts, trials, figures, `base`, `bar` and `io_kinds` are defined in harness.h and the report.h
+ * that it includes. There, as here, a function that fails returns nonzero.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
