@@ -17,7 +17,7 @@ Handle = c.c_void_p
 bp.bp_errmsg.restype = c.c_char_p
 bp.bp_attach.argtypes = [c.c_char_p, c.POINTER(Handle)]
 bp.bp_open.argtypes = [Handle, c.c_char_p, c.c_uint, c.POINTER(Handle)]
-bp.bp_truncate.argtypes = [Handle, c.c_uint64]
+bp.bp_extend.argtypes = [Handle, c.c_uint64]
 bp.bp_get.argtypes = [Handle, c.c_uint64, c.c_uint, c.POINTER(Page)]
 bp.bp_put.argtypes = bp.bp_undo.argtypes = [c.POINTER(Page)]
 bp.bp_sync.argtypes = bp.bp_detach.argtypes = [Handle]
@@ -45,7 +45,7 @@ def main() -> None:
     pool, file = Handle(), Handle()
     check(bp.bp_attach(None, pool))
     check(bp.bp_open(pool, b"counter.dat", BP_RDWR | BP_CREATE, file))
-    check(bp.bp_truncate(file, 8))
+    check(bp.bp_extend(file, 8))
     with changing(file, 0) as address:
         c.c_uint64.from_address(address).value += 1
     check(bp.bp_sync(file))

@@ -30,6 +30,7 @@ dist_man5_MANS = man/bufpool-formats.5
 
 dist_man7_MANS = \
 	man/bufpool.7 \
+	man/bufpool-changes.7 \
 	man/bufpool-internals.7 \
 	man/bufpool-log.7 \
 	man/bufpool-operating.7 \

@@ -78,6 +78,24 @@ within_limit() {
 	diff <(declared_functions) <(exported)
 }
 
+# needed_versions PROGRAM: the library's version nodes that it binds.
+needed_versions() {
+	objdump -p "$1" | grep -oE 'BUFPOOL_[0-9.]+' | sort | xargs
+}
+
+@test "a program that calls only the functions of 1.0.0 binds only their version" {
+	{
+		echo '#include <bufpool-admin.h>'
+		echo 'void (*functions[])(void) = {'
+		declared_functions | grep -vxE 'bp_(extend|keep)' | sed 's/.*/(void (*)(void))&,/'
+		echo '};'
+		echo 'int main(int argc, char **argv) { return !argv || !functions[argc]; }'
+	} >old.c
+	compile "${CC:-cc}" -o old old.c
+	[ "$(needed_versions old)" = BUFPOOL_1.0 ]
+	[ "$(needed_versions "$BATS_FILE_TMPDIR/counter")" = "BUFPOOL_1.0 BUFPOOL_1.1" ]
+}
+
 @test "every exported function and every program has a page" {
 	run -0 exported
 	[ "${#lines[@]}" -gt 0 ]

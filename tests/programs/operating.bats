@@ -116,6 +116,13 @@ has_whole_pages() {
 	stat_is '.dirty == 0 and .pages_discarded == 4'
 }
 
+@test "a file that was only touched keeps its pages" {
+	new_pool
+	leave_doubtful accounts.db
+	try keep
+	is_filled accounts.db
+}
+
 all_are_new() {
 	workers | jq -e --argjson old "$1" 'length == 2 and . - $old == .'
 }
