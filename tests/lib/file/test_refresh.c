@@ -102,6 +102,34 @@ START_TEST(a_plain_reader_opens_onto_what_an_outsider_wrote)
 }
 END_TEST
 
+static bp_file *write_after_an_outsider(void)
+{
+	bp_file *file = open_cached(2);
+
+	write_outside(0, PAGE, CHANGED);
+	write_pattern(file, PAGE, PAGE, CHANGED);
+	return file;
+}
+
+static void write_and_end(void *unused)
+{
+	(void)unused;
+	write_after_an_outsider();
+}
+
+/* The writer still has the file open, has closed it, or has ended without a close. */
+START_TEST(a_write_through_does_not_hide_an_outsiders_write)
+{
+	if (_i == 0)
+		write_after_an_outsider();
+	else if (_i == 1)
+		expect_ok(bp_close(write_after_an_outsider()));
+	else
+		child_run(write_and_end, NULL);
+	expect_read(open_file("data", BP_RDONLY), 0, 2 * PAGE, CHANGED);
+}
+END_TEST
+
 /* ramfs has the clock of older kernels, on which many writes get the same time. */
 START_TEST(writes_within_one_tick_of_the_clock_are_noticed)
 {
@@ -247,6 +275,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_warm_start_survives_unless_a_writer_may_have_been_at_work, 0,
 			    2);
 	tcase_add_test(tests, a_plain_reader_opens_onto_what_an_outsider_wrote);
+	tcase_add_loop_test(tests, a_write_through_does_not_hide_an_outsiders_write, 0, 2);
 	tcase_add_test(tests, writes_within_one_tick_of_the_clock_are_noticed);
 	tcase_add_test(tests, only_a_write_through_handle_may_refresh);
 	tcase_add_test(tests, write_through_touches_only_its_own_bytes);

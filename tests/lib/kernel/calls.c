@@ -1,7 +1,9 @@
 /* Stand-ins for the C library's functions, which pass each call on to the kernel. */
 #include "tests/lib/kernel/calls.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -10,6 +12,7 @@
 
 static _Atomic unsigned made[CALLS];
 static _Atomic unsigned until_pause[CALLS];
+static _Atomic bool pause_first[CALLS];
 static _Atomic int skew_seconds;
 
 unsigned calls_made(enum call call)
@@ -25,6 +28,11 @@ void pause_after(enum call call, unsigned nth)
 	until_pause[call] = nth;
 }
 
+void pause_before(enum call call)
+{
+	pause_first[call] = true;
+}
+
 void skew_clock(int seconds)
 {
 	skew_seconds = seconds;
@@ -35,6 +43,12 @@ void run_and_kill(void (*run)(void *arg), void *arg)
 	struct child child = child_start_paused(run, arg);
 
 	child_kill(&child);
+}
+
+static void announce(enum call call)
+{
+	if (atomic_exchange(&pause_first[call], false))
+		child_pause();
 }
 
 static long answered(enum call call, long result)
@@ -70,6 +84,32 @@ ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t offset)
 ssize_t pwrite(int fd, const void *data, size_t length, off_t offset)
 {
 	return pwritev(fd, &(struct iovec){(void *)data, length}, 1, offset);
+}
+
+ssize_t pread(int fd, void *data, size_t length, off_t offset)
+{
+	announce(CALL_PREAD);
+	return answered(CALL_PREAD, preadv(fd, &(struct iovec){data, length}, 1, offset));
+}
+
+int fallocate(int fd, int mode, off_t offset, off_t length)
+{
+	long result = syscall(SYS_fallocate, fd, mode, offset, length);
+
+	return (int)(mode & FALLOC_FL_KEEP_SIZE ? answered(CALL_FALLOCATE, result) : result);
+}
+
+int ftruncate(int fd, off_t length)
+{
+	announce(CALL_FTRUNCATE);
+	return (int)answered(CALL_FTRUNCATE, syscall(SYS_ftruncate, fd, length));
+}
+
+DIR *opendir(const char *path)
+{
+	int fd = (int)answered(CALL_OPENDIR, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+
+	return fd < 0 ? NULL : fdopendir(fd);
 }
 
 int rename(const char *from, const char *to)

@@ -9,6 +9,10 @@ enum call {
 	CALL_FSYNC,
 	CALL_SYNCFS,
 	CALL_PWRITE,
+	CALL_PREAD,
+	CALL_FALLOCATE, /* Only with FALLOC_FL_KEEP_SIZE, which leaves out the segment. */
+	CALL_FTRUNCATE,
+	CALL_OPENDIR,
 	CALL_RENAME,
 	CALL_UNLINK,
 	CALLS
@@ -18,6 +22,8 @@ enum call {
 unsigned calls_made(enum call call);
 /* Makes a child pause when the kernel has answered its nth such call, so that it can be killed. */
 void pause_after(enum call call, unsigned nth);
+/* Makes a child pause before its next CALL_PREAD or CALL_FTRUNCATE reaches the kernel. */
+void pause_before(enum call call);
 /* Sets this process's wall clock apart from the one that gives files their times. */
 void skew_clock(int seconds);
 

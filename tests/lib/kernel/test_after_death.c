@@ -2,6 +2,8 @@
 #include "tests/lib/kernel/calls.h"
 
 #include <fcntl.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -282,6 +284,183 @@ START_TEST(bytes_put_past_the_end_outlive_their_writer)
 }
 END_TEST
 
+static void pause_in_growth(void *unused)
+{
+	(void)unused;
+	bp_file *file = open_file("data", BP_RDWR);
+
+	pause_after(CALL_FALLOCATE, 1);
+	write_pattern(file, (PAGES + 2) * PAGE, PAGE, CHANGED);
+	child_pause();
+}
+
+static void die_in_a_write_past_the_end(void *unused)
+{
+	(void)unused;
+	bp_file *file = open_file("data", BP_RDWR);
+
+	write_pattern(file, PAGES * PAGE, PAGE, CHANGED);
+	pause_after(CALL_PWRITE, 1);
+	(void)bp_sync(file);
+}
+
+START_TEST(death_in_a_write_past_the_end_loses_no_page_of_another_writer)
+{
+	make_file("data", PAGES * PAGE, ORIGINAL);
+	struct child writer = child_start_paused(pause_in_growth, NULL);
+
+	run_and_kill(die_in_a_write_past_the_end, NULL);
+	expect_eq(stored_size("data"), (PAGES + 1) * PAGE);
+	/* Reading the statistics repairs after the dead process while the writer is still in its call. */
+	(void)stat_of("dirty");
+	child_resume(&writer);
+	child_await(&writer);
+	child_kill(&writer);
+
+	bp_file *file = open_file("data", BP_RDWR);
+
+	expect_eq(bp_size(file), (PAGES + 3) * PAGE);
+	expect_pages(file, PAGES, 1, CHANGED);
+	expect_pages(file, PAGES + 2, 1, CHANGED);
+}
+END_TEST
+
+struct race {
+	atomic_bool opening;
+	atomic_bool checkpointed;
+	int result;
+};
+
+static void *checkpoint_when_told(void *arg)
+{
+	struct race *race = arg;
+
+	while (!race->opening)
+		sched_yield();
+	/* The checkpoint may refuse the pages, or give up waiting for the open. */
+	expect_ok(bp_set_timeout(test_pool, 100));
+	race->result = bp_checkpoint(test_pool);
+	race->checkpointed = true;
+	return NULL;
+}
+
+static void open_beside_a_checkpoint(void *race)
+{
+	pthread_t thread = thread_start(checkpoint_when_told, race);
+
+	/* An open looks for other pools before it judges the file. */
+	pause_after(CALL_OPENDIR, 1);
+	expect_pages(open_file("data", BP_RDWR), 0, PAGES + 1, RESTORED);
+	thread_join(thread);
+}
+
+START_TEST(checkpoint_during_an_open_leaves_a_rewritten_file_alone)
+{
+	struct race *race = shared_memory(sizeof(*race));
+
+	kill_a_worker();
+	make_file("data", (PAGES + 1) * PAGE, RESTORED);
+	struct child child = child_start_paused(open_beside_a_checkpoint, race);
+
+	race->opening = true;
+	while (!race->checkpointed)
+		sched_yield();
+	expect_stored("data", 0, (PAGES + 1) * PAGE, RESTORED);
+	expect(race->result == -ESTALE || race->result == -ETIMEDOUT);
+	child_finish(&child);
+	expect_ok(bp_checkpoint(test_pool));
+	expect_stored("data", 0, (PAGES + 1) * PAGE, RESTORED);
+}
+END_TEST
+
+static const struct dead_cut {
+	uint64_t dirty_pages;
+	uint64_t copied_bytes;
+	bool checkpoint;
+} dead_cuts[] = {
+	{0, 2 * PAGES *PAGE, false}, {0, 2 * PAGES *PAGE, true}, {1, 2 * PAGES *PAGE, false},
+	{1, 2 * PAGES *PAGE, true},  {0, 3 * PAGE, false},
+};
+
+static void die_in_a_cut(void *dirty_pages)
+{
+	bp_file *file = open_file("data", BP_RDWR);
+
+	change_pages(file, 0, *(uint64_t *)dirty_pages, CHANGED);
+	pause_after(CALL_FTRUNCATE, 1);
+	(void)bp_truncate(file, 2 * PAGE);
+}
+
+START_TEST(killed_cut_spares_a_file_that_was_copied_over_it)
+{
+	struct dead_cut cut = dead_cuts[_i];
+
+	make_file("data", PAGES * PAGE, ORIGINAL);
+	run_and_kill(die_in_a_cut, &cut.dirty_pages);
+	expect_eq(stored_size("data"), 2 * PAGE);
+	make_file("data", cut.copied_bytes, RESTORED);
+	if (cut.checkpoint) {
+		int err = bp_checkpoint(test_pool);
+
+		expect(err == -ESTALE || (err == 0 && !cut.dirty_pages));
+		expect_eq(stored_size("data"), cut.copied_bytes);
+	}
+	bp_file *file = open_file("data", BP_RDWR);
+
+	expect_eq(bp_size(file), cut.copied_bytes);
+	expect_read(file, 0, cut.copied_bytes, RESTORED);
+	expect_ok(bp_close(file));
+	expect_eq(stored_size("data"), cut.copied_bytes);
+	expect_stored("data", 0, cut.copied_bytes, RESTORED);
+}
+END_TEST
+
+#define CUT_TO (PAGE + 100)
+
+static void get_the_last_page(void *file)
+{
+	bp_page page;
+
+	/* An idle process yields to the cutter as soon as it lets go of the page. */
+	expect_ok(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}));
+	pause_after(CALL_PWRITE, 1);
+	pause_before(CALL_PREAD);
+	expect_ok(bp_get(file, 1, BP_READ, &page));
+	expect_pattern(page.data, PAGE, CUT_TO - PAGE, ORIGINAL);
+	expect_pattern((char *)page.data + CUT_TO - PAGE, CUT_TO, 2 * PAGE - CUT_TO, ZEROS);
+	expect_ok(bp_put(&page));
+}
+
+static void cut_within_a_page(void *file)
+{
+	pause_before(CALL_FTRUNCATE);
+	expect_ok(bp_truncate(file, CUT_TO));
+}
+
+START_TEST(get_repeats_a_read_that_a_finished_cut_made_short)
+{
+	bp_file *file = open_pages("data", PAGES);
+	cpu_set_t one_cpu;
+
+	CPU_ZERO(&one_cpu);
+	CPU_SET(sched_getcpu(), &one_cpu);
+	expect_ok(sched_setaffinity(0, sizeof(one_cpu), &one_cpu));
+	/* The get pauses in an eviction, so the cut finds no holder to wait for. */
+	change_pages(open_pages("other", BUFFERS), 0, BUFFERS, CHANGED);
+	struct child reader = child_start_paused(get_the_last_page, file);
+	struct child cutter = child_start_paused(cut_within_a_page, file);
+
+	/* The reader takes the old length, and reads only when the file has the new one. */
+	child_resume(&reader);
+	child_await(&reader);
+	child_resume(&cutter);
+	await_blocked(cutter.pid, 1);
+	expect_eq(stored_size("data"), CUT_TO);
+	child_finish(&reader);
+	child_join(&cutter);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, keep_writes_the_pages_of_a_touched_file, shifts);
@@ -293,4 +472,8 @@ void add_tests(TCase *tests)
 	add_table_test(tests, killed_load_leaves_just_the_pages_that_it_put, loads);
 	add_table_test(tests, append_after_a_killed_pwrite_leaves_no_gap, fatal_writes);
 	add_table_test(tests, bytes_put_past_the_end_outlive_their_writer, changing_modes);
+	tcase_add_test(tests, death_in_a_write_past_the_end_loses_no_page_of_another_writer);
+	tcase_add_test(tests, checkpoint_during_an_open_leaves_a_rewritten_file_alone);
+	add_table_test(tests, killed_cut_spares_a_file_that_was_copied_over_it, dead_cuts);
+	tcase_add_test(tests, get_repeats_a_read_that_a_finished_cut_made_short);
 }
