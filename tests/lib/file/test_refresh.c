@@ -275,7 +275,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_warm_start_survives_unless_a_writer_may_have_been_at_work, 0,
 			    2);
 	tcase_add_test(tests, a_plain_reader_opens_onto_what_an_outsider_wrote);
-	tcase_add_loop_test(tests, a_write_through_does_not_hide_an_outsiders_write, 0, 2);
+	tcase_add_loop_test(tests, a_write_through_does_not_hide_an_outsiders_write, 0, 3);
 	tcase_add_test(tests, writes_within_one_tick_of_the_clock_are_noticed);
 	tcase_add_test(tests, only_a_write_through_handle_may_refresh);
 	tcase_add_test(tests, write_through_touches_only_its_own_bytes);

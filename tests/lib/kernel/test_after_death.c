@@ -311,7 +311,8 @@ START_TEST(death_in_a_write_past_the_end_loses_no_page_of_another_writer)
 
 	run_and_kill(die_in_a_write_past_the_end, NULL);
 	expect_eq(stored_size("data"), (PAGES + 1) * PAGE);
-	/* Reading the statistics repairs after the dead process while the writer is still in its call. */
+	/* Reading the statistics repairs after the dead process while the writer is still in its
+	 * call. */
 	(void)stat_of("dirty");
 	child_resume(&writer);
 	child_await(&writer);
@@ -379,7 +380,7 @@ static const struct dead_cut {
 	bool checkpoint;
 } dead_cuts[] = {
 	{0, 2 * PAGES *PAGE, false}, {0, 2 * PAGES *PAGE, true}, {1, 2 * PAGES *PAGE, false},
-	{1, 2 * PAGES *PAGE, true},  {0, 3 * PAGE, false},
+	{1, 2 * PAGES *PAGE, true},  {0, 3 * PAGE, false},	 {0, PAGES *PAGE, false},
 };
 
 static void die_in_a_cut(void *dirty_pages)
@@ -417,19 +418,32 @@ END_TEST
 
 #define CUT_TO (PAGE + 100)
 
-static void get_the_last_page(void *file)
+static void pause_in_a_miss(void)
 {
-	bp_page page;
-
 	/* An idle process yields to the cutter as soon as it lets go of the page. */
 	expect_ok(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}));
 	pause_after(CALL_PWRITE, 1);
 	pause_before(CALL_PREAD);
+}
+
+static void get_the_last_page(void *file)
+{
+	bp_page page;
+
+	pause_in_a_miss();
 	expect_ok(bp_get(file, 1, BP_READ, &page));
 	expect_pattern(page.data, PAGE, CUT_TO - PAGE, ORIGINAL);
 	expect_pattern((char *)page.data + CUT_TO - PAGE, CUT_TO, 2 * PAGE - CUT_TO, ZEROS);
 	expect_ok(bp_put(&page));
 }
+
+static void prefetch_the_last_page(void *file)
+{
+	pause_in_a_miss();
+	expect(bp_prefetch(file, 1, 1) >= 0);
+}
+
+static void (*const readers[])(void *) = {get_the_last_page, prefetch_the_last_page};
 
 static void cut_within_a_page(void *file)
 {
@@ -437,7 +451,7 @@ static void cut_within_a_page(void *file)
 	expect_ok(bp_truncate(file, CUT_TO));
 }
 
-START_TEST(get_repeats_a_read_that_a_finished_cut_made_short)
+START_TEST(read_that_a_finished_cut_made_short_is_no_error)
 {
 	bp_file *file = open_pages("data", PAGES);
 	cpu_set_t one_cpu;
@@ -445,9 +459,9 @@ START_TEST(get_repeats_a_read_that_a_finished_cut_made_short)
 	CPU_ZERO(&one_cpu);
 	CPU_SET(sched_getcpu(), &one_cpu);
 	expect_ok(sched_setaffinity(0, sizeof(one_cpu), &one_cpu));
-	/* The get pauses in an eviction, so the cut finds no holder to wait for. */
+	/* The reader pauses in an eviction, so the cut finds no holder to wait for. */
 	change_pages(open_pages("other", BUFFERS), 0, BUFFERS, CHANGED);
-	struct child reader = child_start_paused(get_the_last_page, file);
+	struct child reader = child_start_paused(readers[_i], file);
 	struct child cutter = child_start_paused(cut_within_a_page, file);
 
 	/* The reader takes the old length, and reads only when the file has the new one. */
@@ -475,5 +489,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, death_in_a_write_past_the_end_loses_no_page_of_another_writer);
 	tcase_add_test(tests, checkpoint_during_an_open_leaves_a_rewritten_file_alone);
 	add_table_test(tests, killed_cut_spares_a_file_that_was_copied_over_it, dead_cuts);
-	tcase_add_test(tests, get_repeats_a_read_that_a_finished_cut_made_short);
+	add_table_test(tests, read_that_a_finished_cut_made_short_is_no_error, readers);
 }
