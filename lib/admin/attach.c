@@ -1,20 +1,29 @@
 /*
  * A process's attachment to a pool.
  *
- * Every attachment holds the liveness lock LIVENESS_ATTACHED. bp_remove() takes it exclusively, and
- * so learns that the pool is unused.
+ * An attachment takes its record and then looks for a remover. bp_remove() takes that role and then
+ * looks for records, so at least one of the two sees the other.
  */
 #include "lib/admin/attach.h"
 
+#include "lib/admin/host.h"
 #include "lib/base/error.h"
 #include "lib/base/session.h"
+#include "lib/base/uses.h"
 #include "lib/os/fd_cache.h"
 #include "lib/os/shm_object.h"
+#include "shm/base/cancel.h"
+#include "shm/base/futex.h"
 #include "shm/base/liveness.h"
+#include "shm/lock/role.h"
+#include "shm/pool/occupy.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define LOOKS 4
+#define REMOVER_WAIT_MS 100
 
 bool pool_is_named(bp_pool *pool)
 {
@@ -27,31 +36,87 @@ bool pool_is_named(bp_pool *pool)
 
 static void pool_free(bp_pool *pool)
 {
-	liveness_drop(pool->liveness);
+	host_lock();
+	host_remove(pool);
+	sessions_end(pool);
+	process_release(&pool->seg);
+	host_unlock();
+	if (pool->fds)
+		fd_cache_close_all(pool);
 	segment_unmap(&pool->seg);
 	free(pool->fds);
+	free(pool->uses);
 	free(pool);
 }
 
-static int take_attached_lock(bp_pool *pool, bool alone)
+/* A resize may come between reading the size and reading the object's length. */
+static int check_length(bp_pool *pool)
 {
 	struct segment *seg = &pool->seg;
-	uint32_t buffers = buffer_count(seg);
+	struct stat st;
 
-	if (buffers < MIN_BUFFERS || buffers > seg->geometry.max_buffers)
-		return fail(-EPROTO, "pool %s has a damaged header", pool->name);
-	pool->fds = calloc(seg->geometry.max_files + 1, sizeof(struct cached_fd *));
+	for (int look = 0; look < LOOKS; look++) {
+		uint32_t buffers = buffer_count(seg);
 
-	int err = pool->fds ? liveness_take(seg, LIVENESS_ATTACHED, 1,
-					    alone ? LIVENESS_EXCLUSIVE : LIVENESS_INHERITED,
-					    &pool->liveness)
-			    : -ENOMEM;
+		if (buffers < MIN_BUFFERS || buffers > seg->geometry.max_buffers)
+			return fail(-EPROTO, "pool %s has a damaged header", pool->name);
+		if (fstat(seg->fd, &st) == 0 &&
+		    (uint64_t)st.st_size >= segment_length(&seg->geometry, buffers))
+			return 0;
+	}
+	return fail(-EPROTO,
+		    "pool %s is cut short or damaged: it has the wrong length; `bufctl remove "
+		    "--force` removes it",
+		    pool->name);
+}
 
-	if (err == -EAGAIN && alone)
+/* Returns 1 if the pool has another attachment, else 0 or an error. */
+static int has_others(struct segment *seg)
+{
+	int found = 0;
+
+	for (uint32_t process = process_top(seg); process > 0 && !found; process--)
+		found = process == own_process(seg) ? 0 : process_lives(seg, process);
+	return found;
+}
+
+static int become_remover(bp_pool *pool)
+{
+	int result = has_others(&pool->seg);
+
+	if (result == 0)
+		result = role_take(&pool->seg, ROLE_REMOVER);
+	if (result == 0)
+		result = has_others(&pool->seg);
+	if (result > 0 || result == -EAGAIN)
 		return fail(-EBUSY, "pool %s is in use; stop its users, or force it", pool->name);
-	if (err == -EAGAIN || (err == 0 && !pool_is_named(pool)))
+	return result < 0 ? fail_errno(result, "cannot attach to pool %s", pool->name) : 0;
+}
+
+/* A remover that sees our record gives up at once, so we wait a little for that. */
+static bool is_being_removed(bp_pool *pool)
+{
+	for (int waited = 0; role_is_taken(&pool->seg, ROLE_REMOVER) > 0; waited++) {
+		if (waited == REMOVER_WAIT_MS)
+			return true;
+		sleep_ns(MILLISECOND_NS);
+	}
+	return false;
+}
+
+static int join(bp_pool *pool, bool alone)
+{
+	int err = pool_register(pool);
+
+	/* Without a record, an operator can still look at a pool that has none to spare. */
+	if (err < 0 && err != -EUSERS)
+		return fail_errno(err, "cannot attach to pool %s", pool->name);
+	err = err < 0 ? 0 : object_check_locks(&pool->seg, pool->name);
+	if (err == 0 && alone)
+		err = become_remover(pool);
+	if (err == 0 && ((!alone && is_being_removed(pool)) || !pool_is_named(pool)))
 		return fail(-ENOENT, "pool %s is being removed", pool->name);
-	return err < 0 ? fail_errno(err, "cannot attach to pool %s", pool->name) : 0;
+	return err;
 }
 
 int pool_attach(const char *name, bool alone, bp_pool **result)
@@ -59,7 +124,10 @@ int pool_attach(const char *name, bool alone, bp_pool **result)
 	struct object object;
 	struct preamble preamble;
 	struct stat st;
-	int err = object_locate(name, &object);
+	int err = host_set_up();
+
+	if (err == 0)
+		err = object_locate(name, &object);
 	int fd = err < 0 ? err : object_open(&object, &st, &preamble);
 
 	if (fd < 0)
@@ -69,8 +137,8 @@ int pool_attach(const char *name, bool alone, bp_pool **result)
 	err = pool ? segment_map(&pool->seg, fd, &preamble) : -ENOMEM;
 	if (err < 0) {
 		free(pool);
-		close(fd);
-		return fail_errno(err, "cannot map pool %s", object.name);
+		segment_close_fd(fd);
+		return object_fail_map(err, object.name, &preamble.geometry);
 	}
 	memcpy(pool->seg.path, object.path, sizeof(object.path));
 	pool->name = pool->seg.path + (object.name - object.path);
@@ -78,7 +146,19 @@ int pool_attach(const char *name, bool alone, bp_pool **result)
 	pool->lent_rights = geteuid() == 0 && st.st_uid != 0;
 	pool->owner = st.st_uid;
 	pool->group = st.st_gid;
-	err = take_attached_lock(pool, alone);
+	pool->fds = calloc(preamble.geometry.max_files + 1, sizeof(struct cached_fd *));
+	pool->uses = calloc(preamble.geometry.max_files + 1, sizeof(*pool->uses));
+	clock_find_offset();
+	err = pool->fds && pool->uses ? check_length(pool)
+				      : fail_errno(-ENOMEM, "cannot attach to pool %s", pool->name);
+	if (err < 0) {
+		pool_free(pool);
+		return err;
+	}
+	host_lock();
+	host_add(pool);
+	host_unlock();
+	err = join(pool, alone);
 	if (err < 0) {
 		pool_free(pool);
 		return err;
@@ -89,6 +169,7 @@ int pool_attach(const char *name, bool alone, bp_pool **result)
 
 int bp_attach(const char *name, bp_pool **pool)
 {
+	NO_CANCEL();
 	if (!pool)
 		return fail_null();
 	*pool = NULL;
@@ -97,6 +178,7 @@ int bp_attach(const char *name, bp_pool **pool)
 
 int bp_detach(bp_pool *pool)
 {
+	NO_CANCEL();
 	if (!pool)
 		return fail_null();
 	uint32_t held = sessions_held(pool);
@@ -111,8 +193,6 @@ int bp_detach(bp_pool *pool)
 		if (err < 0)
 			result = err;
 	}
-	sessions_end(pool);
-	fd_cache_close_all(pool);
 	pool_free(pool);
 	return result;
 }

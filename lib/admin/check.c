@@ -2,9 +2,11 @@
 #include "shm/pool/check.h"
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "shm/base/cancel.h"
 
 int bp_check(bp_pool *pool, void (*report)(const char *problem, void *arg), void *arg)
 {
+	NO_CANCEL();
 	struct session *session;
 
 	if (!pool)

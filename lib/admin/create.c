@@ -3,15 +3,20 @@
  *
  * The segment gets its name only when it is whole, so nobody attaches to half a pool.
  */
+#include "lib/admin/host.h"
 #include "lib/base/error.h"
 #include "lib/os/memory_limit.h"
 #include "lib/os/rights.h"
 #include "lib/os/shm_object.h"
 #include "lib/store/compress.h"
+#include "shm/base/cancel.h"
+#include "shm/base/fd.h"
 #include "shm/base/futex.h"
+#include "shm/base/parts.h"
 #include "shm/base/random.h"
 #include "shm/policy/policy.h"
 #include "shm/pool/format.h"
+#include "shm/pool/occupy.h"
 #include "shm/table/tier.h"
 
 #include <fcntl.h>
@@ -28,6 +33,7 @@
 
 struct plan {
 	struct preamble preamble;
+	const char *name;
 	uint64_t tier_bytes;
 	uint32_t buffers;
 	uint32_t policy;
@@ -66,7 +72,8 @@ static int plan_sizes(const struct bp_config *config, struct plan *plan)
 			    size, MIN_BUFFERS, MIN_BUFFERS * page / 1024);
 	if (max == 0) {
 		max = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-		max = max > MAX_POOL_BYTES ? MAX_POOL_BYTES : max;
+		/* Every user maps the maximum, and needs most of its address space for itself. */
+		max = least(least(max, MAX_POOL_BYTES), address_space_limit() / 4);
 		max = max < size ? size : max;
 	}
 	if (max < size || max > MAX_POOL_BYTES)
@@ -109,7 +116,7 @@ static int plan_pool(const struct bp_config *config, struct plan *plan)
 /* Formats an empty object as a pool. `seg` takes over the fd; a failure closes it. */
 static int format(struct segment *seg, int fd, const struct plan *plan)
 {
-	off_t length = (off_t)segment_length(&plan->preamble.geometry);
+	off_t length = (off_t)segment_length(&plan->preamble.geometry, plan->buffers);
 	int err = fchmod(fd, plan->mode) < 0 || ftruncate(fd, length) < 0
 			  ? last_error()
 			  : segment_map(seg, fd, &plan->preamble);
@@ -121,6 +128,11 @@ static int format(struct segment *seg, int fd, const struct plan *plan)
 	err = segment_format(seg, &plan->preamble, plan->buffers, plan->policy);
 	if (err == 0)
 		err = tier_format(seg, plan->tier_bytes);
+	if (err == 0)
+		err = process_occupy(seg, &seg->liveness, false);
+	if (err == 0)
+		err = object_check_locks(seg, plan->name);
+	process_release(seg);
 	if (err < 0)
 		segment_unmap(seg);
 	return err;
@@ -139,10 +151,10 @@ static int build_by_renaming(const struct object *object, const struct plan *pla
 		       OBJECT_DIRECTORY "/" OBJECT_PREFIX "unfinished-%016" PRIx64,
 		       plan->preamble.pool_id);
 
-	int fd = open(path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+	int fd = fd_open(AT_FDCWD, path, O_CREAT | O_EXCL | O_RDWR, 0600);
 
 	if (fd < 0)
-		return last_error();
+		return fd;
 	int err = format(&seg, fd, plan);
 
 	if (err == 0) {
@@ -160,10 +172,10 @@ static int build(const struct object *object, const struct plan *plan)
 {
 	struct segment seg = {0};
 
-	if (segment_length(&plan->preamble.geometry) > file_size_limit())
+	if (segment_length(&plan->preamble.geometry, plan->buffers) > file_size_limit())
 		return -EFBIG;
-	int fd = open(OBJECT_DIRECTORY, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	int err = fd < 0 ? last_error() : format(&seg, fd, plan);
+	int fd = fd_open(AT_FDCWD, OBJECT_DIRECTORY, O_TMPFILE | O_RDWR, 0600);
+	int err = fd < 0 ? fd : format(&seg, fd, plan);
 
 	if (fd < 0 && lacks_tmpfile(err))
 		return build_by_renaming(object, plan);
@@ -176,11 +188,11 @@ static int build(const struct object *object, const struct plan *plan)
 
 /*
  * Makes creators take turns, since together they might fill the memory and all fail. Creation goes
- * on if the lock cannot be had in time. Returns the directory's fd, or -1.
+ * on if the lock cannot be had in time. Returns the directory's fd, or an error.
  */
 static int lock_directory(void)
 {
-	int fd = open(OBJECT_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = fd_open(AT_FDCWD, OBJECT_DIRECTORY, O_RDONLY | O_DIRECTORY, 0);
 
 	for (int waited = 0; fd >= 0 && waited < DIRECTORY_WAIT_MS; waited++) {
 		if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
@@ -204,6 +216,14 @@ static int create(const struct object *object, const struct plan *plan)
 	err = build(object, plan);
 	if (err == -ENOSPC)
 		return memory_limit_fail_full(object->name, bytes, needed);
+	if (err == -ENOMEM)
+		return object_fail_map(err, object->name, &plan->preamble.geometry);
+	if (err == -EFBIG)
+		return fail(err,
+			    "pool %s is larger than `ulimit -f` allows a file to be; raise that",
+			    object->name);
+	if (err == -EOPNOTSUPP)
+		return err;
 	return err < 0 ? fail_errno(err, "cannot create pool %s", object->name) : 0;
 }
 
@@ -216,7 +236,7 @@ static int adopt(const struct object *object)
 
 	if (fd < 0)
 		return fd;
-	close(fd);
+	segment_close_fd(fd);
 	if (geteuid() == 0 && st.st_uid != 0)
 		return fail(-EPERM, "refusing to adopt pool %s: it belongs to user %u",
 			    object->name, st.st_uid);
@@ -225,6 +245,7 @@ static int adopt(const struct object *object)
 
 int bp_create(const char *name, const struct bp_config *config, unsigned flags)
 {
+	NO_CANCEL();
 	struct object object;
 	struct bp_config known;
 	struct plan plan;
@@ -233,8 +254,10 @@ int bp_create(const char *name, const struct bp_config *config, unsigned flags)
 		return fail_null();
 	if (flags & ~BP_IF_MISSING)
 		return fail(-EINVAL, "bp_create: unknown flags %#x", flags);
-	int err = object_locate(name, &object);
+	int err = host_set_up();
 
+	if (err >= 0)
+		err = object_locate(name, &object);
 	if (err >= 0)
 		err = read_config(config, &known);
 	if (err >= 0)
@@ -244,6 +267,7 @@ int bp_create(const char *name, const struct bp_config *config, unsigned flags)
 
 	int directory = lock_directory();
 
+	plan.name = object.name;
 	err = create(&object, &plan);
 	if (directory >= 0) {
 		flock(directory, LOCK_UN);

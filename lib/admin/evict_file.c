@@ -5,6 +5,7 @@
 #include "lib/file/locks.h"
 #include "lib/os/inode.h"
 #include "lib/store/flush.h"
+#include "shm/base/cancel.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/pageword.h"
 #include "shm/pool/occupy.h"
@@ -80,6 +81,7 @@ static int evict_file(struct session *session, uint32_t file, uint64_t *held)
 
 int64_t bp_evict(bp_pool *pool, const char *path, uint64_t *held)
 {
+	NO_CANCEL();
 	struct session *session;
 	struct inode_state state;
 	uint64_t ignored;

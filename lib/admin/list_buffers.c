@@ -1,6 +1,7 @@
 /* Listing buffers with their holders. A listing occupies no slot and takes no lock. */
 #include "lib/admin/listing.h"
 #include "lib/base/handle.h"
+#include "shm/base/cancel.h"
 #include "shm/base/clock.h"
 #include "shm/lock/filetable.h"
 #include "shm/pool/occupy.h"
@@ -44,6 +45,7 @@ static uint32_t holdings_of(const struct segment *seg, uint32_t slot, struct hol
 
 int bp_holds(bp_pool *pool, int (*visit)(const struct bp_hold_info *hold, void *arg), void *arg)
 {
+	NO_CANCEL();
 	int result = 0;
 
 	if (!pool || !visit)
@@ -120,6 +122,7 @@ static void describe_page(const struct segment *seg, uint64_t tag, struct known_
 int bp_buffers(bp_pool *pool, int (*visit)(const struct bp_buffer_info *buffer, void *arg),
 	       void *arg)
 {
+	NO_CANCEL();
 	if (!pool || !visit)
 		return fail_null();
 	struct segment *seg = &pool->seg;

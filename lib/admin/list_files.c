@@ -1,12 +1,15 @@
 /* Listing a pool's files. A listing occupies no slot and takes no lock. */
 #include "lib/admin/listing.h"
 #include "lib/base/handle.h"
+#include "shm/base/cancel.h"
+#include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 
 #include <stdlib.h>
 
 int bp_files(bp_pool *pool, int (*visit)(const struct bp_file_info *file, void *arg), void *arg)
 {
+	NO_CANCEL();
 	int result = 0;
 
 	if (!pool || !visit)

@@ -2,7 +2,7 @@
 #include "bufpool-admin.h"
 #include "lib/base/error.h"
 #include "lib/os/shm_object.h"
-#include "shm/base/primitives.h"
+#include "shm/base/cancel.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -18,6 +18,7 @@ static int is_pool(const struct dirent *item)
 
 int bp_list(int (*visit)(const char *name, void *arg), void *arg)
 {
+	NO_CANCEL();
 	struct dirent **items;
 	int result = 0;
 

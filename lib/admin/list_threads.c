@@ -1,6 +1,7 @@
 /* Listing a pool's threads with their waits. A listing occupies no slot and takes no lock. */
 #include "lib/base/error.h"
 #include "lib/base/handle.h"
+#include "shm/base/cancel.h"
 #include "shm/base/clock.h"
 #include "shm/lock/filetable.h"
 #include "shm/pool/occupy.h"
@@ -13,7 +14,8 @@ static const char *lock_name(const struct segment *seg, uint32_t offset)
 	if (offset == offsetof(struct header, resize_lock) ||
 	    offset == offsetof(struct header, tier.lock))
 		return "resize";
-	if (offset == offsetof(struct header, table_lock))
+	if (offset == offsetof(struct header, table_lock) ||
+	    offset - offsetof(struct header, name_locks) < sizeof(seg->header->name_locks))
 		return "file table";
 	if (offset == offsetof(struct header, syncfs_lock))
 		return "sync";
@@ -21,6 +23,7 @@ static const char *lock_name(const struct segment *seg, uint32_t offset)
 		return "spinlock";
 	switch ((offset - files) % sizeof(struct file_entry)) {
 	case offsetof(struct file_entry, lock):
+	case offsetof(struct file_entry, name_lock):
 	case offsetof(struct file_entry, length_lock):
 		return "file";
 	case offsetof(struct file_entry, dirty_lock):
@@ -66,6 +69,7 @@ static uint64_t own_count(const struct slot *slot, enum counter which)
 int bp_threads(bp_pool *pool, int (*visit)(const struct bp_thread_info *thread, void *arg),
 	       void *arg)
 {
+	NO_CANCEL();
 	int result = 0;
 
 	if (!pool || !visit)

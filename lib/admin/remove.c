@@ -2,6 +2,7 @@
 #include "lib/admin/attach.h"
 #include "lib/base/error.h"
 #include "lib/os/shm_object.h"
+#include "shm/base/cancel.h"
 
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 
 int bp_remove(const char *name, unsigned flags)
 {
+	NO_CANCEL();
 	struct object object;
 	bp_pool *pool = NULL;
 	bool force = flags & BP_FORCE;

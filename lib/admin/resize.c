@@ -10,6 +10,9 @@
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/os/memory_limit.h"
+#include "lib/os/rights.h"
+#include "shm/base/cancel.h"
+#include "shm/base/parts.h"
 #include "shm/base/wakeup.h"
 #include "shm/lock/lockword.h"
 #include "shm/lock/repair.h"
@@ -32,6 +35,11 @@ static int reserve(const struct resize *resize)
 			segment_footprint(&seg->geometry, old);
 	int err = memory_limit_check(pool->name, bytes, more);
 
+	if (err == 0 && segment_length(&seg->geometry, resize->buffers) > file_size_limit())
+		return fail(
+			-EFBIG,
+			"pool %s would be larger than `ulimit -f` allows a file to be; raise that",
+			pool->name);
 	for (uint32_t have = old; have < resize->buffers && err == 0;) {
 		uint32_t next =
 			(uint32_t)least((have / step + 1) * (uint64_t)step, resize->buffers);
@@ -176,6 +184,7 @@ int resize_pool(struct session *session, int64_t bytes, unsigned flags,
 int bp_resize(bp_pool *pool, int64_t bytes, unsigned flags,
 	      int (*progress)(const struct bp_resize_progress *progress, void *arg), void *arg)
 {
+	NO_CANCEL();
 	struct session *session;
 
 	if (!pool)

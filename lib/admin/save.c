@@ -9,6 +9,7 @@
 #include "lib/os/inode.h"
 #include "lib/os/rights.h"
 #include "lib/store/folder_sync.h"
+#include "shm/base/cancel.h"
 #include "shm/base/random.h"
 #include "shm/lock/filetable.h"
 
@@ -183,6 +184,7 @@ static int replace_file(bp_pool *pool, const struct destination *destination, co
 
 int64_t bp_save(bp_pool *pool, const char *path)
 {
+	NO_CANCEL();
 	struct draft draft = {0};
 	struct destination destination;
 	char *stored = NULL;

@@ -1,6 +1,7 @@
 /* A pool's settings, its replacement policy included. */
 #include "lib/base/error.h"
 #include "lib/base/handle.h"
+#include "shm/base/cancel.h"
 #include "shm/base/wakeup.h"
 #include "shm/policy/policy.h"
 
@@ -16,6 +17,7 @@ static const struct bp_setting_info settings[] = {
 int bp_settings(bp_pool *pool, int (*visit)(const struct bp_setting_info *setting, void *arg),
 		void *arg)
 {
+	NO_CANCEL();
 	int result = 0;
 
 	if (!pool || !visit)
@@ -31,6 +33,7 @@ int bp_settings(bp_pool *pool, int (*visit)(const struct bp_setting_info *settin
 
 int bp_set(bp_pool *pool, const char *name, uint64_t value)
 {
+	NO_CANCEL();
 	if (!pool || !name)
 		return fail_null();
 	for (enum setting which = 0; which < SETTING_COUNT; which++) {
@@ -51,6 +54,7 @@ int bp_set(bp_pool *pool, const char *name, uint64_t value)
 
 int bp_set_policy(bp_pool *pool, const char *policy)
 {
+	NO_CANCEL();
 	if (!pool || !policy)
 		return fail_null();
 	int kind = policy_by_name(policy);

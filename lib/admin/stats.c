@@ -1,9 +1,11 @@
 /* A pool's statistics. These calls occupy no slot and take no lock. */
 #include "lib/base/error.h"
 #include "lib/store/compress.h"
+#include "shm/base/cancel.h"
 #include "shm/base/wakeup.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/repair.h"
+#include "shm/lock/role.h"
 #include "shm/policy/policy.h"
 #include "shm/pool/occupy.h"
 #include "shm/table/dirty.h"
@@ -84,7 +86,7 @@ static int visit_state(bp_pool *pool, int (*visit)(const struct bp_stat_info *, 
 		      "Dirty pages of files whose last write failed"),
 		STATE("doubtful", COUNT, census.doubtful,
 		      "Dirty pages that wait for `bufctl keep` or `bufctl discard`"),
-		STATE("bgwriter", BOOLEAN, liveness_test(seg, LIVENESS_BGWRITER) > 0,
+		STATE("bgwriter", BOOLEAN, role_is_taken(seg, ROLE_BGWRITER) > 0,
 		      "Whether a background writer is running"),
 		STATE("created", TIME, PEEK(seg->header->created_s), "When the pool was created"),
 		STATE("stats_reset", TIME, PEEK(seg->header->stats_reset_s),
@@ -102,6 +104,7 @@ static int visit_state(bp_pool *pool, int (*visit)(const struct bp_stat_info *, 
 
 int bp_stats(bp_pool *pool, int (*visit)(const struct bp_stat_info *stat, void *arg), void *arg)
 {
+	NO_CANCEL();
 	static const struct bp_stat_info counters[] = {
 #define X(name, unit, help) {#name, help, NULL, 0, BP_UNIT_##unit, 1},
 		COUNTERS(X)
@@ -127,6 +130,7 @@ int bp_stats(bp_pool *pool, int (*visit)(const struct bp_stat_info *stat, void *
 
 int bp_stats_reset(bp_pool *pool)
 {
+	NO_CANCEL();
 	if (!pool)
 		return fail_null();
 	struct header *header = pool->seg.header;
@@ -156,6 +160,7 @@ static int match_stat(const struct bp_stat_info *stat, void *arg)
 
 int bp_stat(bp_pool *pool, const char *name, uint64_t *value)
 {
+	NO_CANCEL();
 	struct bp_stat_info wanted = {.name = name};
 
 	if (!pool || !name || !value)

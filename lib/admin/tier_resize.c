@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/os/memory_limit.h"
 #include "lib/store/compress.h"
+#include "shm/base/cancel.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 #include "shm/table/tier.h"
@@ -31,6 +32,7 @@ static int resize_locked(struct session *session, uint64_t bytes)
 
 int bp_resize_tier(bp_pool *pool, uint64_t bytes)
 {
+	NO_CANCEL();
 	struct session *session;
 
 	if (!pool)

@@ -1,34 +1,34 @@
-/* The tracer's side of a trace. The liveness lock LIVENESS_TRACER allows one tracer at a time. */
+/* The tracer's side of a trace. ROLE_TRACER allows one tracer at a time. */
 #include "lib/admin/listing.h"
-#include "lib/base/handle.h"
 #include "lib/base/process.h"
+#include "lib/base/uses.h"
+#include "shm/base/cancel.h"
 #include "shm/base/clock.h"
 #include "shm/base/futex.h"
-#include "shm/base/liveness.h"
+#include "shm/lock/role.h"
 #include "shm/watch/tracequeue.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#define LIVENESS_TRIES 50
+#define ROLE_TRIES 50
 
 struct bp_trace {
 	bp_pool *pool;
-	void *liveness;
-	uint64_t generation; /* A forked child has neither the liveness lock nor the trace. */
+	uint64_t generation; /* A forked child has neither the role nor the trace. */
 	struct known_files known;
 };
 
 /*
- * Takes the tracer's liveness lock. It retries, because a worker holds that lock for a moment when
+ * Takes the tracer's role. It retries, because a worker has that role for a moment when
  * it clears up after a dead tracer.
  */
-static int become_tracer(struct segment *seg, void **liveness)
+static int become_tracer(struct segment *seg)
 {
 	for (int tries = 0;; tries++) {
-		int err = liveness_take(seg, LIVENESS_TRACER, 1, LIVENESS_EXCLUSIVE, liveness);
+		int err = role_take(seg, ROLE_TRACER);
 
-		if (err != -EAGAIN || tries == LIVENESS_TRIES)
+		if (err != -EAGAIN || tries == ROLE_TRIES)
 			return err;
 		sleep_ns(MILLISECOND_NS);
 	}
@@ -36,16 +36,19 @@ static int become_tracer(struct segment *seg, void **liveness)
 
 int bp_trace_open(bp_pool *pool, bp_trace **trace)
 {
+	NO_CANCEL();
 	if (!pool || !trace)
 		return fail_null();
-	bp_trace *opened = calloc(1, sizeof(*opened));
-	int err = opened ? become_tracer(&pool->seg, &opened->liveness) : -ENOMEM;
+	int err = pool_need_record(pool);
 
-	if (err == 0)
-		err = trace_start(&pool->seg);
+	if (err < 0)
+		return err;
+	bp_trace *opened = calloc(1, sizeof(*opened));
+
+	err = opened ? become_tracer(&pool->seg) : -ENOMEM;
+	if (err == 0 && (err = trace_start(&pool->seg)) < 0)
+		role_drop(&pool->seg, ROLE_TRACER);
 	if (err < 0) {
-		if (opened)
-			liveness_drop(opened->liveness);
 		free(opened);
 		if (err == -EAGAIN)
 			return fail(-EBUSY, "pool %s is being traced already", pool->name);
@@ -60,6 +63,7 @@ int bp_trace_open(bp_pool *pool, bp_trace **trace)
 int bp_trace_read(bp_trace *trace, int (*visit)(const struct bp_access *access, void *arg),
 		  void *arg)
 {
+	NO_CANCEL();
 	if (!trace || !visit)
 		return fail_null();
 	if (trace->generation != process_generation())
@@ -88,9 +92,10 @@ uint64_t bp_trace_dropped(const bp_trace *trace)
 
 void bp_trace_close(bp_trace *trace)
 {
+	NO_CANCEL();
 	if (trace && trace->generation == process_generation()) {
 		trace_stop(&trace->pool->seg);
-		liveness_drop(trace->liveness);
+		role_drop(&trace->pool->seg, ROLE_TRACER);
 	}
 	free(trace);
 }

@@ -1,10 +1,14 @@
 /* Verifying the checksums of the pages that a file has on the disk. */
+#include "lib/admin/host.h"
 #include "lib/base/checksum.h"
 #include "lib/base/error.h"
+#include "lib/os/deferred_close.h"
 #include "lib/os/fd_cache.h"
 #include "lib/os/inode.h"
 #include "lib/os/pool_lock.h"
 #include "lib/page/fetch.h"
+#include "shm/base/cancel.h"
+#include "shm/base/fd.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/pageword.h"
 
@@ -118,6 +122,7 @@ static bool is_open_in_a_pool(int fd)
 int64_t bp_verify(bp_pool *pool, const char *path, size_t page_size,
 		  void (*report)(uint64_t page, void *arg), void *arg)
 {
+	NO_CANCEL();
 	struct verifier verifier = {.path = path, .page_size = page_size};
 	struct inode_state state;
 
@@ -128,10 +133,12 @@ int64_t bp_verify(bp_pool *pool, const char *path, size_t page_size,
 	if (page_size < MIN_PAGE_SIZE || page_size > MAX_PAGE_SIZE || page_size & (page_size - 1))
 		return fail(-EINVAL, "bad page size %zu: use a power of two from 4 to 64 KiB",
 			    page_size);
-	verifier.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	int64_t result = host_set_up();
 
-	int64_t result = verifier.fd < 0 ? last_error() : inode_stat(verifier.fd, &state);
-
+	if (result < 0)
+		return result;
+	verifier.fd = fd_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0);
+	result = verifier.fd < 0 ? verifier.fd : inode_stat(verifier.fd, &state);
 	if (result < 0)
 		error_set_errno((int)result, "cannot open %s", path);
 	else
@@ -141,6 +148,6 @@ int64_t bp_verify(bp_pool *pool, const char *path, size_t page_size,
 	if (result == 0)
 		result = verify_pages(&verifier, state.size, report, arg);
 	if (verifier.fd >= 0)
-		close(verifier.fd);
+		deferred_close_fd(verifier.fd);
 	return result;
 }

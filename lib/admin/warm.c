@@ -6,9 +6,11 @@
 #include "lib/admin/cached.h"
 #include "lib/base/error.h"
 #include "lib/file/open.h"
+#include "lib/os/deferred_close.h"
 #include "lib/os/inode.h"
 #include "lib/os/rights.h"
 #include "lib/page/fetch.h"
+#include "shm/base/cancel.h"
 #include "shm/lock/filetable.h"
 
 #include <fcntl.h>
@@ -280,7 +282,7 @@ static int plan_from_list(struct plan *plan)
 	int err = list_read(fd, plan->name,
 			    &(struct list_visitor){plan_begin, plan_file, plan_page, plan});
 
-	close(fd);
+	deferred_close_fd(fd);
 	return err;
 }
 
@@ -294,6 +296,7 @@ static void ignore_skipped(const char *path, int error, void *arg)
 int64_t bp_load(bp_pool *pool, const char *path,
 		void (*skipped)(const char *path, int error, void *arg), void *arg)
 {
+	NO_CANCEL();
 	struct plan plan = {.pool = pool,
 			    .name = path,
 			    .skipped = skipped ? skipped : ignore_skipped,
@@ -327,6 +330,7 @@ static int plan_from_file(struct plan *plan, unsigned flags)
 
 int64_t bp_prewarm(bp_pool *pool, const char *path, unsigned flags)
 {
+	NO_CANCEL();
 	struct plan plan = {.pool = pool, .name = path};
 
 	if (!pool || !path)

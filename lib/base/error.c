@@ -19,7 +19,8 @@ static _Thread_local char *message;
 static _Thread_local bool failed;
 
 static pthread_key_t exit_key;
-static bool has_exit_key;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static _Atomic bool has_exit_key;
 
 static void at_thread_exit(void *unused)
 {
@@ -28,9 +29,16 @@ static void at_thread_exit(void *unused)
 	message = NULL;
 }
 
-__attribute__((constructor)) static void set_up(void)
+static void set_up(void)
 {
 	has_exit_key = pthread_key_create(&exit_key, at_thread_exit) == 0;
+}
+
+/* After dlclose(), a thread that exits must not call code that is gone. */
+__attribute__((destructor(101))) static void tear_down(void)
+{
+	if (atomic_exchange(&has_exit_key, false))
+		pthread_key_delete(exit_key);
 }
 
 static void replace_message(char *text)
@@ -38,6 +46,7 @@ static void replace_message(char *text)
 	free(message);
 	message = text;
 	failed = true;
+	pthread_once(&once, set_up);
 	if (has_exit_key)
 		(void)pthread_setspecific(exit_key, &exit_key);
 }

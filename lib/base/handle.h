@@ -13,7 +13,6 @@ struct cached_fd;
 struct bp_pool {
 	struct segment seg;
 	_Atomic int64_t timeout_ns;
-	void *liveness;
 	const char *name; /* Within seg.path. */
 
 	/* When root works on another user's pool, it uses files with that user's rights. */
@@ -22,7 +21,12 @@ struct bp_pool {
 	gid_t group;
 	_Atomic uint32_t pool_locks; /* How many of its handles have a pool lock. */
 
+	/* These two belong to lib/admin/host.c. */
+	bp_pool *next;
+	struct liveness for_child;
+
 	/* Guarded by process_lock(). */
+	_Atomic uint32_t (*uses)[USE_KINDS]; /* How many handles make each use of each file. */
 	bp_file *handles;
 	struct cached_fd **fds;			  /* A list of fds for each file entry. */
 	struct cached_fd *borrowed[BORROWED_FDS]; /* The fds that were opened without a handle. */
@@ -36,7 +40,12 @@ struct scan_link {
 };
 
 struct bp_file {
-	bp_pool *pool;
+	/*
+	 * The pool, once the handle counts as open in this process. Until then it holds the
+	 * handle's own address, which no session has, so that the shortcuts need no test of their
+	 * own.
+	 */
+	void *_Atomic open_in;
 	struct file_entry *entry;
 	/* The next six fields are cached here, which saves a hit one load for each. */
 	const struct header *header;
@@ -46,14 +55,16 @@ struct bp_file {
 	uint64_t page_size;
 	uint64_t first_tag;
 
+	bp_pool *pool;
 	uint32_t id;
 	unsigned flags;
+	uint64_t generation; /* The entry's. */
 	struct cached_fd *plain;
 	struct cached_fd *direct; /* The O_DIRECT fd; NULL without BP_DIRECT. */
-	void *liveness;
 	/* The fd that holds the pool lock. The cookie is 0 if there is none. */
 	int folder_fd;
 	uint32_t folder_cookie;
+	uint32_t pool_lock; /* Its index in the header's pool_locks. */
 	struct scan_link *scans;
 	bp_file *next; /* process_lock() guards scans, next and prev. */
 	bp_file **prev;
@@ -63,6 +74,11 @@ struct bp_file {
 struct path {
 	char text[PATH_MAX];
 };
+
+static inline bool handle_is_open(const bp_file *file)
+{
+	return atomic_load_explicit(&file->open_in, memory_order_acquire) == file->pool;
+}
 
 struct path path_of(const struct segment *seg, uint32_t file);
 

@@ -1,5 +1,5 @@
 /*
- * The state that all threads of a process share. Only the fork handlers change the two counts, and
+ * The state that all threads of a process share. Only the fork handlers change the generation, and
  * they hold process_lock() meanwhile.
  */
 #include "lib/base/process.h"

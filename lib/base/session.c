@@ -9,6 +9,9 @@
 
 #include "lib/base/error.h"
 #include "lib/base/process.h"
+#include "lib/base/uses.h"
+#include "shm/base/cancel.h"
+#include "shm/base/liveness.h"
 #include "shm/base/random.h"
 #include "shm/pool/occupy.h"
 
@@ -26,7 +29,7 @@ static _Thread_local uint64_t thread_key;
 
 static struct session *all_sessions;
 static pthread_key_t exit_key;
-static int setup_error;
+static _Atomic bool has_exit_key;
 
 /*
  * Releases the session's slot. The caller holds process_lock(). Only the session's own thread frees
@@ -61,9 +64,8 @@ static void free_ended_sessions(void)
 	}
 }
 
-static void at_thread_exit(void *unused)
+void sessions_end_own(void)
 {
-	(void)unused;
 	process_lock();
 	for (struct session *s = current_session; s != &no_session; s = s->next_of_thread)
 		session_end(s);
@@ -71,13 +73,7 @@ static void at_thread_exit(void *unused)
 	free_ended_sessions();
 }
 
-static void after_fork(void)
-{
-	process_after_fork(false);
-}
-
-/* Forgets all sessions. Their slots stay the parent's: a child inherits no slot's liveness lock. */
-static void after_fork_in_child(void)
+void sessions_forget(void)
 {
 	free_ended_sessions();
 	while (all_sessions) {
@@ -90,19 +86,31 @@ static void after_fork_in_child(void)
 	}
 	current_session = &no_session;
 	thread_key = 0;
-	process_after_fork(true);
 }
 
-__attribute__((constructor)) static void set_up(void)
+static void at_thread_exit(void *unused)
 {
-	setup_error = -pthread_key_create(&exit_key, at_thread_exit);
-	if (setup_error == 0)
-		setup_error = -pthread_atfork(process_before_fork, after_fork, after_fork_in_child);
+	(void)unused;
+	sessions_end_own();
+}
+
+int sessions_set_up(void)
+{
+	int err = -pthread_key_create(&exit_key, at_thread_exit);
+
+	has_exit_key = err == 0;
+	return err;
+}
+
+void sessions_tear_down(void)
+{
+	if (atomic_exchange(&has_exit_key, false))
+		pthread_key_delete(exit_key);
 }
 
 static int watch_exit(void)
 {
-	return setup_error ? setup_error : -pthread_setspecific(exit_key, &no_session);
+	return has_exit_key ? -pthread_setspecific(exit_key, &no_session) : 0;
 }
 
 /* Makes the session that *link points to the thread's current one. */
@@ -136,15 +144,23 @@ struct session *session_of_page(const bp_page *page)
 
 static int session_start(bp_pool *pool, struct session **result)
 {
+	/* A thread cancelled between occupying a slot and listing its session would leak the slot.
+	 */
+	NO_CANCEL();
+	int err = pool_need_record(pool);
+
+	if (err < 0)
+		return err;
 	free_ended_sessions();
 	if (!thread_key)
 		thread_key = random_word();
 
 	struct session *session = calloc(1, sizeof(*session));
-	int err = session ? watch_exit() : -ENOMEM;
 
+	err = session ? watch_exit() : -ENOMEM;
 	if (err == 0)
-		err = slot_occupy(&pool->seg, thread_key, &session->thread);
+		err = slot_occupy(&pool->seg, own_process(&pool->seg), thread_key,
+				  &session->thread);
 	if (err < 0) {
 		free(session);
 		if (err == -EUSERS)
@@ -169,20 +185,8 @@ static int session_start(bp_pool *pool, struct session **result)
 
 int session_find(bp_pool *pool, struct session **result)
 {
-	int state;
-
 	*result = session_if_any(pool);
-	if (*result)
-		return 0;
-	/*
-	 * A thread cancelled between occupying a slot and listing its session would leak the slot.
-	 */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-
-	int err = session_start(pool, result);
-
-	pthread_setcancelstate(state, &state);
-	return err;
+	return *result ? 0 : session_start(pool, result);
 }
 
 uint32_t sessions_held(const bp_pool *pool)

@@ -121,5 +121,12 @@ struct session *session_of_page(const bp_page *page);
 uint32_t sessions_held(const bp_pool *pool);
 /* Ends every thread's session of the attachment, and releases their slots. */
 void sessions_end(const bp_pool *pool);
+/* Ends the calling thread's sessions. What it still holds is undone, as after a death. */
+void sessions_end_own(void);
+/* In a forked child, forgets all sessions. Their slots stay the parent's. */
+void sessions_forget(void);
+/* Between these two calls, a thread that exits ends its sessions. */
+int sessions_set_up(void);
+void sessions_tear_down(void);
 
 #endif

@@ -3,9 +3,10 @@
 
 #include "lib/base/error.h"
 #include "lib/base/handle.h"
+#include "shm/base/cancel.h"
 #include "shm/base/clock.h"
-#include "shm/base/liveness.h"
 #include "shm/base/wakeup.h"
+#include "shm/lock/role.h"
 
 #define FEWEST_GETS 10000.0
 #define ANSWER_NS (500 * MILLISECOND_NS)
@@ -81,6 +82,7 @@ static void ask_bgwriter(struct header *header)
 
 int bp_advise(bp_pool *pool, int (*visit)(const struct bp_advice *advice, void *arg), void *arg)
 {
+	NO_CANCEL();
 	struct curve curve;
 	int result = 0;
 
@@ -91,7 +93,7 @@ int bp_advise(bp_pool *pool, int (*visit)(const struct bp_advice *advice, void *
 	if (!setting(seg, SETTING_advice))
 		return fail(-ENODATA, "advice is switched off in pool %s; set `advice` to 1",
 			    pool->name);
-	if (liveness_test(seg, LIVENESS_BGWRITER) == 0)
+	if (role_is_taken(seg, ROLE_BGWRITER) == 0)
 		return fail(-ESRCH,
 			    "no advice: bgwriter, which computes it, is not running for pool %s",
 			    pool->name);

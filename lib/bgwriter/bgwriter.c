@@ -1,21 +1,25 @@
 /*
  * The rounds of bgwriter, the background writer.
  *
- * The liveness lock LIVENESS_BGWRITER allows one bgwriter at a time. If it dies, the workers write
+ * ROLE_BGWRITER allows one bgwriter at a time. If it dies, the workers write
  * their victims themselves.
  */
 #include "lib/admin/attach.h"
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/base/process.h"
+#include "lib/base/uses.h"
 #include "lib/bgwriter/autosize.h"
 #include "lib/bgwriter/checkpoint.h"
 #include "lib/file/sync.h"
 #include "lib/os/fd_cache.h"
 #include "lib/store/compress.h"
 #include "lib/store/flush.h"
+#include "shm/base/cancel.h"
 #include "shm/base/wakeup.h"
+#include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/role.h"
 #include "shm/policy/policy.h"
 #include "shm/pool/occupy.h"
 #include "shm/table/tier.h"
@@ -35,8 +39,7 @@
 
 struct bp_writer {
 	bp_pool *pool;
-	void *liveness;
-	uint64_t generation; /* A forked child does not have the liveness lock. */
+	uint64_t generation; /* A forked child does not have the role. */
 	_Atomic bool woken;
 	bool told_unnamed;
 	bool keeping_up;       /* The last round cleaned something, and all that it wanted to. */
@@ -74,13 +77,16 @@ static uint64_t allocations(const struct segment *seg)
 
 int bp_writer_open(bp_pool *pool, bp_writer **bgwriter)
 {
+	NO_CANCEL();
 	if (!pool || !bgwriter)
 		return fail_null();
-	bp_writer *opened = calloc(1, sizeof(*opened));
-	int err = opened ? liveness_take(&pool->seg, LIVENESS_BGWRITER, 1, LIVENESS_EXCLUSIVE,
-					 &opened->liveness)
-			 : -ENOMEM;
+	int err = pool_need_record(pool);
 
+	if (err < 0)
+		return err;
+	bp_writer *opened = calloc(1, sizeof(*opened));
+
+	err = opened ? role_take(&pool->seg, ROLE_BGWRITER) : -ENOMEM;
 	if (err < 0) {
 		free(opened);
 		if (err == -EAGAIN)
@@ -98,11 +104,12 @@ int bp_writer_open(bp_pool *pool, bp_writer **bgwriter)
 
 void bp_writer_close(bp_writer *bgwriter)
 {
+	NO_CANCEL();
 	if (!bgwriter)
 		return;
 	if (bgwriter->generation == process_generation()) {
 		adviser_stop(&bgwriter->pool->seg);
-		liveness_drop(bgwriter->liveness);
+		role_drop(&bgwriter->pool->seg, ROLE_BGWRITER);
 	}
 	adviser_free(&bgwriter->adviser);
 	free(bgwriter->checkpoint.pages);
@@ -313,6 +320,7 @@ static int clean_orphans(bp_writer *bgwriter, struct session *session)
 
 int bp_writer_step(bp_writer *bgwriter)
 {
+	NO_CANCEL();
 	struct session *session;
 
 	if (!bgwriter)

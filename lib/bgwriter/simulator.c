@@ -1,6 +1,7 @@
 /* Simulating a scaled-down pool, for advice. A simulator is private to bgwriter. */
 #include "lib/bgwriter/simulator.h"
 
+#include "shm/base/parts.h"
 #include "shm/policy/policy.h"
 #include "shm/watch/sample.h"
 

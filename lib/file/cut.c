@@ -142,6 +142,7 @@ static int drop_cut_pages(struct session *session, uint32_t file)
 		atomic_store(&entry->growth_limit, 0);
 		atomic_fetch_add(&entry->cuts, 1);
 		file_set_size_state(entry, SIZE_STEADY);
+		futex_wake_all(&entry->cuts);
 	}
 	return err;
 }

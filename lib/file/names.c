@@ -1,8 +1,9 @@
 /*
  * Changing files' names through the pool: bp_unlink() and bp_rename().
  *
- * The table's lock guards each change. An entry gets a name intent before the system call, and is
- * reconciled after it. A death leaves the intent for the entry's next user; see reconcile.h.
+ * The paths' locks and the entries' name_locks guard each change. An entry gets a name intent
+ * before the system call, and is reconciled after it. A death leaves the intent for the entry's
+ * next user; see reconcile.h.
  */
 #include "lib/base/error.h"
 #include "lib/file/entry.h"
@@ -14,6 +15,8 @@
 #include "lib/os/rights.h"
 #include "lib/store/flush.h"
 #include "lib/store/fsync.h"
+#include "shm/base/cancel.h"
+#include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 
 #include <fcntl.h>
@@ -25,8 +28,11 @@
 struct operand {
 	char path[PATH_MAX];
 	struct inode_state state;
-	bool exists;
-	uint32_t file; /* The file's entry; 0 unless it is a regular file. */
+	/* It leads to what the path names. The kernel frees a large file only when this is closed.
+	 */
+	int fd;
+	uint32_t file; /* The file's entry, with its name_lock held; 0 unless it is a regular file.
+			*/
 	bool is_own;   /* The path is the entry's, not another link to the file. */
 };
 
@@ -37,6 +43,7 @@ int bp_stale(bp_file *file)
 	if (!file)
 		return fail_null();
 	if (atomic_load(&file->entry->name_intent)) {
+		NO_CANCEL();
 		int err = session_enter(file->pool, &session);
 
 		if (err == 0)
@@ -48,33 +55,64 @@ int bp_stale(bp_file *file)
 }
 
 /* Finds what the path names, without following a last link. A missing file is no error. */
-static int examine(struct session *session, const char *path, uint32_t keep,
-		   struct operand *operand)
+static int look(bp_pool *pool, const char *path, struct operand *operand)
+{
+	int fd = inode_look(pool, path, O_NOFOLLOW, &operand->state);
+	int err = fd >= 0 || fd == -ENOENT ? 0 : fd;
+
+	operand->fd = fd;
+	if (fd >= 0 && !S_ISLNK(operand->state.mode) && !S_ISREG(operand->state.mode))
+		return inode_check_regular(path, &operand->state);
+	if (err == 0)
+		err = folder_resolve(pool, path, operand->path);
+	return err < 0 ? fail_errno(err, "cannot use %s", path) : 0;
+}
+
+static bool is_same_file(const struct operand *a, const struct operand *b)
+{
+	return a->fd >= 0 && b->fd >= 0 && identity_equal(&a->state.identity, &b->state.identity);
+}
+
+/* Looks at the path, and locks its file's entry unless that is `other`'s. Call release() in any
+ * case. */
+static int examine(struct session *session, const char *path, struct operand *operand,
+		   const struct operand *other)
 {
 	bp_pool *pool = PEEK(session->pool);
-	int fd = inode_look(pool, path, O_NOFOLLOW, &operand->state);
-	int result = fd >= 0 || fd == -ENOENT ? 0 : fd;
+	struct file_identity gone = {0};
+	int result = ENTRY_NAME_GONE;
 
-	operand->exists = fd >= 0;
-	operand->file = 0;
-	operand->is_own = false;
-	if (operand->exists && !S_ISLNK(operand->state.mode) && !S_ISREG(operand->state.mode)) {
-		close(fd);
-		return inode_check_regular(path, &operand->state);
+	/* Only an outsider can take the name away meanwhile. */
+	while (result == ENTRY_NAME_GONE) {
+		if (operand->fd >= 0)
+			close(operand->fd);
+		operand->fd = -1;
+		result = look(pool, path, operand);
+		if (result == 0 && operand->fd >= 0 && S_ISREG(operand->state.mode) &&
+		    !(other && is_same_file(operand, other)))
+			result = entry_lock(session, operand->fd, &operand->state, &gone,
+					    &operand->file);
 	}
-	if (result == 0)
-		result = folder_resolve(pool, path, operand->path);
-	if (result < 0)
-		error_set_errno(result, "cannot use %s", path);
-	else if (operand->exists && S_ISREG(operand->state.mode))
-		result = entry_for(session, fd, &operand->state, keep);
-	if (fd >= 0)
-		close(fd);
-	if (result <= 0)
+	if (!operand->file)
 		return result;
-	operand->file = (uint32_t)result;
 	operand->is_own = strcmp(path_of(&pool->seg, operand->file).text, operand->path) == 0;
-	return 0;
+	/* Another of its links may have gone before we had the lock. */
+	result = inode_identify(operand->fd, &operand->state);
+	return result < 0 ? fail_errno(result, "cannot examine %s", path) : 0;
+}
+
+static void unlock_entry(struct session *session, const struct operand *operand)
+{
+	if (operand->file)
+		name_unlock(session, operand->file);
+}
+
+/* Frees the memory and the disk space of a file that is gone. The caller holds no lock. */
+static void release(struct session *session, const struct operand *operand)
+{
+	names_purge(session, operand->file);
+	if (operand->fd >= 0)
+		close(operand->fd);
 }
 
 /* Refuses a file that is open in another pool, whose pages could not follow the change of name. */
@@ -97,8 +135,13 @@ static int prepare_name_loss(struct session *session, const struct operand *oper
 {
 	int err = check_no_other_pool(session, operand);
 
-	if (err < 0 || !operand->is_own || operand->state.links <= 1)
+	if (err < 0 || !operand->is_own)
 		return err;
+	if (operand->state.links <= 1) {
+		if (file_is_open(session->thread.seg, operand->file) > 0)
+			flush_if_crowding(session, operand->file);
+		return 0;
+	}
 	err = size_settle(session, operand->file);
 	if (err == 0)
 		err = flush_file(session, operand->file, COUNT_buffers_sync);
@@ -129,7 +172,7 @@ static int finish_name_change(struct session *session, const struct operand *ope
 
 static int unlink_locked(struct session *session, const char *path, struct operand *target)
 {
-	int err = examine(session, path, 0, target);
+	int err = examine(session, path, target, NULL);
 
 	if (err == 0)
 		err = prepare_name_loss(session, target);
@@ -145,16 +188,19 @@ static int unlink_locked(struct session *session, const char *path, struct opera
 
 int bp_unlink(bp_pool *pool, const char *path)
 {
+	NO_CANCEL();
 	struct session *session;
-	struct operand target;
-	int err = table_enter(pool, path, &session);
+	struct operand target = {.fd = -1};
+	int err = path_enter(pool, path, &session);
 
+	if (err == 0)
+		err = paths_lock(session, path, path);
 	if (err < 0)
 		return err;
 	err = unlink_locked(session, path, &target);
-	table_unlock(session);
-	if (err == 0)
-		names_purge(session, target.file);
+	unlock_entry(session, &target);
+	paths_unlock(session, path, path);
+	release(session, &target);
 	return err;
 }
 
@@ -173,60 +219,65 @@ static void record_rename_time(bp_pool *pool, const struct operand *source, cons
 }
 
 static int rename_locked(struct session *session, const char *from, const char *to,
-			 struct operand *target)
+			 struct operand *source, struct operand *target)
 {
 	bp_pool *pool = PEEK(session->pool);
-	struct operand source;
-	int err = examine(session, from, 0, &source);
+	int err = examine(session, from, source, NULL);
 
 	if (err >= 0)
-		err = examine(session, to, source.file, target);
-	if (err < 0 || (source.file && source.file == target->file))
+		err = examine(session, to, target, source);
+	if (err < 0 || (source->file && is_same_file(source, target)))
 		return err;
-	err = check_no_other_pool(session, &source);
+	err = check_no_other_pool(session, source);
 	if (err == 0)
 		err = prepare_name_loss(session, target);
 	if (err < 0)
 		return err;
-	err = source.is_own ? file_set_spare_path(&pool->seg, source.file, target->path) : 0;
+	err = source->is_own ? file_set_spare_path(&pool->seg, source->file, target->path) : 0;
 	if (err < 0)
 		return fail_errno(err, "cannot record the path %s", to);
 
-	record_intent(&pool->seg, &source, INTENT_MOVING);
+	record_intent(&pool->seg, source, INTENT_MOVING);
 	record_intent(&pool->seg, target, last_link_intent(target));
 	err = rights_rename(pool, from, to);
 	if (err == 0)
-		record_rename_time(pool, &source, to);
+		record_rename_time(pool, source, to);
 
 	/*
 	 * If the source's name was its entry's own, the entry will remember the target's folder for
 	 * a later sync. Otherwise we sync that folder now.
 	 */
-	int finish_err = err == 0 && !source.is_own
-				 ? names_sync_folder(session, source.file, target->path)
+	int finish_err = err == 0 && !source->is_own
+				 ? names_sync_folder(session, source->file, target->path)
 				 : 0;
 
 	if (finish_err == 0)
 		finish_err = finish_name_change(session, target, false);
 	if (finish_err == 0)
-		finish_err = finish_name_change(session, &source, err == 0);
+		finish_err = finish_name_change(session, source, err == 0);
 	return err < 0 ? fail_errno(err, "cannot rename %s to %s", from, to) : finish_err;
 }
 
 int bp_rename(bp_pool *pool, const char *from, const char *to)
 {
+	NO_CANCEL();
 	struct session *session;
-	struct operand target;
+	struct operand source = {.fd = -1};
+	struct operand target = {.fd = -1};
 
 	if (!to)
 		return fail_null();
-	int err = *to ? table_enter(pool, from, &session) : fail(-ENOENT, "the new path is empty");
+	int err = *to ? path_enter(pool, from, &session) : fail(-ENOENT, "the new path is empty");
 
+	if (err == 0)
+		err = paths_lock(session, from, to);
 	if (err < 0)
 		return err;
-	err = rename_locked(session, from, to, &target);
-	table_unlock(session);
-	if (err == 0)
-		names_purge(session, target.file);
+	err = rename_locked(session, from, to, &source, &target);
+	unlock_entry(session, &target);
+	unlock_entry(session, &source);
+	paths_unlock(session, from, to);
+	release(session, &source);
+	release(session, &target);
 	return err;
 }

@@ -1,23 +1,25 @@
 /*
  * The lifetime of a file's handle, from bp_open() to bp_close().
  *
- * An open finds the entry under the table's lock, and then takes the file's lock for handle_open().
+ * An open counts its handle under the entry's name_lock, which keeps the entry from being retired.
  * process_lock() guards the attachment's list of handles.
  */
 #include "lib/file/open.h"
 
-#include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/base/process.h"
+#include "lib/base/uses.h"
 #include "lib/file/entry.h"
 #include "lib/file/locks.h"
 #include "lib/file/open_close.h"
+#include "lib/file/reconcile.h"
+#include "lib/file/retire.h"
 #include "lib/os/deferred_close.h"
 #include "lib/os/fd_cache.h"
 #include "lib/os/pool_lock.h"
 #include "lib/os/rights.h"
+#include "shm/base/cancel.h"
 #include "shm/lock/filetable.h"
-#include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 
 #include <fcntl.h>
@@ -25,7 +27,6 @@
 #include <unistd.h>
 
 #define OPEN_FLAGS (BP_RDONLY | BP_RDWR | BP_CREATE | BP_EXCL | BP_DIRECT | AGREED_FLAGS)
-#define ENTRY_BUSY 1
 
 static int check_flags(unsigned flags)
 {
@@ -40,42 +41,14 @@ static int check_flags(unsigned flags)
 
 static void release_handle(bp_file *file)
 {
-	liveness_drop(file->liveness);
 	pool_lock_drop(file);
 	if (file->direct)
 		fd_cache_detach(file->pool, file->direct);
 	if (file->plain)
 		fd_cache_detach(file->pool, file->plain);
+	if (file->id)
+		use_drop(file->pool, file->id, USE_HANDLE);
 	free(file);
-}
-
-/* Returns an fd that leads to the file, or an error. */
-static int find_or_create(struct session *session, const char *path, unsigned flags,
-			  struct inode_state *state, bool *created)
-{
-	bp_pool *pool = PEEK(session->pool);
-	int fd = inode_look(pool, path, 0, state);
-
-	if (fd >= 0 && flags & BP_EXCL) {
-		close(fd);
-		fd = -EEXIST;
-	}
-	if (fd != -ENOENT || !(flags & BP_CREATE))
-		return fd < 0 ? fail_errno(fd, "cannot open %s", path) : fd;
-
-	int err = entry_find_free(session, 0);
-
-	if (err < 0)
-		return err;
-	fd = rights_open(pool, path, O_RDONLY | O_CREAT | O_EXCL);
-	*created = fd >= 0;
-	/* The path is a dangling symbolic link, or an outsider created the file first. */
-	if (fd == -EEXIST && !(flags & BP_EXCL))
-		fd = rights_open(pool, path, O_RDONLY | O_CREAT | O_NONBLOCK);
-	err = fd < 0 ? fd : inode_identify(fd, state);
-	if (err < 0 && fd >= 0)
-		close(fd);
-	return err < 0 ? fail_errno(err, "cannot create %s", path) : fd;
 }
 
 static void bind_handle(bp_file *file, uint32_t id)
@@ -84,6 +57,7 @@ static void bind_handle(bp_file *file, uint32_t id)
 
 	file->id = id;
 	file->entry = &seg->files[id];
+	file->generation = atomic_load(&file->entry->generation);
 	file->header = seg->header;
 	file->buckets = seg->buckets;
 	file->buffers = seg->buffers;
@@ -92,15 +66,17 @@ static void bind_handle(bp_file *file, uint32_t id)
 	file->first_tag = tag_make(id, 0);
 }
 
-/* Returns 0, an error, or ENTRY_BUSY with file->entry set if the file's lock is taken. */
+/* Returns 0, an error, or ENTRY_NAME_GONE. */
 static int open_found(struct session *session, bp_file *file, int fd,
-		      const struct inode_state *state)
+		      const struct inode_state *state, struct file_identity *gone)
 {
-	int id = entry_for(session, fd, state, 0);
+	uint32_t id;
+	int err = entry_lock(session, fd, state, gone, &id);
 
-	if (id < 0)
-		return id;
-	bind_handle(file, (uint32_t)id);
+	if (err != 0)
+		return err;
+	bind_handle(file, id);
+	use_add(file->pool, id, USE_HANDLE);
 	/*
 	 * We count the creation even if the file existed, since its creator may have died before it
 	 * could do so.
@@ -110,12 +86,8 @@ static int open_found(struct session *session, bp_file *file, int fd,
 		atomic_fetch_add(&file->entry->name_changes, 1);
 		atomic_store(&file->entry->creation_noted, 1);
 	}
-	if (lock_try(&session->thread, &file->entry->lock) < 0)
-		return ENTRY_BUSY;
-	int err = handle_open(session, file, fd);
-
-	file_unlock(session, file->id);
-	return err;
+	name_unlock(session, id);
+	return handle_open(session, file, fd);
 }
 
 /*
@@ -137,59 +109,107 @@ static int copy_up(struct session *session, int path_fd, struct inode_state *sta
 
 	if (err < 0)
 		return fail_errno(err, "cannot examine a file");
-	if (!identity_equal(&before, &state->identity))
-		entry_follow_copy_up(session, path_fd, &before, &state->identity);
-	return 0;
+	return identity_equal(&before, &state->identity)
+		       ? 0
+		       : entry_follow_copy_up(session, path_fd, &before, &state->identity);
 }
 
-/* Tries the open once, under the table's lock. If it fails, it unlinks a file that it created. */
-static int open_locked(struct session *session, const char *path, bp_file *file, bool *created)
+/* Returns as open_found() does. */
+static int open_fd(struct session *session, const char *path, bp_file *file, int fd,
+		   struct inode_state *state, struct file_identity *gone)
+{
+	int err = inode_check_regular(path, state);
+
+	if (err == 0 && state->on_overlay && state->links > 1 && file->flags & BP_RDWR)
+		err = copy_up(session, fd, state);
+	return err < 0 ? err : open_found(session, file, fd, state, gone);
+}
+
+/* Unlinks the file that a failed open has created, unless somebody else has opened it since. */
+static void undo_creation(struct session *session, const char *path, bp_file *file,
+			  const struct inode_state *state)
+{
+	if (!file->id) {
+		if (!file_find(&file->pool->seg, &state->identity))
+			(void)rights_unlink(file->pool, path);
+	} else if (lock_try(&session->thread, &file->entry->name_lock) >= 0) {
+		if (use_by_others(file->pool, file->id, USE_HANDLE) == 0 &&
+		    rights_unlink(file->pool, path) == 0)
+			atomic_store(&file->entry->name, NAME_DELETED);
+		name_unlock(session, file->id);
+	}
+}
+
+/* The caller holds the path's lock. Returns as open_found() does. */
+static int create_and_open(struct session *session, const char *path, bp_file *file,
+			   struct file_identity *gone)
+{
+	struct inode_state state = {0};
+	int fd = rights_open(file->pool, path, O_RDONLY | O_CREAT | O_EXCL);
+	bool created = fd >= 0;
+
+	/* The path is a dangling symbolic link, or another has created the file first. */
+	if (fd == -EEXIST && !(file->flags & BP_EXCL))
+		fd = rights_open(file->pool, path, O_RDONLY | O_CREAT | O_NONBLOCK);
+
+	int err = fd < 0 ? fd : inode_identify(fd, &state);
+
+	err = err < 0 ? fail_errno(err, "cannot create %s", path)
+		      : open_fd(session, path, file, fd, &state, gone);
+	if (err < 0 && created)
+		undo_creation(session, path, file, &state);
+	if (created)
+		close(fd);
+	else if (fd >= 0)
+		deferred_close_fd(fd);
+	return err;
+}
+
+/* Returns as open_found() does. */
+static int open_once(struct session *session, const char *path, bp_file *file,
+		     struct file_identity *gone)
 {
 	struct inode_state state;
-	int fd = find_or_create(session, path, *created ? file->flags & ~BP_EXCL : file->flags,
-				&state, created);
-	int err = fd < 0 ? fd : inode_check_regular(path, &state);
+	int fd = inode_look(file->pool, path, 0, &state);
+	int err;
 
-	if (err == 0 && state.on_overlay && state.links > 1 && file->flags & BP_RDWR)
-		err = copy_up(session, fd, &state);
-	if (err == 0)
-		err = open_found(session, file, fd, &state);
-	if (fd >= 0)
+	if (fd >= 0) {
+		err = file->flags & BP_EXCL ? fail_errno(-EEXIST, "cannot open %s", path)
+					    : open_fd(session, path, file, fd, &state, gone);
 		close(fd);
-	if (err < 0 && *created && (!file->id || file_is_open(&file->pool->seg, file->id) == 0) &&
-	    rights_unlink(file->pool, path) == 0 && file->id)
-		atomic_store(&file->entry->name, NAME_DELETED);
+		return err;
+	}
+	if (fd != -ENOENT || !(file->flags & BP_CREATE))
+		return fail_errno(fd, "cannot open %s", path);
+	/* Making room may take a sync, for which nobody should wait behind the path's lock. */
+	err = table_make_room(session);
+	if (err == 0)
+		err = paths_lock(session, path, path);
+	if (err < 0)
+		return err;
+	err = create_and_open(session, path, file, gone);
+	paths_unlock(session, path, path);
 	return err;
 }
 
 static int open_handle(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
 {
 	struct session *session;
-	bool created = false;
-	int err = table_enter(pool, path, &session);
+	struct file_identity gone = {0};
+	int err = path_enter(pool, path, &session);
 
 	if (err < 0)
 		return err;
 	bp_file *handle = calloc(1, sizeof(*handle));
 
-	if (!handle) {
-		table_unlock(session);
+	if (!handle)
 		return fail_errno(-ENOMEM, "cannot open %s", path);
-	}
+	handle->open_in = handle;
 	handle->pool = pool;
 	handle->flags = flags;
-	/*
-	 * We wait for a busy file without the table's lock, so that a long close or truncate of
-	 * this file does not hold up the opens of others.
-	 */
-	do {
-		err = open_locked(session, path, handle, &created);
-		table_unlock(session);
-		if (err != ENTRY_BUSY)
-			break;
-		err = lock_wait(&session->thread, &handle->entry->lock, false);
-		err = err < 0 ? fail_wait(session, err, "", handle->id) : table_lock(session);
-	} while (err == 0);
+	do
+		err = open_once(session, path, handle, &gone);
+	while (err == ENTRY_NAME_GONE);
 	if (err < 0) {
 		release_handle(handle);
 		return err;
@@ -207,6 +227,7 @@ static int open_handle(bp_pool *pool, const char *path, unsigned flags, bp_file 
 
 int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
 {
+	NO_CANCEL();
 	if (!file)
 		return fail_null();
 	*file = NULL;
@@ -223,17 +244,18 @@ int open_as_guest(bp_pool *pool, const char *path, unsigned flags, bp_file **fil
 
 int bp_close(bp_file *file)
 {
+	NO_CANCEL();
 	if (!file)
 		return fail_null();
 	if (sessions_use(file))
 		return fail(-EBUSY, "cannot close %s with pages held; put them first",
 			    path_of(&file->pool->seg, file->id).text);
 
-	struct session *session;
-	int err = session_enter(file->pool, &session);
+	struct session *session = NULL;
+	uint32_t id = file->id;
+	/* An inherited handle that was never used has nothing to write, and so needs no slot. */
+	int err = handle_is_open(file) ? handle_close(file, &session) : 0;
 
-	if (err == 0)
-		err = handle_close(session, file);
 	process_lock();
 	for (struct scan_link *scan = file->scans; scan; scan = scan->next)
 		scan->file = NULL;
@@ -242,5 +264,7 @@ int bp_close(bp_file *file)
 		file->next->prev = file->prev;
 	process_unlock();
 	release_handle(file);
+	if (session)
+		names_purge(session, id);
 	return err;
 }

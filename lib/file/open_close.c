@@ -1,15 +1,15 @@
 /*
  * Counting a handle among the users of its file's entry.
  *
- * The file's lock guards each open and close. A death drops the handle's liveness lock without a
- * close, so it may leave dirty pages.
+ * The file's lock guards each open and close. A death ends the use without a close, so it may leave
+ * dirty pages.
  */
 #include "lib/file/open_close.h"
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/base/uses.h"
 #include "lib/file/locks.h"
-#include "lib/file/reconcile.h"
 #include "lib/file/review.h"
 #include "lib/file/size.h"
 #include "lib/os/change_detect.h"
@@ -19,14 +19,15 @@
 #include "lib/store/fsync.h"
 #include "lib/store/length.h"
 #include "lib/store/target.h"
-#include "shm/lock/filetable.h"
+#include "shm/base/cancel.h"
+#include "shm/base/fd.h"
+#include "shm/lock/file_users.h"
 #include "shm/table/tier.h"
 
 #include <fcntl.h>
 
 /*
- * Returns whether the handle needs the entry's AGREED_FLAGS to stay as they are. Such a handle's
- * liveness lock covers a second byte, which agree_on_flags() tests.
+ * Returns whether the handle needs the entry's AGREED_FLAGS to stay as they are.
  */
 static bool depends_on_flags(const bp_file *file)
 {
@@ -52,7 +53,7 @@ static bool is_locked(bp_file *file)
 {
 	int fd = fd_cache_number(file->pool, file->plain);
 
-	return fd < 0 || liveness_test_fd(fd, 0, 0) != 0;
+	return fd < 0 || fd_test_lock(fd, 0, 0) != 0;
 }
 
 /*
@@ -70,15 +71,6 @@ static void vouch_if_idle(bp_file *file)
 	atomic_store(&file->entry->vouched, idle ? times_fingerprint(&state) : 0);
 }
 
-/* The pool's own writes to a write-through file hide an outsider's from the recorded times. */
-static bool may_be_outdated(const struct file_entry *entry, int change,
-			    const struct inode_state *state)
-{
-	return change > OUTSIDE_TOUCHED ||
-	       (atomic_load(&entry->flags) & BP_WRITE_THROUGH &&
-		times_fingerprint(state) != atomic_load(&entry->vouched));
-}
-
 /*
  * Catches up with outsiders for a plain reader of a file that others have open write-through. Such
  * a handle cannot call bp_refresh() itself.
@@ -94,7 +86,7 @@ static int refresh_for_reader(struct session *session, bp_file *file, int fd)
 
 	if (change < 0)
 		return fail_file(session->thread.seg, change, "cannot examine", file->id);
-	if (!may_be_outdated(file->entry, change, &state))
+	if (!change_outdates_pages(file->entry, change, &state))
 		return 0;
 	atomic_store(&file->entry->vouched, 0);
 
@@ -130,7 +122,7 @@ static int agree_on_flags(struct session *session, bp_file *file, bool first)
 	uint32_t direct = (file->flags | (first ? 0 : known)) & BP_DIRECT;
 	uint32_t wanted = file->flags & AGREED_FLAGS;
 	uint32_t differing = (known & AGREED_FLAGS) ^ wanted;
-	int fixed = differing && !first ? liveness_test(seg, file_liveness_byte(file->id) + 1) : 0;
+	int fixed = differing && !first ? file_is_used(seg, file->id, USE_FLAGS) : 0;
 
 	if (fixed < 0)
 		return fail_file(seg, fixed, "cannot open", file->id);
@@ -221,49 +213,90 @@ static int join_users(struct session *session, bp_file *file, int path_fd)
 	int err = others ? refresh_for_reader(session, file, path_fd)
 			 : open_first(session, file, path_fd);
 
-	if (err == 0)
-		err = settle_length(session, file, path_fd, &state);
-	if (err == 0)
-		err = agree_on_flags(session, file, !others);
 	if (err < 0)
 		return err;
-	err = liveness_take(seg, file_liveness_byte(file->id), depends_on_flags(file) ? 2 : 1,
-			    LIVENESS_INHERITED, &file->liveness);
-	return err < 0 ? fail_file(seg, err, "cannot open", file->id) : 0;
+	/* From here on, this process's writes no longer check the file as a closed one. */
+	use_add(file->pool, file->id, USE_OPEN);
+	err = settle_length(session, file, path_fd, &state);
+	if (err == 0)
+		err = agree_on_flags(session, file, !others);
+	if (err < 0) {
+		use_drop(file->pool, file->id, USE_OPEN);
+		return err;
+	}
+	if (depends_on_flags(file))
+		use_add(file->pool, file->id, USE_FLAGS);
+	PUBLISH(file->open_in, file->pool);
+	return 0;
+}
+
+/* The caller holds the file's lock, and the handle has its fds. */
+static int open_locked(struct session *session, bp_file *file, int fd)
+{
+	pool_lock_take(file, path_of(session->thread.seg, file->id).text);
+
+	int err = join_users(session, file, fd);
+
+	atomic_store(&file->entry->opener, 0);
+	if (err < 0)
+		pool_lock_drop(file);
+	return err;
 }
 
 int handle_open(struct session *session, bp_file *file, int path_fd)
 {
-	struct segment *seg = session->thread.seg;
-	int err = file->flags & GUEST ? adopt_users_flags(seg, file) : 0;
+	int err = file_lock(session, file->id);
 
-	if (err == 0)
-		err = attach_fds(file, path_fd);
 	if (err < 0)
 		return err;
-	pool_lock_take(file, path_of(seg, file->id).text);
-	err = join_users(session, file, path_fd);
-	atomic_store(&file->entry->opener, 0);
+	err = file->flags & GUEST ? adopt_users_flags(session->thread.seg, file) : 0;
+	if (err == 0)
+		err = attach_fds(file, path_fd);
+	if (err == 0)
+		err = open_locked(session, file, path_fd);
+	file_unlock(session, file->id);
 	return err;
+}
+
+int handle_adopt(struct session *session, bp_file *file)
+{
+	NO_CANCEL();
+	int result = file_lock(session, file->id);
+
+	if (result < 0)
+		return result;
+	if (atomic_load(&file->entry->generation) != file->generation) {
+		result = fail(-ESTALE, "an inherited file was closed before this process could "
+				       "join the pool; open it again");
+	} else if (!handle_is_open(file)) {
+		result = fd_cache_number(file->pool, file->plain);
+		result = result < 0 ? fail_io(session->thread.seg, result, "cannot use", file->id)
+				    : open_locked(session, file, result);
+	}
+	file_unlock(session, file->id);
+	return result;
 }
 
 /*
  * Writes back the dirty pages and records the file's times. The caller holds the file's lock, and
- * no other handle is left in any process.
+ * no other handle is open in any process, but for its own if it is `exiting`.
  */
-static int close_last(struct session *session, bp_file *file)
+static int close_last(struct session *session, bp_file *file, bool exiting)
 {
 	struct segment *seg = session->thread.seg;
 	struct inode_state state;
 
-	if (atomic_load(&file->entry->name) == NAME_DELETED)
+	/* A forked child may yet use a deleted file, which others will have no way to write. */
+	if (atomic_load(&file->entry->name) == NAME_DELETED &&
+	    (exiting ? file_is_used_by_others(seg, file->id, USE_HANDLE)
+		     : use_by_others(file->pool, file->id, USE_HANDLE)) == 0)
 		return 0;
 	int fd = fd_cache_number(file->pool, file->plain);
 
 	if (fd < 0)
 		return fail_io(seg, fd, "cannot write back", file->id);
 	int change = change_detect(seg, file->id, fd, &state);
-	bool outdated = change >= 0 && may_be_outdated(file->entry, change, &state);
+	bool outdated = change >= 0 && change_outdates_pages(file->entry, change, &state);
 	int err = change < 0 ? fail_file(seg, change, "cannot examine", file->id)
 			     : settle_length(session, file, fd, &state);
 
@@ -284,7 +317,8 @@ static int close_last(struct session *session, bp_file *file)
 	 */
 	if (outdated)
 		atomic_store(&file->entry->distrusted, 1);
-	err = flush_file(session, file->id, COUNT_buffers_sync);
+	err = exiting ? flush_file_unheld(session, file->id)
+		      : flush_file(session, file->id, COUNT_buffers_sync);
 	if (err < 0)
 		return err;
 	if (file->flags & BP_RDWR)
@@ -298,26 +332,59 @@ static int close_last(struct session *session, bp_file *file)
 	return 0;
 }
 
-int handle_close(struct session *session, bp_file *file)
+/* The handle counts as open until its file is written, so that no other pool opens that earlier. */
+static void leave_users(bp_file *file)
 {
-	struct segment *seg = session->thread.seg;
-	int err = file_lock(session, file->id);
+	pool_lock_drop(file);
+	if (depends_on_flags(file))
+		use_drop(file->pool, file->id, USE_FLAGS);
+	use_drop(file->pool, file->id, USE_OPEN);
+}
 
-	if (err < 0)
+int handle_close(bp_file *file, struct session **result)
+{
+	struct session *session;
+	int err = session_enter(file->pool, &session);
+
+	if (err == 0)
+		err = file_lock(session, file->id);
+	if (err < 0) {
+		leave_users(file);
 		return err;
-	liveness_drop(file->liveness);
-	file->liveness = NULL;
-
-	int others = file_is_open(seg, file->id);
+	}
+	int others = use_by_others(file->pool, file->id, USE_OPEN);
 
 	if (others < 0)
-		err = fail_file(seg, others, "cannot write back", file->id);
+		err = fail_file(session->thread.seg, others, "cannot write back", file->id);
 	else if (!others)
-		err = close_last(session, file);
+		err = close_last(session, file, false);
+	leave_users(file);
 	file_unlock(session, file->id);
-	names_purge(session, file->id);
+	*result = session;
 
 	int ask_err = fsync_ask(session, file, true);
 
 	return ask_err < 0 ? ask_err : err;
+}
+
+void handle_close_at_exit(struct session *session, uint32_t id)
+{
+	bp_pool *pool = PEEK(session->pool);
+	/* Another thread may free the real handles at any moment, so this one stands in for them.
+	 */
+	bp_file file = {.pool = pool,
+			.id = id,
+			.entry = &pool->seg.files[id],
+			.plain = fd_cache_find(pool, id, O_RDONLY)};
+
+	if (!file.plain)
+		return;
+	if (file_lock(session, id) == 0) {
+		if (use_count(pool, id, USE_OPEN) &&
+		    file_is_used_by_others(&pool->seg, id, USE_OPEN) == 0)
+			(void)close_last(session, &file, true);
+		file_unlock(session, id);
+	}
+	(void)fsync_ask(session, &file, true);
+	fd_cache_put(file.plain);
 }

@@ -1,8 +1,8 @@
 /*
  * Counting a handle among the users of its file's entry.
  *
- * Each handle keeps a liveness lock on the entry, so the kernel tells who opens first and who
- * closes last. The first checks the cached pages against the file, and the last writes them back.
+ * The segment records which processes have the file open, and so who opens first and who closes
+ * last. The first checks the cached pages against the file, and the last writes them back.
  */
 #ifndef LIB_FILE_OPEN_CLOSE_H
 #define LIB_FILE_OPEN_CLOSE_H
@@ -14,14 +14,26 @@
 #define GUEST 0x80000000U /* A private open flag; see open_as_guest(). */
 
 /*
- * Gives the handle its fds and its liveness lock. The caller holds the table's lock and the file's.
- * `path_fd` leads to the file. The handle may have fds even after a failure.
+ * Gives the handle its fds, and counts it as open. `path_fd` leads to the file. The handle may have
+ * fds even after a failure.
  */
 int handle_open(struct session *session, bp_file *file, int path_fd);
+/* Counts a handle that a fork has passed on as open in this process. */
+int handle_adopt(struct session *session, bp_file *file);
 /*
- * Drops the handle's liveness lock and, if it was the last handle, writes the file back. Takes the
- * file's lock. The handle keeps its fds.
+ * Counts an open handle out, even if it fails, and writes the file back if it was the last. The
+ * handle keeps its fds. Sets *result if it gets that far.
  */
-int handle_close(struct session *session, bp_file *file);
+int handle_close(bp_file *file, struct session **result);
+/* Does a close's work for all of an exiting process's handles of a file, but waits for no page. */
+void handle_close_at_exit(struct session *session, uint32_t id);
+
+/* Starts a library call on a handle. */
+static inline int handle_enter(bp_file *file, struct session **session)
+{
+	int err = session_enter(file->pool, session);
+
+	return err < 0 || likely(handle_is_open(file)) ? err : handle_adopt(*session, file);
+}
 
 #endif

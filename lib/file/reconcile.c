@@ -1,7 +1,7 @@
 /*
  * Bringing an entry's name into line with where its file now is.
  *
- * The table's lock guards an entry's name, paths and name intent. The intent is cleared last, so
+ * An entry's name_lock guards its name, paths and name intent. The intent is cleared last, so
  * after a death the next user starts again.
  */
 #include "lib/file/reconcile.h"
@@ -123,12 +123,12 @@ int names_settle(struct session *session, uint32_t file)
 {
 	if (!atomic_load(&session->thread.seg->files[file].name_intent))
 		return 0;
-	int err = table_lock(session);
+	int err = name_lock(session, file);
 
 	if (err < 0)
 		return err;
 	err = names_reconcile(session, file);
-	table_unlock(session);
+	name_unlock(session, file);
 	return err;
 }
 

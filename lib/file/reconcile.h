@@ -10,9 +10,9 @@
 
 #include "lib/base/session.h"
 
-/* Resolves the entry's name intent, if it has one. The caller holds the table's lock. */
+/* Resolves the entry's name intent, if it has one. The caller holds its name_lock. */
 int names_reconcile(struct session *session, uint32_t file);
-/* Takes the table's lock and calls names_reconcile(), if the entry has a name intent. */
+/* Takes the entry's name_lock and calls names_reconcile(), if the entry has a name intent. */
 int names_settle(struct session *session, uint32_t file);
 /*
  * Syncs the folder of `path` at once. A failed fsync becomes the sync_error of `file`, and is
@@ -20,7 +20,7 @@ int names_settle(struct session *session, uint32_t file);
  */
 int names_sync_folder(struct session *session, uint32_t file, const char *path);
 /*
- * Frees the buffers of a deleted file that nobody has open. It gives up if the file's lock is
+ * Frees the buffers of a deleted file that has no handle. It gives up if the file's lock is
  * taken, since eviction frees them too in time.
  */
 void names_purge(struct session *session, uint32_t file);

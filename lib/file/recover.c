@@ -1,6 +1,6 @@
 /*
- * An operator's remedies for a file that cannot be synced or reached. Each runs under the table's
- * lock, and bp_discard() and bp_keep() take the file's lock too.
+ * An operator's remedies for a file that cannot be synced or reached. Each runs under the entry's
+ * name_lock, and bp_discard() and bp_keep() take the file's lock too.
  */
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
@@ -14,18 +14,37 @@
 #include "lib/store/flush.h"
 #include "lib/store/folder_sync.h"
 #include "lib/store/fsync.h"
+#include "shm/base/cancel.h"
+#include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 
 #include <unistd.h>
 
+typedef int64_t remedy(struct session *session, uint32_t file, int64_t so_far);
+
+/* The entry may be retired, and given to another file, while we wait for its lock. */
+static int64_t apply(struct session *session, uint32_t file, remedy *act, int64_t so_far)
+{
+	const struct file_entry *entry = &session->thread.seg->files[file];
+	uint64_t generation = atomic_load(&entry->generation);
+	int64_t result = name_lock(session, file);
+
+	if (result < 0)
+		return result;
+	result = generation % 2 && atomic_load(&entry->generation) == generation
+			 ? act(session, file, so_far)
+			 : so_far;
+	name_unlock(session, file);
+	return result;
+}
+
 /* Calls `act` for the entries that have the path, passing each call the result so far. */
-static int64_t for_entries_at(bp_pool *pool, const char *path,
-			      int64_t (*act)(struct session *, uint32_t, int64_t))
+static int64_t for_entries_at(bp_pool *pool, const char *path, remedy *act)
 {
 	struct session *session;
 	struct inode_state state;
 	char resolved[PATH_MAX];
-	int64_t result = table_enter(pool, path, &session);
+	int64_t result = path_enter(pool, path, &session);
 
 	if (result < 0)
 		return result;
@@ -41,12 +60,11 @@ static int64_t for_entries_at(bp_pool *pool, const char *path,
 	     result >= 0 && (file = file_find_by_path(&pool->seg, name, file));) {
 		known = true;
 		if (file != present)
-			result = act(session, file, result);
+			result = apply(session, file, act, result);
 	}
 	/* The file now at the path is meant only if the other entries gave no result. */
 	if (present && result == 0)
-		result = act(session, present, result);
-	table_unlock(session);
+		result = apply(session, present, act, result);
 	return known ? result : fail(-ENOENT, "pool %s knows no file %s", pool->name, path);
 }
 
@@ -59,6 +77,7 @@ static int64_t clear_error(struct session *session, uint32_t file, int64_t so_fa
 
 int bp_clear_error(bp_pool *pool, const char *path)
 {
+	NO_CANCEL();
 	return (int)for_entries_at(pool, path, clear_error);
 }
 
@@ -137,6 +156,7 @@ static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 
 int64_t bp_discard(bp_pool *pool, const char *path)
 {
+	NO_CANCEL();
 	return for_entries_at(pool, path, discard);
 }
 
@@ -184,5 +204,6 @@ static int64_t keep(struct session *session, uint32_t file, int64_t so_far)
 
 int64_t bp_keep(bp_pool *pool, const char *path)
 {
+	NO_CANCEL();
 	return for_entries_at(pool, path, keep);
 }

@@ -8,10 +8,12 @@
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/file/locks.h"
+#include "lib/file/open_close.h"
 #include "lib/os/change_detect.h"
 #include "lib/os/fd_cache.h"
 #include "lib/store/drop.h"
 #include "lib/store/length.h"
+#include "shm/base/cancel.h"
 #include "shm/lock/filetable.h"
 
 static int check_handle(const bp_file *file)
@@ -70,8 +72,9 @@ static int adopt_file(struct session *session, bp_file *file, bool trusted)
 
 static int lock_and_adopt(bp_file *file, bool trusted)
 {
+	NO_CANCEL();
 	struct session *session;
-	int result = session_enter(file->pool, &session);
+	int result = handle_enter(file, &session);
 
 	if (result == 0)
 		result = file_lock(session, file->id);
@@ -90,7 +93,7 @@ int bp_refresh(bp_file *file)
 	if (err < 0)
 		return err;
 	/* The fd's cookie needs no check: a reused number gives another file's fingerprint. */
-	if (inode_stat(PEEK(file->plain->fd), &state) == 0 &&
+	if (handle_is_open(file) && inode_stat(PEEK(file->plain->fd), &state) == 0 &&
 	    times_fingerprint(&state) == atomic_load(&file->entry->vouched))
 		return 0;
 	return lock_and_adopt(file, false);

@@ -9,6 +9,7 @@
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/file/locks.h"
+#include "lib/file/open_close.h"
 #include "lib/file/reconcile.h"
 #include "lib/file/review.h"
 #include "lib/file/size.h"
@@ -16,6 +17,8 @@
 #include "lib/os/inode.h"
 #include "lib/store/flush.h"
 #include "lib/store/fsync.h"
+#include "shm/base/cancel.h"
+#include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
@@ -146,11 +149,12 @@ static int sync_together(struct session *session, bp_file *file)
 
 int bp_sync(bp_file *file)
 {
+	NO_CANCEL();
 	struct session *session;
 
 	if (!file)
 		return fail_null();
-	int err = session_enter(file->pool, &session);
+	int err = handle_enter(file, &session);
 
 	if (err == 0)
 		err = check_not_changing(session, file->id);
@@ -213,6 +217,7 @@ static int sync_everything(struct session *session)
 
 int bp_checkpoint(bp_pool *pool)
 {
+	NO_CANCEL();
 	struct session *session;
 
 	if (!pool)

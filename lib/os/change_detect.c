@@ -36,8 +36,8 @@ static enum outside_change judge(const struct segment *seg, const struct file_en
 		uint64_t cut_to = atomic_load(&entry->cut_to);
 		uint64_t end = atomic_load(&entry->cut_end) << seg->page_shift;
 
-		/* Only the write of a dirty page can have given the file a third length. */
-		if (state->size != shortest && state->size != cut_to &&
+		/* Without a dirty page to write, the cut is the only change that can be ours. */
+		if (state->size != cut_to && state->mtime_ns != known &&
 		    !atomic_load(&entry->dirty_count))
 			return OUTSIDE_REWRITTEN;
 		shortest = least(shortest, cut_to);
@@ -175,4 +175,12 @@ uint64_t times_fingerprint(const struct inode_state *state)
 				  state->mtime_ns, state->ctime_ns};
 
 	return checksum_bytes(facts, sizeof(facts), 0) | 1;
+}
+
+bool change_outdates_pages(const struct file_entry *entry, int change,
+			   const struct inode_state *state)
+{
+	return change > OUTSIDE_TOUCHED ||
+	       (atomic_load(&entry->flags) & BP_WRITE_THROUGH &&
+		times_fingerprint(state) != atomic_load(&entry->vouched));
 }

@@ -29,6 +29,13 @@ int change_detect(const struct segment *seg, uint32_t file, int fd, struct inode
  */
 bool change_is_doubtful(struct file_entry *entry, int change);
 
+/*
+ * Whether the clean pages may be outdated. The pool's own writes to a write-through file hide an
+ * outsider's from the recorded times, so there only a fingerprint proves that they are not.
+ */
+bool change_outdates_pages(const struct file_entry *entry, int change,
+			   const struct inode_state *state);
+
 /* Examines the file into `state`, and records its times as the ones that the pool knows. */
 int times_record(struct file_entry *entry, int fd, struct inode_state *state);
 /*

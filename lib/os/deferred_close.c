@@ -79,16 +79,29 @@ static void close_unneeded(void)
 	}
 }
 
-void deferred_close(const struct deferred_fd *deferred_fd)
+void deferred_close(const struct deferred_fd *deferred_fd, bool locks_likely)
 {
+	if (!locks_likely && fd_test_lock(deferred_fd->fd, 0, 0) <= 0) {
+		close(deferred_fd->fd);
+		return;
+	}
 	struct deferred_node *node = malloc(sizeof(*node));
 
 	/* Without memory we leak the fd, which does less harm than dropping the program's locks. */
 	if (!node)
 		return;
+	process_lock();
 	*node = (struct deferred_node){.deferred_fd = *deferred_fd, .next = deferred_fds};
 	deferred_fds = node;
+	process_unlock();
+	deferred_sweep();
+}
+
+void deferred_sweep(void)
+{
+	process_lock();
 	close_unneeded();
+	process_unlock();
 }
 
 static bool matches(const struct deferred_fd *deferred_fd, const struct deferred_fd *wanted)
@@ -125,7 +138,5 @@ void deferred_close_fd(int fd)
 		return;
 	}
 	deferred_fd.identity = state.identity;
-	process_lock();
-	deferred_close(&deferred_fd);
-	process_unlock();
+	deferred_close(&deferred_fd, false);
 }

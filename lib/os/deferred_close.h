@@ -19,10 +19,12 @@ struct deferred_fd {
 };
 
 /*
- * Takes over an fd that has its cookie, then closes every deferred fd that is now safe to close.
- * The caller holds process_lock().
+ * Takes over an fd that has its cookie. It is closed at once if its file has no lock. With
+ * `locks_likely`, another thread may take one at any moment, so that test is not trusted.
  */
-void deferred_close(const struct deferred_fd *deferred_fd);
+void deferred_close(const struct deferred_fd *deferred_fd, bool locks_likely);
+/* Closes every deferred fd that is now safe to close. */
+void deferred_sweep(void);
 /*
  * Takes back a deferred fd with the wanted pool_id, identity and access, and fills in the other
  * fields. Returns false if there is none. Takes process_lock().

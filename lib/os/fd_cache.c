@@ -10,6 +10,7 @@
 #include "lib/os/deferred_close.h"
 #include "lib/os/inode.h"
 #include "lib/os/rights.h"
+#include "shm/base/cancel.h"
 #include "shm/base/fd.h"
 #include "shm/base/slot.h"
 #include "shm/lock/filetable.h"
@@ -18,18 +19,36 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The caller holds the process lock. */
+/* The fds to close once process_lock() is released. The last close of a large file takes long. */
+static struct cached_fd *doomed;
+
+/* The caller holds process_lock(). */
 static void destroy(struct cached_fd *cached_fd)
 {
-	int fd = cached_fd->fd;
+	cached_fd->next = doomed;
+	doomed = cached_fd;
+}
 
-	if (!cached_fd->defer_close)
-		fd_close_own(fd, cached_fd->cookie);
-	else if (fd_has_cookie(fd, cached_fd->cookie))
-		deferred_close(&(struct deferred_fd){fd, cached_fd->cookie,
-						     cached_fd->pool->seg.pool_id,
-						     cached_fd->identity, cached_fd->access});
-	free(cached_fd);
+static void unlock_and_close(void)
+{
+	struct cached_fd *cached_fd = doomed;
+
+	doomed = NULL;
+	process_unlock();
+	while (cached_fd) {
+		NO_CANCEL();
+		struct cached_fd *next = cached_fd->next;
+		int fd = cached_fd->fd;
+
+		if (fd_has_cookie(fd, cached_fd->cookie))
+			deferred_close(&(struct deferred_fd){fd, cached_fd->cookie,
+							     cached_fd->pool->seg.pool_id,
+							     cached_fd->identity,
+							     cached_fd->access},
+				       cached_fd->defer_close);
+		free(cached_fd);
+		cached_fd = next;
+	}
 }
 
 static void remove_from_idle(bp_pool *pool, const struct cached_fd *cached_fd)
@@ -85,16 +104,7 @@ static void close_idle(bp_pool *pool, bool all)
 			      (!PEEK(entry->dirty_count) && !file_needs_sync(entry))))
 			close_idle_at(pool, i);
 	}
-	process_unlock();
-}
-
-bool fd_cache_has_handle(bp_pool *pool, uint32_t file)
-{
-	process_lock();
-	bool found = has_handles(pool, file);
-
-	process_unlock();
-	return found;
+	unlock_and_close();
 }
 
 void fd_cache_trim(bp_pool *pool)
@@ -111,7 +121,8 @@ void fd_cache_close_all(bp_pool *pool)
 			pool->fds[file]->users = 0;
 			retire(pool, pool->fds[file]);
 		}
-	process_unlock();
+	unlock_and_close();
+	deferred_sweep();
 }
 
 /* A file without a name can be reached only through a process that has it open. */
@@ -209,6 +220,7 @@ static void note_birth(struct cached_fd *cached_fd)
 /* Gives `cached_fd` its fd: a deferred one if any matches, or else a newly opened one. */
 static int acquire_fd(struct cached_fd *cached_fd, int path_fd)
 {
+	NO_CANCEL();
 	struct deferred_fd deferred_fd = {
 		.pool_id = cached_fd->pool->seg.pool_id,
 		.identity = cached_fd->identity,
@@ -270,7 +282,7 @@ static int find_or_open(bp_pool *pool, uint32_t file, int path_fd, int access,
 		close_idle_at(pool, index);
 		pool->borrowed[index] = cached_fd;
 	}
-	process_unlock();
+	unlock_and_close();
 	*result = cached_fd;
 	return 0;
 }
@@ -285,7 +297,7 @@ void fd_cache_put(struct cached_fd *cached_fd)
 	process_lock();
 	if (--cached_fd->users == 0 && cached_fd->retired)
 		destroy(cached_fd);
-	process_unlock();
+	unlock_and_close();
 }
 
 int fd_cache_number(bp_pool *pool, struct cached_fd *cached_fd)
@@ -294,6 +306,7 @@ int fd_cache_number(bp_pool *pool, struct cached_fd *cached_fd)
 
 	if (fd_has_cookie(lost, cached_fd->cookie))
 		return lost;
+	NO_CANCEL();
 	int fd = open_file(pool, cached_fd, -1);
 
 	if (fd < 0)
@@ -307,7 +320,7 @@ int fd_cache_number(bp_pool *pool, struct cached_fd *cached_fd)
 	note_birth(cached_fd);
 	if (atomic_compare_exchange_strong(&cached_fd->fd, &lost, fd))
 		return fd;
-	close(fd);
+	deferred_close_fd(fd);
 	return lost;
 }
 
@@ -343,5 +356,5 @@ void fd_cache_detach(bp_pool *pool, struct cached_fd *cached_fd)
 	cached_fd->users--;
 	while (pool->fds[file] && !has_handles(pool, file))
 		retire(pool, pool->fds[file]);
-	process_unlock();
+	unlock_and_close();
 }

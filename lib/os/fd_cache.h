@@ -27,7 +27,7 @@ struct cached_fd {
 	_Atomic uint32_t handles;      /* This and the later fields change under process_lock(). */
 	uint32_t users;
 	bool retired;
-	bool defer_close; /* The file is write-through, so this fd's close is deferred. */
+	bool defer_close; /* The file is write-through, so the program likely locks it. */
 	bp_pool *pool;
 	struct cached_fd *next;
 };
@@ -51,9 +51,6 @@ int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool 
 		    struct cached_fd **result);
 /* Gives back a handle's fd. The attachment's last handle of a file retires all its fds. */
 void fd_cache_detach(bp_pool *pool, struct cached_fd *cached_fd);
-
-/* Whether this attachment has a handle of the file. */
-bool fd_cache_has_handle(bp_pool *pool, uint32_t file);
 
 /* Closes the borrowed fds whose files are deleted or have nothing to write or sync. */
 void fd_cache_trim(bp_pool *pool);

@@ -3,7 +3,6 @@
 
 #include "lib/base/error.h"
 #include "lib/os/shm_object.h"
-#include "shm/base/primitives.h"
 
 #include <stdio.h>
 #include <stdlib.h>

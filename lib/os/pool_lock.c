@@ -8,6 +8,7 @@
 #include "lib/os/folder.h"
 #include "lib/os/shm_object.h"
 #include "shm/base/fd.h"
+#include "shm/base/liveness.h"
 #include "shm/lock/filetable.h"
 #include "shm/pool/foreign.h"
 
@@ -31,6 +32,26 @@ static uint64_t own_byte(const bp_pool *pool, uint64_t inode)
 	return first_byte(inode) + 1 + pool->seg.pool_id % ((1U << POOL_BITS) - 2);
 }
 
+/* The kernel walks all of a folder's locks at each call, so a pool has only so many. */
+static bool claim_place(bp_file *file)
+{
+	struct segment *seg = &file->pool->seg;
+
+	for (file->pool_lock = 0; file->pool_lock < POOL_LOCKS; file->pool_lock++) {
+		_Atomic uint32_t *owner = &seg->header->pool_locks[file->pool_lock];
+		uint32_t none = 0;
+
+		if (!PEEK(*owner) && atomic_compare_exchange_strong(owner, &none, own_process(seg)))
+			return true;
+	}
+	return false;
+}
+
+static void give_up_place(const bp_file *file)
+{
+	atomic_store(&file->pool->seg.header->pool_locks[file->pool_lock], 0);
+}
+
 void pool_lock_take(bp_file *file, const char *path)
 {
 	bp_pool *pool = file->pool;
@@ -40,27 +61,40 @@ void pool_lock_take(bp_file *file, const char *path)
 		.l_len = 1,
 	};
 
-	if (file->folder_cookie || PEEK(pool->pool_locks) >= MOST_POOL_LOCKS)
+	if (file->folder_cookie || PEEK(pool->pool_locks) >= MOST_POOL_LOCKS || !claim_place(file))
 		return;
 	int fd = folder_open(pool, path, O_RDONLY);
 
-	if (fd < 0)
-		return;
-	if (fd_set_cookie(fd, &file->folder_cookie) < 0 || fcntl(fd, F_OFD_SETLK, &lock) < 0) {
+	if (fd < 0 || fd_set_cookie(fd, &file->folder_cookie) < 0 ||
+	    fcntl(fd, F_OFD_SETLK, &lock) < 0) {
 		file->folder_cookie = 0;
-		close(fd);
+		if (fd >= 0)
+			close(fd);
+		give_up_place(file);
 		return;
 	}
 	file->folder_fd = fd;
 	atomic_fetch_add(&pool->pool_locks, 1);
 }
 
+void pool_lock_forget(bp_file *file)
+{
+	if (file->folder_cookie)
+		fd_close_own(file->folder_fd, file->folder_cookie);
+	file->folder_cookie = 0;
+}
+
 void pool_lock_drop(bp_file *file)
 {
+	struct flock unlock = {.l_type = F_UNLCK};
+
 	if (!file->folder_cookie)
 		return;
-	fd_close_own(file->folder_fd, file->folder_cookie);
-	file->folder_cookie = 0;
+	/* A child that is just being forked shares the description, and would keep the lock. */
+	if (fd_has_cookie(file->folder_fd, file->folder_cookie))
+		(void)fcntl(file->folder_fd, F_OFD_SETLK, &unlock);
+	pool_lock_forget(file);
+	give_up_place(file);
 	atomic_fetch_sub(&file->pool->pool_locks, 1);
 }
 
@@ -73,8 +107,8 @@ static bool is_locked_by_other(bp_pool *pool, const char *path, uint64_t inode)
 
 	if (fd < 0)
 		return false;
-	bool locked = liveness_test_fd(fd, first, own - first) > 0 ||
-		      (pool && liveness_test_fd(fd, own + 1, end - own - 1) > 0);
+	bool locked = fd_test_lock(fd, first, own - first) > 0 ||
+		      (pool && fd_test_lock(fd, own + 1, end - own - 1) > 0);
 
 	close(fd);
 	return locked;
@@ -95,14 +129,14 @@ static bool segment_has_open(const bp_pool *pool, int folder, const struct diren
 	if (strncmp(item->d_name, OBJECT_PREFIX, strlen(OBJECT_PREFIX)) != 0 ||
 	    (pool && item->d_ino == pool->seg.inode))
 		return false;
-	int fd = openat(folder, item->d_name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	int fd = fd_open(folder, item->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
 
 	if (fd < 0)
 		return false;
 	bool found = fstat(fd, &st) == 0 && is_trusted(pool, &st) &&
 		     !(pool && st.st_ino == pool->seg.inode) && foreign_has_open(fd, identity);
 
-	close(fd);
+	segment_close_fd(fd);
 	return found;
 }
 

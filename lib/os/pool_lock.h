@@ -16,6 +16,8 @@
  */
 void pool_lock_take(bp_file *file, const char *path);
 void pool_lock_drop(bp_file *file);
+/* In a forked child, leaves the lock to the parent. */
+void pool_lock_forget(bp_file *file);
 /*
  * Returns -EBUSY if a pool other than `pool`, which may be NULL, has the file open or is opening
  * it. Of two that announce their opens first, at least one sees the other.

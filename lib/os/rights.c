@@ -2,11 +2,14 @@
 #include "lib/os/rights.h"
 
 #include "shm/base/fd.h"
+#include "shm/base/mutex.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -25,6 +28,10 @@ struct rights {
 	gid_t group;
 	int group_count;
 	gid_t *groups;
+	/* The kernel resets these two at every change of rights. */
+	int dumpable;
+	int death_signal;
+	pid_t parent;
 };
 
 static void rights_restore(struct rights *own)
@@ -33,6 +40,11 @@ static void rights_restore(struct rights *own)
 		setfsuid(own->user);
 		setfsgid(own->group);
 		syscall(SETGROUPS, own->group_count, own->groups);
+		prctl(PR_SET_DUMPABLE, own->dumpable);
+		prctl(PR_SET_PDEATHSIG, own->death_signal);
+		if (own->death_signal && getppid() != own->parent)
+			kill(getpid(), own->death_signal);
+		fork_unlock();
 	}
 	free(own->groups);
 }
@@ -53,6 +65,12 @@ static int rights_lend(const bp_pool *pool, struct rights *own)
 	if (getgroups(own->group_count, own->groups) < 0 ||
 	    (own->group_count && syscall(SETGROUPS, 0, NULL) < 0))
 		return last_error();
+	/* Being dumpable is the whole process's, so no other thread may read it or fork meanwhile.
+	 */
+	fork_lock();
+	own->dumpable = prctl(PR_GET_DUMPABLE);
+	prctl(PR_GET_PDEATHSIG, &own->death_signal);
+	own->parent = getppid();
 	own->group = (gid_t)setfsgid(pool->group);
 	own->user = (uid_t)setfsuid(pool->owner);
 	own->lent = true;
@@ -69,7 +87,7 @@ int rights_open(bp_pool *pool, const char *path, int flags)
 	int result = rights_lend(pool, &own);
 
 	if (result == 0)
-		result = errno_or(open(path, flags | O_CLOEXEC | O_NOCTTY, 0666));
+		result = fd_open(AT_FDCWD, path, flags, 0666);
 	rights_restore(&own);
 	return result;
 }

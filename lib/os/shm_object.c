@@ -5,13 +5,16 @@
 #include "lib/os/shm_object.h"
 
 #include "lib/base/error.h"
-#include "shm/base/segment.h"
+#include "shm/base/fd.h"
+#include "shm/base/liveness.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define MAX_NAME 200
@@ -94,7 +97,9 @@ static int check_format(const struct object *object, int fd, const struct stat *
 			object->name, preamble->format, SEGMENT_FORMAT);
 	if (preamble->ready != 1 || !geometry_is_valid(&preamble->geometry))
 		return fail(-EPROTO, "pool %s has a damaged header; %s", object->name, cure);
-	if ((uint64_t)st->st_size != segment_length(&preamble->geometry))
+	if ((uint64_t)st->st_size < segment_length(&preamble->geometry, MIN_BUFFERS) ||
+	    (uint64_t)st->st_size >
+		    segment_length(&preamble->geometry, preamble->geometry.max_buffers))
 		return fail(-EPROTO, "pool %s is cut short or damaged: it has the wrong length; %s",
 			    object->name, cure);
 	return 0;
@@ -102,8 +107,8 @@ static int check_format(const struct object *object, int fd, const struct stat *
 
 int object_open(const struct object *object, struct stat *st, struct preamble *preamble)
 {
-	int fd = open(object->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-	int err = fd < 0 || fstat(fd, st) < 0 ? last_error() : 0;
+	int fd = fd_open(AT_FDCWD, object->path, O_RDWR | O_NOFOLLOW | O_NONBLOCK, 0);
+	int err = fd < 0 ? fd : errno_or(fstat(fd, st));
 
 	if (err == -ENOENT)
 		return fail(err, "no pool is named %s; `bufctl create` makes one", object->name);
@@ -114,6 +119,40 @@ int object_open(const struct object *object, struct stat *st, struct preamble *p
 	if (err == 0)
 		err = check_format(object, fd, st, preamble);
 	if (err < 0 && fd >= 0)
-		close(fd);
+		segment_close_fd(fd);
 	return err < 0 ? err : fd;
+}
+
+int object_check_locks(struct segment *seg, const char *name)
+{
+	int fd = segment_fd(seg);
+	int held = fd < 0 ? fd : liveness_test(fd, own_process(seg));
+
+	if (held == 0)
+		return fail(-EOPNOTSUPP,
+			    "cannot use pool %s: locks on " OBJECT_DIRECTORY
+			    " do not last, as on an overlay, so the living would pass for dead; "
+			    "mount a tmpfs there",
+			    name);
+	return held < 0 ? fail_errno(held, "cannot test the locks of pool %s", name) : 0;
+}
+
+uint64_t address_space_limit(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_AS, &limit) < 0 ? RLIM_INFINITY : limit.rlim_cur;
+}
+
+int object_fail_map(int err, const char *name, const struct geometry *geometry)
+{
+	uint64_t limit = address_space_limit();
+
+	if (err != -ENOMEM || limit == RLIM_INFINITY)
+		return fail_errno(err, "cannot map pool %s", name);
+	return fail(err,
+		    "pool %s needs %" PRIu64
+		    " MiB of address space, and `ulimit -v` allows %" PRIu64
+		    " MiB in all; raise that, or create the pool with a smaller --max-size",
+		    name, segment_address_space(geometry) >> 20, limit >> 20);
 }

@@ -8,12 +8,15 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/store/flush.h"
 #include "shm/base/logrule.h"
 #include "shm/lock/filetable.h"
 #include "shm/table/tier.h"
 #include "shm/watch/sample.h"
 
 #include <string.h>
+
+#define CROWD_CHECKS 256 /* While a file without a name fills the pool. */
 
 int change_reserve(struct session *session)
 {
@@ -31,8 +34,12 @@ int change_begin(struct session *session, uint32_t hold)
 	struct held *held = &session->held[hold];
 	uint32_t id = held_buffer(thread, hold);
 	uint64_t tag = PEEK(held->buffer->tag);
+	const struct file_entry *entry = &thread->seg->files[tag_file(tag)];
 	bool was_clean = !buffer_is_dirty(thread->seg, id);
 
+	if (was_clean && unlikely(PEEK(entry->name) != NAME_LINKED) &&
+	    PEEK(entry->dirty_count) % (buffer_count(thread->seg) / CROWD_CHECKS + 1) == 0)
+		flush_if_crowding(session, tag_file(tag));
 	if (tier_is_on(thread->seg) && was_clean)
 		tier_forget(thread, tag);
 	int err = was_clean ? dirty_add(thread, id) : 0;

@@ -195,6 +195,7 @@ int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t
 {
 	struct thread *thread = &session->thread;
 	uint64_t end = pages_in(thread->seg, file_size(file->entry));
+	uint32_t cuts = atomic_load(&file->entry->cuts);
 	uint32_t limit = fetch_batch_limit(thread);
 	uint32_t holds[RUN_PAGES];
 	uint32_t ids[RUN_PAGES];
@@ -232,7 +233,8 @@ int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t
 	holds_trim(thread);
 	/* A read that met a cut is no error. A bad checksum is left for the get of that page. */
 	if (err == -ESTALE && (atomic_load(&file->entry->size_word) & SIZE_FINAL_CUT ||
-			       first + count > pages_in(thread->seg, file_size(file->entry))))
+			       first + count > pages_in(thread->seg, file_size(file->entry)) ||
+			       atomic_load(&file->entry->cuts) != cuts))
 		return 0;
 	return err < 0 && err != -EBADMSG ? err : (int)count;
 }
@@ -267,7 +269,7 @@ static int await_page(struct session *session, bp_file *file, uint64_t number, u
 				    number, path_of(seg, file->id).text, pages);
 		if (cut_admits(session, file, number, hold))
 			return 0;
-		int err = size_settle(session, file->id);
+		int err = size_await(session, file->id);
 
 		if (err < 0)
 			return err;
@@ -319,7 +321,7 @@ int fetch_to_grow(struct session *session, bp_file *file, uint64_t number, enum 
 		if (stands(file, result, cut_admits_growth(session, file, number, hold), cuts))
 			return result;
 		page_unlock(&session->thread, hold);
-		result = size_settle(session, file->id);
+		result = size_await(session, file->id);
 		if (result < 0)
 			return result;
 	}
@@ -362,7 +364,7 @@ int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_
 			hold_set(thread, hold, buffer, hold_make(HOLD_PIN, id));
 		else
 			page_unlock_write(thread, hold, HOLD_PIN);
-		result = size_settle(session, file->id);
+		result = size_await(session, file->id);
 		if (result < 0)
 			return result;
 	}
@@ -434,7 +436,7 @@ static int confirm_append(struct session *session, bp_file *file, uint32_t hold,
 		return fail_page(session, err, tag);
 	}
 	freelist_give(thread, hold);
-	return size_settle(session, file->id);
+	return size_await(session, file->id);
 }
 
 int fetch_append(struct session *session, bp_file *file, uint32_t hold)

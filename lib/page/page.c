@@ -7,6 +7,7 @@
 #include "lib/page/page.h"
 
 #include "lib/base/error.h"
+#include "lib/file/open_close.h"
 #include "lib/page/change.h"
 #include "lib/page/fetch.h"
 #include "lib/store/flush.h"
@@ -64,6 +65,9 @@ static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session 
 		return err;
 	struct session *session = *result;
 
+	session->thread.nowait = nowait;
+	if (unlikely(!handle_is_open(file)) && (err = handle_adopt(session, file)) < 0)
+		return err;
 	if (session->thread.holds_used[0] == UINT64_MAX)
 		return fail(
 			-ENOBUFS,
@@ -75,7 +79,6 @@ static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session 
 		return area;
 	uint32_t hold = hold_alloc(&session->thread);
 
-	session->thread.nowait = nowait;
 	held_begin(&session->held[hold], file, mode, area);
 	return (int)hold;
 }

@@ -1,5 +1,6 @@
 /* bp_pread(): reading a range of bytes, atomically page by page. */
 #include "lib/base/checksum.h"
+#include "lib/file/open_close.h"
 #include "lib/file/size.h"
 #include "lib/page/fetch.h"
 #include "lib/page/piece.h"
@@ -60,7 +61,7 @@ ssize_t bp_pread(bp_file *file, void *buf, size_t length, uint64_t offset)
 	if (err == 0 && shortcut_pread(file, buf, length, offset))
 		return (ssize_t)length;
 	if (err == 0)
-		err = session_enter(file->pool, &session);
+		err = handle_enter(file, &session);
 	if (err < 0)
 		return err;
 	while (err == 0 && done < length && offset + done < size_current(session, file)) {

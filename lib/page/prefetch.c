@@ -1,6 +1,7 @@
 /* Reading pages into the pool before anybody asks for them. */
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/file/open_close.h"
 #include "lib/file/size.h"
 #include "lib/page/fetch.h"
 
@@ -10,7 +11,7 @@ int bp_prefetch(bp_file *file, uint64_t number, size_t count)
 
 	if (!file)
 		return fail_null();
-	int err = session_enter(file->pool, &session);
+	int err = handle_enter(file, &session);
 
 	if (err < 0 || count == 0)
 		return err;

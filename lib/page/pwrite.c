@@ -7,6 +7,7 @@
  */
 #include "lib/base/describe.h"
 #include "lib/file/locks.h"
+#include "lib/file/open_close.h"
 #include "lib/file/size.h"
 #include "lib/page/change.h"
 #include "lib/page/fetch.h"
@@ -238,7 +239,7 @@ ssize_t bp_pwrite(bp_file *file, const void *buf, size_t length, uint64_t offset
 
 	if (length > largest || offset > largest - length)
 		return fail_file(seg, -EFBIG, "cannot grow", file->id);
-	err = session_enter(file->pool, &session);
+	err = handle_enter(file, &session);
 	if (err < 0)
 		return err;
 	while (err >= 0 && done < length) {

@@ -7,6 +7,7 @@
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/base/process.h"
+#include "lib/file/open_close.h"
 #include "lib/file/size.h"
 #include "lib/page/fetch.h"
 #include "lib/page/page.h"
@@ -135,7 +136,7 @@ int bp_scan_open(bp_file *file, uint64_t first, uint64_t count, unsigned mode, i
 	int err = page_check_mode(file, mode);
 
 	if (err >= 0)
-		err = session_enter(file->pool, &session);
+		err = handle_enter(file, &session);
 	if (err < 0)
 		return err;
 	if (mode == BP_PIN || (mode == BP_OVERWRITE && any_order))
@@ -295,7 +296,7 @@ int bp_scan_next(bp_scan *scan, bp_page *page)
 		return fail_null();
 	if (!scan->link.file)
 		return fail_orphaned();
-	int err = session_enter(scan->link.file->pool, &session);
+	int err = handle_enter(scan->link.file, &session);
 
 	while (err == 0 && scan->next < scan->stop) {
 		err = get_next(session, scan, page);
@@ -327,7 +328,7 @@ static int finish(bp_scan *scan)
 	if (scan->position)
 		POKE(scan->position->tag, 0);
 	if (scan->reserved > file_size(scan->link.file->entry)) {
-		err = session_enter(scan->link.file->pool, &session);
+		err = handle_enter(scan->link.file, &session);
 		if (err == 0)
 			length_release(session, scan->link.file->id);
 	}

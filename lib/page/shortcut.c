@@ -60,7 +60,7 @@ INLINE bool has_page(const bp_file *file, uint64_t number)
 INLINE bool is_ours(const struct session *session, const bp_file *file, const bp_page *page)
 {
 	return SHORTCUTS && likely(file) && likely(page) &&
-	       likely(PEEK(session->pool) == file->pool);
+	       likely(PEEK(session->pool) == PEEK(file->open_in));
 }
 
 /* Returns the lowest free one of the caller's holds, or the last if none is free. */
@@ -252,7 +252,7 @@ bool shortcut_pread(bp_file *file, void *to, size_t length, uint64_t offset)
 	uint64_t start = offset & (file->page_size - 1);
 	uint64_t tag = file->first_tag + number;
 
-	if (!SHORTCUTS || PEEK(session->pool) != file->pool || number >= MAX_FILE_PAGES ||
+	if (!SHORTCUTS || PEEK(session->pool) != PEEK(file->open_in) || number >= MAX_FILE_PAGES ||
 	    length == 0 || length > file->page_size - start)
 		return false;
 

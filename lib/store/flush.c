@@ -12,7 +12,7 @@
 #include "lib/store/io.h"
 #include "lib/store/length.h"
 #include "shm/base/logrule.h"
-#include "shm/lock/filetable.h"
+#include "shm/lock/file_users.h"
 #include "shm/lock/pagelock.h"
 #include "shm/lock/pageword.h"
 
@@ -29,7 +29,13 @@ struct batch {
 
 bool file_is_abandoned(struct segment *seg, uint32_t file)
 {
-	return atomic_load(&seg->files[file].name) == NAME_DELETED && file_is_open(seg, file) == 0;
+	/* One look could miss both a child that is being forked and its parent, which then closes.
+	 */
+	for (int look = 0; look < 2; look++)
+		if (atomic_load(&seg->files[file].name) != NAME_DELETED ||
+		    file_is_used(seg, file, USE_HANDLE) != 0)
+			return false;
+	return true;
 }
 
 static int by_tag(const void *a, const void *b)
@@ -241,7 +247,7 @@ int flush_claimed(struct session *session, uint32_t id)
 				     COUNT_buffers_sync);
 }
 
-int flush_file(struct session *session, uint32_t file, enum counter why)
+static int flush_listed(struct session *session, uint32_t file, enum counter why, bool wait)
 {
 	struct thread *thread = &session->thread;
 	struct dirty_page *pages = NULL;
@@ -260,13 +266,31 @@ int flush_file(struct session *session, uint32_t file, enum counter why)
 		error_set_wait(session, result, "the dirty list of ", file);
 	} else if (pages) {
 		flush_sort(pages, (uint32_t)result);
-		result = flush_pages(session, pages, (uint32_t)result, why, true);
+		result = flush_pages(session, pages, (uint32_t)result, why, wait);
 	}
 	free(pages);
 
 	int err = result < 0 ? result : length_store(session, file);
 
 	return err < 0 ? err : result;
+}
+
+int flush_file(struct session *session, uint32_t file, enum counter why)
+{
+	return flush_listed(session, file, why, true);
+}
+
+int flush_file_unheld(struct session *session, uint32_t file)
+{
+	return flush_listed(session, file, COUNT_buffers_sync, false);
+}
+
+void flush_if_crowding(struct session *session, uint32_t file)
+{
+	const struct segment *seg = session->thread.seg;
+
+	if (dirty_total(seg) >= buffer_count(seg) / 2)
+		(void)flush_file_unheld(session, file);
 }
 
 int log_bind(struct session *session, uint32_t id, uint32_t log)

@@ -21,8 +21,15 @@ int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_
 int flush_claimed(struct session *session, uint32_t id);
 /* Writes all that was put before the call, the length included. Returns the number of pages. */
 int flush_file(struct session *session, uint32_t file, enum counter why);
+/* As flush_file(), but passes over the pages that are being changed. */
+int flush_file_unheld(struct session *session, uint32_t file);
+/*
+ * Writes a file that has no name, or is losing it, if half of the pool is dirty. Other processes
+ * may have no way to reach such a file, and so to free its buffers.
+ */
+void flush_if_crowding(struct session *session, uint32_t file);
 
-/* Returns whether the file is deleted and open nowhere, so that nobody can see its pages again. */
+/* Returns whether the file is deleted and has no handle, so that nobody can see its pages again. */
 bool file_is_abandoned(struct segment *seg, uint32_t file);
 
 /*

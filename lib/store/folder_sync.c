@@ -10,6 +10,7 @@
 #include "lib/base/error.h"
 #include "lib/os/folder.h"
 #include "lib/store/syncfs.h"
+#include "shm/lock/filetable.h"
 
 #include <unistd.h>
 
@@ -19,13 +20,6 @@ void folder_remember(bp_pool *pool, uint32_t file, const char *path)
 
 	atomic_store(&pool->seg.files[file].folder_inode, folder.inode);
 	atomic_store(&pool->seg.files[file].folder_device, folder.device);
-}
-
-uint64_t folder_device(const struct file_entry *entry)
-{
-	uint64_t device = atomic_load(&entry->folder_device);
-
-	return device ? device : atomic_load(&entry->device);
 }
 
 static int sync_folder(struct session *session, const char *path, struct folder_identity folder,

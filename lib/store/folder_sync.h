@@ -18,8 +18,6 @@ int folder_sync_path(struct session *session, const char *path);
 int folder_sync_entry(struct session *session, uint32_t file, const char *path, int file_fd);
 /* Makes the entry remember the folder of `path`. */
 void folder_remember(bp_pool *pool, uint32_t file, const char *path);
-/* Returns the device number of the folder that the entry remembers. */
-uint64_t folder_device(const struct file_entry *entry);
 
 /* Returns -ESTALE, with a message, if the entry's folder is not mounted above `path` here. */
 int folder_check_mounted(bp_pool *pool, uint32_t file, const char *path);

@@ -14,10 +14,11 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
-#include "lib/os/folder.h"
 #include "lib/store/folder_sync.h"
 #include "lib/store/syncfs.h"
 #include "lib/store/target.h"
+#include "shm/base/cancel.h"
+#include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
@@ -126,31 +127,12 @@ static int check_by_syncfs(struct session *session, struct attempt *attempt, int
 	return 0;
 }
 
-/* Opens a folder on the file's own file system. On an overlay, folders have another device number.
- */
-static int open_filesystem(bp_pool *pool, uint32_t file)
-{
-	const struct file_entry *entry = &pool->seg.files[file];
-	struct path path = path_of(&pool->seg, file);
-	struct folder_identity found;
-	int fd = folder_open_on(pool, path.text, atomic_load(&entry->device), &found);
-
-	if (fd != -ESTALE)
-		return fd;
-	fd = folder_open_on(pool, path.text, folder_device(entry), &found);
-	if (fd >= 0 && !inode_is_on_overlay(fd, found.device)) {
-		close(fd);
-		return -ESTALE;
-	}
-	return fd;
-}
-
 /* Calls check_by_syncfs(), if possible with `fd`, whose error no outsider's syncfs can take. */
 static int check_unwitnessed(struct session *session, struct attempt *attempt,
 			     const struct cached_fd *cached_fd, int fd)
 {
 	bp_pool *pool = PEEK(session->pool);
-	int fresh = PEEK(cached_fd->older_than_error) ? open_filesystem(pool, attempt->file) : -1;
+	int fresh = PEEK(cached_fd->older_than_error) ? syncfs_open(pool, attempt->file) : -1;
 	int result = check_by_syncfs(session, attempt, fresh >= 0 ? fresh : fd,
 				     atomic_load(&pool->seg.files[attempt->file].device));
 
@@ -192,7 +174,7 @@ static int sync_unreachable(struct session *session, struct attempt *attempt, bo
 {
 	bp_pool *pool = PEEK(session->pool);
 	struct file_entry *entry = &pool->seg.files[attempt->file];
-	int fd = open_filesystem(pool, attempt->file);
+	int fd = syncfs_open(pool, attempt->file);
 
 	if (fd < 0)
 		return fail_io(&pool->seg, fd, "cannot sync", attempt->file);
@@ -319,6 +301,7 @@ static bool try_fsync_lock(struct thread *thread, struct file_entry *entry)
 
 int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool by_worker)
 {
+	NO_CANCEL();
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = &thread->seg->files[file];
 	uint64_t name_changes = atomic_load(&entry->name_changes);
@@ -351,13 +334,12 @@ int fsync_file(struct session *session, uint32_t file, bool by_worker)
 }
 
 /* Returns the positive errno of a failed write-back, or 0. The caller holds fsync_lock. */
-static int ask_fd(bp_file *file, bool closing)
+static int ask_fd(const struct file_entry *entry, struct cached_fd *cached_fd, bool closing)
 {
-	struct cached_fd *cached_fd = file->plain;
-	int fd = fd_cache_number(file->pool, cached_fd);
+	int fd = fd_cache_number(cached_fd->pool, cached_fd);
 
-	POKE(cached_fd->unwitnessed_syncs, PEEK(file->entry->unwitnessed_syncs));
-	if (fd < 0 || PEEK(cached_fd->errors_cleared) != atomic_load(&file->entry->errors_cleared))
+	POKE(cached_fd->unwitnessed_syncs, PEEK(entry->unwitnessed_syncs));
+	if (fd < 0 || PEEK(cached_fd->errors_cleared) != atomic_load(&entry->errors_cleared))
 		return 0;
 	/* An overlay passes on errors only to an fsync, which would make every close slow. */
 	if (!closing && inode_is_on_overlay(fd, cached_fd->identity.device))
@@ -403,12 +385,39 @@ int fsync_ask(struct session *session, bp_file *file, bool closing)
 	}
 	int err = atomic_load(&entry->sync_error);
 
-	if (!err && (err = ask_fd(file, closing)))
+	if (!err && (err = ask_fd(entry, file->plain, closing)))
 		atomic_store(&entry->sync_error, err);
 	else if (closing)
 		err = 0;
 	lock_release(thread, &entry->fsync_lock);
 	return err ? fail_sync_error(thread->seg, file->id, err) : 0;
+}
+
+void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes,
+			uint64_t name_changes)
+{
+	struct file_entry *entry = &session->thread.seg->files[file];
+	struct cached_fd *cached_fd;
+
+	if (atomic_load(&entry->checked) < changes || !try_fsync_lock(&session->thread, entry))
+		return;
+	/* An outsider's syncfs may have taken an earlier error from the file system, but not from
+	 * the file. */
+	bool deleted = atomic_load(&entry->name) == NAME_DELETED;
+	bool asked = !deleted && fd_cache_get(PEEK(session->pool), file, O_RDONLY, &cached_fd) == 0;
+
+	if (asked) {
+		int err = ask_fd(entry, cached_fd, true);
+
+		if (err)
+			atomic_store(&entry->sync_error, err);
+		fd_cache_put(cached_fd);
+	}
+	if ((asked || deleted) && !atomic_load(&entry->sync_error)) {
+		atomic_raise(&entry->synced, changes);
+		atomic_raise(&entry->name_synced, name_changes);
+	}
+	lock_release(&session->thread, &entry->fsync_lock);
 }
 
 int fsync_clear_error(struct session *session, uint32_t file)
@@ -420,7 +429,7 @@ int fsync_clear_error(struct session *session, uint32_t file)
 		return 0;
 	uint64_t forgiven = atomic_load(&entry->changes);
 	/* The file system keeps the error too, and the next syncfs would count it again. */
-	int fd = open_filesystem(pool, file);
+	int fd = syncfs_open(pool, file);
 
 	if (fd >= 0) {
 		(void)syncfs_record(session, 0, fd, atomic_load(&entry->device));

@@ -22,5 +22,8 @@ int fsync_ask(struct session *session, bp_file *file, bool closing);
 int fsync_clear_error(struct session *session, uint32_t file);
 /* Rids the handle's fd of a cleared error, so that it is a witness of the writes that follow. */
 void fsync_prepare(struct session *session, bp_file *file);
+/* Counts those changes as synced, if the syncfs that has stored them has met no error. */
+void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes,
+			uint64_t name_changes);
 
 #endif

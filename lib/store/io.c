@@ -9,6 +9,7 @@
 #include "lib/base/error.h"
 #include "lib/store/compress.h"
 #include "lib/store/target.h"
+#include "shm/base/cancel.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/pageword.h"
 #include "shm/table/tier.h"
@@ -100,6 +101,7 @@ static int transfer(struct thread *thread, int fd, struct run *run, bool writing
 
 static int read_run(struct session *session, bp_file *file, const uint32_t *ids, uint32_t pages)
 {
+	NO_CANCEL();
 	struct segment *seg = session->thread.seg;
 	size_t page_size = seg->geometry.page_size;
 	struct run run;
@@ -163,6 +165,7 @@ static int add_checksums(struct session *session, struct run *run)
 
 static int write_run(struct session *session, struct run *run, bool direct)
 {
+	NO_CANCEL();
 	struct target target = {.file = run->file, .data = true};
 	uint64_t end = run->offset + run->bytes;
 	int err = target_begin(session, &target, direct, end);

@@ -4,6 +4,7 @@
 #include "lib/base/describe.h"
 #include "lib/os/rights.h"
 #include "lib/store/target.h"
+#include "shm/base/cancel.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
@@ -59,6 +60,7 @@ static int truncate_fd(int fd, uint64_t bytes)
 static int change_locked(struct session *session, uint32_t file, enum length_change how,
 			 uint64_t bytes)
 {
+	NO_CANCEL();
 	struct file_entry *entry = &session->thread.seg->files[file];
 	struct target target = {.file = file};
 	uint64_t word = atomic_load(&entry->size_word);
@@ -175,6 +177,7 @@ static int allocate(int fd, uint64_t from, uint64_t to)
 
 int length_reserve(struct session *session, bp_file *file, uint64_t from, uint64_t to)
 {
+	NO_CANCEL();
 	struct target target = {.file = file->id};
 	uint64_t size = file_size(file->entry);
 	int err = to > file_size_limit() ? -EFBIG : 0;

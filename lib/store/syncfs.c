@@ -8,10 +8,13 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/os/folder.h"
+#include "lib/os/inode.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -76,4 +79,21 @@ int syncfs_record(struct session *session, uint32_t file, int fd, uint64_t devic
 	}
 	free(changes);
 	return result;
+}
+
+int syncfs_open(bp_pool *pool, uint32_t file)
+{
+	const struct file_entry *entry = &pool->seg.files[file];
+	struct path path = path_of(&pool->seg, file);
+	struct folder_identity found;
+	int fd = folder_open_on(pool, path.text, atomic_load(&entry->device), &found);
+
+	if (fd != -ESTALE)
+		return fd;
+	fd = folder_open_on(pool, path.text, folder_device(entry), &found);
+	if (fd >= 0 && !inode_is_on_overlay(fd, found.device)) {
+		close(fd);
+		return -ESTALE;
+	}
+	return fd;
 }

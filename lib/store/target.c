@@ -6,9 +6,11 @@
  */
 #include "lib/store/target.h"
 
+#include "lib/base/uses.h"
 #include "lib/os/change_detect.h"
 #include "lib/os/pool_lock.h"
 #include "lib/os/rights.h"
+#include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 
 #include <fcntl.h>
@@ -58,7 +60,7 @@ static int check_file(bp_pool *pool, struct target *target, uint64_t end)
 	const struct file_entry *entry = &pool->seg.files[target->file];
 	uint64_t disk_size = atomic_load(&entry->disk_size);
 	struct inode_state state;
-	int err = PEEK(target->cached_fd->handles)
+	int err = use_count(pool, target->file, USE_OPEN)
 			  ? inode_stat_size(target->fd, &state)
 			  : check_closed_file(pool, target->file, target->fd, &state);
 

@@ -1,7 +1,17 @@
 /* The clocks that the library reads. */
 #include "shm/base/clock.h"
 
+#include "shm/base/fd.h"
+#include "shm/base/layout.h"
+#include "shm/base/primitives.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
+#include <unistd.h>
+
+static _Atomic uint64_t offset_ns;
 
 static uint64_t clock_ns(clockid_t clock)
 {
@@ -13,7 +23,7 @@ static uint64_t clock_ns(clockid_t clock)
 
 uint64_t monotonic_ns(void)
 {
-	return clock_ns(CLOCK_MONOTONIC);
+	return clock_ns(CLOCK_MONOTONIC) - PEEK(offset_ns);
 }
 
 uint64_t realtime_ns(void)
@@ -23,5 +33,22 @@ uint64_t realtime_ns(void)
 
 uint32_t coarse_ms(void)
 {
-	return (uint32_t)(clock_ns(CLOCK_MONOTONIC_COARSE) / MILLISECOND_NS);
+	return (uint32_t)((clock_ns(CLOCK_MONOTONIC_COARSE) - PEEK(offset_ns)) / MILLISECOND_NS);
+}
+
+void clock_find_offset(void)
+{
+	static const char key[] = "monotonic";
+	char text[128] = "";
+	int fd = fd_open(AT_FDCWD, "/proc/self/timens_offsets", O_RDONLY, 0);
+
+	if (fd < 0)
+		return;
+	if (read(fd, text, sizeof(text) - 1) > 0 && strncmp(text, key, strlen(key)) == 0) {
+		char *rest;
+		uint64_t seconds = (uint64_t)strtoll(text + strlen(key), &rest, 10);
+
+		POKE(offset_ns, seconds * SECOND_NS + strtoull(rest, NULL, 10));
+	}
+	close(fd);
 }

@@ -12,4 +12,10 @@ uint64_t realtime_ns(void);
 /* Returns a cheap time that is good to some milliseconds. It wraps, so compare by difference. */
 uint32_t coarse_ms(void);
 
+/*
+ * Processes compare these monotonic times through the segment, so each takes out the offset of its
+ * time namespace. This reads that offset again.
+ */
+void clock_find_offset(void);
+
 #endif

@@ -6,8 +6,11 @@
 #include "shm/base/random.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#define STREAMS 3
 
 int fd_set_cookie(int fd, uint32_t *cookie)
 {
@@ -27,11 +30,54 @@ void fd_close_own(int fd, uint32_t cookie)
 		close(fd);
 }
 
+/* Fills each closed standard stream with an fd that, like none, can be neither read nor written. */
+static int plug_streams(int *plugs)
+{
+	struct pollfd streams[STREAMS] = {{.fd = 0}, {.fd = 1}, {.fd = 2}};
+	int count = 0;
+
+	if (poll(streams, STREAMS, 0) <= 0)
+		return 0;
+	for (int i = 0; i < STREAMS; i++)
+		if (streams[i].revents & POLLNVAL &&
+		    (plugs[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+			count++;
+	return count;
+}
+
+int fd_open(int folder, const char *path, int flags, mode_t mode)
+{
+	int plugs[STREAMS];
+	int plugged = flags & O_PATH ? 0 : plug_streams(plugs);
+	int fd = errno_or(folder == AT_FDCWD
+				  ? open(path, flags | O_CLOEXEC | O_NOCTTY, mode)
+				  : openat(folder, path, flags | O_CLOEXEC | O_NOCTTY, mode));
+
+	/* Another thread has freed a low number meanwhile. */
+	if (fd >= 0 && fd < STREAMS && !(flags & O_PATH)) {
+		int low = fd;
+
+		fd = errno_or(fcntl(low, F_DUPFD_CLOEXEC, STREAMS));
+		close(low);
+	}
+	while (plugged > 0)
+		close(plugs[--plugged]);
+	return fd;
+}
+
 int fd_reopen(int fd, int flags)
 {
 	char path[48];
 
 	(void)snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", fd);
-	fd = open(path, flags | O_CLOEXEC | O_NOCTTY);
-	return fd < 0 ? last_error() : fd;
+	return fd_open(AT_FDCWD, path, flags, 0);
+}
+
+int fd_test_lock(int fd, uint64_t byte, uint64_t bytes)
+{
+	struct flock lock = {.l_type = F_WRLCK, .l_start = (off_t)byte, .l_len = (off_t)bytes};
+
+	if (fcntl(fd, F_OFD_GETLK, &lock) < 0)
+		return last_error();
+	return lock.l_type != F_UNLCK;
 }

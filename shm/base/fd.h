@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /*
  * A daemon may close the library's fds and get their numbers again. The library never uses an fd's
@@ -14,7 +15,19 @@ bool fd_has_cookie(int fd, uint32_t cookie);
 /* Closes the fd only if it still has the cookie. */
 void fd_close_own(int fd, uint32_t cookie);
 
+/*
+ * Works as openat() with O_CLOEXEC, but never returns 0, 1 or 2, where the program's output would
+ * land in the file. Returns the fd or a negative errno.
+ */
+int fd_open(int folder, const char *path, int flags, mode_t mode);
+
 /* Opens the file behind an fd again, as a new description. Returns the fd or a negative errno. */
 int fd_reopen(int fd, int flags);
+
+/*
+ * Returns 1 if anything but the fd's own description locks any of the bytes, else 0 or an error. No
+ * `bytes` stands for all that follow.
+ */
+int fd_test_lock(int fd, uint64_t byte, uint64_t bytes);
 
 #endif

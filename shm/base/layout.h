@@ -19,8 +19,8 @@
  *  5. A buffer's writer, and a lock's owner, is a slot in use that has noted it.
  *  6. A free slot notes nothing.
  *
- * Lock order: resize, group sync, file table, file, pages, length, fsync, syncfs, spinlock. Nothing
- * is waited for under a spinlock.
+ * Lock order: resize, group sync, name, file name, file, file table, pages, length, fsync, syncfs,
+ * spinlock. Nothing is waited for under a spinlock.
  */
 #ifndef SHM_BASE_LAYOUT_H
 #define SHM_BASE_LAYOUT_H
@@ -47,7 +47,10 @@ enum {
 	CALLER_HOLDS = 64, /* The other holds of a slot are for the library's own batches. */
 	SLOT_HOLDS = 128,
 	SLOT_UNDOS = 32,
-	SLOT_LOCKS = 8,
+	SLOT_LOCKS = 12,
+	SPARE_PROCESSES = 1023, /* Beyond one for each slot, for those that use none. */
+	NAME_LOCKS = 64,
+	POOL_LOCKS = 256,
 	SLOT_GROUPS = 32,
 	PATH_HEAD = 128,
 	PATH_TAIL = 4096,
@@ -97,6 +100,7 @@ struct buffer {
 #define WORD_WRITER_TURN (UINT64_C(1) << 21)   /* A writer has waited long; a hint. */
 #define WORD_READERS_SLEEP (UINT64_C(1) << 22) /* Some of the sleepers want to read. */
 /* The group bits start here: one for each group of slots that may read or pin the buffer. */
+#define WORD_BARS_PINS (UINT64_C(1) << 23) /* The writer lets no new thread pin the page. */
 #define WORD_GROUP_SHIFT 32
 
 /* The part of a descriptor that a hit does not read. */
@@ -108,6 +112,7 @@ struct buffer_links {
 	_Atomic uint32_t dirty_file;
 	uint32_t dirty_next;
 	uint32_t dirty_prev;
+	uint32_t dirty_serial;	     /* Rises along the dirty list. */
 	_Atomic uint32_t free_next;  /* Under the freelist's lock; 0 if not on it. */
 	_Atomic uint32_t dirtied_ms; /* A hint, on the clock of coarse_ms(). */
 	/* The log to sync before the page is written, or 0. Set before the writer's commit. */
@@ -147,8 +152,8 @@ enum wait_kind {
 };
 
 /*
- * The shared side of a thread. Only that thread writes it or, after its death, whoever holds the
- * slot's liveness lock.
+ * The shared side of a thread. Only that thread writes it or, after its death, whoever repairs its
+ * process.
  */
 struct slot {
 	alignas(64) _Atomic uint32_t hold_top; /* No hold at or above this index. */
@@ -235,6 +240,39 @@ enum file_name {
 #define INTENT_LAST_LINK 2U
 #define INTENT_MOVING 4U /* The spare path holds the file's new name. */
 
+/* A buffer that is joining or leaving a dirty list, for the next holder of the lock to mend it. */
+struct dirty_step {
+	_Atomic uint32_t buffer; /* 0 between steps. */
+	uint32_t prev;
+	uint32_t next;
+	uint32_t others; /* How many other buffers the list has. */
+};
+
+/*
+ * A process's state word. Each attachment counts as a process, and so does its copy in a forked
+ * child. Above these bits the word counts the record's users, so that no two have the same.
+ */
+#define PROCESS_ATTACHED 1U
+#define PROCESS_EXITING 2U /* It has called exit(), and writes back its files itself. */
+#define PROCESS_SERIAL 4U
+
+/* Each file has a set of processes for each of these, with a bit for a process. */
+enum file_use {
+	USE_HANDLE, /* It has a handle, perhaps only inherited, so the entry and its pages must
+		       stay. */
+	USE_OPEN,   /* It counts as an opener. */
+	USE_FLAGS,  /* It depends on the entry's flags. */
+	USE_KINDS,
+};
+
+/* Only one process at a time has each of these. */
+enum role {
+	ROLE_BGWRITER,
+	ROLE_TRACER,
+	ROLE_REMOVER,
+	ROLE_COUNT,
+};
+
 struct file_entry {
 	alignas(64) _Atomic uint64_t size_word;
 	_Atomic uint64_t page_limit; /* No page at or above it was ever tagged. */
@@ -250,6 +288,8 @@ struct file_entry {
 	alignas(64) struct lock dirty_lock;
 	uint32_t dirty_head; /* Oldest first. */
 	uint32_t dirty_tail;
+	uint32_t dirty_serial; /* The serial of the buffer that joined last. */
+	struct dirty_step dirty_step;
 	_Atomic uint32_t dirty_count;
 	_Atomic uint64_t changes; /* Raised after each change to the file itself. */
 	/* No write of data, even one under way, counts as a later change than this. */
@@ -280,7 +320,9 @@ struct file_entry {
 	_Atomic uint64_t folder_inode;
 	/* Set once the file was opened by a second path. */
 	_Atomic uint32_t aliased;
-	/* An enum file_name. table_lock guards it, name_intent, creation_noted and path_index. */
+	/* Guards name, name_intent, the paths and the folder. Its holder keeps the entry in use. */
+	struct lock name_lock;
+	/* An enum file_name. */
 	_Atomic uint32_t name;
 	_Atomic uint32_t name_intent;
 	_Atomic uint32_t creation_noted; /* name_changes has counted the file's creation. */
@@ -291,7 +333,7 @@ struct file_entry {
 	_Atomic uint64_t vouched;
 
 	alignas(64) struct lock lock; /* Taken to open, close or truncate the file. */
-	/* The slot that is making a first open, for other pools to see; or 0. Under `lock`. */
+	/* The process that is making a first open, for other pools to see; or 0. Under `lock`. */
 	_Atomic uint32_t opener;
 	/* Held by whoever changes the length of the file itself. It guards the next two. */
 	struct lock length_lock;
@@ -404,7 +446,7 @@ struct trace_state {
 	alignas(64) _Atomic uint64_t head;
 	_Atomic uint64_t dropped;
 	alignas(64) _Atomic uint64_t tail; /* Only the tracer moves the tail. */
-	_Atomic uint32_t reserved;	   /* The queue may have memory. Under LIVENESS_TRACER. */
+	_Atomic uint32_t reserved;	   /* The queue may have memory. Under ROLE_TRACER. */
 };
 
 /* The advice on the pool's size that bgwriter publishes. All of it is hints. */
@@ -432,8 +474,9 @@ struct header {
 	_Atomic uint32_t buffer_reach;		   /* No page lies above both this and the size. */
 	_Atomic uint32_t buffer_top;		   /* The largest size yet. Descriptors end here. */
 	struct lock resize_lock;
-	_Atomic uint32_t slot_top; /* The highest slot ever used. */
-	_Atomic uint32_t file_top; /* The highest file entry ever used; under table_lock. */
+	_Atomic uint32_t process_top; /* The highest process record ever used. */
+	_Atomic uint32_t slot_top;    /* The highest slot ever used. */
+	_Atomic uint32_t file_top;    /* The highest file entry ever used; under table_lock. */
 	_Atomic uint64_t created_s;
 	_Atomic uint64_t settings[SETTING_COUNT];
 	alignas(64) _Atomic uint32_t bucket_masks[PARTITIONS]; /* Under the partitions' locks. */
@@ -441,14 +484,22 @@ struct header {
 	alignas(64) struct lock free_lock;
 	uint32_t free_head;
 	_Atomic uint32_t free_count;
+	/* A buffer that is joining or leaving the list, and how many others that has. */
+	_Atomic uint32_t free_step;
+	uint32_t free_others;
+	_Atomic uint32_t free_sweep; /* Buffers up to this one have yet to be looked at again. */
 	_Atomic uint32_t free_stale; /* An untagged buffer may be missing from the list. */
 	/* The resizer's slot, while the freelist may lack buffers because of it. */
 	_Atomic uint32_t free_resizer;
 
 	alignas(64) struct lock table_lock;
-	uint32_t file_hand; /* Under table_lock. */
+	_Atomic uint32_t file_hand; /* The search for an entry to retire goes on from here. */
 	_Atomic uint32_t probe_hand;
 	struct lock syncfs_lock; /* Held from a syncfs until its result is recorded. */
+	/* Each guards the creating, renaming and unlinking of the names that hash to it. */
+	struct lock name_locks[NAME_LOCKS];
+	_Atomic uint32_t roles[ROLE_COUNT];	 /* The process that has each, or 0. */
+	_Atomic uint32_t pool_locks[POOL_LOCKS]; /* The process that may hold each, or 0. */
 
 	alignas(64) _Atomic uint32_t bgwriter_wakeups; /* bgwriter sleeps on it. */
 	/* The WAKE_ON_ events that bgwriter asks to be woken for; see wakeup.h. */

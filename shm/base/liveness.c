@@ -1,73 +1,147 @@
-/* Liveness locks: kernel locks that last exactly as long as an address space. */
+/*
+ * Liveness locks: kernel locks that last exactly as long as an address space.
+ *
+ * A process takes a record's lock before it puts the record in use, and frees the record before it
+ * drops the lock. So a record that is in use and unlocked is a dead process's.
+ */
 #include "shm/base/liveness.h"
 
 #include "shm/base/fd.h"
 #include "shm/base/mutex.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Takes the lock, then maps the file, so that the lock outlives the fd. */
-static int lock_and_map(int fd, uint64_t byte, unsigned bytes, unsigned flags, void **liveness)
-{
-	struct flock lock = {
-		.l_type = flags & LIVENESS_EXCLUSIVE ? F_WRLCK : F_RDLCK,
-		.l_start = (off_t)byte,
-		.l_len = bytes,
-	};
+#define REPAIR_BYTES                                                                               \
+	(UINT64_C(1) << 20) /* A record's second byte lies this far behind its first. */
 
-	if (fcntl(fd, F_OFD_SETLK, &lock) < 0)
-		return errno == EACCES ? -EAGAIN : last_error();
-	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+static int set_lock(int fd, int command, short type, uint64_t byte)
+{
+	struct flock lock = {.l_type = type, .l_start = (off_t)byte, .l_len = 1};
+
+	if (fcntl(fd, command, &lock) == 0)
+		return 0;
+	return errno == EACCES ? -EAGAIN : last_error();
+}
+
+int liveness_test(int fd, uint32_t process)
+{
+	return fd_test_lock(fd, process, 1);
+}
+
+int liveness_lock_repair(int fd, uint32_t process, bool lock)
+{
+	/* A POSIX lock needs no new description, and no child inherits it. */
+	return set_lock(fd, F_SETLK, lock ? F_WRLCK : F_UNLCK, REPAIR_BYTES + process);
+}
+
+int process_lives(struct segment *seg, uint32_t process)
+{
+	if (!process || process > process_top(seg) ||
+	    !(atomic_load(&seg->processes[process]) & PROCESS_ATTACHED))
+		return 0;
+	if (process == own_process(seg))
+		return 1;
+	int fd = segment_fd(seg);
+
+	return fd < 0 ? fd : liveness_test(fd, process);
+}
+
+/* Returns a free record that is now locked through the fd, or an error. */
+static int lock_free_record(struct segment *seg, int fd, int command)
+{
+	for (uint32_t process = 1; process <= max_processes(&seg->geometry); process++) {
+		if (PEEK(seg->processes[process]) & PROCESS_ATTACHED)
+			continue;
+		int err = set_lock(fd, command, F_WRLCK, process);
+
+		if (err == -EAGAIN)
+			continue;
+		/* Another process may have taken the record and died since we looked. */
+		if (err < 0 || !(atomic_load(&seg->processes[process]) & PROCESS_ATTACHED))
+			return err < 0 ? err : (int)process;
+		(void)set_lock(fd, command, F_UNLCK, process);
+	}
+	return -EUSERS;
+}
+
+static int lock_by_mapping(struct segment *seg, int fd, struct liveness *liveness, bool for_child)
+{
+	int process = lock_free_record(seg, fd, F_OFD_SETLK);
+	void *page = process < 0 ? NULL : mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 
 	if (page == MAP_FAILED)
 		return last_error();
-	if (!(flags & LIVENESS_INHERITED) && madvise(page, 1, MADV_DONTFORK) < 0) {
-		int err = last_error();
+	if (!page)
+		return process;
+	liveness->mapping = page;
 
+	int err = for_child ? 0 : liveness_keep_from_children(liveness);
+
+	if (err < 0)
 		munmap(page, 1);
-		return err;
-	}
-	*liveness = page;
-	return 0;
+	return err < 0 ? err : process;
 }
 
-int liveness_take(struct segment *seg, uint64_t byte, unsigned bytes, unsigned flags,
-		  void **liveness)
+static int lock_record(struct segment *seg, struct liveness *liveness, bool for_child)
+{
+	int fd = segment_reopen(seg);
+
+	if (fd >= 0) {
+		int process = lock_by_mapping(seg, fd, liveness, for_child);
+
+		close(fd);
+		return process;
+	}
+	if (fd != -EACCES && fd != -EPERM && fd != -EIDRM && fd != -ENOTDIR)
+		return fd;
+	if (for_child || (fd = segment_fd(seg)) < 0)
+		return for_child ? -EACCES : fd;
+	int process = lock_free_record(seg, fd, F_SETLK);
+
+	liveness->mapping = NULL;
+	segment_count_posix_lock(process > 0);
+	return process;
+}
+
+int liveness_take(struct segment *seg, struct liveness *liveness, bool for_child)
 {
 	fork_lock();
-	int fd = segment_fd_locked(seg);
 
-	if (fd >= 0)
-		fd = fd_reopen(fd, O_RDWR);
-	int err = fd < 0 ? fd : lock_and_map(fd, byte, bytes, flags, liveness);
+	int process = lock_record(seg, liveness, for_child);
 
-	if (fd >= 0)
-		close(fd);
+	if (process > 0) {
+		_Atomic uint32_t *state = &seg->processes[process];
+		uint32_t top = atomic_load(&seg->header->process_top);
+
+		while (top < (uint32_t)process &&
+		       !atomic_compare_exchange_weak(&seg->header->process_top, &top, process)) {
+		}
+		atomic_store(state, (PEEK(*state) | (PROCESS_SERIAL - 1)) + 1 + PROCESS_ATTACHED);
+		atomic_store(&liveness->process, (uint32_t)process);
+	}
 	fork_unlock();
-	return err;
+	return process < 0 ? process : 0;
 }
 
-void liveness_drop(void *liveness)
+int liveness_keep_from_children(const struct liveness *liveness)
 {
-	if (liveness)
-		munmap(liveness, 1);
+	return errno_or(madvise(liveness->mapping, 1, MADV_DONTFORK));
 }
 
-int liveness_test_fd(int fd, uint64_t byte, uint64_t bytes)
+void liveness_drop(struct segment *seg, struct liveness *liveness)
 {
-	struct flock lock = {.l_type = F_WRLCK, .l_start = (off_t)byte, .l_len = (off_t)bytes};
+	uint32_t process = atomic_exchange(&liveness->process, 0);
 
-	if (fcntl(fd, F_OFD_GETLK, &lock) < 0)
-		return last_error();
-	return lock.l_type != F_UNLCK;
-}
-
-int liveness_test(struct segment *seg, uint64_t byte)
-{
-	int fd = segment_fd(seg);
-
-	return fd < 0 ? fd : liveness_test_fd(fd, byte, 1);
+	if (!process)
+		return;
+	if (liveness->mapping) {
+		munmap(liveness->mapping, 1);
+		return;
+	}
+	fork_lock();
+	(void)set_lock(segment_fd(seg), F_SETLK, F_UNLCK, process);
+	segment_count_posix_lock(-1);
+	fork_unlock();
 }

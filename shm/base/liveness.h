@@ -1,38 +1,46 @@
 /*
  * Liveness locks: kernel locks that last exactly as long as an address space.
  *
- * A liveness lock is an open-file-description lock on one byte, whose description is kept alive by
- * a mapping rather than by an fd. It survives closefrom() and SIGSTOP, and ends at exec, at exit,
- * or when it is dropped. Process ids play no part.
+ * Each attachment has a process record, and an open-file-description lock on that record's byte of
+ * the segment. A mapping rather than an fd keeps the description, so the lock survives closefrom()
+ * and SIGSTOP, and ends at exec and at exit. Process ids play no part. Slots, opens and roles are
+ * records that name their process, so the kernel's list of locks has one for each process.
+ *
+ * A child that is forked after setuid() or chroot() may be unable to open the segment again. It
+ * takes a POSIX lock through the inherited fd, and so must leave that fd open.
  */
 #ifndef SHM_BASE_LIVENESS_H
 #define SHM_BASE_LIVENESS_H
 
+#include "shm/base/parts.h"
 #include "shm/base/segment.h"
 
-/* The bytes of the segment's object that carry liveness locks. */
-enum {
-	LIVENESS_ATTACHED, /* Shared by attachments; exclusive while the pool is removed. */
-	LIVENESS_BGWRITER,
-	LIVENESS_TRACER,
-	LIVENESS_SLOTS, /* A slot's byte is this plus its number. */
-	/* Each file has two bytes from here on; see file_liveness_byte(). */
-	LIVENESS_FILES = LIVENESS_SLOTS + MAX_SLOTS + 1,
-};
-
-#define LIVENESS_EXCLUSIVE 1U
-#define LIVENESS_INHERITED 2U /* A forked child holds the lock too. */
-
 /*
- * Locks `bytes` bytes of the segment's object, and sets *liveness to what liveness_drop() takes.
- * Never waits: returns -EAGAIN if another liveness lock is in the way.
+ * Locks a free record, and puts it in use. Returns -EUSERS if none is free. With `for_child`, the
+ * next fork() inherits the lock, and it is -EACCES if that cannot be.
  */
-int liveness_take(struct segment *seg, uint64_t byte, unsigned bytes, unsigned flags,
-		  void **liveness);
-void liveness_drop(void *liveness);
-/* Returns 1 if anybody, this process included, has locked the byte, else 0 or a negative errno. */
-int liveness_test(struct segment *seg, uint64_t byte);
-/* Returns 1 if a description other than the fd's locks any of the bytes, else 0 or an error. */
-int liveness_test_fd(int fd, uint64_t byte, uint64_t bytes);
+int liveness_take(struct segment *seg, struct liveness *liveness, bool for_child);
+/* In a forked child, keeps the lock that it inherited from its own children. */
+int liveness_keep_from_children(const struct liveness *liveness);
+/* Drops the lock. A record that is still in use then counts as dead. */
+void liveness_drop(struct segment *seg, struct liveness *liveness);
+
+/* Returns 1 if the record is in use by a live process, else 0 or an error. */
+int process_lives(struct segment *seg, uint32_t process);
+/* Returns 1 if anybody has the record's lock, else 0 or an error. `fd` is of any segment. */
+int liveness_test(int fd, uint32_t process);
+/* Keeps other repairers from a record. Returns -EAGAIN if one has it. Needs fork_lock(). */
+int liveness_lock_repair(int fd, uint32_t process, bool lock);
+
+static inline uint32_t own_process(const struct segment *seg)
+{
+	return PEEK(seg->liveness.process);
+}
+
+static inline uint32_t process_top(const struct segment *seg)
+{
+	return (uint32_t)least(atomic_load(&seg->header->process_top),
+			       max_processes(&seg->geometry));
+}
 
 #endif

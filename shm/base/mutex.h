@@ -3,6 +3,7 @@
 #define SHM_BASE_MUTEX_H
 
 #include <pthread.h>
+#include <stdbool.h>
 
 /* A mutex whose owner cannot be cancelled, as it would be in open() or close(). */
 struct mutex {
@@ -13,7 +14,13 @@ struct mutex {
 void mutex_lock(struct mutex *mutex);
 void mutex_unlock(struct mutex *mutex);
 
-/* Keeps other threads from forking, as is needed while a liveness lock is being taken. */
+/* Whether the calling thread holds any of the library's mutexes, as it may in a signal handler. */
+bool mutex_any_held(void);
+
+/*
+ * Guards the segments' fds, and keeps other threads from forking. Closing any such fd takes it too,
+ * since that ends the lock of a repair under way. A thread may take it again while it holds it.
+ */
 void fork_lock(void);
 void fork_unlock(void);
 

@@ -1,11 +1,17 @@
 /*
- * One process's mapping of a segment. The object is sparse and is mapped once, at the length that
- * the pool's largest size needs, so a resize only reserves memory or gives it back.
+ * One process's mapping of a segment. The object is sparse and is mapped at the length that the
+ * pool's largest size needs, so a resize only reserves memory or gives it back.
+ *
+ * mlockall() would fill every hole that it can reach. So the mappings start without access, the
+ * large parts that are reserved on demand stay so until they are used, the object ends with its
+ * last page, and a guard page ends the filling where the buffers' tables begin.
  */
 #include "shm/base/segment.h"
 
+#include "shm/base/cancel.h"
 #include "shm/base/fd.h"
 #include "shm/base/mutex.h"
+#include "shm/base/parts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,106 +22,63 @@
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
 #endif
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+#endif
 
-#define HUGE_PAGE (UINT64_C(2) << 20)
+static unsigned posix_locks; /* Guarded by fork_lock(). */
 
-static uint64_t round_up(uint64_t value, uint64_t unit)
+static uint64_t bytes_between(const struct geometry *geometry, enum part first, enum part end)
 {
-	return (value + unit - 1) / unit * unit;
-}
-
-uint64_t hash_buckets_for(uint32_t buffers)
-{
-	uint64_t buckets = PARTITIONS;
-
-	while (buckets < 2 * (uint64_t)buffers)
-		buckets *= 2;
-	return buckets;
-}
-
-static uint64_t part_bytes(const struct geometry *geometry, enum part part, uint32_t buffers)
-{
-	uint64_t files = geometry->max_files + 1;
-	uint64_t slots = geometry->max_slots + 1;
-
-	switch (part) {
-	case PART_HEADER:
-		return sizeof(struct header);
-	case PART_FILES:
-		return files * sizeof(struct file_entry);
-	case PART_SLOTS:
-		return slots * sizeof(struct slot);
-	case PART_PATH_HEADS:
-		return files * 2 * PATH_HEAD;
-	case PART_PATH_TAILS:
-		return files * 2 * PATH_TAIL;
-	case PART_UNDO:
-		return slots * SLOT_UNDOS * geometry->page_size;
-	case PART_TRACE:
-		return TRACE_QUEUE * sizeof(uint64_t);
-	case PART_FILLED:
-		return (buffers / TRIAL_SHARE + 2) * sizeof(uint32_t);
-	case PART_GHOSTS:
-		return (uint64_t)buffers * GHOST_WAYS * sizeof(uint64_t);
-	case PART_LINKS:
-		return (buffers + 1) * sizeof(struct buffer_links);
-	case PART_BUCKETS:
-		return hash_buckets_for(buffers) * sizeof(uint32_t);
-	case PART_BUFFERS:
-		return (buffers + 1) * sizeof(struct buffer);
-	default:
-		return (uint64_t)buffers * geometry->page_size;
-	}
-}
-
-static bool reserved_on_demand(enum part part)
-{
-	return part == PART_PATH_HEADS || part == PART_PATH_TAILS || part == PART_UNDO ||
-	       part == PART_TRACE || part == PART_TIER;
-}
-
-uint64_t segment_offset(const struct geometry *geometry, enum part part)
-{
-	uint64_t offset = 0;
-
-	for (enum part before = 0; before < part; before++)
-		offset += round_up(part_bytes(geometry, before, geometry->max_buffers), HUGE_PAGE);
-	return offset;
-}
-
-bool geometry_is_valid(const struct geometry *geometry)
-{
-	uint32_t size = geometry->page_size;
-
-	return size >= MIN_PAGE_SIZE && size <= MAX_PAGE_SIZE && !(size & (size - 1)) &&
-	       geometry->max_buffers >= MIN_BUFFERS &&
-	       geometry->max_buffers <= MAX_POOL_BYTES / size && geometry->max_slots >= 1 &&
-	       geometry->max_slots <= MAX_SLOTS && geometry->max_files >= 1 &&
-	       geometry->max_files <= MAX_FILES;
-}
-
-uint64_t segment_length(const struct geometry *geometry)
-{
-	return segment_offset(geometry, PART_COUNT);
-}
-
-uint64_t segment_footprint(const struct geometry *geometry, uint32_t buffers)
-{
-	uint64_t bytes = 0;
-
-	for (enum part part = 0; part < PART_COUNT; part++)
-		if (!reserved_on_demand(part))
-			bytes += round_up(part_bytes(geometry, part, buffers), MIN_PAGE_SIZE);
-	return bytes;
+	return segment_offset(geometry, end) - segment_offset(geometry, first);
 }
 
 static void *part_start(const struct segment *seg, enum part part)
 {
-	return (char *)seg->header + segment_offset(&seg->geometry, part);
+	if (part < PART_TIER)
+		return (char *)seg->header + segment_offset(&seg->geometry, part);
+	return seg->after_tier + bytes_between(&seg->geometry, PART_GUARD, part);
 }
 
-/* Maps the object at an aligned address, so that the kernel can use huge pages. */
-static void *map_aligned(int fd, uint64_t bytes)
+/* Returns where in the object an address of any of the three mappings lies. */
+static uint64_t object_offset(const struct segment *seg, const void *address)
+{
+	uint64_t tier_offset = segment_offset(&seg->geometry, PART_TIER);
+	uint64_t in_first = (uintptr_t)address - (uintptr_t)seg->header;
+	uint64_t in_last = (uintptr_t)address - (uintptr_t)seg->after_tier;
+
+	if (in_first < tier_offset)
+		return in_first;
+	if (in_last < bytes_between(&seg->geometry, PART_GUARD, PART_COUNT))
+		return segment_offset(&seg->geometry, PART_GUARD) + in_last;
+	return tier_offset + ((uintptr_t)address - (uintptr_t)PEEK(seg->tier));
+}
+
+uint64_t segment_address_space(const struct geometry *geometry)
+{
+	return segment_offset(geometry, PART_COUNT) -
+	       bytes_between(geometry, PART_TIER, PART_GUARD);
+}
+
+/* Under mlockall(), a mapping counts whole against RLIMIT_MEMLOCK unless it grows from an unlocked
+ * one. */
+static char *map_unlocked(int fd, uint64_t offset, uint64_t bytes)
+{
+	char *first = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, (off_t)offset);
+
+	if (first == MAP_FAILED)
+		return MAP_FAILED;
+	munlock(first, 1);
+
+	char *start = mremap(first, 1, bytes, MREMAP_MAYMOVE);
+
+	if (start == MAP_FAILED)
+		munmap(first, 1);
+	return start;
+}
+
+/* Maps at an aligned address, so that the kernel can use huge pages. */
+static char *map_aligned(int fd, uint64_t offset, uint64_t bytes)
 {
 	char *range = mmap(NULL, bytes + HUGE_PAGE, PROT_NONE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -124,7 +87,7 @@ static void *map_aligned(int fd, uint64_t bytes)
 		return MAP_FAILED;
 	uint64_t lead = round_up((uintptr_t)range, HUGE_PAGE) - (uintptr_t)range;
 	char *start =
-		mmap(range + lead, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0);
+		mmap(range + lead, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, fd, (off_t)offset);
 
 	if (start == MAP_FAILED) {
 		int err = errno;
@@ -136,9 +99,94 @@ static void *map_aligned(int fd, uint64_t bytes)
 	if (lead)
 		munmap(range, lead);
 	munmap(start + bytes, HUGE_PAGE - lead);
+	return start;
+}
+
+/* Maps the parts from `first` up to `end`, without access. */
+static int map_parts(const struct segment *seg, int fd, enum part first, enum part end,
+		     char **result)
+{
+	uint64_t offset = segment_offset(&seg->geometry, first);
+	uint64_t bytes = bytes_between(&seg->geometry, first, end);
+	char *start = map_aligned(fd, offset, bytes);
+
+	if (start == MAP_FAILED && errno == EAGAIN)
+		start = map_unlocked(fd, offset, bytes);
+	if (start == MAP_FAILED)
+		return last_error();
 	/* A core dump would read, and so allocate, every hole. */
 	madvise(start, bytes, MADV_DONTDUMP);
-	return start;
+	*result = start;
+	return 0;
+}
+
+int segment_expose(const void *start, uint64_t bytes)
+{
+	uint64_t lead = (uintptr_t)start % (uint64_t)sysconf(_SC_PAGESIZE);
+
+	return errno_or(mprotect((char *)start - lead, bytes + lead, PROT_READ | PROT_WRITE));
+}
+
+int segment_expose_tier(struct segment *seg, uint64_t bytes)
+{
+	char *start = NULL;
+
+	if (likely(atomic_load(&seg->tier_exposed) >= bytes))
+		return 0;
+	fork_lock();
+
+	int err = PEEK(seg->tier) ? 0 : segment_fd(seg);
+
+	if (err >= 0 && !PEEK(seg->tier) &&
+	    (err = map_parts(seg, err, PART_TIER, PART_GUARD, &start)) == 0)
+		POKE(seg->tier, start);
+	if (err == 0)
+		err = segment_expose(PEEK(seg->tier), bytes);
+	if (err == 0)
+		atomic_raise(&seg->tier_exposed, bytes);
+	fork_unlock();
+	return err;
+}
+
+/* Kernels before 6.15 have no guard pages in such a mapping, and all else works the same. */
+static void install_guard(const struct segment *seg)
+{
+	uint64_t tables = bytes_between(&seg->geometry, PART_GUARD, PART_PAGES);
+
+	/* A flag of their own parts the tables from the pages, which mlockall() is to lock. */
+	madvise(seg->after_tier, tables, MADV_RANDOM);
+	madvise(seg->after_tier, 1, MADV_GUARD_INSTALL);
+}
+
+static void unmap_object(const struct segment *seg)
+{
+	munmap(seg->header, segment_offset(&seg->geometry, PART_TIER));
+	if (seg->after_tier)
+		munmap(seg->after_tier, bytes_between(&seg->geometry, PART_GUARD, PART_COUNT));
+	if (PEEK(seg->tier))
+		munmap(PEEK(seg->tier), bytes_between(&seg->geometry, PART_TIER, PART_GUARD));
+}
+
+static int map_object(struct segment *seg, int fd)
+{
+	char *start = NULL;
+	int err = map_parts(seg, fd, PART_HEADER, PART_TIER, &start);
+
+	if (err < 0)
+		return err;
+	seg->header = (struct header *)start;
+	seg->after_tier = NULL;
+	err = map_parts(seg, fd, PART_GUARD, PART_COUNT, &seg->after_tier);
+	if (err == 0)
+		err = segment_expose(start, segment_offset(&seg->geometry, PART_PATH_TAILS));
+	if (err == 0)
+		err = segment_expose(seg->after_tier,
+				     bytes_between(&seg->geometry, PART_GUARD, PART_COUNT));
+	if (err == 0)
+		install_guard(seg);
+	else
+		unmap_object(seg);
+	return err;
 }
 
 static int adopt_fd(struct segment *seg, int fd)
@@ -153,37 +201,61 @@ static int adopt_fd(struct segment *seg, int fd)
 	return fd_set_cookie(fd, &seg->fd_cookie);
 }
 
-int segment_fd_locked(struct segment *seg)
+static int open_by_name(const struct segment *seg)
 {
 	struct stat st;
-
-	if (fd_has_cookie(seg->fd, seg->fd_cookie))
-		return seg->fd;
-	int fd = open(seg->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	int fd = fd_open(AT_FDCWD, seg->path, O_RDWR | O_NOFOLLOW | O_NONBLOCK, 0);
 
 	if (fd < 0)
-		return errno == ENOENT ? -EIDRM : last_error();
-	int err = fstat(fd, &st) < 0 ? last_error() : 0;
+		return fd == -ENOENT ? -EIDRM : fd;
+	int err = errno_or(fstat(fd, &st));
 
 	if (err == 0 && (st.st_dev != seg->device || st.st_ino != seg->inode))
 		err = -EIDRM;
-	if (err == 0 && lseek(fd, seg->fd_cookie, SEEK_SET) < 0)
-		err = last_error();
-	if (err < 0) {
-		close(fd);
-		return err;
-	}
-	seg->fd = fd;
-	return fd;
+	if (err < 0)
+		segment_close_fd(fd);
+	return err < 0 ? err : fd;
 }
 
 int segment_fd(struct segment *seg)
 {
 	fork_lock();
-	int fd = segment_fd_locked(seg);
 
+	int fd = seg->fd;
+
+	if (!fd_has_cookie(fd, seg->fd_cookie) && (fd = open_by_name(seg)) >= 0) {
+		int err = lseek(fd, seg->fd_cookie, SEEK_SET) < 0 ? last_error() : 0;
+
+		if (err < 0)
+			segment_close_fd(fd);
+		else
+			seg->fd = fd;
+		fd = err < 0 ? err : fd;
+	}
 	fork_unlock();
 	return fd;
+}
+
+int segment_reopen(struct segment *seg)
+{
+	int fd = segment_fd(seg);
+
+	if (fd < 0)
+		return fd;
+	fd = fd_reopen(fd, O_RDWR);
+	return fd < 0 ? open_by_name(seg) : fd;
+}
+
+void segment_close_fd(int fd)
+{
+	fork_lock();
+	close(fd);
+	fork_unlock();
+}
+
+void segment_count_posix_lock(int change)
+{
+	posix_locks += (unsigned)change;
 }
 
 int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
@@ -191,24 +263,23 @@ int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
 	seg->geometry = preamble->geometry;
 	seg->pool_id = preamble->pool_id;
 	seg->page_shift = (uint32_t)__builtin_ctz(seg->geometry.page_size);
-	seg->bytes = segment_length(&seg->geometry);
 
 	int err = adopt_fd(seg, fd);
 
+	if (err == 0)
+		err = map_object(seg, fd);
 	if (err < 0)
 		return err;
-	void *start = map_aligned(fd, seg->bytes);
-
-	if (start == MAP_FAILED)
-		return last_error();
-	seg->header = start;
 	seg->files = part_start(seg, PART_FILES);
 	seg->slots = part_start(seg, PART_SLOTS);
 	seg->path_heads = part_start(seg, PART_PATH_HEADS);
 	seg->path_tails = part_start(seg, PART_PATH_TAILS);
 	seg->undo = part_start(seg, PART_UNDO);
 	seg->trace = part_start(seg, PART_TRACE);
-	seg->tier = part_start(seg, PART_TIER);
+	seg->processes = part_start(seg, PART_PROCESSES);
+	seg->slot_owners = part_start(seg, PART_SLOT_OWNERS);
+	seg->file_keys = part_start(seg, PART_FILE_KEYS);
+	seg->file_users = part_start(seg, PART_FILE_USERS);
 	seg->links = part_start(seg, PART_LINKS);
 	seg->buckets = part_start(seg, PART_BUCKETS);
 	seg->buffers = part_start(seg, PART_BUFFERS);
@@ -228,21 +299,28 @@ int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
 
 void segment_unmap(struct segment *seg)
 {
-	munmap(seg->header, seg->bytes);
-	fd_close_own(seg->fd, seg->fd_cookie);
+	unmap_object(seg);
+	fork_lock();
+	/* Another attachment to the same pool may rest on a POSIX lock, which a close would drop.
+	 */
+	if (posix_locks == 0)
+		fd_close_own(seg->fd, seg->fd_cookie);
+	fork_unlock();
 }
 
 int segment_reserve(struct segment *seg, const void *start, uint64_t bytes)
 {
+	NO_CANCEL();
+	uint64_t offset = object_offset(seg, start);
 	int fd = segment_fd(seg);
 
 	if (fd < 0)
 		return fd;
 	/* An interrupted call gives back all that it got, so ask for little at a time. */
 	for (uint64_t done = 0; done < bytes;) {
-		uint64_t step = bytes - done < HUGE_PAGE ? bytes - done : HUGE_PAGE;
+		uint64_t step = least(bytes - done, HUGE_PAGE);
 
-		if (fallocate(fd, 0, (const char *)start + done - (char *)seg->header, step) == 0)
+		if (fallocate(fd, 0, (off_t)(offset + done), (off_t)step) == 0)
 			done += step;
 		else if (errno != EINTR)
 			return last_error();
@@ -250,13 +328,15 @@ int segment_reserve(struct segment *seg, const void *start, uint64_t bytes)
 	return 0;
 }
 
-void segment_give_back(void *start, uint64_t bytes)
+/* Unlike MADV_REMOVE, a hole takes pages that are locked, or not accessible here. */
+void segment_give_back(struct segment *seg, const void *start, uint64_t bytes)
 {
-	/* The system's pages may be larger than ours. */
-	uint64_t skip = -(uintptr_t)start % (uint64_t)sysconf(_SC_PAGESIZE);
+	NO_CANCEL();
+	int fd = segment_fd(seg);
 
-	if (bytes > skip)
-		madvise((char *)start + skip, bytes - skip, MADV_REMOVE);
+	if (fd >= 0)
+		(void)fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				(off_t)object_offset(seg, start), (off_t)bytes);
 }
 
 /* Reserves a part from `from` bytes up to `to`. */
@@ -284,22 +364,23 @@ int segment_reserve_tables(struct segment *seg, uint32_t buffers)
 	int err = 0;
 
 	for (enum part part = 0; part < PART_COUNT && err == 0; part++)
-		if (part != PART_PAGES && !reserved_on_demand(part))
+		if (part != PART_PAGES && !part_is_on_demand(part))
 			err = reserve_part(seg, part, 0, part_bytes(&seg->geometry, part, buffers));
 	return err;
 }
 
 void segment_give_back_pages(struct segment *seg, uint32_t keep)
 {
-	uint64_t at = (uint64_t)keep << seg->page_shift;
-	uint64_t used = (uint64_t)buffer_top(seg) << seg->page_shift;
-	uint64_t end = round_up((uint64_t)seg->geometry.max_buffers << seg->page_shift, HUGE_PAGE);
+	uint64_t end = segment_length(&seg->geometry, keep);
+	int fd = segment_fd(seg);
+	struct stat st;
 
-	/* Each call stalls the workers' page faults, so what they may have mapped goes in steps. */
-	while (at < end) {
-		uint64_t next = at < used ? round_up(at + 1, HUGE_PAGE) : end;
-
-		segment_give_back((char *)part_start(seg, PART_PAGES) + at, next - at);
-		at = next;
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return;
+	/* Each call stalls the workers' page faults, so the pages go in steps. */
+	for (uint64_t length = (uint64_t)st.st_size; length > end;) {
+		length = round_up(length, HUGE_PAGE) - HUGE_PAGE;
+		if (ftruncate(fd, (off_t)(length > end ? length : end)) < 0 && errno != EINTR)
+			break;
 	}
 }

@@ -21,6 +21,12 @@ struct policy {
 	uint32_t learn_every; /* The fewest misses between two calls of density_learn(). */
 };
 
+/* The private side of a process's record; see liveness.h. */
+struct liveness {
+	_Atomic uint32_t process; /* The record's number, or 0. */
+	void *mapping;		  /* This keeps its lock; NULL if that is a POSIX lock. */
+};
+
 /*
  * Where each part lies. It is private to a process, and computed from a geometry that was validated
  * once.
@@ -38,11 +44,21 @@ struct segment {
 	_Atomic char *path_tails;
 	char *undo;
 	_Atomic uint64_t *trace;
-	char *tier;
+	_Atomic uint32_t *processes;   /* Their state words. */
+	_Atomic uint32_t *slot_owners; /* The process that occupies each slot, or 0. */
+	_Atomic uint32_t *file_keys;   /* A hash of each entry's inode number; 0 if it is free. */
+	_Atomic uint64_t *file_users;
 	struct geometry geometry;
 	uint32_t page_shift;
 	uint64_t pool_id;
-	uint64_t bytes;
+
+	/* The parts before the tier, the tier and those after it are mapped apart. */
+	char *after_tier;
+	char *_Atomic tier;
+	/* How much of the tier, and whether the trace's queue, is accessible in this process. */
+	_Atomic uint64_t tier_exposed;
+	_Atomic bool trace_exposed;
+	struct liveness liveness; /* This attachment's. It changes under fork_lock(). */
 
 	/* Liveness locks and reserving memory need to reach the object. fork_lock() guards fd. */
 	int fd;
@@ -52,39 +68,6 @@ struct segment {
 	char path[NAME_MAX + 16];
 };
 
-uint64_t hash_buckets_for(uint32_t buffers);
-
-/*
- * The parts, in the order in which they lie. Those with locks come first, so that a lock's offset
- * fits 32 bits.
- */
-enum part {
-	PART_HEADER,
-	PART_FILES,
-	PART_SLOTS,
-	PART_PATH_HEADS,
-	PART_PATH_TAILS,
-	PART_UNDO,
-	PART_TRACE,
-	PART_TIER, /* As large as the pages may become. */
-	PART_FILLED,
-	PART_BUCKETS,
-	PART_GHOSTS,
-	PART_LINKS,
-	PART_BUFFERS,
-	PART_PAGES,
-	PART_COUNT
-};
-
-/* Returns where in the object a part begins. */
-uint64_t segment_offset(const struct geometry *geometry, enum part part);
-
-bool geometry_is_valid(const struct geometry *geometry);
-/* Returns the length of the sparse object. */
-uint64_t segment_length(const struct geometry *geometry);
-/* Returns how many bytes a pool of `buffers` allocates, without the parts reserved on demand. */
-uint64_t segment_footprint(const struct geometry *geometry, uint32_t buffers);
-
 /* Maps the object. After success the segment owns the fd, which segment_unmap() closes. */
 int segment_map(struct segment *seg, int fd, const struct preamble *preamble);
 void segment_unmap(struct segment *seg);
@@ -93,12 +76,24 @@ void segment_unmap(struct segment *seg);
  * Returns the segment's fd, opened again if the program closed it. -EIDRM if the pool is then gone.
  */
 int segment_fd(struct segment *seg);
-/* Acts as segment_fd(), for a caller that holds fork_lock(). */
-int segment_fd_locked(struct segment *seg);
+
+/* Opens the object as a new description, if this process still has a way and the right to. */
+int segment_reopen(struct segment *seg);
+/* Closes a passing fd of any segment, once no repair in this process needs its POSIX lock. */
+void segment_close_fd(int fd);
+/* Counts a liveness lock that is a POSIX lock as taken or dropped. The caller holds fork_lock(). */
+void segment_count_posix_lock(int change);
+
+/* Makes memory that is reserved on demand accessible in this process. */
+int segment_expose(const void *start, uint64_t bytes);
+/* Maps the tier if need be, and makes so many of its bytes accessible. */
+int segment_expose_tier(struct segment *seg, uint64_t bytes);
+/* Returns the bytes of address space that attaching to such a pool takes. */
+uint64_t segment_address_space(const struct geometry *geometry);
 
 /* Memory is reserved before it is touched, since touching a hole may raise SIGBUS. */
 int segment_reserve(struct segment *seg, const void *start, uint64_t bytes);
-void segment_give_back(void *start, uint64_t bytes);
+void segment_give_back(struct segment *seg, const void *start, uint64_t bytes);
 /* Reserves the pages of the buffers above `from`, up to and including `to`. */
 int segment_reserve_pages(struct segment *seg, uint32_t from, uint32_t to);
 /*

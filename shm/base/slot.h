@@ -19,7 +19,6 @@ struct thread {
 	uint32_t undos_used;
 	uint32_t undos_reserved; /* Undo areas with memory behind them. */
 	uint32_t lock_depth;
-	void *liveness;
 	/* For each hold, the groups in which the thread, as writer, saw no reader and no pin. */
 	uint32_t quiet_groups[SLOT_HOLDS];
 

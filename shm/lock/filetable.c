@@ -1,13 +1,15 @@
 /*
- * The shared table of files. table_lock guards the making and freeing of entries, and their paths.
+ * The shared table of files. table_lock guards the making and freeing of entries.
  * Each of those changes takes effect by one store, so a death leaves nothing half made.
  */
 #include "shm/lock/filetable.h"
 
 #include "shm/base/slot.h"
+#include "shm/lock/file_users.h"
 
 #include <errno.h>
 #include <string.h>
+#include <wchar.h>
 
 static bool equal_or_unknown(uint64_t a, uint64_t b)
 {
@@ -49,7 +51,12 @@ static void read_path(const struct segment *seg, uint32_t file, uint32_t which, 
 	size_t at = 0;
 
 	while (at < PATH_MAX - 1 && (path[at] = atomic_load(path_byte(seg, file, which, at))))
-		at++;
+		/* A path that cannot be read whole must not pass for a shorter one. */
+		if (++at == PATH_HEAD &&
+		    segment_expose((char *)path_byte(seg, file, which, at), PATH_TAIL) < 0) {
+			at = 0;
+			break;
+		}
 	path[at] = '\0';
 }
 
@@ -79,6 +86,9 @@ int file_set_spare_path(struct segment *seg, uint32_t file, const char *path)
 		int err = segment_reserve(seg, (char *)path_byte(seg, file, which, PATH_HEAD),
 					  PATH_TAIL);
 
+		if (err == 0)
+			err = segment_expose((char *)path_byte(seg, file, which, PATH_HEAD),
+					     PATH_TAIL);
 		if (err < 0)
 			return err;
 	}
@@ -119,11 +129,6 @@ void file_changed(struct file_entry *entry, bool data)
 		atomic_raise(&entry->last_write, changes);
 }
 
-int file_is_open(struct segment *seg, uint32_t file)
-{
-	return liveness_test(seg, file_liveness_byte(file));
-}
-
 bool file_being_written(const struct segment *seg, uint32_t file)
 {
 	for (uint32_t id = slot_top(seg); id > 0; id--)
@@ -144,14 +149,27 @@ void file_raise_checked(struct segment *seg, uint32_t file, uint64_t changes)
 	atomic_raise(&entry->checked, changes);
 }
 
+/* Returns the first entry after `after` with that key, or 0. The keys lie close, so this is quick.
+ */
+static uint32_t next_with_key(const struct segment *seg, uint32_t after, uint32_t key)
+{
+	const wchar_t *keys = (const wchar_t *)seg->file_keys;
+	uint32_t top = file_top(seg);
+	const wchar_t *found =
+		after < top ? wmemchr(keys + after + 1, (wchar_t)key, top - after) : NULL;
+
+	static_assert(sizeof(wchar_t) == sizeof(uint32_t), "wmemchr() searches keys");
+	return found ? (uint32_t)(found - keys) : 0;
+}
+
 uint32_t file_find(const struct segment *seg, const struct file_identity *identity)
 {
-	for (uint32_t file = file_top(seg); file > 0; file--) {
+	for (uint32_t file = 0; (file = next_with_key(seg, file, file_key(identity->inode)));) {
 		const struct file_entry *entry = &seg->files[file];
 		struct file_identity known;
 
-		if (PEEK(entry->inode) == identity->inode && file_identity(entry, &known) &&
-		    identity_equal(&known, identity) && atomic_load(&entry->name) != NAME_DELETED)
+		if (file_identity(entry, &known) && identity_equal(&known, identity) &&
+		    atomic_load(&entry->name) != NAME_DELETED)
 			return file;
 	}
 	return 0;
@@ -169,17 +187,24 @@ uint32_t file_find_by_path(const struct segment *seg, const char *path, uint32_t
 	return 0;
 }
 
+bool file_table_has_room(const struct segment *seg)
+{
+	return file_top(seg) < seg->geometry.max_files || next_with_key(seg, 0, 0);
+}
+
 int file_find_free(struct segment *seg)
 {
 	uint32_t top = file_top(seg);
+	uint32_t file = next_with_key(seg, 0, 0);
 
-	for (uint32_t file = 1; file <= top; file++)
-		if (!file_in_use(&seg->files[file]))
-			return (int)file;
-	if (top == seg->geometry.max_files)
-		return 0;
+	if (file || top == seg->geometry.max_files)
+		return (int)file;
 	int err = segment_reserve(seg, (char *)path_byte(seg, top + 1, 0, 0), 2 * PATH_HEAD);
 
+	if (err == 0)
+		err = segment_reserve(seg, (void *)file_users(seg, top + 1, 0),
+				      sizeof(uint64_t) * USE_KINDS *
+					      process_set_words(&seg->geometry));
 	if (err < 0)
 		return err;
 	atomic_store(&seg->header->file_top, top + 1);
@@ -195,6 +220,7 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 	if (err < 0)
 		return err;
 	file_switch_path(entry);
+	seg->file_keys[file] = file_key(identity->inode);
 	entry->device = identity->device;
 	entry->inode = identity->inode;
 	entry->birth_ns = identity->birth_ns;
@@ -241,15 +267,21 @@ void file_change_identity(struct segment *seg, uint32_t file, const struct file_
 
 	/* A death or a look in between sees an identity that no file has. */
 	entry->inode = 0;
+	seg->file_keys[file] = file_key(identity->inode);
 	entry->device = identity->device;
 	entry->birth_ns = identity->birth_ns;
 	entry->handle_hash = identity->handle_hash;
 	entry->inode = identity->inode;
 }
 
-void file_retire(struct file_entry *entry)
+void file_retire(struct segment *seg, uint32_t file)
 {
-	/* The file is synced or deleted, so no page need wait for it as a log. */
-	atomic_raise(&entry->syncs_done, atomic_fetch_add(&entry->syncs_begun, 1) + 1);
-	atomic_fetch_add(&entry->generation, 1);
+	struct file_entry *entry = &seg->files[file];
+
+	if (file_in_use(entry)) {
+		/* The file is synced or deleted, so no page need wait for it as a log. */
+		atomic_raise(&entry->syncs_done, atomic_fetch_add(&entry->syncs_begun, 1) + 1);
+		atomic_fetch_add(&entry->generation, 1);
+	}
+	atomic_store(&seg->file_keys[file], 0);
 }

@@ -2,7 +2,7 @@
 #ifndef SHM_LOCK_FILETABLE_H
 #define SHM_LOCK_FILETABLE_H
 
-#include "shm/base/liveness.h"
+#include "shm/base/segment.h"
 
 static inline uint32_t file_top(const struct segment *seg)
 {
@@ -56,20 +56,25 @@ static inline bool file_needs_sync(const struct file_entry *entry)
 	       atomic_load(&entry->disk_size) < file_size(entry);
 }
 
-/*
- * Returns the byte on which each open of the file holds a liveness lock. An open that depends on
- * the entry's flags locks the next byte too.
- */
-static inline uint64_t file_liveness_byte(uint32_t file)
+/* Returns the device of the file's folder, which on an overlay is not the file's. */
+static inline uint64_t folder_device(const struct file_entry *entry)
 {
-	return LIVENESS_FILES + 2 * (uint64_t)file;
+	uint64_t device = atomic_load(&entry->folder_device);
+
+	return device ? device : atomic_load(&entry->device);
+}
+
+/* Returns the key of an entry with that inode number, which is never 0. */
+static inline uint32_t file_key(uint64_t inode)
+{
+	return (uint32_t)(inode ^ inode >> 32) | 1U << 31;
 }
 
 bool identity_equal(const struct file_identity *a, const struct file_identity *b);
 /* Returns the generation that the identity belongs to, or 0 if the entry is free. */
 uint64_t file_identity(const struct file_entry *entry, struct file_identity *identity);
 
-/* These copy a path into PATH_MAX bytes. Without table_lock the spare path may be garbled. */
+/* These copy a path into PATH_MAX bytes. Without name_lock the spare path may be garbled. */
 void file_path(const struct segment *seg, uint32_t file, char *path);
 void file_spare_path(const struct segment *seg, uint32_t file, char *path);
 
@@ -79,8 +84,6 @@ uint32_t file_bytes_in_page(const struct segment *seg, uint64_t tag);
 void file_trim_page(struct segment *seg, uint32_t buffer);
 /* Counts a change to the file itself, after it was made. `data` says that it wrote bytes. */
 void file_changed(struct file_entry *entry, bool data);
-/* Returns 1 if a live process has the file open, 0 if none has, or an error. */
-int file_is_open(struct segment *seg, uint32_t file);
 /* Records that the file's changes up to `changes` have met no write-back error. */
 void file_raise_checked(struct segment *seg, uint32_t file, uint64_t changes);
 
@@ -91,22 +94,28 @@ bool file_being_written(const struct segment *seg, uint32_t file);
  */
 uint32_t file_find(const struct segment *seg, const struct file_identity *identity);
 
+/* Returns the first file above `after` that has the path, or 0. It is a hint. */
+uint32_t file_find_by_path(const struct segment *seg, const char *path, uint32_t after);
+bool file_table_has_room(const struct segment *seg);
+
+/* These two need the entry's name_lock. The second makes the spare path current, by one store. */
+int file_set_spare_path(struct segment *seg, uint32_t file, const char *path);
+void file_switch_path(struct file_entry *entry);
+
 /* The functions below need table_lock. */
 
-/* Returns the first file above `after` that has the path, or 0. */
-uint32_t file_find_by_path(const struct segment *seg, const char *path, uint32_t after);
 /* Returns a free entry, 0 if there is none, or why there is no memory for one. */
 int file_find_free(struct segment *seg);
-int file_set_spare_path(struct segment *seg, uint32_t file, const char *path);
-/* Makes the spare path the current one, by one store. */
-void file_switch_path(struct file_entry *entry);
 /* Fills a free entry. The last store puts it in use, so a death leaves it free. */
 int file_enter(struct segment *seg, uint32_t file, const struct file_identity *identity,
 	       struct folder_identity folder, const char *path, uint64_t bytes);
 /* Gives the entry of a file without dirty pages the new identity that the file has taken. */
 void file_change_identity(struct segment *seg, uint32_t file, const struct file_identity *identity);
 
-/* Frees an entry that has no pages left. The caller also holds the entry's own lock. */
-void file_retire(struct file_entry *entry);
+/*
+ * Frees an entry that has no pages left, or that a death left with a key though not in use. For one
+ * in use, the caller also holds its name_lock and its lock.
+ */
+void file_retire(struct segment *seg, uint32_t file);
 
 #endif

@@ -193,6 +193,31 @@ int page_lock_empty(struct thread *thread, uint32_t hold, uint32_t id, uint64_t 
 	return lock_write(thread, hold, id, tag, true);
 }
 
+/*
+ * Keeps new pins out until the present ones have ended, since pins that overlap would otherwise
+ * starve the caller, who is the buffer's writer. A pinner may be waiting for the caller in turn, so
+ * this is only for one whose waits are short.
+ */
+static int outlast_pins(struct thread *thread, uint32_t hold, uint32_t id)
+{
+	struct buffer *buffer = &thread->seg->buffers[id];
+	int err = 0;
+	int index;
+
+	/* With no group taken for quiet, the word need not remember the pins that have come. */
+	thread->quiet_groups[hold] = 0;
+	atomic_fetch_or(&buffer->word, WORD_BARS_PINS | WORD_DRAINING);
+
+	uint64_t word = atomic_fetch_and(&buffer->word, ~WORD_REPINNED);
+
+	for (uint32_t pinner;
+	     err == 0 && (pinner = page_find_holder(thread->seg, id, word, &index));)
+		err = await_hold(thread, id, pinner, index, WAIT_HOLDERS);
+	if (err < 0)
+		page_unlock_write(thread, hold, 0);
+	return err;
+}
+
 int page_claim(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag)
 {
 	for (;;) {
@@ -201,6 +226,8 @@ int page_claim(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag)
 
 		if (result != 0)
 			return result;
+		if (thread->short_waits)
+			return outlast_pins(thread, hold, id);
 		uint64_t word = atomic_load(&thread->seg->buffers[id].word);
 		uint32_t pinner = page_find_holder(thread->seg, id, word, &index);
 

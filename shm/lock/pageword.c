@@ -20,7 +20,8 @@
 
 #include <errno.h>
 
-#define WORD_WRITERS_BITS (WORD_WRITER | WORD_SLEEPERS | WORD_DRAINING | WORD_REPINNED)
+#define WORD_WRITERS_BITS                                                                          \
+	(WORD_WRITER | WORD_SLEEPERS | WORD_DRAINING | WORD_REPINNED | WORD_BARS_PINS)
 
 /* Only one writer can go on, and waking hundreds for nothing would take all the time. */
 void word_wake_one_writer(struct buffer *buffer)
@@ -55,7 +56,7 @@ static int join_readers(struct thread *thread, uint32_t hold, uint32_t id, enum 
 			return word & WORD_WRITER ? -EAGAIN : PAGE_EMPTY;
 		if (!(word & WORD_WRITER)) {
 			next &= ~WORD_READER_TURN;
-		} else if (kind == HOLD_PIN) {
+		} else if (kind == HOLD_PIN && !(word & WORD_BARS_PINS)) {
 			next |= WORD_REPINNED;
 		} else if (page_reads_already(thread, hold, id)) {
 			/* The writer waits for our first read. slot_find_hold() must look again. */

@@ -1,10 +1,13 @@
 /*
- * Repair after a death. The dead slot's liveness lock keeps other repairers out. The slot is freed
- * by the last store, so the next repairer starts again if this one dies.
+ * Repair after a death. Each slot, and then the process's record, is freed by a last store, so the
+ * next repairer starts again if this one dies.
  */
 #include "shm/lock/repair.h"
 
+#include "shm/base/liveness.h"
+#include "shm/base/mutex.h"
 #include "shm/base/wakeup.h"
+#include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lockword.h"
 #include "shm/lock/pageword.h"
@@ -48,26 +51,87 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	atomic_store(&slot->appending, 0);
 	atomic_store(&slot->writing, 0);
 	atomic_store(&slot->state, (deaths + death) * 2);
+	atomic_store(&seg->slot_owners[id], 0);
+}
+
+static int repair_slots(struct segment *seg, uint32_t process, bool exited)
+{
+	for (uint32_t id = 1; id <= seg->geometry.max_slots; id++) {
+		const struct slot *slot = &seg->slots[id];
+
+		if (PEEK(seg->slot_owners[id]) != process)
+			continue;
+		int err = atomic_load(&slot->undo_live)
+				  ? segment_expose(undo_data(seg, id, 0),
+						   (uint64_t)SLOT_UNDOS << seg->page_shift)
+				  : 0;
+
+		if (err < 0)
+			return err;
+		repair_slot(seg, id, slot_in_use(slot) && (!exited || slot_held(slot)));
+	}
+	return 0;
+}
+
+static void clear_if_own(_Atomic uint32_t *owner, uint32_t process)
+{
+	if (PEEK(*owner) == process)
+		atomic_compare_exchange_strong(owner, &process, 0);
+}
+
+int repair_process(struct segment *seg, uint32_t process)
+{
+	uint32_t state = atomic_load(&seg->processes[process]);
+	/* The slots come first, since others may be waiting for their pages. */
+	int err = repair_slots(seg, process, state & PROCESS_EXITING);
+
+	if (err < 0)
+		return err;
+	for (uint32_t file = file_top(seg); file > 0; file--) {
+		/* A process sets this bit before any other use of the file, and clears it last. */
+		if (!(PEEK(file_users(seg, file, USE_HANDLE)[process / 64]) >> process % 64 & 1))
+			continue;
+		clear_if_own(&seg->files[file].opener, process);
+		for (enum file_use use = USE_KINDS; use > 0; use--)
+			file_use_set(seg, file, use - 1, process, false);
+	}
+	for (enum role role = 0; role < ROLE_COUNT; role++)
+		clear_if_own(&seg->header->roles[role], process);
+	for (uint32_t i = 0; i < POOL_LOCKS; i++)
+		clear_if_own(&seg->header->pool_locks[i], process);
+	atomic_store(&seg->processes[process], state & ~(PROCESS_SERIAL - 1));
+	return 0;
+}
+
+int repair_process_if_dead(struct segment *seg, uint32_t process)
+{
+	uint32_t state = process <= process_top(seg) ? atomic_load(&seg->processes[process]) : 0;
+	int result = state & PROCESS_ATTACHED ? process_lives(seg, process) : 1;
+
+	if (result != 0)
+		return result < 0 ? result : 0;
+	fork_lock();
+
+	int fd = segment_fd(seg);
+
+	result = fd < 0 ? fd : liveness_lock_repair(fd, process, true);
+	if (result == 0) {
+		/* With the same serial, the record's user is the one that had no lock a moment ago.
+		 */
+		if ((atomic_load(&seg->processes[process]) | PROCESS_EXITING) ==
+		    (state | PROCESS_EXITING)) {
+			result = repair_process(seg, process);
+			result = result < 0 ? result : 1;
+		}
+		(void)liveness_lock_repair(fd, process, false);
+	}
+	fork_unlock();
+	return result == -EAGAIN ? 0 : result;
 }
 
 int repair_if_dead(struct segment *seg, uint32_t id)
 {
-	void *liveness;
-
-	if (!slot_in_use(&seg->slots[id]))
-		return 0;
-	int result = liveness_test(seg, LIVENESS_SLOTS + id);
-
-	if (result != 0)
-		return result < 0 ? result : 0;
-	result = liveness_take(seg, LIVENESS_SLOTS + id, 1, LIVENESS_EXCLUSIVE, &liveness);
-	if (result < 0)
-		return result == -EAGAIN ? 0 : result;
-	result = slot_in_use(&seg->slots[id]);
-	if (result)
-		repair_slot(seg, id, true);
-	liveness_drop(liveness);
-	return result;
+	return repair_process_if_dead(seg, atomic_load(&seg->slot_owners[id]));
 }
 
 uint64_t repair_deaths(const struct segment *seg)

@@ -34,6 +34,9 @@ int undo_alloc(struct thread *thread)
 		int err = segment_reserve(thread->seg, undo_data(thread->seg, thread->id, area),
 					  thread->seg->geometry.page_size);
 
+		if (err == 0)
+			err = segment_expose(undo_data(thread->seg, thread->id, area),
+					     thread->seg->geometry.page_size);
 		if (err < 0)
 			return err;
 		thread->undos_reserved++;
@@ -129,5 +132,5 @@ void undo_repair(struct segment *seg, uint32_t slot)
 			finish_commit(seg, &owner->undos[area]);
 	}
 	death_barrier();
-	segment_give_back(undo_data(seg, slot, 0), (uint64_t)SLOT_UNDOS << seg->page_shift);
+	segment_give_back(seg, undo_data(seg, slot, 0), (uint64_t)SLOT_UNDOS << seg->page_shift);
 }

@@ -6,6 +6,7 @@
  */
 #include "shm/pool/check.h"
 
+#include "shm/base/liveness.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lockword.h"
 #include "shm/lock/pageword.h"
@@ -147,7 +148,7 @@ static const char *inspect_untagged(struct checker *checker, uint32_t id)
 	if (page_is_valid(&seg->buffers[id]) || buffer_is_dirty(seg, id))
 		return "is valid or dirty without a tag";
 	if (PEEK(seg->links[id].free_next) || noted_by_anybody(seg, id) || id > buffer_count(seg) ||
-	    atomic_load(&seg->header->free_resizer) || atomic_load(&seg->header->free_stale))
+	    atomic_load(&seg->header->free_resizer) || freelist_is_incomplete(seg->header))
 		return NULL;
 	return "is lost: untagged, but neither free nor held";
 }
@@ -218,6 +219,11 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 			return "has a hold that nobody would find";
 		busy |= hold != 0;
 	}
+	uint32_t owner = atomic_load(&seg->slot_owners[id]);
+
+	if (slot_in_use(slot) &&
+	    (owner > process_top(seg) || !(atomic_load(&seg->processes[owner]) & PROCESS_ATTACHED)))
+		return "is in use by no process";
 	if (busy && !slot_in_use(slot))
 		return "is free but holds something";
 	for (; live; live &= live - 1) {
@@ -230,7 +236,8 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 }
 
 #define HEADER_LOCKS 5
-#define FILE_LOCKS 5
+#define FILE_LOCKS 6
+#define FIXED_LOCKS (HEADER_LOCKS + PARTITIONS + NAME_LOCKS)
 
 /* Numbers the locks from 1: the header's, the partitions', then each file's. */
 static struct lock *nth_lock(const struct segment *seg, uint32_t item)
@@ -244,10 +251,13 @@ static struct lock *nth_lock(const struct segment *seg, uint32_t item)
 		return own[item - 1];
 	if (item <= HEADER_LOCKS + PARTITIONS)
 		return &header->partitions[item - HEADER_LOCKS - 1].lock;
-	item -= HEADER_LOCKS + 1 + PARTITIONS;
+	if (item <= FIXED_LOCKS)
+		return &header->name_locks[item - HEADER_LOCKS - PARTITIONS - 1];
+	item -= FIXED_LOCKS + 1;
 	struct file_entry *entry = &seg->files[item / FILE_LOCKS + 1];
-	struct lock *locks[] = {&entry->lock, &entry->fsync_lock, &entry->dirty_lock,
-				&entry->group_sync_lock, &entry->length_lock};
+	struct lock *locks[] = {&entry->lock,	     &entry->fsync_lock,
+				&entry->dirty_lock,  &entry->group_sync_lock,
+				&entry->length_lock, &entry->name_lock};
 
 	return locks[item % FILE_LOCKS];
 }
@@ -296,8 +306,7 @@ int check_segment(struct thread *thread, void (*report)(const char *problem, voi
 	if (err < 0)
 		return err;
 	/* Each stage trusts the one before: a lost lock would block it, a broken chain trap it. */
-	inspect_all(&checker, "lock", HEADER_LOCKS + PARTITIONS + FILE_LOCKS * file_top(seg),
-		    inspect_lock);
+	inspect_all(&checker, "lock", FIXED_LOCKS + FILE_LOCKS * file_top(seg), inspect_lock);
 	if (checker.problems)
 		return checker.problems;
 	inspect_all(&checker, "partition", PARTITIONS, inspect_partition);

@@ -27,7 +27,7 @@ int segment_format(struct segment *seg, const struct preamble *preamble, uint32_
 	SETTINGS(X)
 #undef X
 	hash_format(seg);
-	freelist_rebuild(seg);
+	freelist_format(seg);
 	policy_set_size(&seg->policy, buffers);
 	policy_select(&seg->policy, policy);
 	header->preamble.ready = 1;

@@ -1,6 +1,6 @@
 /*
- * Giving each thread a slot of its own. The slot's liveness lock decides who gets it, and shows
- * others when the thread has died.
+ * Giving each process a record, and each thread a slot. One swap of a slot's owner decides who gets
+ * it, and tells repair whose it is.
  */
 #include "shm/pool/occupy.h"
 
@@ -17,8 +17,8 @@ int repair_all(struct segment *seg)
 {
 	int repaired = 0;
 
-	for (uint32_t id = slot_top(seg); id > 0; id--) {
-		int result = repair_if_dead(seg, id);
+	for (uint32_t process = process_top(seg); process > 0; process--) {
+		int result = repair_process_if_dead(seg, process);
 
 		if (result < 0)
 			return result;
@@ -26,6 +26,29 @@ int repair_all(struct segment *seg)
 	}
 	trace_stop_if_abandoned(seg);
 	return repaired;
+}
+
+int process_occupy(struct segment *seg, struct liveness *liveness, bool for_child)
+{
+	uint32_t top = process_top(seg);
+
+	/* Each new process tests two others, so the dead are found faster than they can pile up. */
+	for (int i = 0; i < 2 && top; i++)
+		(void)repair_process_if_dead(
+			seg, atomic_fetch_add(&seg->header->probe_hand, 1) % top + 1);
+
+	int err = liveness_take(seg, liveness, for_child);
+
+	if (err == -EUSERS && (err = repair_all(seg)) >= 0)
+		err = liveness_take(seg, liveness, for_child);
+	return err;
+}
+
+void process_release(struct segment *seg)
+{
+	if (own_process(seg))
+		(void)repair_process(seg, own_process(seg));
+	liveness_drop(seg, &seg->liveness);
 }
 
 static void occupy(struct segment *seg, uint32_t id, uint64_t thread_key, struct thread *thread)
@@ -57,48 +80,35 @@ static void occupy(struct segment *seg, uint32_t id, uint64_t thread_key, struct
 	atomic_store(&slot->hold_top, thread->hold_top = 1);
 }
 
-static int occupy_free(struct segment *seg, uint64_t thread_key, struct thread *thread)
+static int occupy_free(struct segment *seg, uint32_t process, uint64_t thread_key,
+		       struct thread *thread)
 {
 	for (uint32_t id = 1; id <= seg->geometry.max_slots; id++) {
-		if (slot_in_use(&seg->slots[id]))
-			continue;
-		int err = liveness_take(seg, LIVENESS_SLOTS + id, 1, LIVENESS_EXCLUSIVE,
-					&thread->liveness);
+		uint32_t owner = 0;
 
-		if (err == -EAGAIN)
-			continue;
-		if (err < 0)
-			return err;
-		/* Another thread may have occupied the slot and died since we looked. */
-		if (slot_in_use(&seg->slots[id]))
-			repair_slot(seg, id, true);
-		occupy(seg, id, thread_key, thread);
-		return 0;
+		if (!PEEK(seg->slot_owners[id]) &&
+		    atomic_compare_exchange_strong(&seg->slot_owners[id], &owner, process)) {
+			occupy(seg, id, thread_key, thread);
+			return 0;
+		}
 	}
 	return -EUSERS;
 }
 
-int slot_occupy(struct segment *seg, uint64_t thread_key, struct thread *thread)
+int slot_occupy(struct segment *seg, uint32_t process, uint64_t thread_key, struct thread *thread)
 {
-	uint32_t top = slot_top(seg);
-
 	*thread = (struct thread){0};
-	/* Each new thread tests two slots, so the dead are found faster than they can pile up. */
-	for (int i = 0; i < 2 && top; i++)
-		(void)repair_if_dead(seg, atomic_fetch_add(&seg->header->probe_hand, 1) % top + 1);
 	trace_stop_if_abandoned(seg);
 
-	int err = occupy_free(seg, thread_key, thread);
+	int err = occupy_free(seg, process, thread_key, thread);
 
-	if (err != -EUSERS)
-		return err;
-	err = repair_all(seg);
-	return err < 0 ? err : occupy_free(seg, thread_key, thread);
+	if (err == -EUSERS && (err = repair_all(seg)) >= 0)
+		err = occupy_free(seg, process, thread_key, thread);
+	return err;
 }
 
 void slot_release(struct thread *thread)
 {
 	/* A thread that exits holding pages counts as a death. */
 	repair_slot(thread->seg, thread->id, thread->holds_used[0] != 0);
-	liveness_drop(thread->liveness);
 }

@@ -1,6 +1,8 @@
 /*
- * Each file's list of dirty buffers. The file's dirty_lock guards the list. After a death under
- * that lock, its next owner rebuilds the list from each buffer's dirty_file.
+ * Each file's list of dirty buffers.
+ *
+ * The entry's dirty_lock guards its list. A buffer's dirty_file is the truth, and the entry notes
+ * the step under way, so after a death the lock's next holder mends the list by that one buffer.
  */
 #include "shm/table/dirty.h"
 
@@ -10,38 +12,44 @@
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 
-static void append(struct segment *seg, struct file_entry *entry, uint32_t id)
+#define COLLECT_STEPS 256 /* Under one hold of the lock. */
+#define TURN_NS 50000
+
+/* The count never passes through a value below the truth, so 0 can be trusted without the lock. */
+static void link_buffer(struct segment *seg, struct file_entry *entry, uint32_t id)
 {
-	seg->links[id].dirty_next = 0;
-	seg->links[id].dirty_prev = entry->dirty_tail;
-	if (entry->dirty_tail)
-		seg->links[entry->dirty_tail].dirty_next = id;
-	else
-		entry->dirty_head = id;
-	entry->dirty_tail = id;
+	const struct dirty_step *step = &entry->dirty_step;
+
+	seg->links[id].dirty_prev = step->prev;
+	seg->links[id].dirty_next = step->next;
+	*(step->prev ? &seg->links[step->prev].dirty_next : &entry->dirty_head) = id;
+	*(step->next ? &seg->links[step->next].dirty_prev : &entry->dirty_tail) = id;
 }
 
-/*
- * Rebuilds a file's list. dirty_count is never below the true count, even midway, so 0 can be
- * trusted without the lock.
- */
-static void rebuild(struct segment *seg, uint32_t file)
+static void begin_step(struct file_entry *entry, uint32_t id, uint32_t prev, uint32_t next,
+		       uint32_t others)
+{
+	entry->dirty_step.prev = prev;
+	entry->dirty_step.next = next;
+	entry->dirty_step.others = others;
+	PUBLISH(entry->dirty_step.buffer, id);
+	death_barrier();
+}
+
+/* A buffer that is not dirty has left the links already, or has not entered them yet. */
+static void mend(struct segment *seg, uint32_t file)
 {
 	struct file_entry *entry = &seg->files[file];
-	uint32_t buffers = buffer_top(seg);
-	uint32_t long_ago = coarse_ms() - INT32_MAX / 2;
-	uint32_t found = 0;
+	uint32_t id = PEEK(entry->dirty_step.buffer);
 
-	entry->dirty_head = 0;
-	entry->dirty_tail = 0;
-	for (uint32_t id = 1; id <= buffers; id++)
-		if (PEEK(seg->links[id].dirty_file) == file) {
-			/* The order of age is lost, so all count as old. */
-			POKE(seg->links[id].dirtied_ms, long_ago);
-			append(seg, entry, id);
-			found++;
-		}
-	PUBLISH(entry->dirty_count, found);
+	if (!id || id > buffer_top(seg))
+		return;
+	bool dirty = PEEK(seg->links[id].dirty_file) == file;
+
+	if (dirty)
+		link_buffer(seg, entry, id);
+	POKE(entry->dirty_count, entry->dirty_step.others + dirty);
+	PUBLISH(entry->dirty_step.buffer, 0);
 }
 
 int dirty_lock(struct thread *thread, uint32_t file)
@@ -49,7 +57,7 @@ int dirty_lock(struct thread *thread, uint32_t file)
 	int damaged = spin_acquire(thread, &thread->seg->files[file].dirty_lock);
 
 	if (damaged > 0)
-		rebuild(thread->seg, file);
+		mend(thread->seg, file);
 	return damaged < 0 ? damaged : 0;
 }
 
@@ -63,30 +71,32 @@ int dirty_add(struct thread *thread, uint32_t id)
 
 	if (err < 0)
 		return err;
+	begin_step(entry, id, entry->dirty_tail, 0, PEEK(entry->dirty_count));
 	POKE(seg->links[id].dirtied_ms, now);
-	POKE(entry->dirty_count, PEEK(entry->dirty_count) + 1);
+	seg->links[id].dirty_serial = ++entry->dirty_serial;
+	POKE(entry->dirty_count, entry->dirty_step.others + 1);
 	PUBLISH(seg->links[id].dirty_file, file);
-	append(seg, entry, id);
+	death_barrier();
+	link_buffer(seg, entry, id);
+	PUBLISH(entry->dirty_step.buffer, 0);
 	lock_release(thread, &entry->dirty_lock);
 	wakeup_if_wanted(seg->header, WAKE_ON_DIRTY);
 	return 0;
 }
 
-static void detach(struct segment *seg, struct file_entry *entry, uint32_t id)
+static void unlink_buffer(struct segment *seg, struct file_entry *entry, uint32_t id)
 {
 	struct buffer_links *links = &seg->links[id];
+	uint32_t prev = links->dirty_prev;
+	uint32_t next = links->dirty_next;
 
-	if (links->dirty_prev)
-		seg->links[links->dirty_prev].dirty_next = links->dirty_next;
-	else
-		entry->dirty_head = links->dirty_next;
-	if (links->dirty_next)
-		seg->links[links->dirty_next].dirty_prev = links->dirty_prev;
-	else
-		entry->dirty_tail = links->dirty_prev;
+	begin_step(entry, id, prev, next, PEEK(entry->dirty_count) - 1);
+	*(prev ? &seg->links[prev].dirty_next : &entry->dirty_head) = next;
+	*(next ? &seg->links[next].dirty_prev : &entry->dirty_tail) = prev;
 	PUBLISH(links->dirty_file, 0);
 	PUBLISH(links->log_file, 0);
-	PUBLISH(entry->dirty_count, PEEK(entry->dirty_count) - 1);
+	PUBLISH(entry->dirty_count, entry->dirty_step.others);
+	PUBLISH(entry->dirty_step.buffer, 0);
 }
 
 int dirty_remove(struct thread *thread, const uint32_t *ids, uint32_t count)
@@ -97,12 +107,24 @@ int dirty_remove(struct thread *thread, const uint32_t *ids, uint32_t count)
 
 	if (err < 0)
 		return err;
-	/* Two readers may have written the same page. */
+	/* Two readers may have written the same page, so it may have left the list already. */
 	for (uint32_t i = 0; i < count; i++)
 		if (PEEK(seg->links[ids[i]].dirty_file))
-			detach(seg, &seg->files[file], ids[i]);
+			unlink_buffer(seg, &seg->files[file], ids[i]);
 	lock_release(thread, &seg->files[file].dirty_lock);
 	return 0;
+}
+
+/* Lets those who wait for the list have it, and takes its lock again. */
+static int give_turn(struct thread *thread, uint32_t file)
+{
+	struct lock *lock = &thread->seg->files[file].dirty_lock;
+	bool wanted = PEEK(lock->word) & LOCK_SLEEPERS;
+
+	lock_release(thread, lock);
+	if (wanted)
+		sleep_ns(TURN_NS);
+	return dirty_lock(thread, file);
 }
 
 int dirty_collect(struct thread *thread, uint32_t file, struct dirty_page *pages, uint32_t capacity)
@@ -114,14 +136,32 @@ int dirty_collect(struct thread *thread, uint32_t file, struct dirty_page *pages
 	if (err < 0)
 		return err;
 	uint32_t total = PEEK(entry->dirty_count);
-	uint32_t id = entry->dirty_head;
+	uint32_t newest = entry->dirty_serial;
+	uint32_t id = total <= capacity ? entry->dirty_head : 0;
+	uint32_t found = 0;
+	uint32_t youngest = UINT32_MAX; /* The least age of those found, counted in joins. */
 
-	for (uint32_t i = 0; total <= capacity && i < total; i++) {
-		pages[i] = (struct dirty_page){.tag = PEEK(seg->buffers[id].tag), .buffer = id};
-		id = seg->links[id].dirty_next;
+	for (uint32_t steps = 1; id && found < total; steps++) {
+		uint32_t serial = seg->links[id].dirty_serial;
+
+		/* The pages that have joined since the start lie at the end, and are not wanted. */
+		if (serial - newest - 1 < entry->dirty_serial - newest)
+			break;
+		if (newest - serial < youngest) {
+			youngest = newest - serial;
+			pages[found++] = (struct dirty_page){PEEK(seg->buffers[id].tag), id};
+		}
+		if (steps % COLLECT_STEPS == 0 && (err = give_turn(thread, file)) < 0)
+			return err;
+		/* If our place has left the list, we find it again from the head. */
+		if (PEEK(seg->links[id].dirty_file) == file &&
+		    seg->links[id].dirty_serial == serial)
+			id = seg->links[id].dirty_next;
+		else
+			id = entry->dirty_head;
 	}
 	lock_release(thread, &entry->dirty_lock);
-	return (int)total;
+	return (int)(total <= capacity ? found : total);
 }
 
 int dirty_collect_aged(struct thread *thread, uint32_t file, uint32_t age_ms,

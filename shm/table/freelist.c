@@ -11,15 +11,32 @@
 
 #include <stdlib.h>
 
+#define SWEEP_STEPS 16384
 #define CHUNK 1024
+
+/* A death leaves the note, by which the lock's next holder mends the list. */
+static void begin_step(struct header *header, uint32_t id, uint32_t others)
+{
+	header->free_others = others;
+	PUBLISH(header->free_step, id);
+	death_barrier();
+}
+
+static void end_step(struct header *header, bool listed)
+{
+	POKE(header->free_count, header->free_others + listed);
+	PUBLISH(header->free_step, 0);
+}
 
 static void push(struct segment *seg, uint32_t id)
 {
 	struct header *header = seg->header;
 
+	begin_step(header, id, PEEK(header->free_count));
 	POKE(seg->links[id].free_next, header->free_head);
+	death_barrier();
 	header->free_head = id;
-	POKE(header->free_count, PEEK(header->free_count) + 1);
+	end_step(header, true);
 }
 
 static void push_if_unlisted(struct segment *seg, uint32_t id)
@@ -34,23 +51,49 @@ static uint32_t unlist_first(struct segment *seg)
 	struct header *header = seg->header;
 	uint32_t id = header->free_head;
 
+	begin_step(header, id, PEEK(header->free_count) - 1);
 	header->free_head = PEEK(seg->links[id].free_next);
+	death_barrier();
 	POKE(seg->links[id].free_next, 0);
-	POKE(header->free_count, PEEK(header->free_count) - 1);
+	end_step(header, false);
 	return id;
 }
 
-void freelist_rebuild(struct segment *seg)
+void freelist_format(struct segment *seg)
 {
-	atomic_store(&seg->header->free_stale, 0);
 	seg->header->free_head = FREELIST_END;
-	POKE(seg->header->free_count, 0);
-	for (uint32_t id = buffer_top(seg); id > 0; id--) {
-		if (id > buffer_count(seg) || atomic_load(&seg->buffers[id].tag))
-			POKE(seg->links[id].free_next, 0);
-		else
-			push(seg, id);
+	for (uint32_t id = buffer_count(seg); id > 0; id--)
+		push(seg, id);
+}
+
+/* The buffer of an interrupted step is listed exactly if it is the head. */
+static void mend(struct segment *seg)
+{
+	struct header *header = seg->header;
+	uint32_t id = PEEK(header->free_step);
+
+	atomic_store(&header->free_stale, 1);
+	if (!id || id > buffer_top(seg))
+		return;
+	if (header->free_head != id)
+		POKE(seg->links[id].free_next, 0);
+	end_step(header, header->free_head == id);
+}
+
+/* Looks for lost buffers, a few at a time, so that the lock is held only briefly. */
+static void sweep(struct segment *seg)
+{
+	struct header *header = seg->header;
+
+	if (atomic_load(&header->free_stale)) {
+		POKE(header->free_sweep, buffer_top(seg));
+		atomic_store(&header->free_stale, 0);
 	}
+	uint32_t id = (uint32_t)least(PEEK(header->free_sweep), buffer_top(seg));
+
+	for (uint32_t step = 0; step < SWEEP_STEPS && id > 0; step++)
+		push_if_unlisted(seg, id--);
+	PUBLISH(header->free_sweep, id);
 }
 
 int freelist_lock(struct thread *thread)
@@ -60,8 +103,10 @@ int freelist_lock(struct thread *thread)
 
 	if (damaged < 0)
 		return damaged;
-	if (damaged || atomic_load(&header->free_stale))
-		freelist_rebuild(thread->seg);
+	if (damaged)
+		mend(thread->seg);
+	if (freelist_is_incomplete(header))
+		sweep(thread->seg);
 	return 0;
 }
 
@@ -87,7 +132,7 @@ int freelist_take(struct thread *thread, uint32_t hold)
 {
 	struct header *header = thread->seg->header;
 
-	while (PEEK(header->free_count) || PEEK(header->free_stale)) {
+	while (PEEK(header->free_count) || freelist_is_incomplete(header)) {
 		int id = pop(thread, hold);
 
 		if (id <= 0)

@@ -19,10 +19,13 @@ void freelist_shrink(struct thread *thread, uint32_t buffers);
 
 /* Takes the list's lock, and mends the list if need be. */
 int freelist_lock(struct thread *thread);
-/*
- * Rebuilds the list from the tags. The caller holds free_lock, unless nobody else can see the pool
- * yet.
- */
-void freelist_rebuild(struct segment *seg);
+/* Lists all buffers of a pool that nobody else can see yet. */
+void freelist_format(struct segment *seg);
+
+/* Whether an untagged buffer may be missing from the list, other than through a resize. */
+static inline bool freelist_is_incomplete(const struct header *header)
+{
+	return atomic_load(&header->free_stale) || atomic_load(&header->free_sweep);
+}
 
 #endif

@@ -4,6 +4,7 @@
  */
 #include "shm/table/hash.h"
 
+#include "shm/base/parts.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 

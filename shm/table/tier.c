@@ -41,7 +41,7 @@ static struct tier layout_for(const struct segment *seg, uint64_t bytes)
 	return (struct tier){
 		.state = &seg->header->tier,
 		.index = (_Atomic uint64_t *)seg->tier,
-		.log = seg->tier + index_bytes,
+		.log = (char *)((uintptr_t)seg->tier + index_bytes),
 		.buckets = index_bytes / (WAYS * sizeof(uint64_t)),
 		.units = (bytes - index_bytes - seg->geometry.page_size) / TIER_UNIT,
 	};
@@ -54,6 +54,8 @@ bool tier_enter(struct thread *thread, struct tier *tier)
 
 	uint64_t bytes = atomic_load(&thread->seg->header->tier.bytes);
 
+	if (bytes && segment_expose_tier(thread->seg, bytes) < 0)
+		bytes = 0;
 	if (bytes)
 		*tier = layout_for(thread->seg, bytes);
 	else
@@ -179,6 +181,9 @@ void tier_forget(struct thread *thread, uint64_t tag)
 	if (tier_enter(thread, &tier)) {
 		tier_remove(&tier, tag);
 		tier_leave(thread);
+	} else if (tier_is_on(thread->seg)) {
+		/* This process cannot map the tier, so it voids all that the file has there. */
+		atomic_fetch_add(&thread->seg->files[tag_file(tag)].tier_epoch, 2);
 	}
 }
 
@@ -227,8 +232,10 @@ static int switch_off(struct thread *thread)
 
 int tier_format(struct segment *seg, uint64_t bytes)
 {
-	int err = bytes ? segment_reserve(seg, seg->tier, bytes) : 0;
+	int err = segment_expose_tier(seg, bytes);
 
+	if (err == 0 && bytes)
+		err = segment_reserve(seg, seg->tier, bytes);
 	if (err == 0) {
 		atomic_store(&seg->header->tier.reserved, bytes);
 		switch_on(seg, bytes);
@@ -242,8 +249,10 @@ int tier_resize(struct thread *thread, uint64_t bytes)
 	struct tier_state *state = &seg->header->tier;
 	uint64_t old = atomic_load(&state->bytes);
 	uint64_t keep = atomic_load(&state->reserved);
-	int err = 0;
+	int err = segment_expose_tier(seg, bytes > keep ? bytes : keep);
 
+	if (err < 0)
+		return err;
 	/* `reserved` rises first, so that the next resize gives back what a death leaves. */
 	atomic_raise(&state->reserved, bytes);
 	if (bytes > old)
@@ -262,7 +271,7 @@ int tier_resize(struct thread *thread, uint64_t bytes)
 	uint64_t reserved = atomic_load(&state->reserved);
 
 	if (reserved > keep)
-		segment_give_back(seg->tier + keep, reserved - keep);
+		segment_give_back(seg, seg->tier + keep, reserved - keep);
 	atomic_store(&state->reserved, keep);
 	return err;
 }

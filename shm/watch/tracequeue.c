@@ -9,8 +9,8 @@
 
 #include "shm/base/clock.h"
 #include "shm/base/futex.h"
-#include "shm/base/liveness.h"
 #include "shm/lock/repair.h"
+#include "shm/lock/role.h"
 
 #define QUEUE_BYTES (TRACE_QUEUE * sizeof(uint64_t))
 #define DROPS_PER_PROBE 65536
@@ -26,21 +26,25 @@ static bool try_stop(struct segment *seg)
 	for (uint32_t id = slot_top(seg); id > 0; id--)
 		if (atomic_load(&seg->slots[id].in_trace) && repair_if_dead(seg, id) <= 0)
 			return false;
-	segment_give_back((void *)seg->trace, QUEUE_BYTES);
+	segment_give_back(seg, (void *)seg->trace, QUEUE_BYTES);
 	atomic_store(&seg->header->trace.reserved, 0);
 	return true;
 }
 
 void trace_stop_if_abandoned(struct segment *seg)
 {
-	void *liveness;
-
-	if (!atomic_load(&seg->header->trace.reserved) ||
-	    liveness_test(seg, LIVENESS_TRACER) != 0 ||
-	    liveness_take(seg, LIVENESS_TRACER, 1, LIVENESS_EXCLUSIVE, &liveness) < 0)
+	if (!atomic_load(&seg->header->trace.reserved) || role_take(seg, ROLE_TRACER) < 0)
 		return;
 	(void)try_stop(seg);
-	liveness_drop(liveness);
+	role_drop(seg, ROLE_TRACER);
+}
+
+static int expose_queue(struct segment *seg)
+{
+	int err = PEEK(seg->trace_exposed) ? 0 : segment_expose((void *)seg->trace, QUEUE_BYTES);
+
+	POKE(seg->trace_exposed, err == 0);
+	return err;
 }
 
 static bool push(struct segment *seg, uint64_t event)
@@ -70,7 +74,8 @@ void trace_report(struct thread *thread, uint64_t tag, bool write)
 	atomic_store(&thread->slot->in_trace, 1);
 
 	bool dropped = atomic_load(&seg->header->policy.tracing) &&
-		       (tag & TRACE_WRITE || !push(seg, write ? tag | TRACE_WRITE : tag));
+		       (tag & TRACE_WRITE || expose_queue(seg) < 0 ||
+			!push(seg, write ? tag | TRACE_WRITE : tag));
 
 	PUBLISH(thread->slot->in_trace, 0);
 	if (dropped && atomic_fetch_add(&seg->header->trace.dropped, 1) % DROPS_PER_PROBE == 0)
@@ -86,6 +91,8 @@ int trace_start(struct segment *seg)
 
 	int err = segment_reserve(seg, (void *)seg->trace, QUEUE_BYTES);
 
+	if (err == 0)
+		err = expose_queue(seg);
 	if (err < 0) {
 		trace_stop(seg);
 		return err;

@@ -17,7 +17,7 @@ void trace_report(struct thread *thread, uint64_t tag, bool write);
 /* Ends the trace of a dead tracer, and frees what any tracer had to leave. Never waits. */
 void trace_stop_if_abandoned(struct segment *seg);
 
-/* Only the holder of LIVENESS_TRACER calls the functions below. */
+/* Only the holder of ROLE_TRACER calls the functions below. */
 int trace_start(struct segment *seg);
 void trace_stop(struct segment *seg);
 /* Takes the oldest event off the queue. Returns 0 if there is none. */

@@ -1,4 +1,5 @@
 /* Runs one trial: a victim does an operation, and a survivor checks the outcome. */
+#include "shm/base/parts.h"
 #include "trial.h"
 
 #include "lib/base/handle.h"

@@ -152,7 +152,7 @@ squeeze() {
 
 @test "bufpool-internals(7) has the parts, lock order and invariants of the code" {
 	require mandoc
-	diff <(sed -n '/^enum part/,/PART_COUNT/s/^\t\(PART_[A-Z_]*\),.*/\1/p' "$SRCDIR/shm/base/segment.h") \
+	diff <(sed -n '/^enum part/,/PART_COUNT/s/^\t\(PART_[A-Z_]*\),.*/\1/p' "$SRCDIR/shm/base/parts.h") \
 		<(awk '$1 == ".It" && $3 ~ /^PART_/ { print $3 }' "$INTERNALS")
 
 	head=$(sed '/\*\//q; s/^ \*//' "$SRCDIR/shm/base/layout.h" | squeeze)

@@ -1,4 +1,5 @@
 /* Tests the file table. */
+#include "shm/lock/filetable.h"
 #include "shm/pool/occupy.h"
 #include "tests/support/segment.h"
 

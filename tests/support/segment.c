@@ -1,4 +1,6 @@
 /* Builds the bare segment that the suites in tests/shm work on. */
+#include "shm/base/liveness.h"
+#include "shm/base/parts.h"
 #include "tests/support/segment.h"
 #include "shm/lock/pageword.h"
 #include "shm/lock/wait.h"
