@@ -19,6 +19,8 @@ static const char *lock_name(const struct segment *seg, uint32_t offset)
 		return "file table";
 	if (offset == offsetof(struct header, syncfs_lock))
 		return "sync";
+	if (offset - offsetof(struct header, journals) < sizeof(seg->header->journals))
+		return "journal";
 	if (offset < files)
 		return "spinlock";
 	switch ((offset - files) % sizeof(struct file_entry)) {

@@ -5,6 +5,7 @@
  */
 #include "lib/admin/cached.h"
 #include "lib/base/error.h"
+#include "lib/os/bytes.h"
 #include "lib/os/folder.h"
 #include "lib/os/inode.h"
 #include "lib/os/rights.h"
@@ -132,14 +133,9 @@ static int write_durably(int fd, mode_t mode, const char *bytes, size_t length)
 	/* Some file systems have no modes. */
 	if (fchmod(fd, mode) < 0 && errno != EPERM && errno != EOPNOTSUPP)
 		return last_error();
-	for (size_t done = 0; done < length;) {
-		ssize_t written = pwrite(fd, bytes + done, length - done, (off_t)done);
+	int err = bytes_write(fd, bytes, length, 0);
 
-		if (written < 0 && errno != EINTR)
-			return last_error();
-		done += written < 0 ? 0 : (size_t)written;
-	}
-	return fsync(fd) < 0 ? last_error() : 0;
+	return err < 0 ? err : errno_or(fsync(fd));
 }
 
 /*

@@ -4,6 +4,7 @@
 #include "shm/base/cancel.h"
 #include "shm/base/wakeup.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/journal_ring.h"
 #include "shm/lock/repair.h"
 #include "shm/lock/role.h"
 #include "shm/policy/policy.h"
@@ -20,7 +21,24 @@ struct census {
 	uint64_t sync_errors;
 	uint64_t unwritable;
 	uint64_t doubtful;
+	uint64_t journals;
+	uint64_t journal_bytes;
+	uint64_t journal_lag_bytes;
+	uint64_t journal_lag_us;
 };
+
+static void count_journal(struct census *census, struct journal *state)
+{
+	uint64_t synced = atomic_load(&state->synced);
+	uint64_t lag = atomic_load(&state->head) - synced;
+	int32_t lag_ms = (int32_t)(coarse_ms() - PEEK(state->unsynced_ms));
+
+	census->journals++;
+	census->journal_bytes += PEEK(state->prepared[0]) + PEEK(state->prepared[1]);
+	census->journal_lag_bytes += lag;
+	if (lag && lag_ms > 0 && (uint64_t)lag_ms * 1000 > census->journal_lag_us)
+		census->journal_lag_us = (uint64_t)lag_ms * 1000;
+}
 
 static struct census take_census(const struct segment *seg)
 {
@@ -40,6 +58,8 @@ static struct census take_census(const struct segment *seg)
 		census.sync_errors += PEEK(entry->sync_error) != 0;
 		census.unwritable += PEEK(entry->write_error) ? PEEK(entry->dirty_count) : 0;
 	}
+	for (uint32_t journal = 0; (journal = journal_next(seg, journal));)
+		count_journal(&census, journal_at(seg, journal));
 	return census;
 }
 
@@ -86,6 +106,14 @@ static int visit_state(bp_pool *pool, int (*visit)(const struct bp_stat_info *, 
 		      "Dirty pages of files whose last write failed"),
 		STATE("doubtful", COUNT, census.doubtful,
 		      "Dirty pages that wait for `bufctl keep` or `bufctl discard`"),
+		STATE("journals", COUNT, census.journals,
+		      "Folders whose durable files have a journal"),
+		STATE("journal_bytes", BYTES, census.journal_bytes,
+		      "Disk space that those journals take"),
+		STATE("journal_lag_bytes", BYTES, census.journal_lag_bytes,
+		      "Records that a power cut would lose"),
+		STATE("journal_lag_us", MICROSECONDS, census.journal_lag_us,
+		      "Age of the oldest of those records"),
 		STATE("bgwriter", BOOLEAN, role_is_taken(seg, ROLE_BGWRITER) > 0,
 		      "Whether a background writer is running"),
 		STATE("created", TIME, PEEK(seg->header->created_s), "When the pool was created"),

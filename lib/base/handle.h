@@ -61,6 +61,8 @@ struct bp_file {
 	uint64_t generation; /* The entry's. */
 	struct cached_fd *plain;
 	struct cached_fd *direct; /* The O_DIRECT fd; NULL without BP_DIRECT. */
+	/* The journal's fd, kept for when the process has lost the right to open it; or NULL. */
+	struct cached_fd *journal_fd;
 	/* The fd that holds the pool lock. The cookie is 0 if there is none. */
 	int folder_fd;
 	uint32_t folder_cookie;

@@ -46,6 +46,7 @@ static void session_end(struct session *session)
 	*link = session->next;
 	slot_release(&session->thread);
 	free(session->checksum_copies);
+	free(session->journal_scratch);
 	free(session->tier_scratch);
 	PUBLISH(session->pool, NULL);
 }
@@ -81,6 +82,7 @@ void sessions_forget(void)
 
 		all_sessions = session->next;
 		free(session->checksum_copies);
+		free(session->journal_scratch);
 		free(session->tier_scratch);
 		free(session);
 	}

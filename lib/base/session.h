@@ -53,6 +53,10 @@ struct session {
 	uint32_t log_depth;    /* The number of nested log syncs under way. */
 	char *checksum_copies; /* Space for copies of a run of pages with their checksums. */
 
+	char *journal_scratch; /* Space for a record, and behind it for a frame. */
+	uint32_t journal_due;  /* A journal that wants draining or a checkpoint after this call. */
+	bool patient;	       /* Each batch of a flush may wait for the whole time limit. */
+
 	struct tier_scratch *tier_scratch; /* Space for compressing and decompressing a page. */
 	/* The count of pages offered to the tier from files that do not compress. */
 	uint32_t tier_offers;

@@ -11,6 +11,7 @@
 #include "lib/base/uses.h"
 #include "lib/bgwriter/autosize.h"
 #include "lib/bgwriter/checkpoint.h"
+#include "lib/bgwriter/journals.h"
 #include "lib/file/sync.h"
 #include "lib/os/fd_cache.h"
 #include "lib/store/compress.h"
@@ -148,7 +149,8 @@ static void sleep_until_due(bp_writer *bgwriter)
 {
 	struct segment *seg = &bgwriter->pool->seg;
 	uint32_t wakeups = atomic_load(&seg->header->bgwriter_wakeups);
-	uint64_t timeout = checkpoint_due_in_ns(seg, &bgwriter->checkpoint);
+	uint64_t timeout =
+		least(checkpoint_due_in_ns(seg, &bgwriter->checkpoint), journals_due_in_ns(seg));
 	uint64_t now = monotonic_ns();
 	bool idle = bgwriter->demand <= IDLE_DEMAND;
 	bool awaits_dirty = !bgwriter->aged_ns && !bgwriter->saw_dirty;
@@ -347,7 +349,9 @@ int bp_writer_step(bp_writer *bgwriter)
 		bgwriter->checkpoint.started_ns = bgwriter->round_ns;
 		return result;
 	}
-	if (bgwriter->round_ns - bgwriter->housekeeping_ns >= HOUSEKEEPING_NS) {
+	bool housekeeping = bgwriter->round_ns - bgwriter->housekeeping_ns >= HOUSEKEEPING_NS;
+
+	if (housekeeping) {
 		bgwriter->housekeeping_ns = bgwriter->round_ns;
 		(void)repair_all(&pool->seg);
 		fd_cache_trim(pool);
@@ -363,5 +367,8 @@ int bp_writer_step(bp_writer *bgwriter)
 	bgwriter->advising = adviser_round(&bgwriter->adviser, &pool->seg);
 	result = add_result(result, autosize_step(&bgwriter->adviser, session));
 	wait_begin(&session->thread, timeout_ns < 0 ? 25 * (int64_t)TIMEOUT_NS : timeout_ns, false);
+	result = add_result(result, journals_step(session));
+	if (housekeeping)
+		result = add_result(result, journals_release(session));
 	return add_result(result, checkpoint_step(session, &bgwriter->checkpoint));
 }

@@ -7,6 +7,8 @@
 #include "lib/file/cut.h"
 
 #include "lib/base/describe.h"
+#include "lib/journal/append.h"
+#include "lib/journal/journal_sync.h"
 #include "lib/os/fd_cache.h"
 #include "lib/store/drop.h"
 #include "lib/store/length.h"
@@ -130,11 +132,18 @@ static int drop_cut_pages(struct session *session, uint32_t file)
 {
 	struct file_entry *entry = &session->thread.seg->files[file];
 	uint64_t bytes = atomic_load(&entry->cut_to);
+	uint32_t journal = atomic_load(&entry->journal);
+	int err = journal && file_size_state(entry) != SIZE_CUT ? append_cut(session, file, bytes)
+								: 0;
 
+	if (err < 0)
+		return err;
 	atomic_store(&entry->size_word, bytes << SIZE_SHIFT | SIZE_CUT);
-
-	int err = visit_pages(session, file, bytes, DROP_ALL);
-
+	/* Until its record is stored, a recovery may need what the cut takes away. */
+	if (journal)
+		err = journal_sync(session, journal, JOURNAL_ALL);
+	if (err == 0)
+		err = visit_pages(session, file, bytes, DROP_ALL);
 	/* A write-back that was under way may have lengthened the file again. */
 	if (err == 0)
 		err = length_cut(session, file, bytes);
@@ -152,7 +161,8 @@ int cut_file(struct session *session, bp_file *file, uint64_t bytes)
 	int err = shut_out_holders(session, file, bytes);
 
 	if (err == 0)
-		err = length_cut(session, file->id, bytes);
+		err = atomic_load(&file->entry->journal) ? append_cut(session, file->id, bytes)
+							 : length_cut(session, file->id, bytes);
 	if (err < 0) {
 		file_set_size_state(file->entry, SIZE_STEADY);
 		return err;

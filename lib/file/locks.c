@@ -4,6 +4,7 @@
 #include "lib/base/checksum.h"
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/os/folder.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 
@@ -31,8 +32,7 @@ int path_enter(bp_pool *pool, const char *path, struct session **result)
 /* Many paths lead to one name, and they share only its last part. */
 static struct lock *lock_of_path(const struct session *session, const char *path)
 {
-	const char *slash = strrchr(path, '/');
-	const char *name = slash ? slash + 1 : path;
+	const char *name = path_name(path);
 
 	return &session->thread.seg->header
 			->name_locks[checksum_bytes(name, strlen(name), 0) % NAME_LOCKS];

@@ -7,9 +7,14 @@
  */
 #include "lib/base/error.h"
 #include "lib/file/entry.h"
+#include "lib/file/journal_checkpoint.h"
+#include "lib/file/journal_join.h"
+#include "lib/file/journal_names.h"
+#include "lib/file/journal_table.h"
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
 #include "lib/file/size.h"
+#include "lib/journal/journal_sync.h"
 #include "lib/os/folder.h"
 #include "lib/os/pool_lock.h"
 #include "lib/os/rights.h"
@@ -55,8 +60,9 @@ int bp_stale(bp_file *file)
 }
 
 /* Finds what the path names, without following a last link. A missing file is no error. */
-static int look(bp_pool *pool, const char *path, struct operand *operand)
+static int look(struct session *session, const char *path, struct operand *operand)
 {
+	bp_pool *pool = PEEK(session->pool);
 	int fd = inode_look(pool, path, O_NOFOLLOW, &operand->state);
 	int err = fd >= 0 || fd == -ENOENT ? 0 : fd;
 
@@ -65,7 +71,8 @@ static int look(bp_pool *pool, const char *path, struct operand *operand)
 		return inode_check_regular(path, &operand->state);
 	if (err == 0)
 		err = folder_resolve(pool, path, operand->path);
-	return err < 0 ? fail_errno(err, "cannot use %s", path) : 0;
+	return err < 0 ? fail_errno(err, "cannot use %s", path)
+		       : journal_prepare_folder(session, operand->path);
 }
 
 static bool is_same_file(const struct operand *a, const struct operand *b)
@@ -87,7 +94,7 @@ static int examine(struct session *session, const char *path, struct operand *op
 		if (operand->fd >= 0)
 			close(operand->fd);
 		operand->fd = -1;
-		result = look(pool, path, operand);
+		result = look(session, path, operand);
 		if (result == 0 && operand->fd >= 0 && S_ISREG(operand->state.mode) &&
 		    !(other && is_same_file(operand, other)))
 			result = entry_lock(session, operand->fd, &operand->state, &gone,
@@ -170,19 +177,59 @@ static int finish_name_change(struct session *session, const struct operand *ope
 	return done ? names_sync_folder(session, operand->file, operand->path) : 0;
 }
 
+static bool is_member(const struct session *session, const struct operand *operand)
+{
+	return operand->is_own &&
+	       atomic_load(&session->thread.seg->files[operand->file].journal_id);
+}
+
+/* No journal can follow a file into another folder, or tell that it has come from there. */
+static int prepare_crossing(struct session *session, const struct operand *operand)
+{
+	uint32_t journal = journal_of_path(PEEK(session->pool), operand->path);
+	int err = is_member(session, operand) ? journal_release_closed(session, journal) : 0;
+
+	if (is_member(session, operand))
+		return err < 0 ? err
+			       : fail(-EXDEV,
+				      "%s is open as a durable file, so a rename must stay within "
+				      "its folder",
+				      operand->path);
+	return journal ? journal_sync(session, journal, JOURNAL_ALL) : 0;
+}
+
+/* Returns as journal_begin_naming() does. */
+static int begin_rename(struct session *session, const struct operand *source,
+			const struct operand *target)
+{
+	if (same_folder(source->path, target->path))
+		return journal_begin_naming(session, source->path, target->path,
+					    source->fd >= 0 && (is_member(session, source) ||
+								is_member(session, target)));
+	int err = prepare_crossing(session, source);
+
+	return err < 0 ? err : prepare_crossing(session, target);
+}
+
 static int unlink_locked(struct session *session, const char *path, struct operand *target)
 {
 	int err = examine(session, path, target, NULL);
 
 	if (err == 0)
 		err = prepare_name_loss(session, target);
-	if (err < 0)
-		return err;
+	int journal = err < 0 ? err
+			      : journal_begin_naming(session, target->path, NULL,
+						     is_member(session, target));
+
+	if (journal < 0)
+		return journal;
 	record_intent(session->thread.seg, target, last_link_intent(target));
 	err = rights_unlink(PEEK(session->pool), path);
 
-	int finish_err = finish_name_change(session, target, err == 0);
+	int finish_err = journal_end_naming(session, (uint32_t)journal);
 
+	if (finish_err == 0)
+		finish_err = finish_name_change(session, target, err == 0);
 	return err < 0 ? fail_errno(err, "cannot unlink %s", path) : finish_err;
 }
 
@@ -236,21 +283,24 @@ static int rename_locked(struct session *session, const char *from, const char *
 	err = source->is_own ? file_set_spare_path(&pool->seg, source->file, target->path) : 0;
 	if (err < 0)
 		return fail_errno(err, "cannot record the path %s", to);
+	int journal = begin_rename(session, source, target);
 
+	if (journal < 0)
+		return journal;
 	record_intent(&pool->seg, source, INTENT_MOVING);
 	record_intent(&pool->seg, target, last_link_intent(target));
 	err = rights_rename(pool, from, to);
 	if (err == 0)
 		record_rename_time(pool, source, to);
 
+	int finish_err = journal_end_naming(session, (uint32_t)journal);
+
 	/*
 	 * If the source's name was its entry's own, the entry will remember the target's folder for
 	 * a later sync. Otherwise we sync that folder now.
 	 */
-	int finish_err = err == 0 && !source->is_own
-				 ? names_sync_folder(session, source->file, target->path)
-				 : 0;
-
+	if (finish_err == 0 && err == 0 && !source->is_own)
+		finish_err = names_sync_folder(session, source->file, target->path);
 	if (finish_err == 0)
 		finish_err = finish_name_change(session, target, false);
 	if (finish_err == 0)

@@ -10,6 +10,8 @@
 #include "lib/base/process.h"
 #include "lib/base/uses.h"
 #include "lib/file/entry.h"
+#include "lib/file/journal_join.h"
+#include "lib/file/journal_names.h"
 #include "lib/file/locks.h"
 #include "lib/file/open_close.h"
 #include "lib/file/reconcile.h"
@@ -34,6 +36,9 @@ static int check_flags(unsigned flags)
 		return fail(-EINVAL, "bp_open: unknown flags %#x", flags & ~OPEN_FLAGS);
 	if (!(flags & BP_RDONLY) == !(flags & BP_RDWR))
 		return fail(-EINVAL, "bp_open: the flags need one of BP_RDONLY and BP_RDWR");
+	if (flags & BP_DURABLE && flags & BP_WRITE_THROUGH)
+		return fail(-EINVAL, "bp_open: a file that outsiders write to, as with "
+				     "BP_WRITE_THROUGH, cannot be BP_DURABLE");
 	if (flags & BP_EXCL && !(flags & BP_CREATE))
 		return fail(-EINVAL, "bp_open: the flag BP_EXCL needs BP_CREATE");
 	return 0;
@@ -42,6 +47,8 @@ static int check_flags(unsigned flags)
 static void release_handle(bp_file *file)
 {
 	pool_lock_drop(file);
+	if (file->journal_fd)
+		fd_cache_detach(file->pool, file->journal_fd);
 	if (file->direct)
 		fd_cache_detach(file->pool, file->direct);
 	if (file->plain)
@@ -133,7 +140,8 @@ static void undo_creation(struct session *session, const char *path, bp_file *fi
 		if (!file_find(&file->pool->seg, &state->identity))
 			(void)rights_unlink(file->pool, path);
 	} else if (lock_try(&session->thread, &file->entry->name_lock) >= 0) {
-		if (use_by_others(file->pool, file->id, USE_HANDLE) == 0 &&
+		if (!atomic_load(&file->entry->journal_id) &&
+		    use_by_others(file->pool, file->id, USE_HANDLE) == 0 &&
 		    rights_unlink(file->pool, path) == 0)
 			atomic_store(&file->entry->name, NAME_DELETED);
 		name_unlock(session, file->id);
@@ -145,6 +153,10 @@ static int create_and_open(struct session *session, const char *path, bp_file *f
 			   struct file_identity *gone)
 {
 	struct inode_state state = {0};
+	int journal = journal_begin_naming(session, NULL, path, false);
+
+	if (journal < 0)
+		return journal;
 	int fd = rights_open(file->pool, path, O_RDONLY | O_CREAT | O_EXCL);
 	bool created = fd >= 0;
 
@@ -153,9 +165,12 @@ static int create_and_open(struct session *session, const char *path, bp_file *f
 		fd = rights_open(file->pool, path, O_RDONLY | O_CREAT | O_NONBLOCK);
 
 	int err = fd < 0 ? fd : inode_identify(fd, &state);
+	int naming_err = journal_end_naming(session, (uint32_t)journal);
 
-	err = err < 0 ? fail_errno(err, "cannot create %s", path)
-		      : open_fd(session, path, file, fd, &state, gone);
+	if (err < 0)
+		error_set_errno(err, "cannot create %s", path);
+	else
+		err = naming_err < 0 ? naming_err : open_fd(session, path, file, fd, &state, gone);
 	if (err < 0 && created)
 		undo_creation(session, path, file, &state);
 	if (created)
@@ -183,6 +198,8 @@ static int open_once(struct session *session, const char *path, bp_file *file,
 		return fail_errno(fd, "cannot open %s", path);
 	/* Making room may take a sync, for which nobody should wait behind the path's lock. */
 	err = table_make_room(session);
+	if (err == 0)
+		err = journal_prepare_folder(session, path);
 	if (err == 0)
 		err = paths_lock(session, path, path);
 	if (err < 0)

@@ -9,6 +9,8 @@
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/base/uses.h"
+#include "lib/file/journal_join.h"
+#include "lib/file/journal_leave.h"
 #include "lib/file/locks.h"
 #include "lib/file/review.h"
 #include "lib/file/size.h"
@@ -32,6 +34,28 @@
 static bool depends_on_flags(const bp_file *file)
 {
 	return file->flags & (BP_RDWR | AGREED_FLAGS) && !(file->flags & GUEST);
+}
+
+static bool joins_journal(const bp_file *file)
+{
+	return (file->flags & (BP_DURABLE | GUEST)) == BP_DURABLE;
+}
+
+/* Takes the file's lock. A journal records its members' names, so those must hold still too. */
+static int lock_to_open(struct session *session, const bp_file *file)
+{
+	int err = joins_journal(file) ? name_lock(session, file->id) : 0;
+
+	if (err == 0 && (err = file_lock(session, file->id)) < 0 && joins_journal(file))
+		name_unlock(session, file->id);
+	return err;
+}
+
+static void unlock_after_open(struct session *session, const bp_file *file)
+{
+	file_unlock(session, file->id);
+	if (joins_journal(file))
+		name_unlock(session, file->id);
 }
 
 /*
@@ -106,6 +130,11 @@ static int switch_flags(struct session *session, bp_file *file, uint32_t flags)
 
 	if (result >= 0 && reread)
 		result = drop_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
+	if (result >= 0)
+		result = journal_leave(session, file->id);
+	if (result >= 0 && atomic_load(&file->entry->journal))
+		result = fail(-EBUSY, "%s is still being changed as a durable file",
+			      path_of(session->thread.seg, file->id).text);
 	if (result < 0)
 		return (int)result;
 	atomic_store(&file->entry->flags, flags);
@@ -113,6 +142,17 @@ static int switch_flags(struct session *session, bp_file *file, uint32_t flags)
 	if (reread)
 		result = drop_range(session, file->id, 0, MAX_FILE_PAGES, DROP_CLEAN);
 	return result < 0 ? (int)result : 0;
+}
+
+static int fail_to_agree(const bp_file *file, uint32_t known, uint32_t differing)
+{
+	uint32_t flag = differing & -differing;
+
+	return fail(-EINVAL, "%s is open elsewhere with%s %s; all its writers must agree",
+		    path_of(&file->pool->seg, file->id).text, known & flag ? "" : "out",
+		    flag == BP_CHECKSUM	 ? "BP_CHECKSUM"
+		    : flag == BP_DURABLE ? "BP_DURABLE"
+					 : "BP_WRITE_THROUGH");
 }
 
 static int agree_on_flags(struct session *session, bp_file *file, bool first)
@@ -127,11 +167,7 @@ static int agree_on_flags(struct session *session, bp_file *file, bool first)
 	if (fixed < 0)
 		return fail_file(seg, fixed, "cannot open", file->id);
 	if (fixed && depends_on_flags(file))
-		return fail(-EINVAL, "%s is open elsewhere with%s %s; all its writers must agree",
-			    path_of(seg, file->id).text,
-			    known & (differing & BP_CHECKSUM ? BP_CHECKSUM : differing) ? ""
-											: "out",
-			    differing & BP_CHECKSUM ? "BP_CHECKSUM" : "BP_WRITE_THROUGH");
+		return fail_to_agree(file, known, differing);
 	if (differing && !fixed) {
 		int err = switch_flags(session, file, wanted | direct);
 
@@ -194,7 +230,9 @@ static int open_first(struct session *session, bp_file *file, int fd)
 
 	if (result < 0)
 		return fail_io(seg, result, "cannot open", file->id);
-	result = review_closed_file(session, file->id, fd, false);
+	result = journal_prepare_folder(session, path_of(seg, file->id).text);
+	if (result == 0)
+		result = review_closed_file(session, file->id, fd, false);
 	if (result > 0 && !atomic_load(&file->entry->dirty_count))
 		vouch_if_idle(file);
 	return result < 0 ? result : 0;
@@ -220,6 +258,8 @@ static int join_users(struct session *session, bp_file *file, int path_fd)
 	err = settle_length(session, file, path_fd, &state);
 	if (err == 0)
 		err = agree_on_flags(session, file, !others);
+	if (err == 0 && joins_journal(file))
+		err = journal_join(session, file);
 	if (err < 0) {
 		use_drop(file->pool, file->id, USE_OPEN);
 		return err;
@@ -245,7 +285,7 @@ static int open_locked(struct session *session, bp_file *file, int fd)
 
 int handle_open(struct session *session, bp_file *file, int path_fd)
 {
-	int err = file_lock(session, file->id);
+	int err = lock_to_open(session, file);
 
 	if (err < 0)
 		return err;
@@ -254,14 +294,14 @@ int handle_open(struct session *session, bp_file *file, int path_fd)
 		err = attach_fds(file, path_fd);
 	if (err == 0)
 		err = open_locked(session, file, path_fd);
-	file_unlock(session, file->id);
+	unlock_after_open(session, file);
 	return err;
 }
 
 int handle_adopt(struct session *session, bp_file *file)
 {
 	NO_CANCEL();
-	int result = file_lock(session, file->id);
+	int result = lock_to_open(session, file);
 
 	if (result < 0)
 		return result;
@@ -273,7 +313,7 @@ int handle_adopt(struct session *session, bp_file *file)
 		result = result < 0 ? fail_io(session->thread.seg, result, "cannot use", file->id)
 				    : open_locked(session, file, result);
 	}
-	file_unlock(session, file->id);
+	unlock_after_open(session, file);
 	return result;
 }
 
@@ -332,6 +372,18 @@ static int close_last(struct session *session, bp_file *file, bool exiting)
 	return 0;
 }
 
+/* A file that an outsider has removed leaves its journal too, or no recovery would find it. */
+static int store_at_close(struct session *session, bp_file *file, bool exiting)
+{
+	int err = close_last(session, file, exiting);
+
+	if (err < 0 && atomic_load(&file->entry->name) != NAME_DELETED)
+		return err;
+	int leave_err = journal_leave(session, file->id);
+
+	return leave_err < 0 ? leave_err : err;
+}
+
 /* The handle counts as open until its file is written, so that no other pool opens that earlier. */
 static void leave_users(bp_file *file)
 {
@@ -357,7 +409,7 @@ int handle_close(bp_file *file, struct session **result)
 	if (others < 0)
 		err = fail_file(session->thread.seg, others, "cannot write back", file->id);
 	else if (!others)
-		err = close_last(session, file, false);
+		err = store_at_close(session, file, false);
 	leave_users(file);
 	file_unlock(session, file->id);
 	*result = session;
@@ -382,7 +434,7 @@ void handle_close_at_exit(struct session *session, uint32_t id)
 	if (file_lock(session, id) == 0) {
 		if (use_count(pool, id, USE_OPEN) &&
 		    file_is_used_by_others(&pool->seg, id, USE_OPEN) == 0)
-			(void)close_last(session, &file, true);
+			(void)store_at_close(session, &file, true);
 		file_unlock(session, id);
 	}
 	(void)fsync_ask(session, &file, true);

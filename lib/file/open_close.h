@@ -10,7 +10,7 @@
 #include "lib/base/session.h"
 
 /* All of a file's writers must agree on these flags. */
-#define AGREED_FLAGS (BP_CHECKSUM | BP_WRITE_THROUGH)
+#define AGREED_FLAGS (BP_CHECKSUM | BP_WRITE_THROUGH | BP_DURABLE)
 #define GUEST 0x80000000U /* A private open flag; see open_as_guest(). */
 
 /*

@@ -8,6 +8,7 @@
 
 #include "lib/base/error.h"
 #include "lib/file/locks.h"
+#include "lib/os/folder.h"
 #include "lib/os/inode.h"
 #include "lib/store/drop.h"
 #include "lib/store/flush.h"
@@ -31,13 +32,6 @@ static int note_folder_result(struct session *session, uint32_t file, const char
 int names_sync_folder(struct session *session, uint32_t file, const char *path)
 {
 	return note_folder_result(session, file, path, folder_sync_path(session, path));
-}
-
-static bool same_folder(const char *a, const char *b)
-{
-	size_t length = (size_t)(strrchr(a, '/') - a);
-
-	return strncmp(a, b, length + 1) == 0 && !strchr(b + length + 1, '/');
 }
 
 /* Returns 1 if the entry's file is at the path, 0 if it is not, or an error. */

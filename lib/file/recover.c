@@ -4,6 +4,9 @@
  */
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/file/journal_join.h"
+#include "lib/file/journal_leave.h"
+#include "lib/file/journal_table.h"
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
 #include "lib/file/review.h"
@@ -17,6 +20,8 @@
 #include "shm/base/cancel.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/journal_ring.h"
+#include "shm/lock/lockword.h"
 
 #include <unistd.h>
 
@@ -122,6 +127,22 @@ static bool is_mounted(bp_pool *pool, uint32_t file)
 	return folder_check_mounted(pool, file, path_of(&pool->seg, file).text) != -ESTALE;
 }
 
+/* If the journal is gone with its folder, so are all its members. */
+static int forget_journal(struct session *session, uint32_t file)
+{
+	uint32_t journal = atomic_load(&session->thread.seg->files[file].journal);
+	int err = journal_forget(session, file);
+
+	if (err != -ESTALE ||
+	    lock_try(&session->thread, &journal_at(session->thread.seg, journal)->members_lock) < 0)
+		return err;
+	err = journal_has_open_member(session->thread.seg, journal)
+		      ? err
+		      : journal_give_up(session, journal);
+	members_unlock(session, journal);
+	return err;
+}
+
 static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 {
 	struct file_entry *entry = &session->thread.seg->files[file];
@@ -132,11 +153,15 @@ static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 	/* Such pages were given up before. Counting them would spare the file now at the path. */
 	bool deleted = atomic_load(&entry->name) == NAME_DELETED;
 
+	if (lost == 0 && atomic_load(&entry->journal))
+		lost = journal_prepare_folder(session, path_of(session->thread.seg, file).text);
 	if (lost == 0)
 		lost = file_lock(session, file);
 	if (lost < 0)
 		return lost;
 	lost = check_lost(session, file);
+	if (lost == 0)
+		lost = forget_journal(session, file);
 	if (lost == 0)
 		lost = drop_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
 	if (lost > 0 && deleted)
@@ -194,7 +219,9 @@ static int64_t keep(struct session *session, uint32_t file, int64_t so_far)
 
 	if (result < 0 || atomic_load(&session->thread.seg->files[file].name) == NAME_DELETED)
 		return result < 0 ? result : so_far;
-	result = file_lock(session, file);
+	result = journal_prepare_folder(session, path_of(session->thread.seg, file).text);
+	if (result == 0)
+		result = file_lock(session, file);
 	if (result < 0)
 		return result;
 	result = keep_pages(session, file);

@@ -8,6 +8,7 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/file/journal_leave.h"
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
 #include "lib/file/size.h"
@@ -17,6 +18,7 @@
 #include "lib/store/sync_closed.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/journal_ring.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 #include "shm/pool/occupy.h"
@@ -39,6 +41,11 @@ static int empty_entry(struct session *session, uint32_t file)
 	}
 	if (result >= 0)
 		result = fsync_file(session, file, true);
+	if (result == 0)
+		result = journal_leave(session, file);
+	if (result == 0 && atomic_load(&entry->journal))
+		return fail(-EBUSY, "%s belongs to a journal that is in use",
+			    path_of(session->thread.seg, file).text);
 	if (result == 0)
 		result = drop_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
 	if (result >= 0)
@@ -96,10 +103,12 @@ static int retire_any(struct session *session, bool with_io)
 	for (uint32_t step = 0; step < files; step++) {
 		uint32_t file = (start + step) % files + 1;
 		const struct file_entry *entry = &seg->files[file];
+		uint32_t journal = PEEK(entry->journal);
 
-		if (file_may_have_handles(seg, file))
+		if (file_may_have_handles(seg, file) ||
+		    (journal && PEEK(journal_at(seg, journal)->file) == file))
 			continue;
-		bool needs_io = PEEK(entry->dirty_count) || file_needs_sync(entry);
+		bool needs_io = journal || PEEK(entry->dirty_count) || file_needs_sync(entry);
 
 		if (needs_io && !with_io)
 			continue;

@@ -6,6 +6,7 @@
 #include "lib/file/review.h"
 
 #include "lib/base/describe.h"
+#include "lib/file/journal_leave.h"
 #include "lib/os/change_detect.h"
 #include "lib/store/drop.h"
 #include "lib/store/length.h"
@@ -28,8 +29,10 @@ static int record_times(struct segment *seg, uint32_t file, int fd)
 int review_start_afresh(struct session *session, uint32_t file, int fd)
 {
 	struct file_entry *entry = &session->thread.seg->files[file];
-	int64_t lost = drop_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
+	int64_t lost = journal_forget(session, file);
 
+	if (lost == 0)
+		lost = drop_range(session, file, 0, MAX_FILE_PAGES, DROP_ALL);
 	if (lost < 0)
 		return (int)lost;
 	count(&session->thread, COUNT_pages_discarded, (uint64_t)lost);

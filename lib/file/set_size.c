@@ -2,9 +2,11 @@
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/file/cut.h"
+#include "lib/file/journal_checkpoint.h"
 #include "lib/file/locks.h"
 #include "lib/file/open_close.h"
 #include "lib/file/size.h"
+#include "lib/journal/append.h"
 #include "lib/store/length.h"
 #include "shm/base/cancel.h"
 #include "shm/lock/filetable.h"
@@ -34,9 +36,13 @@ static int extend(struct session *session, bp_file *file, uint64_t bytes)
 
 	if (err < 0)
 		return err;
-	file_set_size_state(file->entry, SIZE_EXTENDING);
-	err = length_extend(session, file->id, bytes);
-	size_adopt(file->entry, err < 0 ? 0 : bytes);
+	if (atomic_load(&file->entry->journal)) {
+		err = append_growth(session, file->id, bytes);
+	} else {
+		file_set_size_state(file->entry, SIZE_EXTENDING);
+		err = length_extend(session, file->id, bytes);
+		size_adopt(file->entry, err < 0 ? 0 : bytes);
+	}
 	if (err < 0) {
 		atomic_store(&file->entry->overreserved, 1);
 		length_release(session, file->id);
@@ -77,6 +83,7 @@ static int set_size(bp_file *file, uint64_t bytes, bool may_cut)
 	else if (err == 0 && bytes > size)
 		err = extend(session, file, bytes);
 	file_unlock(session, file->id);
+	journal_tend_if_due(session);
 	return err;
 }
 

@@ -8,18 +8,22 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/file/journal_checkpoint.h"
 #include "lib/file/locks.h"
 #include "lib/file/open_close.h"
 #include "lib/file/reconcile.h"
 #include "lib/file/review.h"
 #include "lib/file/size.h"
-#include "lib/os/fd_cache.h"
+#include "lib/journal/append.h"
+#include "lib/journal/journal_fd.h"
+#include "lib/journal/journal_sync.h"
 #include "lib/os/inode.h"
 #include "lib/store/flush.h"
 #include "lib/store/fsync.h"
 #include "shm/base/cancel.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/journal_ring.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 
@@ -147,6 +151,35 @@ static int sync_together(struct session *session, bp_file *file)
 	return 0;
 }
 
+/* The journal has all that was put, so the file's own pages can wait for a checkpoint. */
+static int sync_durable(struct session *session, bp_file *file, uint32_t journal)
+{
+	struct journal *state = journal_at(session->thread.seg, journal);
+	uint32_t appender = atomic_load(&state->append_lock.word) & LOCK_OWNER;
+	int err = 0;
+
+	/* A size that the caller has seen may be that of a record which the head has yet to pass.
+	 */
+	if (appender && (err = append_begin(session, journal, 0)) == 0)
+		append_cancel(session, journal);
+	if (err == 0)
+		err = journal_sync(session, journal, JOURNAL_ALL);
+	if (err == 0)
+		err = journal_check_error(session->thread.seg, journal);
+	if (err == 0 && atomic_load(&file->entry->sync_error))
+		err = fsync_file(session, file->id, true);
+	/* A plain reader does not keep the journal from ending. */
+	if (err == 0 && file->journal_fd)
+		err = journal_check_linked(session, journal);
+	if (err == 0)
+		err = check_still_there(file);
+	/* Each sync pads a frame, so syncs alone can fill the journal. */
+	if (err == 0 && journal_is_full(session->thread.seg, journal))
+		session->journal_due = journal;
+	journal_tend_if_due(session);
+	return err;
+}
+
 int bp_sync(bp_file *file)
 {
 	NO_CANCEL();
@@ -155,7 +188,10 @@ int bp_sync(bp_file *file)
 	if (!file)
 		return fail_null();
 	int err = handle_enter(file, &session);
+	uint32_t journal = err == 0 ? atomic_load(&file->entry->journal) : 0;
 
+	if (journal)
+		return sync_durable(session, file, journal);
 	if (err == 0)
 		err = check_not_changing(session, file->id);
 	if (err < 0)
@@ -212,7 +248,20 @@ static int sync_everything(struct session *session)
 	}
 	int err = sync_all_stored(session);
 
-	return err < 0 ? err : last_err;
+	if (err < 0)
+		last_err = err;
+	for (uint32_t journal = 0; (journal = journal_next(seg, journal));) {
+		err = journal_sync(session, journal, JOURNAL_ALL);
+		if (err == 0)
+			err = journal_release_closed(session, journal);
+		/* The files are stored, so a holder that delays the journal's own checkpoint is no
+		 * error. */
+		if (err == 0 && (err = journal_checkpoint(session, journal)) == -ETIMEDOUT)
+			err = 0;
+		if (err < 0)
+			last_err = err;
+	}
+	return last_err;
 }
 
 int bp_checkpoint(bp_pool *pool)

@@ -110,7 +110,7 @@ struct bp_file_info {
 	uint64_t hits; /* An estimate, for threads that have had many. */
 	uint64_t misses;
 	uint64_t id;	 /* No other file of this pool ever has it. */
-	unsigned flags;	 /* BP_DIRECT, BP_CHECKSUM, BP_WRITE_THROUGH */
+	unsigned flags;	 /* BP_DIRECT, BP_CHECKSUM, BP_WRITE_THROUGH, BP_DURABLE */
 	int open;	 /* 1 while a live process has it open. */
 	int unlinked;	 /* 1 once it lost its name through the pool. */
 	int write_error; /* The errno of the last write-back, if that failed. */
@@ -209,6 +209,12 @@ int64_t bp_discard(bp_pool *pool, const char *path);
  * Returns how many. EBUSY while it is open; ESTALE if it is surely another file or was rewritten.
  */
 int64_t bp_keep(bp_pool *pool, const char *path);
+/*
+ * Recovers a folder's durable files from their journal, as the next open would. Returns how many.
+ * With BP_FORCE it stops at any damage, passes over missing or replaced files, and sets such a
+ * journal aside.
+ */
+int bp_recover(const char *folder, unsigned flags);
 
 /* Lists the cached pages, most valuable first, in a file replaced atomically. Returns how many. */
 int64_t bp_save(bp_pool *pool, const char *path);

@@ -33,6 +33,7 @@ typedef struct bp_page {
 #define BP_DIRECT 0x1000U	 /* Bypass the kernel's cache. */
 #define BP_CHECKSUM 0x2000U	 /* The last 8 bytes of each page are the pool's. */
 #define BP_WRITE_THROUGH 0x4000U /* Changed by bp_pwrite() and bp_truncate() only, at once. */
+#define BP_DURABLE 0x8000U	 /* After a power cut, its folder's are as at one moment. */
 
 /* For bp_get() and bp_relock(): one mode, with or without BP_NOWAIT. */
 #define BP_READ 1U	/* Read in place, beside other readers. */
@@ -79,6 +80,7 @@ int bp_edit(bp_page *page, size_t offset, size_t length);
  * pinned.
  */
 int bp_relock(bp_page *page, unsigned mode);
+/* Only a put of a durable page can fail. It has then undone the change, and let the page go. */
 int bp_put(bp_page *page);
 /*
  * Puts pages and commits their changes together: a death keeps all of them or none. The pages may
@@ -86,6 +88,7 @@ int bp_put(bp_page *page);
  */
 int bp_put_all(bp_page *const pages[], size_t count);
 int bp_undo(bp_page *page);
+int bp_undo_all(bp_page *const pages[], size_t count);
 /* Reads those of the pages that are missing into the pool, in large pieces, and holds none. */
 int bp_prefetch(bp_file *file, uint64_t number, size_t count);
 

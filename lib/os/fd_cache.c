@@ -214,6 +214,7 @@ static void note_birth(struct cached_fd *cached_fd)
 
 	atomic_store(&cached_fd->witness_from, atomic_load(&entry->last_write));
 	POKE(cached_fd->unwitnessed_syncs, PEEK(entry->unwitnessed_syncs));
+	POKE(cached_fd->locked, false);
 	POKE(cached_fd->errors_cleared, PEEK(entry->errors_cleared));
 }
 

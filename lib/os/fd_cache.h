@@ -24,7 +24,8 @@ struct cached_fd {
 	_Atomic uint32_t unwitnessed_syncs;
 	_Atomic uint32_t errors_cleared;
 	_Atomic bool older_than_error; /* Its syncfs would repeat an error that was cleared. */
-	_Atomic uint32_t handles;      /* This and the later fields change under process_lock(). */
+	_Atomic bool locked; /* It is a journal's, and holds the lock that keeps recovery away. */
+	_Atomic uint32_t handles; /* This and the later fields change under process_lock(). */
 	uint32_t users;
 	bool retired;
 	bool defer_close; /* The file is write-through, so the program likely locks it. */

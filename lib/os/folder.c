@@ -79,7 +79,6 @@ int folder_open_on(bp_pool *pool, const char *path, uint64_t device, struct fold
 
 int folder_resolve(bp_pool *pool, const char *path, char *resolved)
 {
-	const char *slash = strrchr(path, '/');
 	int fd = folder_open(pool, path, O_PATH);
 
 	if (fd < 0)
@@ -90,7 +89,39 @@ int folder_resolve(bp_pool *pool, const char *path, char *resolved)
 	if (err < 0)
 		return err;
 	size_t length = strcmp(resolved, "/") == 0 ? 0 : strlen(resolved);
-	int added = snprintf(resolved + length, PATH_MAX - length, "/%s", slash ? slash + 1 : path);
+	int added = snprintf(resolved + length, PATH_MAX - length, "/%s", path_name(path));
 
 	return length + (size_t)added >= PATH_MAX ? -ENAMETOOLONG : 0;
+}
+
+const char *path_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+int path_beside(const char *path, const char *name, char *result)
+{
+	int length =
+		snprintf(result, PATH_MAX, "%.*s%s", (int)(path_name(path) - path), path, name);
+
+	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
+}
+
+bool folder_check_on(bp_pool *pool, const char *path, uint64_t device)
+{
+	struct folder_identity found;
+	int fd = folder_open_on(pool, path, device, &found);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+bool same_folder(const char *a, const char *b)
+{
+	size_t length = (size_t)(strrchr(a, '/') - a);
+
+	return strncmp(a, b, length + 1) == 0 && !strchr(b + length + 1, '/');
 }

@@ -9,6 +9,13 @@
  */
 int folder_resolve(bp_pool *pool, const char *path, char *resolved);
 
+/* Whether two absolute paths name the same folder, letter for letter. */
+bool same_folder(const char *a, const char *b);
+/* Returns the last part of a path. */
+const char *path_name(const char *path);
+/* Writes to `result`, of PATH_MAX bytes, the path of `name` in the folder that holds `path`. */
+int path_beside(const char *path, const char *name, char *result);
+
 /* Opens the folder that holds `path`. */
 int folder_open(bp_pool *pool, const char *path, int flags);
 /* Identifies the folder that holds `path`. The identity is unknown if that cannot be reached. */
@@ -18,5 +25,7 @@ struct folder_identity folder_identify(bp_pool *pool, const char *path);
  * `device`, as when this process lacks the mount.
  */
 int folder_open_on(bp_pool *pool, const char *path, uint64_t device, struct folder_identity *found);
+/* Returns whether folder_open_on() would succeed. */
+bool folder_check_on(bp_pool *pool, const char *path, uint64_t device);
 
 #endif

@@ -81,15 +81,25 @@ static int rights_lend(const bp_pool *pool, struct rights *own)
 		       : -EPERM;
 }
 
-int rights_open(bp_pool *pool, const char *path, int flags)
+static int open_with(bp_pool *pool, const char *path, int flags, mode_t mode)
 {
 	struct rights own;
 	int result = rights_lend(pool, &own);
 
 	if (result == 0)
-		result = fd_open(AT_FDCWD, path, flags, 0666);
+		result = fd_open(AT_FDCWD, path, flags, mode);
 	rights_restore(&own);
 	return result;
+}
+
+int rights_open(bp_pool *pool, const char *path, int flags)
+{
+	return open_with(pool, path, flags, 0666);
+}
+
+int rights_create(bp_pool *pool, const char *path, int flags, mode_t mode)
+{
+	return open_with(pool, path, flags | O_CREAT, mode);
 }
 
 int rights_reopen(bp_pool *pool, int fd, int flags)

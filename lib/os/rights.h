@@ -6,6 +6,7 @@
 
 /* These return an fd, 0, or a negative errno, and leave the message to the caller. */
 int rights_open(bp_pool *pool, const char *path, int flags);
+int rights_create(bp_pool *pool, const char *path, int flags, mode_t mode);
 int rights_reopen(bp_pool *pool, int fd, int flags);
 int rights_link(bp_pool *pool, int fd, const char *path);
 int rights_unlink(bp_pool *pool, const char *path);

@@ -8,6 +8,7 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/page/record.h"
 #include "lib/store/flush.h"
 #include "shm/base/logrule.h"
 #include "shm/lock/filetable.h"
@@ -77,28 +78,38 @@ static void prepare_growth(struct thread *thread, const struct held *held, uint3
 		undo_grow(thread, held->area, (uint32_t)end);
 }
 
-void change_commit(struct session *session, const uint32_t *holds, uint32_t count)
+int change_commit(struct session *session, const uint32_t *holds, uint32_t count)
 {
 	struct thread *thread = &session->thread;
 	uint32_t areas = 0;
+	bool durable = false;
+	int err = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
-		struct held *held = &session->held[holds[i]];
+		const struct held *held = &session->held[holds[i]];
 
 		if (held->changing) {
 			prepare_growth(thread, held, held_buffer(thread, holds[i]));
 			areas |= 1U << held->area;
-			held->changing = false;
+			durable |= (held->file->flags & BP_DURABLE) != 0;
 		}
 	}
-	if (!areas)
-		return;
-	change_commit_point(session, areas);
-	undo_finish(thread, areas);
-	for (uint32_t i = 0; i < count; i++)
-		if (session->held[holds[i]].mode != BP_READ &&
-		    session->held[holds[i]].mode != BP_PIN)
+	if (durable) {
+		err = record_commit(session, holds, count, areas);
+	} else if (areas) {
+		change_commit_point(session, areas);
+		undo_finish(thread, areas);
+	}
+	for (uint32_t i = 0; areas && i < count; i++) {
+		struct held *held = &session->held[holds[i]];
+
+		if (err < 0)
+			change_rollback(session, holds[i]);
+		held->changing = false;
+		if (held->mode != BP_READ && held->mode != BP_PIN)
 			log_set_sync_number(thread->seg, held_buffer(thread, holds[i]));
+	}
+	return err;
 }
 
 void change_rollback(struct session *session, uint32_t hold)

@@ -10,8 +10,11 @@
 int change_reserve(struct session *session);
 /* Lists the page as dirty and arms its undo area. Nothing that can fail is left for later. */
 int change_begin(struct session *session, uint32_t hold);
-/* Commits, all at once, the holds that have begun a change. Their pages stay locked. */
-void change_commit(struct session *session, const uint32_t *holds, uint32_t count);
+/*
+ * Commits, all at once, the holds that have begun a change. Their pages stay locked. Only durable
+ * pages can fail, and then all the changes are rolled back.
+ */
+int change_commit(struct session *session, const uint32_t *holds, uint32_t count);
 /* Restores the old bytes, if the hold has begun a change. The page stays locked. */
 void change_rollback(struct session *session, uint32_t hold);
 
@@ -48,7 +51,7 @@ static inline bool change_commit_is_plain(const struct session *session, const s
 {
 	const bp_file *file = PEEK(held->file);
 
-	return likely(held->changing) &&
+	return likely(held->changing) && likely(!(file->flags & BP_DURABLE)) &&
 	       file_reaches_past(file,
 				 (tag_page(PEEK(held->buffer->tag)) + 1) * file->page_size - 1) &&
 	       likely(!PEEK(session->thread.seg->links[held->buffer - file->buffers].log_file));

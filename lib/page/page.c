@@ -7,7 +7,9 @@
 #include "lib/page/page.h"
 
 #include "lib/base/error.h"
+#include "lib/file/journal_checkpoint.h"
 #include "lib/file/open_close.h"
+#include "lib/journal/append.h"
 #include "lib/page/change.h"
 #include "lib/page/fetch.h"
 #include "lib/store/flush.h"
@@ -178,7 +180,7 @@ int bp_append(bp_file *file, bp_page *page)
 	if (err == 0 && size < end)
 		err = length_reserve(session, file, size, end);
 	if (err == 0)
-		file_raise_size(file->entry, end);
+		err = append_growth(session, file->id, end);
 	PUBLISH(session->thread.slot->appending, 0);
 	if (err < 0) {
 		change_rollback(session, hold);
@@ -244,6 +246,9 @@ int bp_write_after(bp_page *page, bp_file *log)
 
 	if (!mode_changes(held->mode))
 		return fail(-EINVAL, "bp_write_after: the page is not held to be changed");
+	if (held->file->flags & BP_DURABLE)
+		return fail(-EINVAL,
+			    "bp_write_after: a durable page follows its journal, and no other log");
 	if (!log || log->pool != PEEK(session->pool))
 		return fail(-EINVAL,
 			    "bp_write_after: the log must be open in the page's attachment");
@@ -312,7 +317,9 @@ int bp_relock(bp_page *page, unsigned mode)
 	uint32_t hold = hold_of(page);
 	struct held *held = &session->held[hold];
 
-	session_begin(session, mode & BP_NOWAIT);
+	bool nowait = mode & BP_NOWAIT;
+
+	session_begin(session, false);
 	mode &= ~BP_NOWAIT;
 
 	unsigned before = held->mode;
@@ -320,8 +327,13 @@ int bp_relock(bp_page *page, unsigned mode)
 
 	if (err < 0 || (mode == before && !mode_changes(mode)))
 		return err;
-	change_commit(session, &hold, 1);
+	err = change_commit(session, &hold, 1);
 	held->log = 0;
+	if (err < 0) {
+		downgrade(session, hold, BP_PIN);
+		return err;
+	}
+	session->thread.nowait = nowait;
 	if (mode_changes(before) && mode_changes(mode))
 		held->mode = mode;
 	else if (mode_changes(before))
@@ -340,6 +352,23 @@ int bp_relock(bp_page *page, unsigned mode)
 	return err;
 }
 
+/* Commits or undoes the pages' changes, and lets the pages go in any case. */
+static int end_holds(struct session *session, bp_page *const pages[], const uint32_t *holds,
+		     uint32_t count, bool keep)
+{
+	session_begin(session, false);
+
+	int err = keep ? change_commit(session, holds, count) : 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		change_rollback(session, holds[i]);
+		hold_end(session, holds[i]);
+		pages[i]->data = NULL;
+	}
+	journal_tend_if_due(session);
+	return err;
+}
+
 int page_put(bp_page *page, bool keep)
 {
 	struct session *session = holder_of(page);
@@ -348,13 +377,7 @@ int page_put(bp_page *page, bool keep)
 		return fail_not_held();
 	uint32_t hold = hold_of(page);
 
-	if (keep)
-		change_commit(session, &hold, 1);
-	else
-		change_rollback(session, hold);
-	hold_end(session, hold);
-	page->data = NULL;
-	return 0;
+	return end_holds(session, &page, &hold, 1, keep);
 }
 
 int bp_undo(bp_page *page)
@@ -362,10 +385,11 @@ int bp_undo(bp_page *page)
 	return page_put(page, false);
 }
 
-int bp_put_all(bp_page *const pages[], size_t count)
+static int put_all(bp_page *const pages[], size_t count, bool keep)
 {
 	uint32_t holds[CALLER_HOLDS];
 	uint64_t seen = 0;
+	const char *call = keep ? "bp_put_all" : "bp_undo_all";
 
 	if (count == 0)
 		return 0;
@@ -373,21 +397,25 @@ int bp_put_all(bp_page *const pages[], size_t count)
 
 	for (size_t i = 0; i < count; i++) {
 		if (!session || !pages[i] || !session_holds(session, pages[i]))
-			return fail(
-				-EINVAL,
-				"bp_put_all: this thread does not hold pages[%zu], or not through "
-				"the same attachment as the others; nothing was put",
-				i);
+			return fail(-EINVAL,
+				    "%s: this thread does not hold pages[%zu], or not through "
+				    "the same attachment as the others; nothing was put",
+				    call, i);
 		if (seen & UINT64_C(1) << hold_of(pages[i]))
-			return fail(-EINVAL, "bp_put_all: pages[%zu] is a repeat; nothing was put",
+			return fail(-EINVAL, "%s: pages[%zu] is a repeat; nothing was put", call,
 				    i);
 		seen |= UINT64_C(1) << hold_of(pages[i]);
 		holds[i] = hold_of(pages[i]);
 	}
-	change_commit(session, holds, (uint32_t)count);
-	for (size_t i = 0; i < count; i++) {
-		hold_end(session, holds[i]);
-		pages[i]->data = NULL;
-	}
-	return 0;
+	return end_holds(session, pages, holds, (uint32_t)count, keep);
+}
+
+int bp_put_all(bp_page *const pages[], size_t count)
+{
+	return put_all(pages, count, true);
+}
+
+int bp_undo_all(bp_page *const pages[], size_t count)
+{
+	return put_all(pages, count, false);
 }

@@ -6,6 +6,7 @@
  * leaves the buffers empty, so that they are read in again.
  */
 #include "lib/base/describe.h"
+#include "lib/file/journal_checkpoint.h"
 #include "lib/file/locks.h"
 #include "lib/file/open_close.h"
 #include "lib/file/size.h"
@@ -152,7 +153,7 @@ static int store_back(struct session *session, bp_file *file, const struct batch
 		result = reserve_for(session, file, batch);
 	if (result == 0) {
 		copy_in(session, batch, false);
-		change_commit(session, batch->holds, batch->count);
+		result = change_commit(session, batch->holds, batch->count);
 	}
 	return result;
 }
@@ -255,6 +256,7 @@ ssize_t bp_pwrite(bp_file *file, const void *buf, size_t length, uint64_t offset
 		}
 		if (err == 0)
 			done += batch.length;
+		journal_tend_if_due(session);
 		/* The disk may have space for some of the pages, so go on one page at a time. */
 		if ((err == -ENOSPC || err == -EFBIG || err == -EDQUOT) && batch.count > 1) {
 			singly = true;

@@ -8,6 +8,9 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/base/uses.h"
+#include "lib/journal/journal_fd.h"
+#include "lib/journal/journal_sync.h"
 #include "lib/store/fsync.h"
 #include "lib/store/io.h"
 #include "lib/store/length.h"
@@ -143,6 +146,27 @@ static int batch_add(struct session *session, struct batch *batch, const struct 
 	return result < 0 ? result : 0;
 }
 
+/* No page reaches its file before its records are stored. The pages stay held meanwhile. */
+static int await_journal(struct session *session, const struct batch *batch, uint32_t file)
+{
+	const struct segment *seg = session->thread.seg;
+	uint32_t journal = atomic_load(&seg->files[file].journal);
+	uint64_t position = 0;
+
+	if (likely(!journal))
+		return 0;
+	for (uint32_t i = 0; i < batch->count; i++)
+		if (position < PEEK(seg->links[batch->ids[i]].journal_position))
+			position = PEEK(seg->links[batch->ids[i]].journal_position);
+	/* Once its users are dead, another pool may recover the file, and these pages are outdated.
+	 */
+	int err = use_count(PEEK(session->pool), file, USE_OPEN)
+			  ? 0
+			  : journal_check_linked(session, journal);
+
+	return err < 0 ? err : journal_sync(session, journal, position);
+}
+
 /* The file is marked as needing an fsync before the pages leave its list. */
 static int batch_write(struct session *session, const struct batch *batch, uint32_t file,
 		       enum counter why)
@@ -152,8 +176,10 @@ static int batch_write(struct session *session, const struct batch *batch, uint3
 
 	if (!file_is_abandoned(thread->seg, file)) {
 		uint64_t last = PEEK(thread->seg->buffers[batch->ids[batch->count - 1]].tag);
-		int err = length_lock_for(session, file, tag_page(last) + 1);
+		int err = await_journal(session, batch, file);
 
+		if (err == 0)
+			err = length_lock_for(session, file, tag_page(last) + 1);
 		if (err < 0)
 			return err;
 		err = io_write(session, batch->ids, batch->count);
@@ -192,6 +218,8 @@ int flush_pages(struct session *session, const struct dirty_page *pages, uint32_
 		uint64_t first = pages[at].tag;
 
 		batch.count = 0;
+		if (session->patient)
+			wait_begin(thread, thread->timeout_ns, false);
 		err = batch_add(session, &batch, &pages[at++], wait);
 		if (err <= 0)
 			continue;

@@ -14,6 +14,7 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/os/bytes.h"
 #include "lib/store/folder_sync.h"
 #include "lib/store/syncfs.h"
 #include "lib/store/target.h"
@@ -52,15 +53,6 @@ int file_check_intact(const struct file_entry *entry, int fd)
 	return 0;
 }
 
-/* Returns 0 or a positive errno. */
-static int sync_fd(int fd)
-{
-	while (fdatasync(fd) < 0)
-		if (errno != EINTR)
-			return errno;
-	return 0;
-}
-
 /* On an overlay, a read-only fd may lead to the lower file, and meet the upper only at its fsync.
  */
 static bool may_predate_copy_up(const struct cached_fd *cached_fd)
@@ -87,7 +79,7 @@ static int drain_cleared_error(const struct file_entry *entry, struct cached_fd 
 
 	if (PEEK(cached_fd->errors_cleared) == cleared)
 		return 0;
-	int err = sync_fd(fd);
+	int err = -bytes_sync(fd);
 	uint64_t last_write = atomic_load(&entry->last_write);
 
 	atomic_store(&cached_fd->witness_from, last_write);
@@ -154,7 +146,7 @@ static int sync_through(struct session *session, struct attempt *attempt,
 		return result;
 	bool witness = is_witness(entry, cached_fd);
 
-	result = sync_fd(fd);
+	result = -bytes_sync(fd);
 	if (result == 0 && witness) {
 		atomic_compare_exchange_strong(&entry->suspected_error, &suspected, 0);
 		file_raise_checked(seg, attempt->file, attempt->covered);
@@ -343,7 +335,7 @@ static int ask_fd(const struct file_entry *entry, struct cached_fd *cached_fd, b
 		return 0;
 	/* An overlay passes on errors only to an fsync, which would make every close slow. */
 	if (!closing && inode_is_on_overlay(fd, cached_fd->identity.device))
-		return sync_fd(fd);
+		return -bytes_sync(fd);
 	if (sync_file_range(fd, 0, 1, SYNC_FILE_RANGE_WAIT_BEFORE) == 0)
 		return 0;
 	/* These mean that a sandbox or the file system does not offer the call. */

@@ -2,6 +2,7 @@
 #include "lib/store/length.h"
 
 #include "lib/base/describe.h"
+#include "lib/os/bytes.h"
 #include "lib/os/rights.h"
 #include "lib/store/target.h"
 #include "shm/base/cancel.h"
@@ -48,14 +49,6 @@ void length_unlock(struct session *session, uint32_t file)
 		lock_release(&session->thread, lock);
 }
 
-static int truncate_fd(int fd, uint64_t bytes)
-{
-	while (ftruncate(fd, (off_t)bytes) < 0)
-		if (errno != EINTR)
-			return last_error();
-	return 0;
-}
-
 /* The caller holds the length lock. */
 static int change_locked(struct session *session, uint32_t file, enum length_change how,
 			 uint64_t bytes)
@@ -76,13 +69,13 @@ static int change_locked(struct session *session, uint32_t file, enum length_cha
 	if (err < 0)
 		return err;
 	if (target.length < bytes || (how == LENGTH_EXACTLY && target.length > bytes)) {
-		err = truncate_fd(target.fd, bytes);
+		err = bytes_truncate(target.fd, bytes);
 		if (err == 0)
 			atomic_store(&entry->disk_size, target.length = bytes);
 	}
 	/* Only a truncation that does not lengthen the file frees the blocks past its end. */
 	if (err == 0 && how == LENGTH_RELEASE)
-		err = truncate_fd(target.fd, target.length);
+		err = bytes_truncate(target.fd, target.length);
 	target_end(session, &target);
 	return err;
 }

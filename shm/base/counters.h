@@ -30,6 +30,11 @@
 	X(fsyncs, COUNT, "Fsyncs of data files")                                                   \
 	X(fsync_time_us, MICROSECONDS, "Time spent in them")                                       \
 	X(log_syncs, COUNT, "Syncs of a log that the write of a page forced")                      \
+	X(journal_written_bytes, BYTES, "Bytes written to journals")                               \
+	X(journal_syncs, COUNT, "Syncs of journals")                                               \
+	X(journal_sync_time_us, MICROSECONDS, "Time spent in those syncs")                         \
+	X(journal_checkpoints, COUNT, "Checkpoints that made room in a journal")                   \
+	X(journal_recoveries, COUNT, "Journals that an open found and replayed")                   \
 	X(ring_reuses, COUNT, "Buffers that scans recycled")                                       \
 	X(ring_log_syncs, COUNT, "Syncs of a log that such recycling forced")                      \
 	X(ring_growths, COUNT, "Times that a ring grew, for followers or against log syncs")       \
@@ -66,6 +71,8 @@ enum counter {
 	  "Percentage of that interval over which a timed checkpoint spreads its writes")          \
 	X(max_dirty_age, MICROSECONDS, 30 * SECOND_US, 0, 7 * DAY_US,                              \
 	  "Longest that bgwriter leaves a page dirty; 0: no limit")                                \
+	X(journal_size, BYTES, UINT64_C(128) << 20, 256 << 10, UINT64_C(1) << 40,                  \
+	  "Size at which checkpoints keep each folder's journal")                                  \
 	X(bgwriter_delay, MICROSECONDS, 20 * MILLISECOND_US, MILLISECOND_US, 10 * SECOND_US,       \
 	  "Longest pause between bgwriter's rounds while buffers are in demand")                   \
 	X(bgwriter_max_pages, COUNT, 1000, 0, 1 << 20,                                             \

@@ -19,8 +19,9 @@
  *  5. A buffer's writer, and a lock's owner, is a slot in use that has noted it.
  *  6. A free slot notes nothing.
  *
- * Lock order: resize, group sync, name, file name, file, file table, pages, length, fsync, syncfs,
- * spinlock. Nothing is waited for under a spinlock.
+ * Lock order: resize, journal checkpoint, group sync, name, file name, file, journal members, file
+ * table, pages, length, fsync, syncfs, journal sync, journal drain, spinlock. Nothing is waited for
+ * under a spinlock.
  */
 #ifndef SHM_BASE_LAYOUT_H
 #define SHM_BASE_LAYOUT_H
@@ -47,10 +48,12 @@ enum {
 	CALLER_HOLDS = 64, /* The other holds of a slot are for the library's own batches. */
 	SLOT_HOLDS = 128,
 	SLOT_UNDOS = 32,
-	SLOT_LOCKS = 12,
+	SLOT_LOCKS = 16,
 	SPARE_PROCESSES = 1023, /* Beyond one for each slot, for those that use none. */
 	NAME_LOCKS = 64,
 	POOL_LOCKS = 256,
+	MAX_JOURNALS = 64,
+	JOURNAL_RING_PAGES = 128, /* A ring holds a few commits of the largest size. */
 	SLOT_GROUPS = 32,
 	PATH_HEAD = 128,
 	PATH_TAIL = 4096,
@@ -118,8 +121,10 @@ struct buffer_links {
 	/* The log to sync before the page is written, or 0. Set before the writer's commit. */
 	_Atomic uint32_t log_file;
 	_Atomic uint64_t log_sync_number; /* The sync of that log which the page waits for. */
-	_Atomic uint64_t history_seen;	  /* The policy's; a hint. */
-	_Atomic uint64_t heat;		  /* See heat.h; a hint. */
+	/* The page is not written until its journal is synced this far. Set before the commit. */
+	_Atomic uint64_t journal_position;
+	_Atomic uint64_t history_seen; /* The policy's; a hint. */
+	_Atomic uint64_t heat;	       /* See heat.h; a hint. */
 };
 
 /* The page waits for any sync of its log that begins after its writer has let go. */
@@ -139,6 +144,24 @@ struct undo_record {
 	_Atomic uint32_t buffer;
 	/* What follows the commit: UNDO_FRESH, and above it the page's bytes that join the file. */
 	_Atomic uint32_t finish;
+};
+
+/* The store that commits a record which is in its journal's ring, but not yet below the head. */
+enum commit_kind {
+	COMMIT_PLAIN,  /* None: the move of the head is the commit. */
+	COMMIT_UNDO,   /* The undo areas in `value` stop being live. */
+	COMMIT_GROWTH, /* The file's size reaches `value`. */
+	COMMIT_CUT,    /* The file's size word shows SIZE_CUT. */
+	COMMIT_MEMBER, /* The file's journal_id becomes `value`. */
+};
+
+/* What repair needs to tell whether a dead thread's record stands. */
+struct commit_note {
+	_Atomic uint32_t journal; /* Set last; 0 if there is no note. */
+	_Atomic uint32_t kind;
+	_Atomic uint32_t file;
+	_Atomic uint64_t value;
+	_Atomic uint64_t end; /* The head that the record makes. */
 };
 #define UNDO_FRESH 1U /* The buffer was not valid, and the commit makes it so. */
 #define UNDO_GROWTH_SHIFT 1
@@ -175,6 +198,7 @@ struct slot {
 	_Atomic uint32_t in_tier;
 	_Atomic uint32_t in_trace; /* Set while the thread may touch the trace's queue. */
 	struct undo_record undos[SLOT_UNDOS];
+	struct commit_note commit;
 
 	alignas(64) _Atomic uint64_t state; /* Twice the deaths here, plus 1 while in use. */
 	/* When a waiter last tested the slot's liveness lock; a hint. */
@@ -284,9 +308,14 @@ struct file_entry {
 	_Atomic uint64_t handle_hash;
 	/* The open flags that others must honour. Under `lock`. */
 	_Atomic uint32_t flags;
+	/* The file's number in its journal's records, or 0. Under that journal's append_lock. */
+	_Atomic uint32_t journal_id;
 
 	alignas(64) struct lock dirty_lock;
-	uint32_t dirty_head; /* Oldest first. */
+	/* The journal that has, or may have, records of the file, or that it is; or 0. */
+	_Atomic uint32_t journal;
+	_Atomic uint64_t journal_joined; /* The position after the record that made it a member. */
+	uint32_t dirty_head;		 /* Oldest first. */
 	uint32_t dirty_tail;
 	uint32_t dirty_serial; /* The serial of the buffer that joined last. */
 	struct dirty_step dirty_step;
@@ -466,6 +495,51 @@ struct advice {
 	} points[ADVICE_POINTS];
 };
 
+/* Where the next frame goes in a journal's file. */
+struct journal_cursor {
+	_Atomic uint64_t epoch;
+	_Atomic uint64_t epoch_position; /* The position at which the epoch began. */
+	_Atomic uint64_t offset;	 /* Within the epoch's stream. */
+	_Atomic uint64_t position;
+};
+
+/*
+ * The journal of one folder's durable files. A position counts the bytes of all records that this
+ * struct has ever had, so synced <= drained <= head, and none of them ever falls.
+ */
+struct journal {
+	alignas(64) struct lock append_lock;
+	_Atomic uint64_t head;
+	_Atomic uint32_t unsynced_ms; /* When the oldest unsynced record was made; a hint. */
+
+	alignas(64) struct lock drain_lock;
+	_Atomic uint64_t drained;      /* The ring is free up to here. It follows the cursor. */
+	_Atomic uint32_t cursor_index; /* Its low bit says which cursor is current. */
+	struct journal_cursor cursors[2];
+	_Atomic uint64_t prepared[2]; /* How much of each stream has been written before; hints. */
+
+	alignas(64) struct lock sync_lock;
+	_Atomic uint64_t synced;
+	_Atomic uint64_t synced_offset; /* The current stream is synced at least this far. */
+	_Atomic uint32_t doubtful;	/* A sync began, and is not known to have succeeded. */
+
+	alignas(64) struct lock checkpoint_lock;
+	_Atomic uint64_t first_epoch;	 /* Recovery would begin with this one. */
+	_Atomic uint32_t delayed;	 /* Nobody is to wait for the checkpoint; a hint. */
+	_Atomic uint64_t retry_position; /* Workers try no checkpoint before the head is here. */
+
+	/* Guards which files are members, changes of name in the folder, and all that follows. */
+	struct lock members_lock;
+	_Atomic uint64_t folder_device;
+	_Atomic uint64_t folder_inode;
+	_Atomic uint32_t file; /* The entry of the journal's own file; 0 until that exists. */
+	_Atomic uint32_t last_id;
+	_Atomic uint64_t salt;
+	_Atomic uint32_t names_unsynced; /* No frame may be written before the folder is synced. */
+	_Atomic uint32_t moving; /* A change of the name `moving_from` has no recorded outcome. */
+	char moving_from[256];
+};
+
 struct header {
 	struct preamble preamble;
 
@@ -508,6 +582,10 @@ struct header {
 	/* What the counters, and after them the deaths, stood at when they were last reset. */
 	alignas(64) _Atomic uint64_t baseline[COUNTER_COUNT + 1];
 	_Atomic uint64_t stats_reset_s;
+
+	/* A bit for each journal that has a folder. It changes under table_lock. */
+	alignas(64) _Atomic uint64_t journals_used;
+	struct journal journals[MAX_JOURNALS];
 
 	struct policy_state policy;
 	struct tier_state tier;

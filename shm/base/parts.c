@@ -42,6 +42,8 @@ uint64_t part_bytes(const struct geometry *geometry, enum part part, uint32_t bu
 		return slots * SLOT_UNDOS * geometry->page_size;
 	case PART_TRACE:
 		return TRACE_QUEUE * sizeof(uint64_t);
+	case PART_JOURNAL_RINGS:
+		return MAX_JOURNALS * journal_ring_bytes(geometry);
 	case PART_FILLED:
 		return (buffers / TRIAL_SHARE + 2) * sizeof(uint32_t);
 	case PART_GHOSTS:

@@ -20,6 +20,7 @@ enum part {
 	PART_PATH_TAILS,
 	PART_UNDO,
 	PART_TRACE,
+	PART_JOURNAL_RINGS,
 	PART_TIER, /* As large as the pages may become. */
 	PART_GUARD,
 	PART_PATH_HEADS,
@@ -47,6 +48,11 @@ static inline uint32_t max_processes(const struct geometry *geometry)
 static inline uint32_t process_set_words(const struct geometry *geometry)
 {
 	return max_processes(geometry) / 64 + 1;
+}
+
+static inline uint64_t journal_ring_bytes(const struct geometry *geometry)
+{
+	return (uint64_t)JOURNAL_RING_PAGES * geometry->page_size;
 }
 
 uint64_t hash_buckets_for(uint32_t buffers);

@@ -276,6 +276,7 @@ int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
 	seg->path_tails = part_start(seg, PART_PATH_TAILS);
 	seg->undo = part_start(seg, PART_UNDO);
 	seg->trace = part_start(seg, PART_TRACE);
+	seg->journal_rings = part_start(seg, PART_JOURNAL_RINGS);
 	seg->processes = part_start(seg, PART_PROCESSES);
 	seg->slot_owners = part_start(seg, PART_SLOT_OWNERS);
 	seg->file_keys = part_start(seg, PART_FILE_KEYS);

@@ -44,6 +44,7 @@ struct segment {
 	_Atomic char *path_tails;
 	char *undo;
 	_Atomic uint64_t *trace;
+	char *journal_rings;
 	_Atomic uint32_t *processes;   /* Their state words. */
 	_Atomic uint32_t *slot_owners; /* The process that occupies each slot, or 0. */
 	_Atomic uint32_t *file_keys;   /* A hash of each entry's inode number; 0 if it is free. */
@@ -58,7 +59,8 @@ struct segment {
 	/* How much of the tier, and whether the trace's queue, is accessible in this process. */
 	_Atomic uint64_t tier_exposed;
 	_Atomic bool trace_exposed;
-	struct liveness liveness; /* This attachment's. It changes under fork_lock(). */
+	_Atomic uint64_t rings_exposed; /* A bit for each journal's ring. */
+	struct liveness liveness;	/* This attachment's. It changes under fork_lock(). */
 
 	/* Liveness locks and reserving memory need to reach the object. fork_lock() guards fd. */
 	int fd;

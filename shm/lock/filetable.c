@@ -228,6 +228,8 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 	entry->size_word = bytes << SIZE_SHIFT;
 	entry->page_limit = 0;
 	entry->flags = 0;
+	entry->journal = 0;
+	entry->journal_id = 0;
 	entry->name = NAME_LINKED;
 	entry->name_intent = 0;
 	entry->creation_noted = 0;

@@ -9,6 +9,7 @@
 #include "shm/base/wakeup.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/journal_ring.h"
 #include "shm/lock/lockword.h"
 #include "shm/lock/pageword.h"
 #include "shm/lock/undo.h"
@@ -39,9 +40,11 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 		atomic_store(&seg->header->free_stale, 1);
 		atomic_store(&seg->header->free_resizer, 0);
 	}
-	lock_repair(seg, id);
-	/* The old bytes go back first, since others may take the pages once they are unlocked. */
+	/* A commit is finished or undone before its journal's lock and its pages are free to
+	 * others. */
+	ring_repair(seg, id);
 	undo_repair(seg, id);
+	lock_repair(seg, id);
 	page_repair(seg, id);
 	/* The thread may have listed a page as dirty and died before waking bgwriter. */
 	wakeup_if_wanted(seg->header, death ? WAKE_ON_DIRTY : 0);

@@ -1,0 +1,21 @@
+/* Keeping journals at their set size, and removing those whose users have died. */
+#ifndef LIB_FILE_JOURNAL_CHECKPOINT_H
+#define LIB_FILE_JOURNAL_CHECKPOINT_H
+
+#include "lib/base/session.h"
+
+/* Stores all that the journal's older records changed, and frees their room. */
+int journal_checkpoint(struct session *session, uint32_t journal);
+/* Stores and lets go the members that nobody has open, and removes the journal if that is all. */
+int journal_release_closed(struct session *session, uint32_t journal);
+
+void journal_tend(struct session *session);
+
+/* Ends a call that has added records: drains the ring, or makes or awaits a checkpoint, if due. */
+static inline void journal_tend_if_due(struct session *session)
+{
+	if (unlikely(session->journal_due))
+		journal_tend(session);
+}
+
+#endif

@@ -1,0 +1,137 @@
+/*
+ * Replaying a journal's ops into its members.
+ *
+ * Every byte that an op touches ends with the last op's value, whatever the file held before. So a
+ * replay that is interrupted can start again.
+ */
+#include "lib/journal/replay.h"
+
+#include "lib/base/error.h"
+#include "lib/journal/stream.h"
+#include "lib/os/bytes.h"
+#include "lib/os/deferred_close.h"
+#include "lib/os/folder.h"
+#include "lib/os/inode.h"
+#include "lib/os/rights.h"
+
+#include <fcntl.h>
+
+#define MOST_OPEN 64
+
+struct replay {
+	bp_pool *pool;
+	const struct reader *reader;
+	uint64_t size_limit;
+	struct catalog *catalog;
+	struct member *opened[MOST_OPEN];
+	uint32_t open_count;
+};
+
+static int fail_member(const struct replay *replay, const struct member *member, int err)
+{
+	return fail_errno(err, "cannot write %s, as %s has it", member->name, replay->reader->path);
+}
+
+/* Each is synced first, since a later fd might not hear of an error in its writes. */
+static int close_opened(struct replay *replay, int err)
+{
+	while (replay->open_count) {
+		struct member *member = replay->opened[--replay->open_count];
+
+		if (err == 0 && (err = bytes_sync(member->fd)) < 0)
+			(void)fail_member(replay, member, err);
+		deferred_close_fd(member->fd);
+		member->fd = -1;
+	}
+	return err;
+}
+
+static int open_member(struct replay *replay, struct member *member)
+{
+	char path[PATH_MAX];
+
+	if (member->fd >= 0)
+		return 0;
+	int result = replay->open_count == MOST_OPEN ? close_opened(replay, 0) : 0;
+
+	if (result < 0)
+		return result;
+	result = path_beside(replay->reader->path, member->name, path);
+	if (result == 0)
+		result = rights_open(replay->pool, path, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
+	if (result < 0)
+		return fail_member(replay, member, result);
+	member->fd = result;
+	replay->opened[replay->open_count++] = member;
+	return 0;
+}
+
+static int shorten(int fd, uint64_t length)
+{
+	struct inode_state state;
+	int err = inode_stat_size(fd, &state);
+
+	return err < 0 || state.size <= length ? err : bytes_truncate(fd, length);
+}
+
+static int visit(const struct op *op, void *arg)
+{
+	struct replay *replay = arg;
+	bool writes = op->type == OP_WRITE || op->type == OP_ZERO;
+	struct member *member = writes || op->type == OP_CUT || op->type == OP_FILE
+					? catalog_find(replay->catalog, op->id)
+					: NULL;
+
+	if (!member || member->skip)
+		return 0;
+	int err = open_member(replay, member);
+
+	if (err < 0)
+		return err;
+	if (!writes) {
+		/* All that the file has had beyond this length since is in later ops. */
+		err = shorten(member->fd, op->offset);
+	} else if (op->offset < member->length) {
+		size_t length = least(op->length, member->length - op->offset);
+
+		err = op->offset + length > replay->size_limit
+			      ? -EFBIG
+			      : bytes_write(member->fd,
+					    op->type == OP_ZERO ? journal_zeros() : op->bytes,
+					    length, op->offset);
+	}
+	return err < 0 ? fail_member(replay, member, err) : 0;
+}
+
+/* This also gives the file a new time, by which a pool that still has pages of it will doubt them.
+ */
+static int finish_member(struct replay *replay, struct member *member)
+{
+	bool own = member->fd < 0;
+	int err = open_member(replay, member);
+
+	if (err < 0)
+		return err;
+	err = member->length > replay->size_limit ? -EFBIG
+						  : bytes_truncate(member->fd, member->length);
+	if (err == 0 && !own)
+		err = bytes_sync(member->fd);
+	return err < 0 ? fail_member(replay, member, err) : 0;
+}
+
+int journal_replay(bp_pool *pool, struct reader *reader, struct catalog *catalog)
+{
+	struct replay replay = {.pool = pool,
+				.reader = reader,
+				.size_limit = file_size_limit(),
+				.catalog = catalog};
+	uint64_t end = reader->end;
+	int err = reader_visit(reader, visit, &replay);
+
+	if (err == 0 && reader->end != end)
+		err = fail(-EIO, "%s has changed while it was read", reader->path);
+	for (uint32_t i = 0; i < catalog->count && err == 0; i++)
+		if (!catalog->members[i].skip)
+			err = finish_member(&replay, &catalog->members[i]);
+	return close_opened(&replay, err);
+}
