@@ -23,6 +23,7 @@
 #include "lib/store/target.h"
 #include "shm/base/cancel.h"
 #include "shm/base/fd.h"
+#include "shm/base/liveness.h"
 #include "shm/lock/file_users.h"
 #include "shm/table/tier.h"
 
@@ -224,7 +225,7 @@ static int open_first(struct session *session, bp_file *file, int fd)
 {
 	struct segment *seg = session->thread.seg;
 
-	atomic_store(&file->entry->opener, session->thread.id);
+	atomic_store(&file->entry->opener, own_process(seg));
 
 	int result = pool_lock_check_entry(file->pool, file->id);
 

@@ -1,0 +1,98 @@
+/* Tests what others may do to a file while an open of it is under way. */
+#include "tests/support/support.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The steps of an open, in their order. Each has a call that the library makes there first. */
+enum step {
+	NOWHERE,
+	IDENTIFYING,
+	GETTING_FD,
+	CHECKING_POOLS
+};
+
+static enum step hook_step;
+static void (*hook)(void);
+static bool seek_fails;
+
+static void run_at(enum step step, void (*run)(void))
+{
+	hook_step = step;
+	hook = run;
+}
+
+static void reach(enum step step)
+{
+	if (hook_step == step) {
+		hook_step = NOWHERE;
+		hook();
+	}
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+int name_to_handle_at(int fd, const char *path, struct file_handle *handle, int *mount, int flags)
+{
+	reach(IDENTIFYING);
+	return (int)syscall(SYS_name_to_handle_at, fd, path, handle, mount, flags);
+}
+
+off_t lseek(int fd, off_t offset, int whence)
+{
+	if (whence == SEEK_SET) {
+		reach(GETTING_FD);
+		if (seek_fails) {
+			errno = EIO;
+			return -1;
+		}
+	}
+	return syscall(SYS_lseek, fd, offset, whence);
+}
+
+DIR *opendir(const char *path)
+{
+	reach(CHECKING_POOLS);
+
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? NULL : fdopendir(fd);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+static void *open_with_pause(void *unused)
+{
+	run_at(CHECKING_POOLS, child_pause);
+	(void)open_file("data", BP_RDWR);
+	return unused;
+}
+
+/* With so many handles it takes no lock in the folder, and its thread's slot is no process's. */
+static void open_among_many(void *unused)
+{
+	for (int i = 0; i < 40; i++)
+		(void)open_file("filler", BP_RDWR);
+	thread_join(thread_start(open_with_pause, unused));
+}
+
+START_TEST(other_pool_sees_an_open_under_way)
+{
+	bp_pool *other = other_pool("other");
+	bp_file *file = NULL;
+
+	make_file("data", PAGE, ORIGINAL);
+	(void)open_pages("filler", 1);
+
+	struct child child = child_start_paused(open_among_many, NULL);
+
+	expect_error(bp_open(other, "data", BP_RDWR, &file), EBUSY);
+	child_finish(&child);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+	tcase_add_test(tests, other_pool_sees_an_open_under_way);
+}
