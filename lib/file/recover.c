@@ -107,6 +107,11 @@ static int check_lost(struct session *session, uint32_t file)
 {
 	bp_pool *pool = PEEK(session->pool);
 	struct inode_state state;
+
+	/* An open that is under way has its entry already, and would write to a deleted one. */
+	if (file_is_used(&pool->seg, file, USE_HANDLE) > 0)
+		return fail(-EBUSY, "%s is still open; stop its users first",
+			    path_of(&pool->seg, file).text);
 	int fd = find_closed_file(pool, file);
 
 	if (fd < 0)

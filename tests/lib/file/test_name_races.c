@@ -92,7 +92,44 @@ START_TEST(other_pool_sees_an_open_under_way)
 }
 END_TEST
 
+static void open_and_hold_the_lock(void *unused)
+{
+	(void)unused;
+	run_at(GETTING_FD, child_pause);
+	(void)open_file("data", BP_RDWR);
+}
+
+static void change_data(void *unused)
+{
+	bp_file *file = open_file("data", BP_RDWR);
+
+	(void)unused;
+	write_pattern(file, 0, PAGE, CHANGED);
+	expect_ok(bp_close(file));
+}
+
+START_TEST(discard_spares_an_open_under_way)
+{
+	make_file("data", PAGE, ORIGINAL);
+
+	struct child first = child_start_paused(open_and_hold_the_lock, NULL);
+	struct child second = child_start(change_data, NULL);
+
+	await_blocked(second.pid, 1);
+	child_stop(&second);
+	child_kill(&first);
+
+	int64_t result = bp_discard(test_pool, "data");
+
+	expect_ok(kill(second.pid, SIGCONT));
+	child_join(&second);
+	expect_stored("data", 0, PAGE, CHANGED);
+	expect_eq(result, -EBUSY);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, other_pool_sees_an_open_under_way);
+	tcase_add_test(tests, discard_spares_an_open_under_way);
 }
