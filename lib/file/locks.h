@@ -23,7 +23,7 @@ void name_unlock(struct session *session, uint32_t file);
 int file_lock(struct session *session, uint32_t file);
 void file_unlock(struct session *session, uint32_t file);
 
-/* The table's lock is held only to fill or free an entry, and never during disk I/O. */
+/* The table's lock is held only to fill or free an entry, or to undo a file's creation. */
 int table_lock(struct session *session);
 void table_unlock(struct session *session);
 

@@ -22,6 +22,7 @@
 #include "lib/os/rights.h"
 #include "shm/base/cancel.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 
 #include <fcntl.h>
@@ -132,17 +133,24 @@ static int open_fd(struct session *session, const char *path, bp_file *file, int
 	return err < 0 ? err : open_found(session, file, fd, state, gone);
 }
 
-/* Unlinks the file that a failed open has created, unless somebody else has opened it since. */
-static void undo_creation(struct session *session, const char *path, bp_file *file,
+/* Unlinks the file that a failed open has created, unless another has it open or wrote to it. */
+static void undo_creation(struct session *session, const char *path, bp_file *file, int fd,
 			  const struct inode_state *state)
 {
+	struct inode_state now;
+
 	if (!file->id) {
-		if (!file_find(&file->pool->seg, &state->identity))
+		/* The table's lock keeps others from giving the file an entry meanwhile. */
+		if (lock_acquire(&session->thread, &file->pool->seg.header->table_lock) < 0)
+			return;
+		if (!file_find(&file->pool->seg, &state->identity) &&
+		    (inode_stat_size(fd, &now) < 0 || now.size == 0))
 			(void)rights_unlink(file->pool, path);
+		table_unlock(session);
 	} else if (lock_try(&session->thread, &file->entry->name_lock) >= 0) {
 		if (!atomic_load(&file->entry->journal_id) &&
 		    use_by_others(file->pool, file->id, USE_HANDLE) == 0 &&
-		    rights_unlink(file->pool, path) == 0)
+		    file_size(file->entry) == 0 && rights_unlink(file->pool, path) == 0)
 			atomic_store(&file->entry->name, NAME_DELETED);
 		name_unlock(session, file->id);
 	}
@@ -172,7 +180,7 @@ static int create_and_open(struct session *session, const char *path, bp_file *f
 	else
 		err = naming_err < 0 ? naming_err : open_fd(session, path, file, fd, &state, gone);
 	if (err < 0 && created)
-		undo_creation(session, path, file, &state);
+		undo_creation(session, path, file, fd, &state);
 	if (created)
 		close(fd);
 	else if (fd >= 0)

@@ -128,8 +128,35 @@ START_TEST(discard_spares_an_open_under_way)
 }
 END_TEST
 
+static void pause_and_fail(void)
+{
+	child_pause();
+	seek_fails = true;
+}
+
+static void fail_to_create(void *unused)
+{
+	bp_file *file = NULL;
+
+	(void)unused;
+	run_at(IDENTIFYING, pause_and_fail);
+	expect_error(bp_open(test_pool, "data", BP_RDWR | BP_CREATE, &file), EIO);
+}
+
+START_TEST(failed_creation_keeps_what_another_wrote)
+{
+	struct child creator = child_start_paused(fail_to_create, NULL);
+
+	change_data(NULL);
+	child_finish(&creator);
+	expect_eq(stored_size("data"), PAGE);
+	expect_stored("data", 0, PAGE, CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, other_pool_sees_an_open_under_way);
 	tcase_add_test(tests, discard_spares_an_open_under_way);
+	tcase_add_test(tests, failed_creation_keeps_what_another_wrote);
 }
