@@ -87,9 +87,10 @@ static int open_found(struct session *session, bp_file *file, int fd,
 	use_add(file->pool, id, USE_HANDLE);
 	/*
 	 * We count the creation even if the file existed, since its creator may have died before it
-	 * could do so.
+	 * could do so. The creator of an empty file may also be just behind us.
 	 */
-	if (file->flags & BP_CREATE && !atomic_load(&file->entry->creation_noted)) {
+	if ((file->flags & BP_CREATE || (file->flags & BP_RDWR && state->size == 0)) &&
+	    !atomic_load(&file->entry->creation_noted)) {
 		atomic_fetch_add(&file->entry->changes, 1);
 		atomic_fetch_add(&file->entry->name_changes, 1);
 		atomic_store(&file->entry->creation_noted, 1);

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ enum step {
 static enum step hook_step;
 static void (*hook)(void);
 static bool seek_fails;
+static int folder_syncs;
 
 static void run_at(enum step step, void (*run)(void))
 {
@@ -50,6 +52,14 @@ off_t lseek(int fd, off_t offset, int whence)
 		}
 	}
 	return syscall(SYS_lseek, fd, offset, whence);
+}
+
+int fsync(int fd)
+{
+	struct stat st;
+
+	folder_syncs += fstat(fd, &st) == 0 && S_ISDIR(st.st_mode);
+	return (int)syscall(SYS_fsync, fd);
 }
 
 DIR *opendir(const char *path)
@@ -154,9 +164,29 @@ START_TEST(failed_creation_keeps_what_another_wrote)
 }
 END_TEST
 
+static void create_with_pause(void *unused)
+{
+	(void)unused;
+	run_at(IDENTIFYING, child_pause);
+	(void)open_file("data", BP_RDWR | BP_CREATE);
+}
+
+START_TEST(sync_stores_the_name_before_its_creator_returns)
+{
+	struct child creator = child_start_paused(create_with_pause, NULL);
+	bp_file *file = open_file("data", BP_RDWR);
+
+	write_pattern(file, 0, PAGE, CHANGED);
+	expect_ok(bp_sync(file));
+	expect_eq(folder_syncs, 1);
+	child_finish(&creator);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, other_pool_sees_an_open_under_way);
 	tcase_add_test(tests, discard_spares_an_open_under_way);
 	tcase_add_test(tests, failed_creation_keeps_what_another_wrote);
+	tcase_add_test(tests, sync_stores_the_name_before_its_creator_returns);
 }
