@@ -182,9 +182,8 @@ static int create_and_open(struct session *session, const char *path, bp_file *f
 		err = naming_err < 0 ? naming_err : open_fd(session, path, file, fd, &state, gone);
 	if (err < 0 && created)
 		undo_creation(session, path, file, fd, &state);
-	if (created)
-		close(fd);
-	else if (fd >= 0)
+	/* Even on a new file, another thread may have taken a POSIX lock by now. */
+	if (fd >= 0)
 		deferred_close_fd(fd);
 	return err;
 }

@@ -183,10 +183,30 @@ START_TEST(sync_stores_the_name_before_its_creator_returns)
 }
 END_TEST
 
+static int locked_fd;
+
+static void lock_data(void)
+{
+	locked_fd = open("data", O_RDWR);
+	expect_ok(fcntl(locked_fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}));
+}
+
+START_TEST(creation_keeps_a_lock_taken_meanwhile)
+{
+	struct flock lock = {.l_type = F_WRLCK};
+
+	run_at(IDENTIFYING, lock_data);
+	(void)open_file("data", BP_RDWR | BP_CREATE);
+	expect_ok(fcntl(locked_fd, F_OFD_GETLK, &lock));
+	expect_eq(lock.l_type, F_WRLCK);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, other_pool_sees_an_open_under_way);
 	tcase_add_test(tests, discard_spares_an_open_under_way);
 	tcase_add_test(tests, failed_creation_keeps_what_another_wrote);
 	tcase_add_test(tests, sync_stores_the_name_before_its_creator_returns);
+	tcase_add_test(tests, creation_keeps_a_lock_taken_meanwhile);
 }
