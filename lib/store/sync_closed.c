@@ -53,12 +53,15 @@ void sync_closed_files(struct session *session, uint32_t file)
 {
 	struct segment *seg = session->thread.seg;
 	uint32_t top = file_top(seg);
+	struct file_identity identity;
+	uint64_t generation = file_identity(&seg->files[file], &identity);
 	struct pending *list = malloc((top + 1) * sizeof(*list));
 	uint32_t count = list ? list_pending(seg, &seg->files[file], list, top) : 0;
 	int fd = count >= WORTH_A_SYNCFS ? syncfs_open(PEEK(session->pool), file) : -1;
 
-	if (fd >= 0 && syncfs_stores_all(fd) &&
-	    syncfs_record(session, 0, fd, atomic_load(&seg->files[file].device)) == 0)
+	/* If the entry has changed hands, the list and the fd may be of two file systems. */
+	if (fd >= 0 && atomic_load(&seg->files[file].generation) == generation &&
+	    syncfs_stores_all(fd) && syncfs_record(session, 0, fd, identity.device) == 0)
 		for (uint32_t i = 0; i < count; i++)
 			fsync_count_syncfs(session, list[i].file, list[i].changes,
 					   list[i].name_changes);
