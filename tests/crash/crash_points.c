@@ -2,6 +2,7 @@
 #include "crash_points.h"
 
 #include "lib/base/handle.h"
+#include "shm/base/parts.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -24,9 +25,9 @@ struct point {
 static struct point points[MAX_POINTS];
 static unsigned point_count;
 
-/* A watch keeps a private copy of the segment, by which to notice changes. */
+/* A watch maps the whole object in one piece, and keeps a copy by which to notice changes. */
 struct watch {
-	const char *segment;
+	char *segment;
 	char *copy;
 	off_t bytes;
 	int fd;
@@ -51,21 +52,24 @@ static bool segment_changed(const struct watch *watch)
 static struct watch watch_begin(void)
 {
 	const struct segment *seg = &test_pool->seg;
+	size_t bytes = segment_offset(&seg->geometry, PART_COUNT);
+	int fd = open(seg->path, O_RDONLY | O_CLOEXEC);
 	struct watch watch = {
-		.segment = (const char *)seg->header,
-		.copy = mmap(NULL, seg->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			     -1, 0),
-		.bytes = (off_t)seg->bytes,
-		.fd = open(seg->path, O_RDONLY | O_CLOEXEC),
+		.segment = mmap(NULL, bytes, PROT_READ, MAP_SHARED, fd, 0),
+		.copy = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			     0),
+		.bytes = (off_t)bytes,
+		.fd = fd,
 	};
 
-	expect(watch.copy != MAP_FAILED && watch.fd >= 0);
+	expect(watch.segment != MAP_FAILED && watch.copy != MAP_FAILED);
 	expect(segment_changed(&watch));
 	return watch;
 }
 
 static void watch_end(const struct watch *watch)
 {
+	expect_ok(munmap(watch->segment, watch->bytes));
 	expect_ok(munmap(watch->copy, watch->bytes));
 	expect_ok(close(watch->fd));
 }

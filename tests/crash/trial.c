@@ -1,8 +1,8 @@
 /* Runs one trial: a victim does an operation, and a survivor checks the outcome. */
-#include "shm/base/parts.h"
 #include "trial.h"
 
 #include "lib/base/handle.h"
+#include "shm/base/parts.h"
 #include "shm/policy/policy.h"
 #include "snapshot.h"
 

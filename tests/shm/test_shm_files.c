@@ -43,7 +43,7 @@ START_TEST(reused_entry_is_new_in_every_way)
 	entry->sync_error = EIO;
 	file_changed(entry, true);
 	expect(file_needs_sync(entry));
-	file_retire(entry);
+	file_retire(bare, file);
 	expect_eq(file_identity(entry, &identity), 0);
 	expect_eq(file_find_by_path(bare, "/old", 0), 0);
 

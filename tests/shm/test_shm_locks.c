@@ -111,9 +111,9 @@ START_TEST(slots_run_out_and_come_back)
 
 	for (uint32_t id = 3; id <= BARE_SLOTS; id++)
 		expect_eq(new_actor()->id, id);
-	expect_eq(slot_occupy(bare, 0, &extra), -EUSERS);
+	expect_eq(slot_occupy(bare, actor_process(first), 0, &extra), -EUSERS);
 	actor_die(second);
-	expect_ok(slot_occupy(bare, 0, &extra));
+	expect_ok(slot_occupy(bare, actor_process(first), 0, &extra));
 	expect_eq(extra.id, second->id);
 	slot_release(&extra);
 	expect(!slot_in_use(second->slot));

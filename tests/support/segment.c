@@ -1,16 +1,22 @@
 /* Builds the bare segment that the suites in tests/shm work on. */
+#include "tests/support/segment.h"
+
 #include "shm/base/liveness.h"
 #include "shm/base/parts.h"
-#include "tests/support/segment.h"
 #include "shm/lock/pageword.h"
 #include "shm/lock/wait.h"
+#include "shm/pool/check.h"
 #include "shm/pool/format.h"
 #include "shm/pool/occupy.h"
 
-#include "shm/pool/check.h"
-
 #include <sys/mman.h>
 #include <unistd.h>
+
+/* Each actor plays a process of one thread. */
+struct actor {
+	struct thread thread;
+	struct liveness liveness;
+};
 
 struct segment *bare;
 struct thread *first;
@@ -18,22 +24,29 @@ struct thread *second;
 
 struct thread *new_actor(void)
 {
-	static struct thread actors[4 * BARE_SLOTS];
+	static struct actor actors[4 * BARE_SLOTS];
 	static int used;
 
 	expect(used < COUNT_OF(actors));
-	struct thread *thread = &actors[used++];
-	expect_ok(slot_occupy(bare, used, thread));
+	struct actor *actor = &actors[used++];
+	struct thread *thread = &actor->thread;
+
+	expect_ok(liveness_take(bare, &actor->liveness, false));
+	expect_ok(slot_occupy(bare, actor->liveness.process, used, thread));
 	expect_eq(hold_alloc(thread), 0);
 	expect_eq(hold_alloc(thread), 1);
 	wait_begin(thread, 0, true);
 	return thread;
 }
 
+uint32_t actor_process(const struct thread *thread)
+{
+	return ((const struct actor *)thread)->liveness.process;
+}
+
 void actor_die(struct thread *thread)
 {
-	liveness_drop(thread->liveness);
-	thread->liveness = NULL;
+	liveness_drop(bare, &((struct actor *)thread)->liveness);
 }
 
 static void set_up_segment(void)
@@ -45,7 +58,7 @@ static void set_up_segment(void)
 	int fd = memfd_create("bare", MFD_CLOEXEC);
 
 	bare = &segment;
-	expect_ok(ftruncate(fd, (off_t)segment_length(&preamble.geometry)));
+	expect_ok(ftruncate(fd, (off_t)segment_length(&preamble.geometry, BARE_BUFFERS)));
 	expect_ok(segment_map(bare, fd, &preamble));
 	expect_ok(segment_format(bare, &preamble, BARE_BUFFERS, policy_by_name("clock")));
 	first = new_actor();

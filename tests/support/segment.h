@@ -30,7 +30,8 @@ extern struct thread *second;
 void use_bare_segment(TCase *tests);
 
 struct thread *new_actor(void);
-/* Drops the thread's liveness lock, and leaves its slot as it is. */
+uint32_t actor_process(const struct thread *thread);
+/* Drops the actor's liveness lock, and leaves its record and its slot as they are. */
 void actor_die(struct thread *thread);
 
 /* Gives the tag a free buffer, and returns that. The thread is its writer, in hold 0. */

@@ -1,5 +1,6 @@
 /* Tests how processes wait for each other's pages. */
 #include "lib/base/handle.h"
+#include "shm/base/liveness.h"
 #include "shm/lock/pagelock.h"
 #include "shm/lock/pageword.h"
 #include "shm/lock/wait.h"
@@ -358,7 +359,7 @@ START_TEST(reader_that_came_to_fill_does_not_wait_for_readers)
 	uint64_t tag = tag_make(file->id, 0);
 	struct thread thread;
 
-	expect_ok(slot_occupy(&test_pool->seg, 1, &thread));
+	expect_ok(slot_occupy(&test_pool->seg, own_process(&test_pool->seg), 1, &thread));
 	wait_begin(&thread, 0, true);
 	expect_eq(page_lock_empty(&thread, hold_alloc(&thread), hash_peek(thread.seg, tag), tag),
 		  PAGE_FILLED);
