@@ -23,6 +23,11 @@ LIBRARY_SUITES = \
 	tests/lib/file/test_names \
 	tests/lib/file/test_refresh \
 	tests/lib/file/test_sync \
+	tests/lib/host/test_every_call \
+	tests/lib/host/test_exit \
+	tests/lib/host/test_limits \
+	tests/lib/host/test_name_races \
+	tests/lib/host/test_prefork \
 	tests/lib/kernel/test_after_death \
 	tests/lib/kernel/test_file_locks \
 	tests/lib/kernel/test_full_disk \
@@ -96,6 +101,8 @@ tests_lib_kernel_libkernel_la_SOURCES = \
 	tests/lib/kernel/mounts.c \
 	tests/lib/kernel/mounts.h
 KERNEL_LIBS = tests/lib/kernel/libkernel.la $(SUITE_LIBS)
+tests_lib_host_test_limits_LDADD = $(KERNEL_LIBS)
+tests_lib_host_test_prefork_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_after_death_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_file_locks_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_full_disk_LDADD = $(KERNEL_LIBS)

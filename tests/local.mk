@@ -14,6 +14,7 @@ BATS_SUITES = \
 	tests/programs/experiments.bats \
 	tests/programs/faults.bats \
 	tests/programs/formats.bats \
+	tests/programs/host.bats \
 	tests/programs/inspect.bats \
 	tests/programs/install.bats \
 	tests/programs/manual.bats \
@@ -49,13 +50,15 @@ EXTRA_DIST += \
 	tests/models/repair.pml \
 	tests/models/wake.pml \
 	tests/programs/examples.c.in \
+	tests/programs/guest.c \
 	tests/programs/helper.bash \
 	tests/programs/installed.bash \
 	tests/programs/samples/checksummed \
 	tests/programs/samples/trace \
 	tests/programs/samples/trace.lz4 \
 	tests/programs/stripe.c \
-	tests/programs/tools.bash
+	tests/programs/tools.bash \
+	tests/programs/unloader.c
 CLEANFILES += tests/*.log
 
 TEST_ENV = CC='$(CC)' CXX='$(CXX)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' SUITES='$(SUITES)'
