@@ -155,7 +155,15 @@ static void install_guard(const struct segment *seg)
 
 	/* A flag of their own parts the tables from the pages, which mlockall() is to lock. */
 	madvise(seg->after_tier, tables, MADV_RANDOM);
-	madvise(seg->after_tier, 1, MADV_GUARD_INSTALL);
+	if (madvise(seg->after_tier, 1, MADV_GUARD_INSTALL) == 0)
+		return;
+	/* A mapping that mlockall() has locked already takes no guard, and a second call fills it.
+	 */
+	if (msync(seg->after_tier, 1, MS_INVALIDATE) < 0 && errno == EBUSY) {
+		munlock(seg->after_tier, tables);
+		madvise(seg->after_tier, 1, MADV_GUARD_INSTALL);
+		mlock2(seg->after_tier, tables, MLOCK_ONFAULT);
+	}
 }
 
 static void unmap_object(const struct segment *seg)

@@ -34,7 +34,7 @@ static void set_limit(int resource, rlim_t value)
 static const struct {
 	int before_attach;
 	int after_each_step;
-} lockings[] = {{MCL_CURRENT | MCL_FUTURE, 0}, {0, MCL_CURRENT}};
+} lockings[] = {{MCL_CURRENT | MCL_FUTURE, 0}, {0, MCL_CURRENT}, {MCL_FUTURE, MCL_CURRENT}};
 
 #define expect_memory(row, mib) expect_memory_at(SITE("the segment"), row, mib)
 
