@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -36,6 +37,17 @@ uint32_t coarse_ms(void)
 	return (uint32_t)((clock_ns(CLOCK_MONOTONIC_COARSE) - PEEK(offset_ns)) / MILLISECOND_NS);
 }
 
+/* After unshare(), the offsets in /proc are those of the children to come. */
+static bool offsets_are_own(void)
+{
+	struct stat own;
+	struct stat children;
+
+	return stat("/proc/self/ns/time", &own) < 0 ||
+	       stat("/proc/self/ns/time_for_children", &children) < 0 ||
+	       own.st_ino == children.st_ino;
+}
+
 void clock_find_offset(void)
 {
 	static const char key[] = "monotonic";
@@ -47,8 +59,10 @@ void clock_find_offset(void)
 	if (read(fd, text, sizeof(text) - 1) > 0 && strncmp(text, key, strlen(key)) == 0) {
 		char *rest;
 		uint64_t seconds = (uint64_t)strtoll(text + strlen(key), &rest, 10);
+		uint64_t offset = seconds * SECOND_NS + strtoull(rest, NULL, 10);
 
-		POKE(offset_ns, seconds * SECOND_NS + strtoull(rest, NULL, 10));
+		if (offset != PEEK(offset_ns) && offsets_are_own())
+			POKE(offset_ns, offset);
 	}
 	close(fd);
 }

@@ -151,6 +151,10 @@ START_TEST(time_namespace_does_not_age_pages)
 	expect_eq(write(fd, day_ahead, sizeof(day_ahead) - 1), sizeof(day_ahead) - 1);
 	change_pages(open_pages("data", 1), 0, 1, CHANGED);
 	child_run(expect_young_pages, NULL);
+	/* The namespace is only its children's, so this process has no offset. */
+	expect_young_pages(NULL);
+	change_pages(open_pages("more", 1), 0, 1, CHANGED);
+	child_run(expect_young_pages, NULL);
 }
 END_TEST
 
