@@ -101,6 +101,7 @@ static void in_child(void)
 
 	host_pid = getpid();
 	sessions_forget();
+	segment_forget_posix_locks();
 	for (bp_pool *pool = pools; pool; pool = pool->next)
 		inherit(pool);
 	if (pools)

@@ -9,6 +9,7 @@
 #include "lib/os/shm_object.h"
 #include "shm/base/fd.h"
 #include "shm/base/liveness.h"
+#include "shm/base/mutex.h"
 #include "shm/lock/filetable.h"
 #include "shm/pool/foreign.h"
 
@@ -121,21 +122,33 @@ static bool is_trusted(const bp_pool *pool, const struct stat *st)
 	       (!pool || geteuid() != 0 || st->st_uid == 0 || st->st_uid == pool->owner);
 }
 
-static bool segment_has_open(const bp_pool *pool, int folder, const struct dirent *item,
-			     const struct file_identity *identity)
+static bool is_open_in(const bp_pool *pool, int fd, const struct file_identity *identity)
 {
 	struct stat st;
 
+	return fstat(fd, &st) == 0 && is_trusted(pool, &st) &&
+	       !(pool && st.st_ino == pool->seg.inode) && foreign_has_open(fd, identity);
+}
+
+static bool segment_has_open(const bp_pool *pool, int folder, const struct dirent *item,
+			     const struct file_identity *identity)
+{
 	if (strncmp(item->d_name, OBJECT_PREFIX, strlen(OBJECT_PREFIX)) != 0 ||
 	    (pool && item->d_ino == pool->seg.inode))
 		return false;
-	int fd = fd_open(folder, item->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+	/* A second fd of a segment in which we hold a POSIX lock could never be closed. */
+	fork_lock();
 
+	int fd = segment_posix_fd(item->d_ino);
+	bool found = fd >= 0 && is_open_in(pool, fd, identity);
+
+	fork_unlock();
+	if (fd >= 0)
+		return found;
+	fd = fd_open(folder, item->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
 	if (fd < 0)
 		return false;
-	bool found = fstat(fd, &st) == 0 && is_trusted(pool, &st) &&
-		     !(pool && st.st_ino == pool->seg.inode) && foreign_has_open(fd, identity);
-
+	found = is_open_in(pool, fd, identity);
 	segment_close_fd(fd);
 	return found;
 }

@@ -86,7 +86,8 @@ static int lock_by_mapping(struct segment *seg, int fd, struct liveness *livenes
 
 static int lock_record(struct segment *seg, struct liveness *liveness, bool for_child)
 {
-	int fd = segment_reopen(seg);
+	/* Closing a new fd would drop a POSIX lock that the process rests on. */
+	int fd = segment_posix_fd(seg->inode) >= 0 ? -EACCES : segment_reopen(seg);
 
 	if (fd >= 0) {
 		int process = lock_by_mapping(seg, fd, liveness, for_child);
@@ -101,7 +102,7 @@ static int lock_record(struct segment *seg, struct liveness *liveness, bool for_
 	int process = lock_free_record(seg, fd, F_SETLK);
 
 	liveness->mapping = NULL;
-	segment_count_posix_lock(process > 0);
+	segment_note_posix_lock(seg, process > 0);
 	return process;
 }
 
@@ -142,6 +143,6 @@ void liveness_drop(struct segment *seg, struct liveness *liveness)
 	}
 	fork_lock();
 	(void)set_lock(segment_fd(seg), F_SETLK, F_UNLCK, process);
-	segment_count_posix_lock(-1);
+	segment_note_posix_lock(seg, false);
 	fork_unlock();
 }

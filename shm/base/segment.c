@@ -26,7 +26,7 @@
 #define MADV_GUARD_INSTALL 102
 #endif
 
-static unsigned posix_locks; /* Guarded by fork_lock(). */
+static struct segment *posix_locked; /* Guarded by fork_lock(). */
 
 static uint64_t bytes_between(const struct geometry *geometry, enum part first, enum part end)
 {
@@ -254,16 +254,41 @@ int segment_reopen(struct segment *seg)
 	return fd < 0 ? open_by_name(seg) : fd;
 }
 
+int segment_posix_fd(uint64_t inode)
+{
+	for (const struct segment *seg = posix_locked; seg; seg = seg->next_posix_locked)
+		if (seg->inode == inode)
+			return seg->fd;
+	return -1;
+}
+
 void segment_close_fd(int fd)
 {
+	struct stat st;
+
 	fork_lock();
-	close(fd);
+	if (!posix_locked || (fstat(fd, &st) == 0 && segment_posix_fd(st.st_ino) < 0))
+		close(fd);
 	fork_unlock();
 }
 
-void segment_count_posix_lock(int change)
+void segment_note_posix_lock(struct segment *seg, bool held)
 {
-	posix_locks += (unsigned)change;
+	struct segment **link = &posix_locked;
+
+	while (*link && *link != seg)
+		link = &(*link)->next_posix_locked;
+	if (*link)
+		*link = seg->next_posix_locked;
+	if (held) {
+		seg->next_posix_locked = posix_locked;
+		posix_locked = seg;
+	}
+}
+
+void segment_forget_posix_locks(void)
+{
+	posix_locked = NULL;
 }
 
 int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
@@ -309,12 +334,8 @@ int segment_map(struct segment *seg, int fd, const struct preamble *preamble)
 void segment_unmap(struct segment *seg)
 {
 	unmap_object(seg);
-	fork_lock();
-	/* Another attachment to the same pool may rest on a POSIX lock, which a close would drop.
-	 */
-	if (posix_locks == 0)
-		fd_close_own(seg->fd, seg->fd_cookie);
-	fork_unlock();
+	if (fd_has_cookie(seg->fd, seg->fd_cookie))
+		segment_close_fd(seg->fd);
 }
 
 int segment_reserve(struct segment *seg, const void *start, uint64_t bytes)

@@ -61,6 +61,7 @@ struct segment {
 	_Atomic bool trace_exposed;
 	_Atomic uint64_t rings_exposed; /* A bit for each journal's ring. */
 	struct liveness liveness;	/* This attachment's. It changes under fork_lock(). */
+	struct segment *next_posix_locked;
 
 	/* Liveness locks and reserving memory need to reach the object. fork_lock() guards fd. */
 	int fd;
@@ -83,8 +84,15 @@ int segment_fd(struct segment *seg);
 int segment_reopen(struct segment *seg);
 /* Closes a passing fd of any segment, once no repair in this process needs its POSIX lock. */
 void segment_close_fd(int fd);
-/* Counts a liveness lock that is a POSIX lock as taken or dropped. The caller holds fork_lock(). */
-void segment_count_posix_lock(int change);
+/*
+ * A process that cannot reopen a segment rests on a POSIX lock, which any close of that segment
+ * would drop. segment_close_fd() leaves such an fd open. The caller of these holds fork_lock().
+ */
+void segment_note_posix_lock(struct segment *seg, bool held);
+/* Returns an fd of the segment with that inode if the process rests on such a lock there, or -1. */
+int segment_posix_fd(uint64_t inode);
+/* A forked child inherits none of these locks. */
+void segment_forget_posix_locks(void);
 
 /* Makes memory that is reserved on demand accessible in this process. */
 int segment_expose(const void *start, uint64_t bytes);

@@ -122,6 +122,72 @@ START_TEST(confined_worker_tells_the_living_from_the_dead)
 }
 END_TEST
 
+static void do_nothing(void *unused)
+{
+	(void)unused;
+}
+
+static void fork_again(void)
+{
+	child_run(do_nothing, NULL);
+}
+
+static void attach_and_detach(void)
+{
+	expect_ok(bp_detach(attach_again()));
+}
+
+static void adopt_the_pool(void)
+{
+	struct bp_config config = {sizeof(config), .size_bytes = 1 << 20};
+
+	expect_eq(bp_create(test_pool_name, &config, BP_IF_MISSING), 1);
+}
+
+static void open_in_another_pool(void)
+{
+	bp_pool *pool = other_pool("other");
+	int fds = 0;
+
+	for (int i = 0; i < 3; i++) {
+		bp_file *other;
+
+		expect_ok(bp_open(pool, "other", BP_RDWR | BP_CREATE, &other));
+		expect_ok(bp_close(other));
+		expect(i == 0 || count_fds() == fds);
+		fds = count_fds();
+	}
+}
+
+static void (*const errands[])(void) = {fork_again, attach_and_detach, adopt_the_pool,
+					open_in_another_pool};
+
+static void hold_and_regain_root(void *row)
+{
+	bp_page page;
+
+	expect_ok(bp_get(file, 0, BP_WRITE, &page));
+	expect_ok(seteuid(0));
+	errands[*(int *)row]();
+	child_pause();
+	expect_ok(bp_put(&page));
+}
+
+START_TEST(worker_that_regains_root_stays_alive)
+{
+	if (!set_up(0))
+		return;
+	expect_ok(seteuid(NOBODY));
+
+	struct child worker = child_start_paused(hold_and_regain_root, &_i);
+
+	expect_ok(seteuid(0));
+	expect_sound(test_pool);
+	expect_eq(try_page(file, 0, BP_WRITE), -EAGAIN);
+	child_finish(&worker);
+}
+END_TEST
+
 static int note_age(const struct bp_buffer_info *buffer, void *oldest)
 {
 	if (buffer->dirty_microseconds > *(uint64_t *)oldest)
@@ -163,5 +229,6 @@ void add_tests(TCase *tests)
 	add_table_test(tests, confined_worker_stores_its_changes, confinements);
 	add_table_test(tests, confined_grandchild_stores_its_changes, confinements);
 	add_table_test(tests, confined_worker_tells_the_living_from_the_dead, confinements);
+	add_table_test(tests, worker_that_regains_root_stays_alive, errands);
 	tcase_add_test(tests, time_namespace_does_not_age_pages);
 }
