@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/os/shm_object.h"
 #include "shm/base/cancel.h"
+#include "shm/base/fd.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -16,6 +17,13 @@ static int is_pool(const struct dirent *item)
 	       object_name_is_valid(item->d_name + lead);
 }
 
+static int find_pools(struct dirent ***items)
+{
+	ABOVE_STREAMS();
+
+	return scandir(OBJECT_DIRECTORY, items, is_pool, versionsort);
+}
+
 int bp_list(int (*visit)(const char *name, void *arg), void *arg)
 {
 	NO_CANCEL();
@@ -24,7 +32,7 @@ int bp_list(int (*visit)(const char *name, void *arg), void *arg)
 
 	if (!visit)
 		return fail_null();
-	int total = scandir(OBJECT_DIRECTORY, &items, is_pool, versionsort);
+	int total = find_pools(&items);
 
 	if (total < 0) {
 		int err = last_error();

@@ -55,7 +55,7 @@ static struct deferred_fd unlist(struct deferred_node **link)
 /* Closes each deferred fd unless /proc shows another fd that may carry a lock on its file. */
 static void close_unneeded(void)
 {
-	DIR *folder = deferred_fds ? opendir("/proc/thread-self/fd") : NULL;
+	DIR *folder = deferred_fds ? fd_opendir("/proc/thread-self/fd") : NULL;
 
 	if (!folder)
 		return;

@@ -5,6 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/os/rights.h"
 #include "shm/base/clock.h"
+#include "shm/base/fd.h"
 #include "shm/lock/filetable.h"
 
 #include <dirent.h>
@@ -184,7 +185,7 @@ int inode_find_unlinked(bp_pool *pool, pid_t pid, const struct file_identity *id
 
 	(void)snprintf(link, sizeof(link), "/proc/%d/fd", pid);
 
-	DIR *folder = opendir(link);
+	DIR *folder = fd_opendir(link);
 
 	if (!folder)
 		return errno == EMFILE || errno == ENOMEM ? last_error() : -ESTALE;

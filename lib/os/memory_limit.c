@@ -3,6 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/os/shm_object.h"
+#include "shm/base/fd.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,7 +51,7 @@ static uint64_t read_number(const char *folder, const char *name, const char *ke
 
 	(void)snprintf(line, sizeof(line), "%s/%s", folder, name);
 
-	FILE *file = fopen(line, "re");
+	FILE *file = fd_fopen(line);
 
 	while (file && fgets(line, sizeof(line), file))
 		if (strncmp(line, key, strlen(key)) == 0) {
@@ -113,7 +114,7 @@ static struct memory_limit tightest_memory_limit(void)
 	struct memory_limit tightest = {.free_bytes = UNKNOWN};
 	uint64_t available_kib = read_number("/proc", "meminfo", "MemAvailable:");
 	uint64_t total_kib = read_number("/proc", "meminfo", "MemTotal:");
-	FILE *file = fopen("/proc/self/cgroup", "re");
+	FILE *file = fd_fopen("/proc/self/cgroup");
 	char line[PATH_MAX];
 
 	if (available_kib != UNKNOWN && total_kib != UNKNOWN)

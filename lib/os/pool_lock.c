@@ -157,7 +157,7 @@ int pool_lock_check(bp_pool *pool, const char *path, const struct file_identity 
 {
 	if (is_locked_by_other(pool, path, identity->inode))
 		return -EBUSY;
-	DIR *folder = opendir(OBJECT_DIRECTORY);
+	DIR *folder = fd_opendir(OBJECT_DIRECTORY);
 	bool found = false;
 
 	/* A process that has changed its root sees no pools. */

@@ -2,6 +2,7 @@
 #include "shm/base/fd.h"
 
 #include "shm/base/layout.h"
+#include "shm/base/mutex.h"
 #include "shm/base/primitives.h"
 #include "shm/base/random.h"
 
@@ -9,8 +10,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
-
-#define STREAMS 3
 
 int fd_set_cookie(int fd, uint32_t *cookie)
 {
@@ -30,39 +29,64 @@ void fd_close_own(int fd, uint32_t cookie)
 		close(fd);
 }
 
-/* Fills each closed standard stream with an fd that, like none, can be neither read nor written. */
-static int plug_streams(int *plugs)
+struct plugs plug_streams(void)
 {
 	struct pollfd streams[STREAMS] = {{.fd = 0}, {.fd = 1}, {.fd = 2}};
-	int count = 0;
+	struct plugs plugs = {0};
 
-	if (poll(streams, STREAMS, 0) <= 0)
-		return 0;
+	/* Another thread's plug counts as closed here, since poll() takes no O_PATH fd. */
+	if (poll(streams, STREAMS, 0) <= 0 ||
+	    !((streams[0].revents | streams[1].revents | streams[2].revents) & POLLNVAL))
+		return plugs;
+	fork_lock();
+	plugs.locked = true;
 	for (int i = 0; i < STREAMS; i++)
 		if (streams[i].revents & POLLNVAL &&
-		    (plugs[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
-			count++;
-	return count;
+		    (plugs.fds[plugs.count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+			plugs.count++;
+	return plugs;
+}
+
+void unplug_streams(const struct plugs *plugs)
+{
+	int saved = errno;
+
+	for (int i = 0; i < plugs->count; i++)
+		close(plugs->fds[i]);
+	if (plugs->locked)
+		fork_unlock();
+	errno = saved;
 }
 
 int fd_open(int folder, const char *path, int flags, mode_t mode)
 {
-	int plugs[STREAMS];
-	int plugged = flags & O_PATH ? 0 : plug_streams(plugs);
+	ABOVE_STREAMS();
 	int fd = errno_or(folder == AT_FDCWD
 				  ? open(path, flags | O_CLOEXEC | O_NOCTTY, mode)
 				  : openat(folder, path, flags | O_CLOEXEC | O_NOCTTY, mode));
 
-	/* Another thread has freed a low number meanwhile. */
-	if (fd >= 0 && fd < STREAMS && !(flags & O_PATH)) {
+	/* The program has closed a stream meanwhile. */
+	if (fd >= 0 && fd < STREAMS) {
 		int low = fd;
 
 		fd = errno_or(fcntl(low, F_DUPFD_CLOEXEC, STREAMS));
 		close(low);
 	}
-	while (plugged > 0)
-		close(plugs[--plugged]);
 	return fd;
+}
+
+DIR *fd_opendir(const char *path)
+{
+	ABOVE_STREAMS();
+
+	return opendir(path);
+}
+
+FILE *fd_fopen(const char *path)
+{
+	ABOVE_STREAMS();
+
+	return fopen(path, "re");
 }
 
 int fd_reopen(int fd, int flags)

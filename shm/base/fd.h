@@ -2,8 +2,10 @@
 #ifndef SHM_BASE_FD_H
 #define SHM_BASE_FD_H
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 /*
@@ -20,6 +22,27 @@ void fd_close_own(int fd, uint32_t cookie);
  * land in the file. Returns the fd or a negative errno.
  */
 int fd_open(int folder, const char *path, int flags, mode_t mode);
+/* These are opendir(), and fopen() for reading, above the standard streams. */
+DIR *fd_opendir(const char *path);
+FILE *fd_fopen(const char *path);
+
+#define STREAMS 3
+
+struct plugs {
+	int fds[STREAMS];
+	int count;
+	bool locked;
+};
+
+struct plugs plug_streams(void);
+void unplug_streams(const struct plugs *plugs);
+
+/*
+ * Until the block ends, each closed standard stream has an fd that can be neither read nor written.
+ * Threads then take turns, or one would free a low number just as another opens a file.
+ */
+#define ABOVE_STREAMS()                                                                            \
+	const struct plugs plugs __attribute__((cleanup(unplug_streams), unused)) = plug_streams()
 
 /* Opens the file behind an fd again, as a new description. Returns the fd or a negative errno. */
 int fd_reopen(int fd, int flags);

@@ -2,7 +2,10 @@
 #include "tests/support/support.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdarg.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -187,6 +190,64 @@ START_TEST(no_call_drops_a_posix_lock)
 }
 END_TEST
 
+static bool watching_opens;
+
+/* This yields to widen races, and sees a low fd however briefly it lasts. Only a plug opens "/". */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int open(const char *path, int flags, ...)
+{
+	va_list args;
+
+	va_start(args, flags);
+	mode_t mode =
+		flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(args, mode_t) : 0;
+	va_end(args);
+	if (watching_opens)
+		sched_yield();
+
+	int fd = openat(AT_FDCWD, path, flags, mode);
+
+	if (watching_opens && fd >= 0 && strcmp(path, "/") != 0)
+		expect(fd > STDERR_FILENO);
+	return fd;
+}
+
+static void *open_and_close(void *path)
+{
+	for (unsigned i = 0; i < test_rounds(50); i++) {
+		try(bp_close(open_file(path, BP_RDWR)));
+		if (i % 8 == 0)
+			try(bp_list(ignore_name, NULL));
+	}
+	return NULL;
+}
+
+static void warn_and_expect_locks_kept(struct site site)
+{
+	expect(write(STDIN_FILENO, "warning", 7) < 0);
+	expect_locks_kept(site);
+}
+
+START_TEST(threads_do_not_free_a_stream_for_each_other)
+{
+	static char paths[][8] = {"data", "log", "third", "fourth"};
+	pthread_t threads[COUNT_OF(paths)];
+
+	for (int i = 0; i < COUNT_OF(paths); i++)
+		make_file(paths[i], PAGE, ORIGINAL);
+	lock_whole_file(0, "data");
+	lock_whole_file(1, "log");
+	close_streams();
+	watching_opens = true;
+	after_call = warn_and_expect_locks_kept;
+	for (int i = 0; i < COUNT_OF(paths); i++)
+		threads[i] = thread_start(open_and_close, paths[i]);
+	for (int i = 0; i < COUNT_OF(paths); i++)
+		thread_join(threads[i]);
+	expect_streams_closed(SITE("a thread"));
+}
+END_TEST
+
 static struct site last_call;
 static bool finished;
 
@@ -271,6 +332,7 @@ void add_tests(TCase *tests)
 {
 	add_table_test(tests, no_call_keeps_a_standard_stream, open_flags);
 	add_table_test(tests, no_call_drops_a_posix_lock, open_flags);
+	tcase_add_test(tests, threads_do_not_free_a_stream_for_each_other);
 	add_table_test(tests, no_call_is_a_cancellation_point, open_flags);
 	tcase_add_test(tests, wait_and_repair_are_no_cancellation_points);
 	tcase_add_test(tests, root_in_a_users_pool_stays_as_it_was);
