@@ -101,6 +101,11 @@ static inline void begin_report(const char *subject)
 	fputs(": ", stdout);
 }
 
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+	return part >= whole ? (part ? 100 : 0) : 100 * (double)part / (double)whole;
+}
+
 /* pools.c */
 extern const struct command create_command, remove_command, list_command;
 /* Each of these is in the file of its name. */

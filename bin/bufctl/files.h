@@ -23,11 +23,6 @@ static inline bool same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static inline double percent_of(uint64_t part, uint64_t whole)
-{
-	return part >= whole ? (part ? 100 : 0) : 100 * (double)part / (double)whole;
-}
-
 static inline const char *mode_name(unsigned mode)
 {
 	if (mode == BP_WRITE)

@@ -1,5 +1,4 @@
 /* Words the warnings about conditions that need an operator. */
-#include "files.h"
 #include "snapshot.h"
 
 #include <inttypes.h>
