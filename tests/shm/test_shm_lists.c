@@ -100,12 +100,20 @@ START_TEST(buffer_taken_by_the_dead_returns_to_the_freelist)
 }
 END_TEST
 
-START_TEST(freelist_is_rebuilt_after_a_death_under_its_lock)
+/* The dead thread had made the first _i stores that take buffer 2 off the list. */
+START_TEST(freelist_is_mended_after_a_death_under_its_lock)
 {
 	(void)load_buffer(tag_make(1, 0));
 	expect_ok(freelist_lock(second));
-	bare->header->free_head = 1;
-	bare->links[1].free_next = 1;
+	expect_eq(bare->header->free_head, 2);
+	bare->header->free_others = BARE_BUFFERS - 2;
+	bare->header->free_step = 2;
+	if (_i >= 1)
+		bare->header->free_head = bare->links[2].free_next;
+	if (_i >= 2)
+		bare->links[2].free_next = 0;
+	if (_i >= 3)
+		bare->header->free_count = BARE_BUFFERS - 2;
 	actor_die(second);
 	expect_eq(use_up_the_freelist(), BARE_BUFFERS - 1);
 }
@@ -150,15 +158,21 @@ START_TEST(dirty_lists_are_per_file_and_oldest_first)
 }
 END_TEST
 
-START_TEST(dirty_list_is_rebuilt_after_a_death_under_its_lock)
+/* The dead thread had made the first _i stores that take buffer 3 off the list. */
+START_TEST(dirty_list_is_mended_after_a_death_under_its_lock)
 {
 	dirty_six();
 	expect_ok(dirty_lock(second, 1));
-	bare->files[1].dirty_head = 3;
-	bare->files[1].dirty_count = 6;
-	bare->links[4].dirty_next = 3;
+	bare->files[1].dirty_step =
+		(struct dirty_step){.buffer = 3, .prev = 2, .next = 4, .others = 4};
+	if (_i >= 1)
+		bare->links[2].dirty_next = 4;
+	if (_i >= 2)
+		bare->links[4].dirty_prev = 2;
+	if (_i >= 3)
+		bare->links[3].dirty_file = 0;
 	actor_die(second);
-	expect_dirty(1, "01234");
+	expect_dirty(1, _i >= 3 ? "0134" : "01234");
 	expect_dirty(2, "9");
 }
 END_TEST
@@ -223,9 +237,9 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, buffer_that_a_death_left_out_of_its_chain_is_reused);
 	tcase_add_test(tests, freelist_gives_each_buffer_once);
 	tcase_add_test(tests, buffer_taken_by_the_dead_returns_to_the_freelist);
-	tcase_add_test(tests, freelist_is_rebuilt_after_a_death_under_its_lock);
+	tcase_add_loop_test(tests, freelist_is_mended_after_a_death_under_its_lock, 0, 4);
 	tcase_add_test(tests, dirty_lists_are_per_file_and_oldest_first);
-	tcase_add_test(tests, dirty_list_is_rebuilt_after_a_death_under_its_lock);
+	tcase_add_loop_test(tests, dirty_list_is_mended_after_a_death_under_its_lock, 0, 4);
 	tcase_add_test(tests, clock_takes_unused_pages_first_and_all_in_the_end);
 	tcase_add_test(tests, hot_page_is_no_longer_written_to);
 	tcase_add_test(tests, clock_foretells_its_victims);

@@ -34,14 +34,18 @@ static void expect_nothing_held(void)
 static struct lock *lock_of_kind(int kind)
 {
 	struct header *header = test_pool->seg.header;
-	struct lock *locks[] = {&header->table_lock,	      &header->free_lock,
-				&file->entry->lock,	      &file->entry->fsync_lock,
-				&file->entry->dirty_lock,     &header->partitions[0].lock,
-				&file->entry->group_sync_lock};
+	struct lock *locks[] = {&header->table_lock,
+				&header->free_lock,
+				&file->entry->lock,
+				&file->entry->fsync_lock,
+				&file->entry->dirty_lock,
+				&header->partitions[0].lock,
+				&file->entry->group_sync_lock,
+				&file->entry->name_lock};
 
 	return locks[kind];
 }
-#define LOCK_KINDS 7
+#define LOCK_KINDS 8
 
 static void hold_lock(void *lock)
 {
@@ -59,6 +63,7 @@ static void use_every_lock(void *unused)
 	(void)unused;
 	bp_file *own = open_file("data", BP_RDWR);
 
+	expect_ok(bp_close(open_file("new", BP_RDWR | BP_CREATE)));
 	for (uint64_t number = 0; number < MANY_PAGES; number++)
 		expect_ok(try_page(own, number, BP_READ));
 	change_pages(own, 0, 2, CHANGED);

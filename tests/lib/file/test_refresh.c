@@ -221,9 +221,9 @@ START_TEST(the_programs_locks_outlast_whatever_the_pool_closes)
 }
 END_TEST
 
-static void wait_once(void *unused)
+static void use_and_wait(void *file)
 {
-	(void)unused;
+	expect_ok(try_page(file, 0, BP_READ));
 	child_pause();
 }
 
@@ -232,7 +232,7 @@ START_TEST(deferred_close_leaves_a_forked_childs_claim)
 	bp_pool *second = other_pool("b");
 	bp_file *file = open_cached(1);
 	int fd = open("data", O_RDONLY);
-	struct child child = child_start_paused(wait_once, NULL);
+	struct child child = child_start_paused(use_and_wait, file);
 
 	expect_ok(bp_close(file));
 	expect_ok(bp_close(open_file("data", THROUGH)));

@@ -213,7 +213,9 @@ START_TEST(others_evict_the_pages_of_an_unlinked_file)
 
 	evict_everything();
 	expect_eq(stat_of("dirty"), 0);
-	expect_eq(stat_of("buffers_backend"), BUFFERS);
+	/* The owner wrote the first half itself, when that began to crowd the pool. */
+	expect_eq(stat_of("buffers_sync"), BUFFERS / 2);
+	expect_eq(stat_of("buffers_backend"), BUFFERS / 2);
 	child_finish(&owner);
 }
 END_TEST

@@ -165,15 +165,19 @@ static void change_later_and_close(void *file)
 {
 	child_pause();
 	change_pages(file, 0, 1, CHANGED);
+	child_pause();
 	expect_ok(bp_close(file));
 }
 
-START_TEST(child_keeps_a_file_open_after_its_parent)
+START_TEST(child_has_a_file_open_from_its_first_use)
 {
 	bp_file *file = open_pages("data", 1);
 	struct child child = child_start_paused(change_later_and_close, file);
 
 	expect_ok(bp_close(file));
+	expect(!info_of("data").open);
+	child_resume(&child);
+	child_await(&child);
 	expect(info_of("data").open);
 	child_finish(&child);
 	expect(!info_of("data").open);
@@ -264,7 +268,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, full_slot_table_takes_slots_of_the_dead);
 	tcase_add_test(tests, thread_may_outlive_the_attachment);
 	tcase_add_test(tests, child_inherits_files_but_no_pages);
-	tcase_add_test(tests, child_keeps_a_file_open_after_its_parent);
+	tcase_add_test(tests, child_has_a_file_open_from_its_first_use);
 	tcase_add_test(tests, attachments_of_one_process_are_independent);
 	tcase_add_test(tests, fork_while_other_threads_are_in_the_library);
 	tcase_add_test(tests, cancelled_thread_leaves_no_mutex_locked);
