@@ -47,6 +47,7 @@ EXTRA_DIST += \
 	tests/bench/sqlite.c \
 	tests/bench/workload.h \
 	tests/models/pagelock.pml \
+	tests/models/process.pml \
 	tests/models/repair.pml \
 	tests/models/wake.pml \
 	tests/programs/examples.c.in \

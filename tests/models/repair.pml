@@ -1,12 +1,12 @@
 /*
- * Repair with dying repairers: shm/base/slot.c, repair.c and undo.c, and the repair of the page lock
- * and of a spinlock.
+ * Repair with dying repairers: shm/pool/occupy.c, shm/lock/repair.c and undo.c, and the repair of
+ * the page lock and of a spinlock.
  *
- * Three threads share two slots. Each changes two pages and commits both at once, or undoes. Page
- * 0 has two chunks; page 1 starts empty, so its first record is fresh. Any two threads may die at
- * any step, a claim and a repair included. Checked: whoever gets a page finds what was last
- * committed; a spinlock's half-done work is flagged; survivors finish; and in the end nothing is
- * held.
+ * Three threads share two slots. Each is a process with a record of its own; process.pml has the
+ * reuse of records. Each changes two pages and commits both at once, or undoes. Page 0 has two
+ * chunks; page 1 starts empty, so its first record is fresh. Any two threads may die at any step,
+ * a claim and a repair included. Checked: whoever gets a page finds what was last committed; a
+ * spinlock's half-done work is flagged; survivors finish; and in the end nothing is held.
  *
  * Memory is sequentially consistent: a repairer runs after the kernel has seen the owner die.
  */
@@ -18,8 +18,7 @@
 #define me (_pid + 1)
 
 typedef slot_type {
-	byte liveness; /* This is the thread that holds the slot's liveness lock. */
-	bool in_use;
+	byte owner; /* This is the process that occupies the slot. */
 	bool lock_noted;
 	byte noted; /* noted, live and fresh have one bit for each page. */
 	byte live;
@@ -29,6 +28,7 @@ typedef slot_type {
 }
 
 slot_type slots[SLOTS + 1];
+byte repairer[THREADS + 1]; /* This is who has the repair lock of each process. */
 byte writer[2];
 byte valid = 1;
 byte chunks[3]; /* Chunks 0 and 1 belong to page 0. */
@@ -42,7 +42,7 @@ byte arrived = 1, dead, finished; /* These have one bit for each thread. */
 #define SET(bits, n) bits = bits | (1 << (n))
 #define CLEAR(bits, n) bits = bits & ~(1 << (n))
 #define HAS(bits, n) ((bits >> (n)) & 1)
-#define IS_DEAD(s) (slots[s].in_use && !slots[s].liveness)
+#define IS_DEAD(s) (HAS(dead, slots[s].owner) && !repairer[slots[s].owner])
 
 inline finish_commit(s, page)
 {
@@ -119,23 +119,22 @@ inline repair_slot(s)
 	d_step { slots[s].area[0] = 0; slots[s].area[1] = 0; slots[s].area[2] = 0 }
 	page_repair(s, 0);
 	page_repair(s, 1);
-	slots[s].in_use = false
+	slots[s].owner = 0
 }
 
 /* The caller saw slot `other` in use, some time ago. */
 inline repair_if_dead()
 {
 	if
-#ifdef BREAK_REPAIR_WITHOUT_LOCK
-	:: !slots[other].liveness ->
-#else
-	:: atomic { !slots[other].liveness -> slots[other].liveness = me }
+	:: atomic {
+		IS_DEAD(other) ->
+		process = slots[other].owner;
+#ifndef BREAK_REPAIR_WITHOUT_LOCK
+		repairer[process] = me
 #endif
-	   if
-	   :: slots[other].in_use -> repair_slot(other)
-	   :: else
-	   fi;
-	   d_step { slots[other].liveness = (slots[other].liveness == me -> 0 : slots[other].liveness) }
+	   }
+	   repair_slot(other);
+	   d_step { repairer[process] = 0; process = 0 }
 	:: else
 	fi;
 	other = 0
@@ -194,23 +193,15 @@ inline slot_occupy()
 {
 	do
 	:: atomic {
-		if
-		:: !slots[1].in_use && !slots[1].liveness -> id = 1
-		:: !slots[2].in_use && !slots[2].liveness && slots[1].in_use -> id = 2
-		fi
+		!slots[1].owner || !slots[2].owner ->
+		id = (slots[1].owner -> 2 : 1);
+		slots[id].owner = me;
+		SET(arrived, me);
+		break
 	   }
-	   if
-	   :: atomic { !slots[id].liveness -> slots[id].liveness = me; break }
-	   :: atomic { slots[id].liveness -> id = 0 }
-	   fi
 	:: atomic { if :: IS_DEAD(1) -> other = 1 :: IS_DEAD(2) -> other = 2 fi }
 	   repair_if_dead()
-	od;
-	if
-	:: slots[id].in_use -> repair_slot(id)
-	:: else
-	fi;
-	atomic { slots[id].in_use = true; SET(arrived, me) }
+	od
 }
 
 inline transact()
@@ -248,7 +239,7 @@ inline transact()
 
 active [THREADS] proctype thread()
 {
-	byte id, other;
+	byte id, other, process;
 
 	{
 		/* The threads are alike, so they may as well arrive in order. */
@@ -256,8 +247,8 @@ active [THREADS] proctype thread()
 		slot_occupy();
 		transact();
 		atomic { repair_slot(id) } /* slot_release(), with nothing held. */
-		d_step { slots[id].liveness = 0; SET(finished, me); id = 0 }
-	} unless { atomic { HAS(dead, me) -> id = 0; other = 0; SET(arrived, me) } }
+		d_step { SET(finished, me); id = 0 }
+	} unless { atomic { HAS(dead, me) -> id = 0; other = 0; process = 0; SET(arrived, me) } }
 }
 
 inline kill(victim)
@@ -265,8 +256,9 @@ inline kill(victim)
 	HAS(arrived, victim - 1) && !HAS(finished, victim) ->
 	SET(dead, victim);
 	SET(finished, victim);
-	slots[1].liveness = (slots[1].liveness == victim -> 0 : slots[1].liveness);
-	slots[2].liveness = (slots[2].liveness == victim -> 0 : slots[2].liveness)
+	repairer[1] = (repairer[1] == victim -> 0 : repairer[1]);
+	repairer[2] = (repairer[2] == victim -> 0 : repairer[2]);
+	repairer[3] = (repairer[3] == victim -> 0 : repairer[3])
 }
 
 /* One killer takes thread 1 or 2, the other 2 or 3, so any two may die. */
@@ -282,7 +274,7 @@ active [DEATHS] proctype killer()
 /* The checker stands for bp_check(), and runs once nothing else can. */
 active proctype checker()
 {
-	byte other;
+	byte other, process;
 
 	timeout;
 	atomic {
@@ -293,7 +285,7 @@ active proctype checker()
 		repair_if_dead();
 		assert(!writer[0] && !writer[1] && !(lock & 3));
 		assert(PAGE_0_IS_RIGHT && PAGE_1_IS_RIGHT && LIST_IS_RIGHT);
-		assert(!(slots[1].noted | slots[1].live | slots[1].fresh | slots[1].in_use));
-		assert(!(slots[2].noted | slots[2].live | slots[2].fresh | slots[2].in_use))
+		assert(!(slots[1].noted | slots[1].live | slots[1].fresh | slots[1].owner));
+		assert(!(slots[2].noted | slots[2].live | slots[2].fresh | slots[2].owner))
 	}
 }

@@ -43,6 +43,10 @@ is_caught() {
 	holds repair
 }
 
+@test "a record is freed only for the dead, and comes empty to its next process" {
+	holds process
+}
+
 @test "flaws in the page lock are caught" {
 	is_caught pagelock LOOK_BEFORE_ANNOUNCE granted
 	is_caught pagelock NO_SECOND_LOOK granted
@@ -62,4 +66,13 @@ is_caught() {
 	is_caught repair LIVE_BEFORE_SAVED committed
 	is_caught repair FORGET_BEFORE_UNLOCK finished
 	is_caught repair REPAIR_WITHOUT_LOCK ''
+}
+
+@test "flaws in process records are caught" {
+	is_caught process NO_SERIAL dead
+	is_caught process TWO_REPAIRERS dead
+	is_caught process UNLOCK_BEFORE_FREE dead
+	is_caught process TAKE_WITHOUT_LOOK has_file
+	is_caught process FREE_RECORD_FIRST state
+	is_caught process CHILD_KEEPS_LOCK state
 }
