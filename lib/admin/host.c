@@ -151,7 +151,7 @@ static void close_files(bp_pool *pool)
  * threads may still be at work. A child of vfork(), or a signal handler that has interrupted one of
  * our mutexes, leaves as if by _exit().
  */
-__attribute__((destructor(101))) static void at_exit(void)
+__attribute__((destructor(101))) void host_exit(void)
 {
 	if (host_pid != getpid() || mutex_any_held())
 		return;

@@ -12,5 +12,7 @@ void host_unlock(void);
 /* The caller holds host_lock(). */
 void host_add(bp_pool *pool);
 void host_remove(bp_pool *pool);
+/* Closes every file, as exit() and dlclose() do by calling this. */
+void host_exit(void);
 
 #endif
