@@ -129,6 +129,7 @@ tests_crash_libtrial_la_SOURCES = \
 	tests/crash/operations.c \
 	tests/crash/operations.h \
 	tests/crash/operations_bulk.c \
+	tests/crash/operations_host.c \
 	tests/crash/outsider.c \
 	tests/crash/outsider.h \
 	tests/crash/snapshot.c \

@@ -180,7 +180,8 @@ void interrupt_everywhere(int index, interruption *interrupt, unsigned variants)
 	unsigned reached = 0;
 
 	expect(variants > 0);
-	operation_begin(index);
+	if (!operation_begin(index))
+		return;
 	find_points();
 
 	unsigned variant = (unsigned)random_below(&random, variants);

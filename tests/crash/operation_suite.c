@@ -104,12 +104,15 @@ static void stay_on_this_core(void)
 	(void)sched_setaffinity(0, sizeof(cores), &cores);
 }
 
-void operation_begin(int index)
+bool operation_begin(int index)
 {
+	if (operation_at(index)->permitted && !operation_at(index)->permitted())
+		return false;
 	current = &coverages[index];
 	describe_trial("before any interruption");
 	stay_on_this_core();
 	trial_select(operation_at(index));
+	return true;
 }
 
 void operation_end(unsigned tried, unsigned total)

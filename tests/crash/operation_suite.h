@@ -10,7 +10,8 @@
 
 /* The operation's index is Check's _i. `units` names what the table counts. */
 void add_operation_tests(TCase *tests, const TTest *test, const char *units, bool stepping);
-void operation_begin(int index);
+/* Returns false if the operation is skipped. */
+bool operation_begin(int index);
 void operation_end(unsigned tried, unsigned total);
 /* Sets what the table will say about the current trial, should it fail. */
 void describe_trial(const char *format, ...) __attribute__((format(printf, 1, 2)));

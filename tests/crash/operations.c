@@ -1,4 +1,4 @@
-/* The operations that the crash suites interrupt, apart from those in operations_bulk.c. */
+/* The operations that the crash suites interrupt, apart from those in operations_*.c. */
 #include "operations.h"
 #include "lib/store/length.h"
 #include "shm/lock/filetable.h"
@@ -311,6 +311,13 @@ static void close_both(void)
 		expect_ok(close_file(&file_b));
 }
 
+static void load_and_close_both(void)
+{
+	load_a();
+	expect_ok(read_b());
+	close_both();
+}
+
 static int open_a(void)
 {
 	return file_a ? 0 : bp_open(test_pool, "a", BP_RDWR, &file_a);
@@ -596,17 +603,26 @@ static void die_holding_pages(void)
 	child_run(hold_pages, NULL);
 }
 
-/* Leaves each list as bad as a death under its lock could. */
+/* Leaves a buffer half taken off each list. */
 static void hold_lists(void *unused)
 {
 	bp_file *file = open_file("a", BP_RDWR);
 	struct thread *thread = &current_session->thread;
+	struct header *header = thread->seg->header;
+	struct file_entry *entry = file->entry;
 
 	(void)unused;
 	expect_ok(dirty_lock(thread, file->id));
-	file->entry->dirty_tail = 0;
+	entry->dirty_step = (struct dirty_step){
+		.buffer = entry->dirty_tail,
+		.prev = thread->seg->links[entry->dirty_tail].dirty_prev,
+		.others = entry->dirty_count - 1,
+	};
+	thread->seg->links[entry->dirty_step.prev].dirty_next = 0;
 	expect_ok(freelist_lock(thread));
-	thread->seg->header->free_head = FREELIST_END;
+	header->free_others = header->free_count - 1;
+	header->free_step = header->free_head;
+	header->free_head = thread->seg->links[header->free_head].free_next;
 	expect_ok(hash_lock(thread, tag_make(file->id, 0)));
 }
 
@@ -675,6 +691,12 @@ static const struct operation operations[] = {
 	{"open again", open_a, .stored = "a=1111", {"a=1122"}, .prepare = close_both},
 	{"open with a full table", open_c, .stored = "a=11 c=11 d=11", {"a=11 c=11 d=22"},
 	 .meanwhile = die_with_d_dirty, .max_files = 2, .raises = "writes"},
+	{"retire a clean entry", open_c, .stored = "a=1111 b=11 c=11", .prepare = load_and_close_both,
+	 .max_files = 2},
+	{"retire unsynced entries", open_c, .stored = "a=11 b=11 c=11", {"a=22 b=22 c=11"},
+	 .prepare = close_both, .max_files = 2},
+	{"create with a full table", create_c, .stored = "a=11 b=11", {"a=11 b=11", "a=11 b=11 c="},
+	 .prepare = load_and_close_both, .max_files = 2},
 	{"create file", create_c, .stored = "a=11", {"a=11", "a=11 c="}},
 	{"close", close_a, .stored = "a=1111", {"a=1122"}, .shared = true},
 	{"last close", close_a, .stored = "a=1111111", {"a=2222112"}, .stores = true},
@@ -770,11 +792,14 @@ static const struct operation operations[] = {
 
 int operation_count(void)
 {
-	return COUNT_OF(operations) + bulk_operation_count;
+	return COUNT_OF(operations) + bulk_operation_count + host_operation_count;
 }
 
 const struct operation *operation_at(int index)
 {
-	return index < COUNT_OF(operations) ? &operations[index]
-					    : &bulk_operations[index - COUNT_OF(operations)];
+	if (index < COUNT_OF(operations))
+		return &operations[index];
+	index -= COUNT_OF(operations);
+	return index < bulk_operation_count ? &bulk_operations[index]
+					    : &host_operations[index - bulk_operation_count];
 }

@@ -1,6 +1,6 @@
 /*
  * The operations that test_kill, test_stop and test_fail interrupt. To add one, write a function
- * and a row in operations.c or operations_bulk.c.
+ * and a row in operations.c, operations_bulk.c or operations_host.c.
  *
  * A snapshot describes the files: "a=1122 b=10" is a file `a` of two pages and a file `b` of one.
  * Each digit is a cell, half a page of that version's pattern; 0 is zeros. The names are a to d.
@@ -35,13 +35,16 @@ struct operation {
 	void (*finish)(void);	  /* This undoes `prepare` before the victim detaches. */
 	void (*meanwhile)(void);  /* This runs in the survivor, before the victim starts. */
 	void (*check)(bool done); /* This runs in the survivor, at each look at the files. */
+	bool (*permitted)(void);  /* This reports a skip if it returns false. */
 	const char *raises;	  /* This statistic proves that `run` took the intended path. */
 	unsigned flags;		  /* Every open gets these, beside BP_RDWR. */
 	uint32_t max_files;
 	bool tier;	  /* The pool has a compressed tier of TRIAL_TIER bytes. */
 	uint32_t buffers; /* TRIAL_BUFFERS if 0. */
 	uint32_t resized; /* The buffers that `run` gives the pool. */
-	bool shared;	 /* The survivor has `a` and `b` open throughout, and uses those handles. */
+	bool shared;   /* The survivor has `a` and `b` open throughout, and uses those handles. */
+	bool inherits; /* The victim uses the attachment and the handles that it was forked with. */
+	bool dies;     /* `run` counts as a death. */
 	bool lands_late; /* A change may show only once the death has been noticed. */
 	bool stores;	 /* When it has succeeded, the files themselves show the last state. */
 	bool doubtful;	 /* `meanwhile` leaves a file whose pages wait for bp_keep(). */
@@ -50,8 +53,10 @@ struct operation {
 
 extern const struct operation bulk_operations[];
 extern const int bulk_operation_count;
+extern const struct operation host_operations[];
+extern const int host_operation_count;
 
-/* These two cover the tables of operations.c and operations_bulk.c. */
+/* These two cover all the tables. */
 int operation_count(void);
 const struct operation *operation_at(int index);
 

@@ -40,7 +40,7 @@ struct damage {
 	bool any;
 	bool fsync;
 	bool lseek;
-	bool madvise;
+	bool give_back;
 };
 
 static bool syncs_list;
@@ -103,7 +103,7 @@ static struct damage run_with_fault(pid_t victim, unsigned nth, enum fault fault
 		damage.fsync |= call.number == SYS_fsync || call.number == SYS_fdatasync ||
 				call.number == SYS_sync_file_range;
 		damage.lseek |= call.number == SYS_lseek;
-		damage.madvise |= call.number == SYS_madvise;
+		damage.give_back |= call.number == SYS_fallocate;
 	}
 	return damage;
 }
@@ -144,7 +144,7 @@ static bool try_fault(unsigned nth, enum fault fault)
 	 */
 	victim_dismiss(victim, !damage.lseek);
 	/* Undo space that could not be given back waits for the next user of its slot. */
-	trial_end(!damage.madvise);
+	trial_end(!damage.give_back);
 	return damage.any;
 }
 
@@ -152,7 +152,8 @@ START_TEST(a_failed_call_costs_nothing)
 {
 	unsigned calls = 0;
 
-	operation_begin(_i);
+	if (!operation_begin(_i))
+		return;
 	syncs_list = operation_at(_i)->syncs_list;
 	while (try_fault(calls + 1, FAULT_ONCE)) {
 		calls++;

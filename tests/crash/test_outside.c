@@ -95,7 +95,8 @@ START_TEST(an_outside_change_after_a_kill_costs_nothing)
 	/* A resize changes no file, and its trial cannot end before it is repeated. */
 	if (operation_at(_i)->resized)
 		return;
-	operation_begin(_i);
+	if (!operation_begin(_i))
+		return;
 	do {
 		points++;
 		try_point(points, true, shared);

@@ -20,6 +20,7 @@ bp_file *file_b;
 bool repeating;
 
 static const struct operation *operation;
+static int detached_fds; /* So many fds are open in a process without a pool. */
 
 /* The victim and the survivor share this structure. */
 static volatile struct progress {
@@ -76,6 +77,7 @@ void trial_select(const struct operation *selected)
 	make_file("flood", MOST_BUFFERS * PAGE, ZEROS);
 	detach_test_pool();
 	expect_ok(bp_remove(test_pool_name, 0));
+	detached_fds = count_fds();
 }
 
 static void expect_allowed(const char *where, struct snapshot snapshot, bool surely_written)
@@ -138,16 +140,20 @@ static bp_file *open_if_there(char name)
 	return file;
 }
 
-static _Noreturn void be_victim(void)
+static void attach_victim(void)
 {
 	/* The victim must not use the survivor's attachment, or keep it alive. */
 	expect_ok(bp_detach(test_pool));
-	int fds = count_fds();
-
 	test_pool = attach_again();
 	expect_ok(bp_set_timeout(test_pool, PATIENCE_MS));
 	file_a = open_if_there('a');
 	file_b = open_if_there('b');
+}
+
+static _Noreturn void be_victim(void)
+{
+	if (!operation->inherits)
+		attach_victim();
 	if (!repeating)
 		snapshot_change(file_a, 'a', operation->stored, state(0));
 	if (!repeating && file_b)
@@ -169,7 +175,7 @@ static _Noreturn void be_victim(void)
 	if (test_pool)
 		expect_ok(bp_detach(test_pool));
 	if (progress->no_leaks)
-		expect_eq(count_fds(), fds);
+		expect_eq(count_fds(), detached_fds);
 	_exit(0);
 }
 
@@ -178,6 +184,8 @@ static pid_t start_victim(bool again)
 	progress->finished = false;
 	progress->dismissed = false;
 	survivor.has_victim = true;
+	if (operation->inherits)
+		file_a = operation->shared ? survivor.handles[0] : open_if_there('a');
 
 	pid_t pid = tracee_fork();
 
@@ -185,6 +193,8 @@ static pid_t start_victim(bool again)
 		repeating = again;
 		be_victim();
 	}
+	if (operation->inherits && !operation->shared)
+		expect_ok(bp_close(file_a));
 	return pid;
 }
 
@@ -363,7 +373,7 @@ void survivor_work(unsigned variant)
 		jobs[(variant + job) % SURVIVOR_JOBS]();
 	}
 	expect_ok(bp_set_timeout(test_pool, PATIENCE_MS));
-	expect(operation->meanwhile || stat_of("deaths") == 0);
+	expect(operation->meanwhile || operation->dies || stat_of("deaths") == 0);
 }
 
 void survivor_audit(void)
@@ -393,9 +403,11 @@ pid_t trial_begin(void)
 		.max_files = operation->max_files ? operation->max_files : 6,
 	});
 	expect_ok(bp_set_timeout(test_pool, PATIENCE_MS));
-	/* The memory for paths is taken on demand and kept, which is no leak. */
+	/* The memory for paths and users is taken on demand and kept, which is no leak. */
 	expect_ok(segment_reserve(&test_pool->seg, test_pool->seg.path_heads,
 				  (uint64_t)test_pool->seg.geometry.max_files * 2 * PATH_HEAD));
+	expect_ok(segment_reserve(&test_pool->seg, test_pool->seg.file_users,
+				  part_bytes(&test_pool->seg.geometry, PART_FILE_USERS, 0)));
 	survivor = (struct survivor){.segment_bytes = segment_bytes(),
 				     .may_keep = operation->doubtful};
 	progress->least = progress->most = 0;
