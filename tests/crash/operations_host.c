@@ -6,6 +6,7 @@
 #include "lib/admin/host.h"
 #include "lib/base/error.h"
 #include "lib/base/session.h"
+#include "shm/base/liveness.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -81,13 +82,16 @@ static void hold_page(void *unused)
 	expect_ok(change(1, 5, &page));
 }
 
-/* The next fork is to test the dead process's record, which is the last. */
+/* Has the next fork test this process's record first. */
+static void hold_page_before_fork(void *unused)
+{
+	hold_page(unused);
+	test_pool->seg.header->probe_hand = own_process(&test_pool->seg) - 1;
+}
+
 static void die_before_fork(void)
 {
-	struct header *header = test_pool->seg.header;
-
-	child_run(hold_page, NULL);
-	header->probe_hand = header->process_top - 1;
+	child_run(hold_page_before_fork, NULL);
 }
 
 /* The process lives on until the next trial, or until Check ends the test's process group. */
@@ -143,14 +147,14 @@ const struct operation host_operations[] = {
 	{"exit", exit_process, .stored = "a=1111", {"a=1122"}, .stores = true},
 	{"fork", fork_child, .stored = "a=1111 b=11", {"a=1122 b=11"}, .prepare = ignore_children},
 	{"fork beside a death", fork_child, .stored = "a=1111", {"a=1122"}, .prepare = ignore_children,
-	 .meanwhile = die_before_fork, .raises = "deaths"},
+	 .meanwhile = die_before_fork},
 	{"use an inherited file", write_page, .stored = "a=1111", {"a=1111", "a=1133"}, .inherits = true},
 	{"use an inherited file, shared", write_page, .stored = "a=1111", {"a=1111", "a=1133"},
 	 .inherits = true, .shared = true},
 	{"repair after an exec", write_page, .stored = "a=1111", {"a=1122", "a=1133"},
-	 .meanwhile = exec_holding_page, .raises = "deaths"},
+	 .meanwhile = exec_holding_page},
 	{"repair another namespace", write_page, .stored = "a=1111", {"a=1122", "a=1133"},
-	 .meanwhile = die_in_namespace, .permitted = has_namespaces, .raises = "deaths"},
+	 .meanwhile = die_in_namespace, .permitted = has_namespaces},
 };
 /* clang-format on */
 
