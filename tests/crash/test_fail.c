@@ -67,7 +67,7 @@ static int likely_errno(const struct system_call *call)
 	case SYS_openat:
 		return EMFILE;
 	case SYS_fcntl:
-		return ENOLCK;
+		return call->unlocks ? 0 : ENOLCK;
 	case SYS_fallocate:
 	case SYS_fdatasync:
 	case SYS_fsync:
@@ -101,9 +101,9 @@ static struct damage run_with_fault(pid_t victim, unsigned nth, enum fault fault
 		tracee_end_call(victim, fault == FAULT_UNSEEN ? EIO : error);
 		damage.any = true;
 		damage.fsync |= call.number == SYS_fsync || call.number == SYS_fdatasync ||
-				call.number == SYS_sync_file_range;
+				call.number == SYS_sync_file_range || call.number == SYS_syncfs;
 		damage.lseek |= call.number == SYS_lseek;
-		damage.give_back |= call.number == SYS_fallocate;
+		damage.give_back |= call.number == SYS_fallocate || call.number == SYS_lseek;
 	}
 	return damage;
 }

@@ -3,10 +3,12 @@
 
 #include "tests/support/support.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/auxv.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -137,6 +139,9 @@ bool tracee_run_to_call(pid_t pid, struct system_call *call)
 		return false;
 	call->number = get_register(pid, REGISTER(orig_rax));
 	call->fifth_argument = get_register(pid, REGISTER(r8));
+	call->unlocks = call->number == SYS_fcntl && get_register(pid, REGISTER(rsi)) == F_SETLK &&
+			(short)peek(pid, PTRACE_PEEKDATA,
+				    (uintptr_t)get_register(pid, REGISTER(rdx))) == F_UNLCK;
 	return true;
 }
 

@@ -23,6 +23,7 @@ enum instruction {
 struct system_call {
 	long number;
 	long fifth_argument;
+	bool unlocks; /* It drops a POSIX lock. */
 };
 
 /* Returns the reason why no child can be traced here, or NULL. */
