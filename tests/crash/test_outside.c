@@ -6,15 +6,21 @@
 #include "outsider.h"
 #include "snapshot.h"
 
+#include <fcntl.h>
 #include <sys/syscall.h>
 
 #define BACKUP 6U /* No operation writes this version. */
 
-static bool changes_a_file(long call)
+static bool changes_a_file(const struct system_call *made)
 {
+	long call = made->number;
+
+	/* The library punches holes only in the segment. */
+	if (call == SYS_fallocate)
+		return !(made->second_argument & FALLOC_FL_PUNCH_HOLE);
 	return call == SYS_pwrite64 || call == SYS_pwritev || call == SYS_ftruncate ||
-	       call == SYS_fallocate || call == SYS_renameat || call == SYS_renameat2 ||
-	       call == SYS_rename || call == SYS_unlink || call == SYS_unlinkat;
+	       call == SYS_renameat || call == SYS_renameat2 || call == SYS_rename ||
+	       call == SYS_unlink || call == SYS_unlinkat;
 }
 
 /* Begins a trial and kills its victim. Returns false if the operation had ended by then. */
@@ -25,7 +31,7 @@ static bool kill_after_changes(unsigned changes)
 
 	while (changes && tracee_run_to_call(victim, &call)) {
 		tracee_end_call(victim, 0);
-		changes -= changes_a_file(call.number);
+		changes -= changes_a_file(&call);
 	}
 	victim_kill(victim);
 	return changes == 0;

@@ -138,8 +138,9 @@ bool tracee_run_to_call(pid_t pid, struct system_call *call)
 	if (resume(pid, PTRACE_SYSCALL) != CALL_STOP)
 		return false;
 	call->number = get_register(pid, REGISTER(orig_rax));
+	call->second_argument = get_register(pid, REGISTER(rsi));
 	call->fifth_argument = get_register(pid, REGISTER(r8));
-	call->unlocks = call->number == SYS_fcntl && get_register(pid, REGISTER(rsi)) == F_SETLK &&
+	call->unlocks = call->number == SYS_fcntl && call->second_argument == F_SETLK &&
 			(short)peek(pid, PTRACE_PEEKDATA,
 				    (uintptr_t)get_register(pid, REGISTER(rdx))) == F_UNLCK;
 	return true;

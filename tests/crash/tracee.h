@@ -22,6 +22,7 @@ enum instruction {
 
 struct system_call {
 	long number;
+	long second_argument;
 	long fifth_argument;
 	bool unlocks; /* It drops a POSIX lock. */
 };
