@@ -572,7 +572,8 @@ struct header {
 	struct lock syncfs_lock; /* Held from a syncfs until its result is recorded. */
 	/* Each guards the creating, renaming and unlinking of the names that hash to it. */
 	struct lock name_locks[NAME_LOCKS];
-	_Atomic uint32_t roles[ROLE_COUNT];	 /* The process that has each, or 0. */
+	/* The process that has each, or 0. Its record's serial is in the high half. */
+	_Atomic uint64_t roles[ROLE_COUNT];
 	_Atomic uint32_t pool_locks[POOL_LOCKS]; /* The process that may hold each, or 0. */
 
 	alignas(64) _Atomic uint32_t bgwriter_wakeups; /* bgwriter sleeps on it. */

@@ -98,8 +98,12 @@ int repair_process(struct segment *seg, uint32_t process)
 		for (enum file_use use = USE_KINDS; use > 0; use--)
 			file_use_set(seg, file, use - 1, process, false);
 	}
-	for (enum role role = 0; role < ROLE_COUNT; role++)
-		clear_if_own(&seg->header->roles[role], process);
+	for (enum role role = 0; role < ROLE_COUNT; role++) {
+		uint64_t owner = atomic_load(&seg->header->roles[role]);
+
+		if ((uint32_t)owner == process)
+			atomic_compare_exchange_strong(&seg->header->roles[role], &owner, 0);
+	}
 	for (uint32_t i = 0; i < POOL_LOCKS; i++)
 		clear_if_own(&seg->header->pool_locks[i], process);
 	atomic_store(&seg->processes[process], state & ~(PROCESS_SERIAL - 1));

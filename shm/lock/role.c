@@ -8,18 +8,23 @@ int role_take(struct segment *seg, enum role role)
 {
 	if (!own_process(seg))
 		return -EUSERS;
+	_Atomic uint64_t *word = &seg->header->roles[role];
+	uint64_t serial = atomic_load(&seg->processes[own_process(seg)]) / PROCESS_SERIAL;
+
+	/* Another process may be repairing a dead owner, so we take over without waiting for it. */
 	for (;;) {
-		uint32_t owner = 0;
+		uint64_t owner = atomic_load(word);
+		int result = repair_process_if_dead(seg, (uint32_t)owner);
 
-		if (atomic_compare_exchange_strong(&seg->header->roles[role], &owner,
-						   own_process(seg)))
-			return 0;
-		int repaired = repair_process_if_dead(seg, owner);
-
-		if (repaired < 0)
-			return repaired;
-		if (!repaired && atomic_load(&seg->header->roles[role]) == owner)
+		if (result >= 0)
+			result = process_lives(seg, (uint32_t)owner);
+		if (result < 0)
+			return result;
+		if (result > 0 && atomic_load(word) == owner)
 			return -EAGAIN;
+		if (result == 0 &&
+		    atomic_compare_exchange_strong(word, &owner, serial << 32 | own_process(seg)))
+			return 0;
 	}
 }
 
@@ -30,5 +35,5 @@ void role_drop(struct segment *seg, enum role role)
 
 int role_is_taken(struct segment *seg, enum role role)
 {
-	return process_lives(seg, atomic_load(&seg->header->roles[role]));
+	return process_lives(seg, (uint32_t)atomic_load(&seg->header->roles[role]));
 }
