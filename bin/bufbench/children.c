@@ -107,12 +107,19 @@ static bool is_crash(int number)
 	       number == SIGFPE || number == SIGTRAP || number == SIGSYS;
 }
 
+static int replace(struct children *children, uint32_t child)
+{
+	return children->stopping || stop_signal ? 0 : spawn(children, child);
+}
+
 static int child_ended(struct children *children, uint32_t child, int status)
 {
 	children->pids[child] = 0;
 	children->running--;
+	if (WIFEXITED(status) && WEXITSTATUS(status))
+		return cli_error("worker %u failed", child);
 	if (WIFEXITED(status))
-		return WEXITSTATUS(status) ? cli_error("worker %u failed", child) : 0;
+		return children->endless ? replace(children, child) : 0;
 
 	int number = WTERMSIG(status);
 
@@ -120,7 +127,7 @@ static int child_ended(struct children *children, uint32_t child, int status)
 		return cli_error("worker %u crashed: %s", child, strsignal(number));
 	if (!children->stopping || number == SIGKILL)
 		children->killed++;
-	return children->stopping || stop_signal ? 0 : spawn(children, child);
+	return replace(children, child);
 }
 
 static int reap(struct children *children)
@@ -145,6 +152,14 @@ int children_supervise(struct children *children, uint64_t until_ns)
 {
 	await_signal(until_ns);
 	return reap(children);
+}
+
+bool children_has_ended(const struct children *children, uint32_t child)
+{
+	siginfo_t info = {0};
+
+	return waitid(P_PID, (id_t)children->pids[child], &info, WEXITED | WNOHANG | WNOWAIT) < 0 ||
+	       info.si_pid != 0;
 }
 
 void children_signal(struct children *children, uint32_t child, int signal_number)

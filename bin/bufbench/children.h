@@ -19,6 +19,7 @@ struct children {
 	int (*job)(uint32_t child, void *arg);
 	void *arg;
 	uint32_t size;
+	bool endless; /* If the caller sets this, a child that exits with 0 is replaced too. */
 
 	uint32_t running;
 	uint64_t killed; /* How many were killed, by anybody. */
@@ -38,6 +39,8 @@ void children_release(struct children *children);
  * Replaces killed children. Returns at `until_ns`, or before if a child ends or stop_signal is set.
  */
 int children_supervise(struct children *children, uint64_t until_ns);
+/* Whether a child has ended, and has yet to be replaced. */
+bool children_has_ended(const struct children *children, uint32_t child);
 /* Signals a child, unless it has ended. */
 void children_signal(struct children *children, uint32_t child, int signal_number);
 /* Signals a running child, chosen at random. */

@@ -7,6 +7,7 @@ bin_bufbench_bufbench_SOURCES = \
 	bin/bufbench/random.c bin/bufbench/random.h \
 	bin/bufbench/scratch_dir.c bin/bufbench/scratch_dir.h \
 	bin/bufbench/scratch_pool.c bin/bufbench/scratch_pool.h \
+	bin/bufbench/bank/antics.c bin/bufbench/bank/antics.h \
 	bin/bufbench/bank/audit.c bin/bufbench/bank/audit.h \
 	bin/bufbench/bank/bank.c bin/bufbench/bank/bank.h \
 	bin/bufbench/bank/chaos.c bin/bufbench/bank/chaos.h \

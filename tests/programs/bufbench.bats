@@ -227,7 +227,8 @@ has_files() {
 	BUFPOOL_NAME=$POOL run -0 --separate-stderr bufbench chaos --kills 1000 --seed 7 --json
 	audit_passed
 	[ "$(value kills) $(value seed) $(value check_problems)" = "1000 7 0" ]
-	for key in bgwriter_kills resizer_kills resizes stops transactions evictions compress_hits resumes; do
+	for key in bgwriter_kills resizer_kills resizes stops transactions evictions compress_hits resumes \
+		forks execs exits cancels; do
 		[ "$(value $key)" -gt 0 ]
 	done
 	json_is '0 < .resume_p50_us and .resume_p50_us <= .resume_max_us and .longest_stall_us > 0' <<<"$output"

@@ -3,14 +3,17 @@
 
 #include <bufpool-admin.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
+#include "antics.h"
 #include "bin/bufbench/children.h"
 #include "bin/bufbench/random.h"
 #include "bin/common/cli.h"
-#include "worker.h"
 
 #define HANG_S 60
 #define POLL_NS (100 * NS_PER_US) /* Between checks of the workers' progress. */
@@ -29,6 +32,7 @@ struct shared {
 	_Atomic uint64_t last_commit_ns;
 	_Atomic uint64_t longest_stall_ns;
 	_Atomic uint64_t resumed_ns[MAX_WORKERS]; /* The first commit since the parent zeroed it. */
+	struct antics antics;
 };
 
 /* The children are the workers, then the background writer, then the resizer. */
@@ -164,14 +168,15 @@ static int work(uint32_t child, void *arg)
 		return write_in_background(chaos);
 	if (child > chaos->plan->workers)
 		return resize_at_random(chaos);
-	return worker_run(chaos->bank, &(struct worker_plan){
-					       .number = child,
-					       .seed = chaos->plan->seed,
-					       .last_sequence = NEVER,
-					       .end_ns = NEVER,
-					       .on_commit = note_commit,
-					       .arg = chaos->shared,
-				       });
+	return antics_run(&chaos->shared->antics, chaos->bank,
+			  &(struct worker_plan){
+				  .number = child,
+				  .seed = chaos->plan->seed,
+				  .last_sequence = NEVER,
+				  .end_ns = NEVER,
+				  .on_commit = note_commit,
+				  .arg = chaos->shared,
+			  });
 }
 
 static int supervise_until(struct chaos *chaos, uint64_t time_ns)
@@ -198,6 +203,9 @@ static int await_commit(struct chaos *chaos, const _Atomic uint64_t *clock, uint
 
 static void kill_child(struct chaos *chaos, uint32_t child)
 {
+	/* A worker that has just exited by itself does not count as a kill. */
+	if (children_has_ended(&chaos->children, child))
+		return;
 	chaos->killed_pids[child] = chaos->children.pids[child];
 	chaos->kills++;
 	chaos->bgwriter_kills += child == chaos->plan->workers;
@@ -213,7 +221,8 @@ static int note_waiter(const struct bp_thread_info *thread, void *arg)
 		return 0;
 	for (uint32_t worker = 0; worker < chaos->plan->workers; worker++) {
 		if (chaos->children.pids[worker] == thread->pid &&
-		    chaos->killed_pids[worker] != thread->pid) {
+		    chaos->killed_pids[worker] != thread->pid &&
+		    !chaos->shared->antics.busy[worker]) {
 			chaos->waiting[worker] = true;
 			chaos->shared->resumed_ns[worker] = 0;
 		}
@@ -297,8 +306,8 @@ static int run_children(struct chaos *chaos, uint64_t *elapsed_ns)
 {
 	const struct driver_plan *plan = chaos->plan;
 
-	chaos->children =
-		(struct children){.job = work, .arg = chaos, .size = (uint32_t)plan->workers + 2};
+	chaos->children = (struct children){
+		.job = work, .arg = chaos, .size = (uint32_t)plan->workers + 2, .endless = true};
 
 	int failed = children_start(&chaos->children);
 	uint64_t start = now_ns();
@@ -314,6 +323,25 @@ static int run_children(struct chaos *chaos, uint64_t *elapsed_ns)
 	return children_stop(&chaos->children) || failed || stop_signal;
 }
 
+/* The children of killed workers become ours to reap, and must end before the audit. */
+static int run_family(struct chaos *chaos, uint64_t *elapsed_ns)
+{
+	int family[2]; /* Every descendant has the pipe's writing end. */
+	char byte;
+
+	if (pipe2(family, O_CLOEXEC) < 0)
+		return cli_error("cannot start workers: %s", strerror(errno));
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+	int failed = run_children(chaos, elapsed_ns);
+
+	close(family[1]);
+	while (!failed && read(family[0], &byte, 1) < 0 && errno == EINTR)
+		failed = stop_signal != 0;
+	close(family[0]);
+	return failed || (chaos->shared->antics.failed && cli_error("a worker's child failed"));
+}
+
 static void add_time(struct table *record, const char *key, uint64_t ns, bool known)
 {
 	record_add_real(record, key, known ? (double)ns / (double)NS_PER_US : NAN, 1);
@@ -321,6 +349,10 @@ static void add_time(struct table *record, const char *key, uint64_t ns, bool kn
 
 static void describe(const struct chaos *chaos, struct table *record)
 {
+	static const char *const antic_keys[ANTIC_COUNT] = {[ANTIC_FORK] = "forks",
+							    [ANTIC_EXEC] = "execs",
+							    [ANTIC_EXIT] = "exits",
+							    [ANTIC_CANCEL] = "cancels"};
 	struct latency_sum resumes;
 
 	latency_collect(&resumes, &chaos->resumes, 1);
@@ -328,6 +360,9 @@ static void describe(const struct chaos *chaos, struct table *record)
 	record_add_number(record, "bgwriter_kills", COLUMN_NUMBER, chaos->bgwriter_kills);
 	record_add_number(record, "resizer_kills", COLUMN_NUMBER, chaos->resizer_kills);
 	record_add_number(record, "stops", COLUMN_NUMBER, chaos->stops);
+	for (int antic = 0; antic < ANTIC_COUNT; antic++)
+		record_add_number(record, antic_keys[antic], COLUMN_NUMBER,
+				  chaos->shared->antics.counts[antic]);
 	add_time(record, "longest_stop_us", chaos->longest_stop_ns, chaos->stops);
 	add_time(record, "longest_stall_us", chaos->shared->longest_stall_ns, true);
 	record_add_number(record, "resumes", COLUMN_NUMBER, resumes.count);
@@ -344,7 +379,7 @@ static int run_and_describe(struct chaos *chaos, struct table *record)
 	uint64_t evicted;
 	uint64_t tier_hits;
 	uint64_t resizes;
-	uint64_t elapsed_ns;
+	uint64_t elapsed_ns = 0;
 
 	/* The checkpoint interval bounds bgwriter's sleep, should it miss the signal to end. */
 	if (bp_set(chaos->pool, "bgwriter_delay", BGWRITER_DELAY_US) < 0 ||
@@ -352,7 +387,7 @@ static int run_and_describe(struct chaos *chaos, struct table *record)
 	    bp_stat(chaos->pool, "compress_bytes", &chaos->tier_bytes) < 0 ||
 	    bp_stat(chaos->pool, "evictions", &evicted_before) < 0)
 		return pool_error();
-	if (choose_sizes(chaos) || run_children(chaos, &elapsed_ns))
+	if (choose_sizes(chaos) || run_family(chaos, &elapsed_ns))
 		return 1;
 	if (bp_stat(chaos->pool, "evictions", &evicted) < 0 ||
 	    bp_stat(chaos->pool, "compress_hits", &tier_hits) < 0 ||
