@@ -32,6 +32,9 @@ EXTRA_DIST += \
 	$(BATS_SUITES) \
 	tests/run \
 	tests/bench/control.h \
+	tests/bench/crowd.c \
+	tests/bench/crowd.h \
+	tests/bench/flat.c \
 	tests/bench/growth.c \
 	tests/bench/peer.c \
 	tests/bench/peer.h \
@@ -40,9 +43,11 @@ EXTRA_DIST += \
 	tests/bench/peer_kernel.c \
 	tests/bench/peer_postgres.c \
 	tests/bench/race.c \
+	tests/bench/release.c \
 	tests/bench/round.c \
 	tests/bench/round.h \
 	tests/bench/run \
+	tests/bench/scale.c \
 	tests/bench/server.c \
 	tests/bench/sqlite.c \
 	tests/bench/workload.h \

@@ -9,7 +9,7 @@ NUMBER='[0-9]+(\.[0-9]+)?'
 RATIO="($NUMBER|inf)?"
 
 bench() {
-	env -C "$BUILDDIR" ROUNDS=1 ROUND_MS=20 CASES=small SQLITE_MIB=1 GROWTH_MIB=16 \
+	env -C "$BUILDDIR" ROUNDS=1 ROUND_MS=20 CASES=small SQLITE_MIB=1 GROWTH_MIB=16 SHRINK=100 \
 		CFLAGS="${CFLAGS-} -O0" "$@" "$SRCDIR/tests/bench/run" 3>&-
 }
 
@@ -51,6 +51,34 @@ race_is() {
 	run -0 --separate-stderr bench BENCH=growth
 	table_is 'MICROSECONDS FOR 1\.6 MIB 16 MIB RATIO' "${rows[@]/%/( ?$RATIO){3\}}"
 	[[ ${lines[6]} =~ ^create(\ +$NUMBER){3}$ ]]
+}
+
+@test "scale compares each call under strain with itself at ease" {
+	local rows=('open and close, in a crowd' 'attach, in a crowd' 'first get of a thread, in a crowd'
+		'create, write and close, table full' 'the same, in CPU time' 'shrink, among pins')
+	local waits=('get, beside a sync' 'open, beside a sync' 'get, beside an unlink' 'open, beside an unlink')
+
+	run -0 --separate-stderr bench BENCH=scale
+	table_is 'MICROSECONDS FOR CONTROL STRAINED RATIO' "${rows[@]/%/( $NUMBER){3\}}" \
+		'LONGEST MILLISECONDS FOR CONTROL STRAINED EXCESS' "${waits[@]/%/( -?$NUMBER){3\}}"
+}
+
+@test "flat has a ratio for each call and each thing that grows" {
+	local rows=(hit edit miss sync 'open and close' truncate unlink 'truncate of a hole')
+
+	run -0 --separate-stderr bench BENCH=flat
+	table_is 'CALL CPU_US POOL FILES HANDLES THREADS' "${rows[@]/%/( $NUMBER){5\}}"
+}
+
+@test "release compares this build with an installed one, or says that it has none" {
+	local rows=(hit edit miss 'resuming, median' 'resuming, 99th percentile')
+
+	run -0 --separate-stderr bench BENCH=release BASELINE=
+	[[ $stderr == "Skipping the comparison of releases: "* ]]
+	env -u MAKEFLAGS -u MFLAGS make -s -C "$BUILDDIR" install-exec DESTDIR="$PWD/old" bindir=/bin libdir=/lib
+	run -0 --separate-stderr bench BENCH=release BASELINE="$PWD/old" KILLS=20
+	table_is 'MICROSECONDS FOR BASELINE THIS RATIO' "${rows[@]/%/( ?$RATIO){3\}}"
+	[[ ${lines[1]} =~ ^hit\ +($NUMBER|inf) ]]
 }
 
 @test "SQLite is read four ways under three workloads" {
