@@ -98,7 +98,7 @@ void snapshot_add(struct snapshot *snapshot, char name, bp_file *file)
 		cells[cell] = version_of(page.data, cell);
 		if (cell + 1 < count)
 			cells[cell + 1] = second;
-		else
+		else if (bp_size(file) == size) /* The get may have finished a dead put. */
 			expect_eq(second, '0');
 		expect_ok(bp_put(&page));
 	}
