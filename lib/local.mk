@@ -4,8 +4,8 @@ pkgconfig_DATA = lib/bufpool.pc
 
 # The same objects serve the installed library and the tests that look inside it.
 noinst_LTLIBRARIES += lib/libinternal.la
-lib_libinternal_la_CFLAGS = $(AM_CFLAGS) $(LZ4_CFLAGS) -fno-semantic-interposition
-lib_libinternal_la_LIBADD = $(LZ4_LIBS)
+lib_libinternal_la_CFLAGS = $(AM_CFLAGS) $(LZ4_CFLAGS) $(URING_CFLAGS) -fno-semantic-interposition
+lib_libinternal_la_LIBADD = $(LZ4_LIBS) $(URING_LIBS)
 lib_libinternal_la_SOURCES = \
 	shm/base/cancel.h shm/base/clock.c shm/base/clock.h shm/base/counters.h shm/base/fd.c \
 	shm/base/fd.h shm/base/futex.c shm/base/futex.h shm/base/layout.h shm/base/liveness.c \
@@ -28,8 +28,8 @@ lib_libinternal_la_SOURCES = \
 	shm/pool/format.h shm/pool/occupy.c shm/pool/occupy.h \
 	lib/base/checksum.c lib/base/checksum.h lib/base/describe.c lib/base/describe.h \
 	lib/base/error.c lib/base/error.h lib/base/handle.c lib/base/handle.h lib/base/process.c \
-	lib/base/process.h lib/base/session.c lib/base/session.h lib/base/uses.c lib/base/uses.h \
-	lib/base/version.c \
+	lib/base/process.h lib/base/session.c lib/base/session.h lib/base/uring.c \
+	lib/base/uring.h lib/base/uses.c lib/base/uses.h lib/base/version.c \
 	lib/os/bytes.c lib/os/bytes.h lib/os/change_detect.c lib/os/change_detect.h \
 	lib/os/deferred_close.c lib/os/deferred_close.h lib/os/fd_cache.c lib/os/fd_cache.h \
 	lib/os/folder.c lib/os/folder.h lib/os/inode.c lib/os/inode.h lib/os/memory_limit.c \
@@ -46,7 +46,7 @@ lib_libinternal_la_SOURCES = \
 	lib/store/folder_sync.c lib/store/folder_sync.h lib/store/fsync.c lib/store/fsync.h \
 	lib/store/io.c lib/store/io.h lib/store/length.c lib/store/length.h \
 	lib/store/sync_closed.c lib/store/sync_closed.h lib/store/syncfs.c lib/store/syncfs.h \
-	lib/store/target.c lib/store/target.h \
+	lib/store/target.c lib/store/target.h lib/store/transfer.c lib/store/transfer.h \
 	lib/file/cut.c lib/file/cut.h lib/file/entry.c lib/file/entry.h \
 	lib/file/journal_checkpoint.c lib/file/journal_checkpoint.h lib/file/journal_join.c \
 	lib/file/journal_join.h lib/file/journal_leave.c lib/file/journal_leave.h \

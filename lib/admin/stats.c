@@ -1,5 +1,6 @@
 /* A pool's statistics. These calls occupy no slot and take no lock. */
 #include "lib/base/error.h"
+#include "lib/base/uring.h"
 #include "lib/store/compress.h"
 #include "shm/base/cancel.h"
 #include "shm/base/wakeup.h"
@@ -70,6 +71,15 @@ static uint64_t since_reset(const struct segment *seg, uint32_t which, uint64_t 
 	return total > baseline ? total - baseline : 0;
 }
 
+static const char *io_method_name(struct segment *seg)
+{
+	enum io_method method = PEEK(seg->header->io_method);
+
+	if (method == IO_UNTRIED)
+		POKE(seg->header->io_method, method = uring_probe());
+	return method == IO_URING ? "io_uring" : method == IO_SINGLE ? "single" : "untried";
+}
+
 static int visit_state(bp_pool *pool, int (*visit)(const struct bp_stat_info *, void *), void *arg)
 {
 	struct segment *seg = &pool->seg;
@@ -81,6 +91,8 @@ static int visit_state(bp_pool *pool, int (*visit)(const struct bp_stat_info *, 
 	const struct bp_stat_info stats[] = {
 		{"name", "The pool's name", pool->name, 0, BP_UNIT_TEXT, 0},
 		{"policy", "Replacement policy", policy ? policy : "unknown", 0, BP_UNIT_TEXT, 0},
+		{"io_method", "How batches of direct I/O are run", io_method_name(seg), 0,
+		 BP_UNIT_TEXT, 0},
 #define STATE(name, unit, value, help) {name, help, NULL, value, BP_UNIT_##unit, 0}
 		STATE("size_bytes", BYTES, buffers << seg->page_shift, "Size of the page buffers"),
 		STATE("max_size_bytes", BYTES, (uint64_t)geometry->max_buffers << seg->page_shift,

@@ -191,14 +191,6 @@ static int free_buffers(struct session *session, const struct plan *plan)
 	return result < 0 ? result : 0;
 }
 
-static int by_number(const void *a, const void *b)
-{
-	uint64_t left = *(const uint64_t *)a;
-	uint64_t right = *(const uint64_t *)b;
-
-	return (left > right) - (left < right);
-}
-
 static void plan_sort(struct plan *plan)
 {
 	uint64_t kept = 0;
@@ -213,19 +205,20 @@ static void plan_sort(struct plan *plan)
 static int read_pages(bp_file *file, const uint64_t *tags, uint64_t count, int64_t *warmed)
 {
 	struct session *session;
-	int read = session_enter(file->pool, &session);
+	int err = session_enter(file->pool, &session);
 
-	for (uint64_t at = 0; at < count && read >= 0; at += read ? (uint64_t)read : 1) {
-		uint64_t first = tag_page(tags[at]);
-		uint64_t run = 1;
+	for (uint64_t at = 0; at < count && err == 0;) {
+		uint64_t missing[BATCH_PAGES];
+		uint32_t found = 0;
 
-		while (run < RUN_PAGES && at + run < count && tags[at + run] == tags[at] + run)
-			run++;
-		read = fetch_ahead(session, file, first, run);
-		for (int i = 0; i < read; i++)
-			*warmed += cached_has(&file->pool->seg, tag_make(file->id, first + i));
+		for (; at < count && found < BATCH_PAGES; at++)
+			if (!cached_has(&file->pool->seg, tag_make(file->id, tag_page(tags[at]))))
+				missing[found++] = tag_page(tags[at]);
+		err = fetch_list(session, file, missing, found);
+		for (uint32_t i = 0; i < found; i++)
+			*warmed += cached_has(&file->pool->seg, tag_make(file->id, missing[i]));
 	}
-	return read < 0 ? read : 0;
+	return err;
 }
 
 static int warm_file(const struct plan *plan, const uint64_t *tags, uint64_t count, int64_t *warmed)

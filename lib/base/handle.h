@@ -6,7 +6,8 @@
 #include "shm/base/segment.h"
 
 #define BORROWED_FDS 32
-#define RUN_PAGES 32 /* The most pages that one system call reads or writes. */
+#define BATCH_PAGES 64 /* The most pages that the library holds to read or write together. */
+#define RUN_PAGES 32   /* The most pages that one system call reads or writes. */
 
 struct cached_fd;
 

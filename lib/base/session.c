@@ -9,6 +9,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/process.h"
+#include "lib/base/uring.h"
 #include "lib/base/uses.h"
 #include "shm/base/cancel.h"
 #include "shm/base/liveness.h"
@@ -45,6 +46,7 @@ static void session_end(struct session *session)
 		link = &(*link)->next;
 	*link = session->next;
 	slot_release(&session->thread);
+	uring_free(session->uring);
 	free(session->checksum_copies);
 	free(session->journal_scratch);
 	free(session->tier_scratch);
@@ -81,6 +83,7 @@ void sessions_forget(void)
 		struct session *session = all_sessions;
 
 		all_sessions = session->next;
+		uring_free(session->uring);
 		free(session->checksum_copies);
 		free(session->journal_scratch);
 		free(session->tier_scratch);

@@ -11,6 +11,7 @@
 
 struct ring;
 struct tier_scratch;
+struct uring;
 
 /* The indexes of bp_page's reserved words. */
 enum {
@@ -52,6 +53,9 @@ struct session {
 	uint32_t read_ahead;
 	uint32_t log_depth;    /* The number of nested log syncs under way. */
 	char *checksum_copies; /* Space for copies of a run of pages with their checksums. */
+
+	struct uring *uring; /* It changes under fork_lock(). */
+	bool uring_refused;
 
 	char *journal_scratch; /* Space for a record, and behind it for a frame. */
 	uint32_t journal_due;  /* A journal that wants draining or a checkpoint after this call. */

@@ -61,6 +61,8 @@ static int open_member(struct replay *replay, struct member *member)
 		result = rights_open(replay->pool, path, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
 	if (result < 0)
 		return fail_member(replay, member, result);
+	/* This waits for a direct write that a killed process may still have in flight. */
+	(void)fallocate(result, FALLOC_FL_KEEP_SIZE, 0, 1);
 	member->fd = result;
 	replay->opened[replay->open_count++] = member;
 	return 0;

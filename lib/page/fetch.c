@@ -85,7 +85,13 @@ static int fill(struct session *session, bp_file *file, uint32_t id, enum fetch 
 {
 	struct thread *thread = &session->thread;
 	bool valid = page_is_valid(&thread->seg->buffers[id]);
-	int err = valid || how == FETCH_BLANK ? 0 : io_read(session, file, &id, 1);
+	struct page_batch batch;
+
+	batch.count = 1;
+	batch.holds[0] = hold;
+	batch.ids[0] = id;
+
+	int err = valid || how == FETCH_BLANK ? 0 : io_read(session, file, &batch);
 
 	if (err < 0)
 		page_unlock_write(thread, hold, otherwise);
@@ -186,57 +192,80 @@ static int lock_new(struct session *session, bp_file *file, uint64_t tag, enum f
 
 uint32_t fetch_batch_limit(const struct thread *thread)
 {
-	uint32_t limit = buffer_count(thread->seg) / 8;
-
-	return limit < RUN_PAGES ? limit : RUN_PAGES;
+	return (uint32_t)least(least(buffer_count(thread->seg) / 8, BATCH_PAGES),
+			       holds_left(thread));
 }
 
-int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t wanted)
+/*
+ * Reads in the listed pages, or without a list those from `first` on up to one that is in a buffer.
+ * Sets *passed to how many it has dealt with, and returns how many it has read.
+ */
+static int fetch_batch(struct session *session, bp_file *file, const uint64_t *numbers,
+		       uint64_t first, uint64_t wanted, uint64_t *passed)
 {
 	struct thread *thread = &session->thread;
 	uint64_t end = pages_in(thread->seg, file_size(file->entry));
 	uint32_t cuts = atomic_load(&file->entry->cuts);
 	uint32_t limit = fetch_batch_limit(thread);
-	uint32_t holds[RUN_PAGES];
-	uint32_t ids[RUN_PAGES];
-	uint32_t count = 0;
+	struct page_batch batch;
+	uint64_t last = 0;
 	int err = 0;
 
+	batch.count = 0;
 	POKE(thread->slot->batching, 1);
-	for (; count < wanted && count < limit && first + count < end; count++) {
-		uint64_t tag = tag_make(file->id, first + count);
-		uint32_t other;
+	for (*passed = 0; *passed < wanted && batch.count < limit; ++*passed) {
+		uint64_t number = numbers ? numbers[*passed] : first + *passed;
+		uint32_t other =
+			number >= end || hash_peek(thread->seg, tag_make(file->id, number));
+		uint32_t hold = hold_alloc(thread);
+		int id = other ? 0 : tag_new(session, tag_make(file->id, number), hold, &other);
 
-		if (hash_peek(thread->seg, tag))
-			break;
-		holds[count] = hold_alloc(thread);
-
-		int id = tag_new(session, tag, holds[count], &other);
-
-		if (id <= 0) {
-			hold_free(thread, holds[count]);
-			err = id == -ENOBUFS ? 0 : id;
-			break;
+		if (id > 0) {
+			batch.holds[batch.count] = hold;
+			batch.ids[batch.count++] = (uint32_t)id;
+			last = number;
+			continue;
 		}
-		ids[count] = (uint32_t)id;
+		hold_free(thread, hold);
+		err = id == -ENOBUFS ? 0 : id;
+		if (id < 0 || !numbers)
+			break;
 	}
-	if (count)
-		err = io_read(session, file, ids, count);
-	for (uint32_t i = 0; i < count; i++) {
+	if (batch.count)
+		err = io_read(session, file, &batch);
+	for (uint32_t i = 0; i < batch.count; i++) {
 		if (err == 0)
-			page_unlock_filled(thread, holds[i], 0);
+			page_unlock_filled(thread, batch.holds[i], 0);
 		else
-			page_unlock_write(thread, holds[i], 0);
-		hold_free(thread, holds[i]);
+			page_unlock_write(thread, batch.holds[i], 0);
+		hold_free(thread, batch.holds[i]);
 	}
 	POKE(thread->slot->batching, 0);
 	holds_trim(thread);
 	/* A read that met a cut is no error. A bad checksum is left for the get of that page. */
 	if (err == -ESTALE && (atomic_load(&file->entry->size_word) & SIZE_FINAL_CUT ||
-			       first + count > pages_in(thread->seg, file_size(file->entry)) ||
+			       last >= pages_in(thread->seg, file_size(file->entry)) ||
 			       atomic_load(&file->entry->cuts) != cuts))
 		return 0;
-	return err < 0 && err != -EBADMSG ? err : (int)count;
+	return err < 0 && err != -EBADMSG ? err : (int)batch.count;
+}
+
+int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t wanted)
+{
+	uint64_t passed;
+
+	return fetch_batch(session, file, NULL, first, wanted, &passed);
+}
+
+int fetch_list(struct session *session, bp_file *file, const uint64_t *numbers, uint64_t count)
+{
+	for (uint64_t at = 0, passed; at < count; at += passed ? passed : 1) {
+		int read = fetch_batch(session, file, numbers + at, 0, count - at, &passed);
+
+		if (read < 0)
+			return read;
+	}
+	return 0;
 }
 
 static int fetch_anywhere(struct session *session, bp_file *file, uint64_t number, enum fetch how,

@@ -28,9 +28,12 @@ int fetch_append(struct session *session, bp_file *file, uint32_t hold);
 /* How many pages the library may hold at once for one call. */
 uint32_t fetch_batch_limit(const struct thread *thread);
 /*
- * Reads in, with one I/O, the leading pages of a range that are in no buffer, as far as there are
+ * Reads in, all at once, the leading pages of a range that are in no buffer, as far as there are
  * buffers to spare. Returns how many, or an error. The pages are not held afterwards.
  */
 int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t wanted);
+/* Works as fetch_ahead() for all the missing pages of a list, which rises. Returns 0 or an error.
+ */
+int fetch_list(struct session *session, bp_file *file, const uint64_t *numbers, uint64_t count);
 
 #endif

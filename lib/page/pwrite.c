@@ -29,9 +29,7 @@ struct batch {
 	uint64_t offset;
 	size_t length; /* The number of bytes that go into these pages. */
 	const char *from;
-	uint32_t count;
-	uint32_t holds[RUN_PAGES];
-	uint32_t ids[RUN_PAGES];
+	struct page_batch pages;
 };
 
 static int batch_add(struct session *session, bp_file *file, struct batch *batch, size_t wanted)
@@ -56,8 +54,8 @@ static int batch_add(struct session *session, bp_file *file, struct batch *batch
 	}
 	held_begin(&session->held[hold], file, 0, area);
 	session->held[hold].buffer = &thread->seg->buffers[id];
-	batch->holds[batch->count] = hold;
-	batch->ids[batch->count++] = (uint32_t)id;
+	batch->pages.holds[batch->pages.count] = hold;
+	batch->pages.ids[batch->pages.count++] = (uint32_t)id;
 	batch->length += piece.length;
 	return 0;
 }
@@ -66,14 +64,14 @@ static int batch_add(struct session *session, bp_file *file, struct batch *batch
 static int batch_take(struct session *session, bp_file *file, struct batch *batch, size_t wanted)
 {
 	struct thread *thread = &session->thread;
-	uint32_t limit = (fetch_batch_limit(thread) + 1) / 2;
+	uint32_t limit = ((uint32_t)least(fetch_batch_limit(thread), RUN_PAGES) + 1) / 2;
 	int err = batch_add(session, file, batch, wanted);
 
 	if (err < 0 || batch->length == wanted)
 		return err;
 	POKE(thread->slot->batching, 1);
 	thread->nowait = true;
-	while (err == 0 && batch->length < wanted && batch->count < limit)
+	while (err == 0 && batch->length < wanted && batch->pages.count < limit)
 		err = batch_add(session, file, batch, wanted);
 	thread->nowait = false;
 	return 0;
@@ -84,8 +82,8 @@ static void batch_release(struct session *session, bp_file *file, const struct b
 {
 	struct thread *thread = &session->thread;
 
-	for (uint32_t i = 0; i < batch->count; i++) {
-		uint32_t hold = batch->holds[i];
+	for (uint32_t i = 0; i < batch->pages.count; i++) {
+		uint32_t hold = batch->pages.holds[i];
 
 		change_rollback(session, hold);
 		if (!(file->flags & BP_WRITE_THROUGH))
@@ -125,11 +123,11 @@ static void copy_in(struct session *session, const struct batch *batch, bool thr
 	struct thread *thread = &session->thread;
 	size_t done = 0;
 
-	for (uint32_t i = 0; i < batch->count; i++) {
+	for (uint32_t i = 0; i < batch->pages.count; i++) {
 		struct piece piece =
 			first_piece(thread->seg, batch->offset + done, batch->length - done);
 
-		struct held *held = &session->held[batch->holds[i]];
+		struct held *held = &session->held[batch->pages.holds[i]];
 
 		if (through) {
 			page_set_valid(held->buffer, false);
@@ -137,8 +135,8 @@ static void copy_in(struct session *session, const struct batch *batch, bool thr
 			undo_save(thread, held->area, piece.start, piece.length);
 			change_cover(held, piece.start + piece.length);
 		}
-		memcpy(buffer_data(thread->seg, batch->ids[i]) + piece.start, batch->from + done,
-		       piece.length);
+		memcpy(buffer_data(thread->seg, batch->pages.ids[i]) + piece.start,
+		       batch->from + done, piece.length);
 		done += piece.length;
 	}
 }
@@ -147,13 +145,13 @@ static int store_back(struct session *session, bp_file *file, const struct batch
 {
 	int result = 0;
 
-	for (uint32_t i = 0; i < batch->count && result == 0; i++)
-		result = change_begin(session, batch->holds[i]);
+	for (uint32_t i = 0; i < batch->pages.count && result == 0; i++)
+		result = change_begin(session, batch->pages.holds[i]);
 	if (result == 0)
 		result = reserve_for(session, file, batch);
 	if (result == 0) {
 		copy_in(session, batch, false);
-		result = change_commit(session, batch->holds, batch->count);
+		result = change_commit(session, batch->pages.holds, batch->pages.count);
 	}
 	return result;
 }
@@ -172,20 +170,19 @@ static int store_through(struct session *session, bp_file *file, const struct ba
 		result = length_lock_for(session, file->id, pages_in(seg, end));
 	if (result < 0)
 		return result;
-	for (uint32_t i = 0; tier_is_on(seg) && i < batch->count; i++)
-		tier_forget(&session->thread, PEEK(seg->buffers[batch->ids[i]].tag));
+	for (uint32_t i = 0; tier_is_on(seg) && i < batch->pages.count; i++)
+		tier_forget(&session->thread, PEEK(seg->buffers[batch->pages.ids[i]].tag));
 	copy_in(session, batch, true);
-	result = io_write_bytes(session, batch->ids, batch->count,
-				batch->offset % seg->geometry.page_size, batch->length,
-				end > size ? end : size);
+	result = io_write_bytes(session, &batch->pages, batch->offset % seg->geometry.page_size,
+				batch->length, end > size ? end : size);
 	length_unlock(session, file->id);
 	if (result < 0)
 		return result;
 	file_raise_size(file->entry, end);
-	for (uint32_t i = 0; i < batch->count; i++) {
+	for (uint32_t i = 0; i < batch->pages.count; i++) {
 		count(&session->thread, COUNT_buffers_sync, 1);
-		file_trim_page(seg, batch->ids[i]);
-		page_set_valid(&seg->buffers[batch->ids[i]], true);
+		file_trim_page(seg, batch->pages.ids[i]);
+		page_set_valid(&seg->buffers[batch->pages.ids[i]], true);
 	}
 	return 0;
 }
@@ -258,7 +255,7 @@ ssize_t bp_pwrite(bp_file *file, const void *buf, size_t length, uint64_t offset
 			done += batch.length;
 		journal_tend_if_due(session);
 		/* The disk may have space for some of the pages, so go on one page at a time. */
-		if ((err == -ENOSPC || err == -EFBIG || err == -EDQUOT) && batch.count > 1) {
+		if ((err == -ENOSPC || err == -EFBIG || err == -EDQUOT) && batch.pages.count > 1) {
 			singly = true;
 			err = 0;
 		}

@@ -74,7 +74,8 @@ static int plan_buffers(bp_scan *scan, int ring)
 	uint64_t ahead = READ_AHEAD_BYTES << !!(scan->link.file->flags & BP_DIRECT);
 	uint32_t largest = (uint32_t)least(buffer_count(seg) / 4, LARGEST_RING);
 
-	scan->batch = (uint32_t)least(ahead >> seg->page_shift, RUN_PAGES);
+	scan->batch = (uint32_t)least(ahead >> seg->page_shift,
+				      scan->link.file->flags & BP_DIRECT ? BATCH_PAGES : RUN_PAGES);
 
 	/* The pool may have grown since `largest` was taken. */
 	uint32_t size = ring == BP_RING_AUTO ? (uint32_t)least(choose_ring(scan), largest)

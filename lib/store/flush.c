@@ -23,13 +23,6 @@
 
 #define MAX_LOG_DEPTH 3 /* A log may have a log of its own, up to this depth. */
 
-/* Consecutive dirty pages, held against change. */
-struct batch {
-	uint32_t holds[RUN_PAGES];
-	uint32_t ids[RUN_PAGES];
-	uint32_t count;
-};
-
 bool file_is_abandoned(struct segment *seg, uint32_t file)
 {
 	/* One look could miss both a child that is being forked and its parent, which then closes.
@@ -128,8 +121,8 @@ static int hold_writable(struct session *session, uint32_t hold, const struct di
 }
 
 /* Returns 1 if the page has joined the batch. Only a batch's first page may wait or sync a log. */
-static int batch_add(struct session *session, struct batch *batch, const struct dirty_page *page,
-		     bool wait)
+static int batch_add(struct session *session, struct page_batch *batch,
+		     const struct dirty_page *page, bool wait)
 {
 	struct thread *thread = &session->thread;
 	uint32_t hold = hold_alloc(thread);
@@ -147,7 +140,7 @@ static int batch_add(struct session *session, struct batch *batch, const struct 
 }
 
 /* No page reaches its file before its records are stored. The pages stay held meanwhile. */
-static int await_journal(struct session *session, const struct batch *batch, uint32_t file)
+static int await_journal(struct session *session, const struct page_batch *batch, uint32_t file)
 {
 	const struct segment *seg = session->thread.seg;
 	uint32_t journal = atomic_load(&seg->files[file].journal);
@@ -168,41 +161,64 @@ static int await_journal(struct session *session, const struct batch *batch, uin
 }
 
 /* The file is marked as needing an fsync before the pages leave its list. */
-static int batch_write(struct session *session, const struct batch *batch, uint32_t file,
+static int batch_write(struct session *session, const struct page_batch *batch, uint32_t file,
 		       enum counter why)
 {
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = &thread->seg->files[file];
+	uint32_t written[BATCH_PAGES];
+	uint32_t written_count = 0;
+	uint64_t failed = 0;
+	bool abandoned = file_is_abandoned(thread->seg, file);
+	int err = 0;
 
-	if (!file_is_abandoned(thread->seg, file)) {
+	if (!abandoned) {
 		uint64_t last = PEEK(thread->seg->buffers[batch->ids[batch->count - 1]].tag);
-		int err = await_journal(session, batch, file);
 
+		err = await_journal(session, batch, file);
 		if (err == 0)
 			err = length_lock_for(session, file, tag_page(last) + 1);
 		if (err < 0)
 			return err;
-		err = io_write(session, batch->ids, batch->count);
+		err = io_write(session, batch, &failed);
 		length_unlock(session, file);
 		if (PEEK(entry->write_error) != -err)
 			POKE(entry->write_error, -err);
-		count(thread, err < 0 ? COUNT_write_errors : why, batch->count);
-		if (err < 0)
-			return err;
 	}
-	int err = dirty_remove(thread, batch->ids, batch->count);
+	for (uint32_t i = 0; i < batch->count; i++)
+		if (!(failed >> i & 1))
+			written[written_count++] = batch->ids[i];
+	count(thread, why, abandoned ? 0 : written_count);
+	count(thread, COUNT_write_errors, batch->count - written_count);
 
-	return err < 0 ? fail_wait(session, err, "the dirty list of ", file) : 0;
+	int wait_err = written_count ? dirty_remove(thread, written, written_count) : 0;
+
+	return wait_err < 0 ? fail_wait(session, wait_err, "the dirty list of ", file) : err;
 }
 
 /* Returns the most pages that a batch may hold. It leaves most of a small pool to other threads. */
 static uint32_t batch_limit(const struct thread *thread)
 {
-	uint32_t limit = buffer_count(thread->seg) / 4;
+	return (uint32_t)least(least(buffer_count(thread->seg) / 4, BATCH_PAGES),
+			       holds_left(thread));
+}
 
-	if (limit > RUN_PAGES)
-		limit = RUN_PAGES;
-	return limit < holds_left(thread) ? limit : holds_left(thread);
+/* Whether a page may join a batch that has others. One slow write at a time holds only its own run.
+ */
+static bool may_follow(struct session *session, const struct page_batch *batch, uint64_t tag,
+		       int *scatter)
+{
+	const struct segment *seg = session->thread.seg;
+	uint64_t last = PEEK(seg->buffers[batch->ids[batch->count - 1]].tag);
+
+	if (tag <= last || tag_file(tag) != tag_file(last))
+		return false;
+	if (tag == last + 1 && batch->count < RUN_PAGES)
+		return true;
+	if (*scatter < 0)
+		*scatter = !(PEEK(seg->files[tag_file(tag)].flags) & BP_DIRECT) ||
+			   transfer_ring(session);
+	return *scatter;
 }
 
 int flush_pages(struct session *session, const struct dirty_page *pages, uint32_t count,
@@ -210,12 +226,13 @@ int flush_pages(struct session *session, const struct dirty_page *pages, uint32_
 {
 	struct thread *thread = &session->thread;
 	uint32_t limit = batch_limit(thread);
+	int scatter = -1;
 	int written = 0;
 	int err = 0;
 
 	for (uint32_t at = 0; at < count && err >= 0;) {
-		struct batch batch;
-		uint64_t first = pages[at].tag;
+		struct page_batch batch;
+		uint32_t file = tag_file(pages[at].tag);
 
 		batch.count = 0;
 		if (session->patient)
@@ -223,10 +240,14 @@ int flush_pages(struct session *session, const struct dirty_page *pages, uint32_
 		err = batch_add(session, &batch, &pages[at++], wait);
 		if (err <= 0)
 			continue;
-		while (at < count && batch.count < limit && pages[at].tag == first + batch.count &&
-		       batch_add(session, &batch, &pages[at], false))
+		/* A page that is in use and has to be written begins the next batch, which may
+		 * wait. */
+		while (at < count && batch.count < limit &&
+		       may_follow(session, &batch, pages[at].tag, &scatter) &&
+		       (batch_add(session, &batch, &pages[at], false) ||
+			!buffer_is_dirty(thread->seg, pages[at].buffer)))
 			at++;
-		err = batch_write(session, &batch, tag_file(first), why);
+		err = batch_write(session, &batch, file, why);
 		written += (int)batch.count;
 		for (uint32_t i = 0; i < batch.count; i++) {
 			page_unlock(thread, batch.holds[i]);
@@ -259,7 +280,7 @@ int flush_mixed(struct session *session, const struct dirty_page *pages, uint32_
 int flush_claimed(struct session *session, uint32_t id)
 {
 	struct segment *seg = session->thread.seg;
-	struct batch batch = {.ids = {id}, .count = 1};
+	struct page_batch batch = {.ids = {id}, .count = 1};
 
 	if (!buffer_is_dirty(seg, id))
 		return 0;

@@ -199,6 +199,11 @@ struct slot {
 	_Atomic uint32_t in_trace; /* Set while the thread may touch the trace's queue. */
 	struct undo_record undos[SLOT_UNDOS];
 	struct commit_note commit;
+	/* While the kernel has I/O of the thread's in flight, the lock that lasts as long; or 0. */
+	_Atomic uint64_t io_lock;
+	_Atomic uint64_t
+		in_flight[SLOT_HOLDS / 64]; /* The holds whose buffers that I/O may touch. */
+	_Atomic uint32_t awaits_io;	    /* All else of a dead thread is repaired. */
 
 	alignas(64) _Atomic uint64_t state; /* Twice the deaths here, plus 1 while in use. */
 	/* When a waiter last tested the slot's liveness lock; a hint. */
@@ -495,6 +500,12 @@ struct advice {
 	} points[ADVICE_POINTS];
 };
 
+enum io_method {
+	IO_UNTRIED,
+	IO_SINGLE,
+	IO_URING,
+};
+
 /* Where the next frame goes in a journal's file. */
 struct journal_cursor {
 	_Atomic uint64_t epoch;
@@ -569,7 +580,8 @@ struct header {
 	alignas(64) struct lock table_lock;
 	_Atomic uint32_t file_hand; /* The search for an entry to retire goes on from here. */
 	_Atomic uint32_t probe_hand;
-	struct lock syncfs_lock; /* Held from a syncfs until its result is recorded. */
+	_Atomic uint32_t io_method; /* An enum io_method: what the last thread to ask got. */
+	struct lock syncfs_lock;    /* Held from a syncfs until its result is recorded. */
 	/* Each guards the creating, renaming and unlinking of the names that hash to it. */
 	struct lock name_locks[NAME_LOCKS];
 	/* The process that has each, or 0. Its record's serial is in the high half. */

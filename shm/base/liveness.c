@@ -8,6 +8,7 @@
 
 #include "shm/base/fd.h"
 #include "shm/base/mutex.h"
+#include "shm/base/random.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -34,6 +35,19 @@ int liveness_lock_repair(int fd, uint32_t process, bool lock)
 {
 	/* A POSIX lock needs no new description, and no child inherits it. */
 	return set_lock(fd, F_SETLK, lock ? F_WRLCK : F_UNLCK, REPAIR_BYTES + process);
+}
+
+int liveness_lock_io(int fd, uint64_t *byte)
+{
+	*byte = 2 * REPAIR_BYTES + (random_word() >> 2);
+	return set_lock(fd, F_OFD_SETLK, F_RDLCK, *byte);
+}
+
+bool io_may_be_in_flight(struct segment *seg, uint64_t byte)
+{
+	int fd = byte ? segment_fd(seg) : 0;
+
+	return byte && (fd < 0 || fd_test_lock(fd, byte, 1) != 0);
 }
 
 int process_lives(struct segment *seg, uint32_t process)

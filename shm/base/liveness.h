@@ -32,6 +32,16 @@ int liveness_test(int fd, uint32_t process);
 /* Keeps other repairers from a record. Returns -EAGAIN if one has it. Needs fork_lock(). */
 int liveness_lock_repair(int fd, uint32_t process, bool lock);
 
+/*
+ * An io_uring goes on reading and writing after its process's liveness lock has gone. So each ring
+ * keeps an I/O lock of its own, which the kernel drops only after the ring's last request.
+ */
+
+/* Locks a new byte through the fd, which the caller then registers with its ring. */
+int liveness_lock_io(int fd, uint64_t *byte);
+/* Whether the I/O lock on that byte may still be held. Byte 0 stands for no lock. */
+bool io_may_be_in_flight(struct segment *seg, uint64_t byte);
+
 static inline uint32_t own_process(const struct segment *seg)
 {
 	return PEEK(seg->liveness.process);

@@ -46,6 +46,15 @@ static inline void atomic_raise(_Atomic uint64_t *value, uint64_t to)
 	}
 }
 
+/* Orders uint64_t values for qsort(). */
+static inline int by_number(const void *a, const void *b)
+{
+	uint64_t left = *(const uint64_t *)a;
+	uint64_t right = *(const uint64_t *)b;
+
+	return (left > right) - (left < right);
+}
+
 static inline uint64_t least(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;

@@ -187,7 +187,7 @@ void page_unlock(struct thread *thread, uint32_t hold)
 		hold_set(thread, hold, &thread->seg->buffers[hold_buffer(value)], 0);
 }
 
-void page_repair(struct segment *seg, uint32_t id)
+void page_repair(struct segment *seg, uint32_t id, bool in_flight)
 {
 	struct slot *slot = &seg->slots[id];
 
@@ -195,7 +195,7 @@ void page_repair(struct segment *seg, uint32_t id)
 		uint32_t hold = atomic_load(&slot->holds[i]);
 		uint32_t noted = hold_buffer(hold);
 
-		if (!hold)
+		if (!hold || (in_flight && PEEK(slot->in_flight[i / 64]) >> i % 64 & 1))
 			continue;
 		if (noted && noted <= buffer_top(seg)) {
 			struct buffer *buffer = &seg->buffers[noted];
@@ -208,5 +208,6 @@ void page_repair(struct segment *seg, uint32_t id)
 		atomic_store(&slot->holds[i], 0);
 		futex_wake_all(&slot->holds[i]);
 	}
-	PUBLISH(slot->hold_top, 0);
+	if (!in_flight)
+		PUBLISH(slot->hold_top, 0);
 }

@@ -159,7 +159,7 @@ static inline uint32_t page_writer(const struct buffer *buffer)
 	return atomic_load(&buffer->word) & WORD_WRITER;
 }
 
-/* Frees the holds of a dead slot. */
-void page_repair(struct segment *seg, uint32_t id);
+/* Frees the holds of a dead slot. With `in_flight`, those whose I/O may yet land stay. */
+void page_repair(struct segment *seg, uint32_t id, bool in_flight);
 
 #endif

@@ -17,11 +17,12 @@
 
 #include <errno.h>
 
-void repair_slot(struct segment *seg, uint32_t id, bool death)
+bool repair_slot(struct segment *seg, uint32_t id, bool death)
 {
 	struct slot *slot = &seg->slots[id];
 	uint64_t deaths = atomic_load(&slot->state) / 2;
 	uint32_t written = atomic_load(&slot->writing);
+	bool in_flight = io_may_be_in_flight(seg, atomic_load(&slot->io_lock));
 
 	if (atomic_load(&slot->wait_serial) % 2)
 		atomic_fetch_add(&slot->wait_serial, 1);
@@ -45,20 +46,29 @@ void repair_slot(struct segment *seg, uint32_t id, bool death)
 	ring_repair(seg, id);
 	undo_repair(seg, id);
 	lock_repair(seg, id);
-	page_repair(seg, id);
+	page_repair(seg, id, in_flight);
 	/* The thread may have listed a page as dirty and died before waking bgwriter. */
 	wakeup_if_wanted(seg->header, death ? WAKE_ON_DIRTY : 0);
-	atomic_store(&slot->batching, 0);
 	atomic_store(&slot->in_tier, 0);
 	atomic_store(&slot->in_trace, 0);
 	atomic_store(&slot->appending, 0);
+	if (in_flight)
+		return !atomic_exchange(&slot->awaits_io, 1);
+	atomic_store(&slot->io_lock, 0);
+	atomic_store(&slot->awaits_io, 0);
+	atomic_store(&slot->batching, 0);
 	atomic_store(&slot->writing, 0);
 	atomic_store(&slot->state, (deaths + death) * 2);
 	atomic_store(&seg->slot_owners[id], 0);
+	return true;
 }
 
-static int repair_slots(struct segment *seg, uint32_t process, bool exited)
+/* Returns whether it freed anything, or an error. Sets *all unless a slot has to stay. */
+static int repair_slots(struct segment *seg, uint32_t process, bool exited, bool *all)
 {
+	bool freed = false;
+
+	*all = true;
 	for (uint32_t id = 1; id <= seg->geometry.max_slots; id++) {
 		const struct slot *slot = &seg->slots[id];
 
@@ -71,9 +81,10 @@ static int repair_slots(struct segment *seg, uint32_t process, bool exited)
 
 		if (err < 0)
 			return err;
-		repair_slot(seg, id, slot_in_use(slot) && (!exited || slot_held(slot)));
+		freed |= repair_slot(seg, id, slot_in_use(slot) && (!exited || slot_held(slot)));
+		*all &= atomic_load(&seg->slot_owners[id]) != process;
 	}
-	return 0;
+	return freed;
 }
 
 static void clear_if_own(_Atomic uint32_t *owner, uint32_t process)
@@ -86,10 +97,11 @@ int repair_process(struct segment *seg, uint32_t process)
 {
 	uint32_t state = atomic_load(&seg->processes[process]);
 	/* The slots come first, since others may be waiting for their pages. */
-	int err = repair_slots(seg, process, state & PROCESS_EXITING);
+	bool all;
+	int freed = repair_slots(seg, process, state & PROCESS_EXITING, &all);
 
-	if (err < 0)
-		return err;
+	if (freed < 0 || !all)
+		return freed;
 	for (uint32_t file = file_top(seg); file > 0; file--) {
 		/* A process sets this bit before any other use of the file, and clears it last. */
 		if (!(PEEK(file_users(seg, file, USE_HANDLE)[process / 64]) >> process % 64 & 1))
@@ -107,7 +119,7 @@ int repair_process(struct segment *seg, uint32_t process)
 	for (uint32_t i = 0; i < POOL_LOCKS; i++)
 		clear_if_own(&seg->header->pool_locks[i], process);
 	atomic_store(&seg->processes[process], state & ~(PROCESS_SERIAL - 1));
-	return 0;
+	return 1;
 }
 
 int repair_process_if_dead(struct segment *seg, uint32_t process)
@@ -126,10 +138,8 @@ int repair_process_if_dead(struct segment *seg, uint32_t process)
 		/* With the same serial, the record's user is the one that had no lock a moment ago.
 		 */
 		if ((atomic_load(&seg->processes[process]) | PROCESS_EXITING) ==
-		    (state | PROCESS_EXITING)) {
+		    (state | PROCESS_EXITING))
 			result = repair_process(seg, process);
-			result = result < 0 ? result : 1;
-		}
 		(void)liveness_lock_repair(fd, process, false);
 	}
 	fork_unlock();

@@ -110,5 +110,5 @@ int slot_occupy(struct segment *seg, uint32_t process, uint64_t thread_key, stru
 void slot_release(struct thread *thread)
 {
 	/* A thread that exits holding pages counts as a death. */
-	repair_slot(thread->seg, thread->id, thread->holds_used[0] != 0);
+	(void)repair_slot(thread->seg, thread->id, thread->holds_used[0] != 0);
 }
