@@ -15,6 +15,7 @@
 #include "lib/os/rights.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #define MOST_OPEN 64
 
@@ -68,6 +69,18 @@ static int open_member(struct replay *replay, struct member *member)
 	return 0;
 }
 
+/* A seek fails beyond the longest file that the file system can have. */
+static int check_fits(struct replay *replay, struct member *member)
+{
+	int err = open_member(replay, member);
+
+	if (err == 0 &&
+	    (member->length > replay->size_limit ||
+	     (lseek(member->fd, (off_t)member->length, SEEK_SET) < 0 && errno == EINVAL)))
+		return fail_member(replay, member, -EFBIG);
+	return err;
+}
+
 static int shorten(int fd, uint64_t length)
 {
 	struct inode_state state;
@@ -96,11 +109,8 @@ static int visit(const struct op *op, void *arg)
 	} else if (op->offset < member->length) {
 		size_t length = least(op->length, member->length - op->offset);
 
-		err = op->offset + length > replay->size_limit
-			      ? -EFBIG
-			      : bytes_write(member->fd,
-					    op->type == OP_ZERO ? journal_zeros() : op->bytes,
-					    length, op->offset);
+		err = bytes_write(member->fd, op->type == OP_ZERO ? journal_zeros() : op->bytes,
+				  length, op->offset);
 	}
 	return err < 0 ? fail_member(replay, member, err) : 0;
 }
@@ -114,8 +124,7 @@ static int finish_member(struct replay *replay, struct member *member)
 
 	if (err < 0)
 		return err;
-	err = member->length > replay->size_limit ? -EFBIG
-						  : bytes_truncate(member->fd, member->length);
+	err = bytes_truncate(member->fd, member->length);
 	if (err == 0 && !own)
 		err = bytes_sync(member->fd);
 	return err < 0 ? fail_member(replay, member, err) : 0;
@@ -128,8 +137,13 @@ int journal_replay(bp_pool *pool, struct reader *reader, struct catalog *catalog
 				.size_limit = file_size_limit(),
 				.catalog = catalog};
 	uint64_t end = reader->end;
-	int err = reader_visit(reader, visit, &replay);
+	int err = 0;
 
+	for (uint32_t i = 0; i < catalog->count && err == 0; i++)
+		if (!catalog->members[i].skip)
+			err = check_fits(&replay, &catalog->members[i]);
+	if (err == 0)
+		err = reader_visit(reader, visit, &replay);
 	if (err == 0 && reader->end != end)
 		err = fail(-EIO, "%s has changed while it was read", reader->path);
 	for (uint32_t i = 0; i < catalog->count && err == 0; i++)
