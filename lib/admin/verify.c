@@ -2,8 +2,11 @@
 #include "lib/admin/host.h"
 #include "lib/base/checksum.h"
 #include "lib/base/error.h"
+#include "lib/journal/format.h"
+#include "lib/journal/recovery.h"
 #include "lib/os/deferred_close.h"
 #include "lib/os/fd_cache.h"
+#include "lib/os/folder.h"
 #include "lib/os/inode.h"
 #include "lib/os/pool_lock.h"
 #include "lib/page/fetch.h"
@@ -119,6 +122,21 @@ static bool is_open_in_a_pool(int fd)
 	       pool_lock_check(NULL, path, &state.identity) == -EBUSY;
 }
 
+/* A page that a power cut has torn is not bad if a journal mends it. The size may change too. */
+static int recover_first(const struct verifier *verifier, struct inode_state *state)
+{
+	char path[PATH_MAX];
+	char journal[PATH_MAX];
+
+	if (inode_path(verifier->fd, path) < 0 || path_beside(path, JOURNAL_NAME, journal) < 0)
+		return 0;
+	int err = journal_recover(&(struct recovery){.path = journal, .wanted = path_name(path)});
+
+	if (err == 0 && (err = inode_stat(verifier->fd, state)) < 0)
+		return fail_errno(err, "cannot examine %s", verifier->path);
+	return err;
+}
+
 int64_t bp_verify(bp_pool *pool, const char *path, size_t page_size,
 		  void (*report)(uint64_t page, void *arg), void *arg)
 {
@@ -145,6 +163,8 @@ int64_t bp_verify(bp_pool *pool, const char *path, size_t page_size,
 		result = inode_check_regular(path, &state);
 	if (result == 0 && is_open_in_a_pool(verifier.fd))
 		result = fail(-EBUSY, "%s is open in a pool; verify it through that pool", path);
+	if (result == 0)
+		result = recover_first(&verifier, &state);
 	if (result == 0)
 		result = verify_pages(&verifier, state.size, report, arg);
 	if (verifier.fd >= 0)
