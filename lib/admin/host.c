@@ -9,6 +9,7 @@
 #include "lib/base/error.h"
 #include "lib/base/process.h"
 #include "lib/base/uses.h"
+#include "lib/file/journal_checkpoint.h"
 #include "lib/file/open_close.h"
 #include "lib/os/pool_lock.h"
 #include "shm/base/liveness.h"
@@ -139,10 +140,17 @@ static void close_files(bp_pool *pool)
 	/* Of two processes that exit together, at least one now takes itself for the last. */
 	atomic_fetch_or(&pool->seg.processes[own_process(&pool->seg)], PROCESS_EXITING);
 	for (uint32_t file = 1; file <= file_top(&pool->seg); file++) {
-		if (!use_count(pool, file, USE_OPEN) || session_enter(pool, &session) < 0)
+		bool inherited = use_count(pool, file, USE_HANDLE) &&
+				 journal_member_is_unused(&pool->seg, file);
+
+		if ((!inherited && !use_count(pool, file, USE_OPEN)) ||
+		    session_enter(pool, &session) < 0)
 			continue;
 		wait_begin(&session->thread, EXIT_WAIT_NS, false);
-		handle_close_at_exit(session, file);
+		if (inherited)
+			(void)journal_release_file(session, file);
+		else
+			handle_close_at_exit(session, file);
 	}
 }
 

@@ -150,11 +150,17 @@ void journal_tend(struct session *session)
 	session->journal_due = 0;
 }
 
-static int release_if_closed(struct session *session, uint32_t file)
+bool journal_member_is_unused(struct segment *seg, uint32_t file)
+{
+	return atomic_load(&seg->files[file].journal_id) && file_is_open(seg, file) == 0 &&
+	       file_is_used_by_others(seg, file, USE_HANDLE) == 0;
+}
+
+int journal_release_file(struct session *session, uint32_t file)
 {
 	struct segment *seg = session->thread.seg;
 
-	if (file_is_open(seg, file) != 0)
+	if (file_is_open(seg, file) != 0 || file_is_used_by_others(seg, file, USE_HANDLE) != 0)
 		return 0;
 	int err = names_settle(session, file);
 
@@ -178,7 +184,7 @@ int journal_release_closed(struct session *session, uint32_t journal)
 	int last_err = 0;
 
 	for (uint32_t file = 0; (file = member_next(seg, journal, file));) {
-		int err = release_if_closed(session, file);
+		int err = journal_release_file(session, file);
 
 		if (err < 0)
 			last_err = err;

@@ -8,6 +8,10 @@
 int journal_checkpoint(struct session *session, uint32_t journal);
 /* Stores and lets go the members that nobody has open, and removes the journal if that is all. */
 int journal_release_closed(struct session *session, uint32_t journal);
+/* Does so for one member, unless another process has a handle of it, even an inherited one. */
+int journal_release_file(struct session *session, uint32_t file);
+/* Whether the file is a member that journal_release_file() would let go. */
+bool journal_member_is_unused(struct segment *seg, uint32_t file);
 
 void journal_tend(struct session *session);
 

@@ -10,6 +10,7 @@
 #include "lib/base/process.h"
 #include "lib/base/uses.h"
 #include "lib/file/entry.h"
+#include "lib/file/journal_checkpoint.h"
 #include "lib/file/journal_join.h"
 #include "lib/file/journal_names.h"
 #include "lib/file/locks.h"
@@ -277,6 +278,7 @@ int bp_close(bp_file *file)
 			    path_of(&file->pool->seg, file->id).text);
 
 	struct session *session = NULL;
+	bp_pool *pool = file->pool;
 	uint32_t id = file->id;
 	/* An inherited handle that was never used has nothing to write, and so needs no slot. */
 	int err = handle_is_open(file) ? handle_close(file, &session) : 0;
@@ -289,6 +291,10 @@ int bp_close(bp_file *file)
 		file->next->prev = file->prev;
 	process_unlock();
 	release_handle(file);
+	/* The last close has left the file in its journal if there were other handles then. */
+	if (err == 0 && !use_count(pool, id, USE_HANDLE) &&
+	    journal_member_is_unused(&pool->seg, id) && (err = session_enter(pool, &session)) == 0)
+		err = journal_release_file(session, id);
 	if (session)
 		names_purge(session, id);
 	return err;

@@ -14,6 +14,7 @@
 #include "lib/file/locks.h"
 #include "lib/file/review.h"
 #include "lib/file/size.h"
+#include "lib/journal/journal_sync.h"
 #include "lib/os/change_detect.h"
 #include "lib/os/pool_lock.h"
 #include "lib/store/drop.h"
@@ -318,6 +319,13 @@ int handle_adopt(struct session *session, bp_file *file)
 	return result;
 }
 
+/* A forked child's handle is not open until its first use. */
+static int has_other_handles(bp_file *file, bool exiting)
+{
+	return exiting ? file_is_used_by_others(&file->pool->seg, file->id, USE_HANDLE)
+		       : use_by_others(file->pool, file->id, USE_HANDLE);
+}
+
 /*
  * Writes back the dirty pages and records the file's times. The caller holds the file's lock, and
  * no other handle is open in any process, but for its own if it is `exiting`.
@@ -329,8 +337,7 @@ static int close_last(struct session *session, bp_file *file, bool exiting)
 
 	/* A forked child may yet use a deleted file, which others will have no way to write. */
 	if (atomic_load(&file->entry->name) == NAME_DELETED &&
-	    (exiting ? file_is_used_by_others(seg, file->id, USE_HANDLE)
-		     : use_by_others(file->pool, file->id, USE_HANDLE)) == 0)
+	    has_other_handles(file, exiting) == 0)
 		return 0;
 	int fd = fd_cache_number(file->pool, file->plain);
 
@@ -380,7 +387,13 @@ static int store_at_close(struct session *session, bp_file *file, bool exiting)
 
 	if (err < 0 && atomic_load(&file->entry->name) != NAME_DELETED)
 		return err;
-	int leave_err = journal_leave(session, file->id);
+	/* A forked child may have lost the right to make a journal by its first use of the file. */
+	bool stays = atomic_load(&file->entry->journal_id) &&
+		     atomic_load(&file->entry->name) == NAME_LINKED &&
+		     has_other_handles(file, exiting) > 0;
+	int leave_err =
+		stays ? journal_sync(session, atomic_load(&file->entry->journal), JOURNAL_ALL)
+		      : journal_leave(session, file->id);
 
 	return leave_err < 0 ? leave_err : err;
 }
