@@ -157,7 +157,7 @@ int drain_again(struct session *session, uint32_t journal, int fd)
 		int result = stream_read_frame(fd, PEEK(state->salt), PEEK(cursor->epoch), offset,
 					       space, frame_capacity(seg), &frame);
 
-		if (result == 0) {
+		if (result == 0 || result == -EIO) {
 			atomic_store(&seg->files[PEEK(state->file)].sync_error, EIO);
 			return fail(-EIO,
 				    "the journal %s has lost records in a failed sync; stop the "
@@ -172,6 +172,13 @@ int drain_again(struct session *session, uint32_t journal, int fd)
 			return fail_file(seg, result, "cannot write to the journal",
 					 PEEK(state->file));
 	}
+	/* The last zeros that were written ahead may have failed too, and be unreadable now. */
+	uint64_t end = PEEK(cursor->offset);
+	uint64_t prepared = least(PEEK(state->prepared[PEEK(cursor->epoch) % 2]),
+				  round_up(end + MOST_PREPARED, JOURNAL_BLOCK));
+
+	if (prepared > end)
+		(void)stream_write(fd, PEEK(cursor->epoch), end, NULL, prepared - end);
 	return 0;
 }
 
