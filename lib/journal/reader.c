@@ -15,6 +15,8 @@
 
 static int fail_to_read(const struct reader *reader, int err)
 {
+	if (err == -EIO)
+		return fail(err, "cannot read %s: its disk reports an error; " CURE, reader->path);
 	return fail_errno(err, "cannot read %s", reader->path);
 }
 

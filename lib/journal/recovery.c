@@ -101,7 +101,7 @@ static int check_member(const struct job *job, const struct member *member)
 /* Returns 1 if a forced recovery goes on in spite of the error. */
 static int forgive(struct job *job, int err)
 {
-	if (!job->recovery->force || (err != -EBADMSG && err != -ESTALE))
+	if (!job->recovery->force || (err != -EBADMSG && err != -ESTALE && err != -EIO))
 		return err;
 	job->flawed = true;
 	return 1;
