@@ -9,6 +9,10 @@ LIBRARY_SUITES = \
 	tests/lib/admin/test_stats \
 	tests/lib/admin/test_warm \
 	tests/lib/admin/test_writer \
+	tests/lib/durable/test_durable \
+	tests/lib/durable/test_journal_format \
+	tests/lib/durable/test_journal_size \
+	tests/lib/durable/test_recovery \
 	tests/lib/faults/test_fault_file \
 	tests/lib/faults/test_fault_process \
 	tests/lib/faults/test_fault_segment \
@@ -29,6 +33,8 @@ LIBRARY_SUITES = \
 	tests/lib/host/test_name_races \
 	tests/lib/host/test_prefork \
 	tests/lib/kernel/test_after_death \
+	tests/lib/kernel/test_durable_host \
+	tests/lib/kernel/test_ext4_cuts \
 	tests/lib/kernel/test_file_locks \
 	tests/lib/kernel/test_full_disk \
 	tests/lib/kernel/test_mounts \
@@ -107,6 +113,17 @@ tests_lib_kernel_test_after_death_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_file_locks_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_full_disk_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_mounts_LDADD = $(KERNEL_LIBS)
+
+# The suites of durable files.
+check_LTLIBRARIES += tests/lib/durable/libfolder.la
+tests_lib_durable_libfolder_la_SOURCES = tests/lib/durable/folder.c tests/lib/durable/folder.h
+FOLDER_LIBS = tests/lib/durable/libfolder.la $(KERNEL_LIBS)
+tests_lib_durable_test_durable_LDADD = $(FOLDER_LIBS)
+tests_lib_durable_test_journal_format_LDADD = $(FOLDER_LIBS)
+tests_lib_durable_test_journal_size_LDADD = $(FOLDER_LIBS)
+tests_lib_durable_test_recovery_LDADD = $(FOLDER_LIBS)
+tests_lib_kernel_test_durable_host_LDADD = $(FOLDER_LIBS)
+tests_lib_kernel_test_ext4_cuts_LDADD = $(FOLDER_LIBS)
 
 if HAVE_SQLITE
 LIBRARY_SUITES += tests/lib/sqlite/test_sqlite tests/lib/sqlite/test_sqlite_stress

@@ -72,6 +72,22 @@ static int attach_loop(int image, uint32_t sector_bytes, char *path, size_t size
 	return device;
 }
 
+bool mount_image(uint32_t sector_bytes)
+{
+	char path[32];
+	int image = open("disk/image", O_RDWR | O_CLOEXEC);
+	int device = attach_loop(image, sector_bytes, path, sizeof(path));
+
+	expect_ok(close(image));
+	if (device < 0)
+		return skip("no loop device with such sectors");
+	expect(mkdir("fs", 0755) == 0 || errno == EEXIST);
+	bool mounted = mount(path, "fs", "ext4", 0, "errors=continue") == 0;
+
+	expect_ok(close(device));
+	return mounted || skip("cannot mount ext4 with such blocks");
+}
+
 bool mount_thin_disk(uint32_t sector_bytes)
 {
 	char text[160];
@@ -91,16 +107,8 @@ bool mount_thin_disk(uint32_t sector_bytes)
 		"disk/image >/dev/null 2>&1",
 		sector_bytes);
 	expect_ok(system(text)); /* NOLINT */
-	int device = attach_loop(image, sector_bytes, text, sizeof(text));
-
 	expect_ok(close(image));
-	if (device < 0)
-		return skip("no loop device with such sectors");
-	expect_ok(mkdir("fs", 0755));
-	bool mounted = mount(text, "fs", "ext4", 0, "errors=continue") == 0;
-
-	expect_ok(close(device));
-	return mounted || skip("cannot mount ext4 with such blocks");
+	return mount_image(sector_bytes);
 }
 
 void make_thin_file(const char *path, uint64_t pages)

@@ -14,6 +14,8 @@ bool enter_private_mounts(void);
 bool mount_new(const char *type, const char *folder, const char *options);
 /* Mounts "merged", an overlay of the existing folder "lower" and a new "upper". */
 bool mount_overlay(void);
+/* Mounts the ext4 in "disk/image" at "fs". The process must have its own mounts already. */
+bool mount_image(uint32_t sector_bytes);
 /* Mounts ext4 at "fs". Its disk is a sparse image on a small tmpfs. */
 bool mount_thin_disk(uint32_t sector_bytes);
 
