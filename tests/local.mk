@@ -60,6 +60,7 @@ EXTRA_DIST += \
 	tests/programs/helper.bash \
 	tests/programs/installed.bash \
 	tests/programs/samples/checksummed \
+	tests/programs/samples/journal.gz \
 	tests/programs/samples/trace \
 	tests/programs/samples/trace.lz4 \
 	tests/programs/stripe.c \

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Tests that stored formats stay readable.
-# Release 1.0.0 wrote the files in samples/, and every release must read them: never renew one.
+# Each sample is from the first release of its format. All releases must read it: never renew it.
 # The sample of a page list is in test_list.c.
 
 load helper
@@ -29,6 +29,25 @@ filled_with() {
 
 	tr c d <"$SAMPLES/checksummed" >changed
 	run -1 bufctl verify --page-size 4K changed
+}
+
+# The journal has two epochs and every type of operation.
+@test "a journal of version 1 is replayed by the next open, and a changed byte is noticed" {
+	mkdir db
+	touch db/data db/renamed
+	echo kept >db/closed
+	gzip -dc "$SAMPLES/journal.gz" >db/bufpool.journal
+	cp -r db changed
+	new_pool
+	cmp <(bufctl cat db/data) <(printf first; head -c 4091 /dev/zero; printf second)
+	cmp db/renamed <(printf 'cut\0\0')
+	[ "$(cat db/closed)" = kept ]
+	[ ! -e db/bufpool.journal ]
+
+	printf x | dd of=changed/bufpool.journal bs=1 seek=4160 conv=notrunc
+	run -1 bufctl cat changed/data
+	[[ $output == *"is damaged"* ]]
+	[ ! -s changed/data ]
 }
 
 @test "a trace of 1.0.0 is replayed whole, plain or as LZ4" {
