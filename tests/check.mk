@@ -146,9 +146,12 @@ tests_crash_libtrial_la_SOURCES = \
 	tests/crash/operations.c \
 	tests/crash/operations.h \
 	tests/crash/operations_bulk.c \
+	tests/crash/operations_durable.c \
 	tests/crash/operations_host.c \
 	tests/crash/outsider.c \
 	tests/crash/outsider.h \
+	tests/crash/segment_loss.c \
+	tests/crash/segment_loss.h \
 	tests/crash/snapshot.c \
 	tests/crash/snapshot.h \
 	tests/crash/tracee.c \

@@ -13,7 +13,8 @@
 
 #define MAX_POINTS 8192
 #define ADDRESSES (1U << 16)
-#define COPY_SAMPLE 32 /* One in this many of a copy loop's stores is a crash point. */
+#define COPY_SAMPLE 32	  /* One in this many of a copy loop's stores is a crash point. */
+#define DURABLE_SAMPLE 32 /* A durable trial is slow, so only the long mode has more of them. */
 
 /* A breakpoint finds a crash point again, much faster than single steps would. */
 struct point {
@@ -185,8 +186,10 @@ void interrupt_everywhere(int index, interruption *interrupt, unsigned variants)
 	find_points();
 
 	unsigned variant = (unsigned)random_below(&random, variants);
+	unsigned stride = trial_is_durable() && !long_mode() ? point_count / DURABLE_SAMPLE + 1 : 1;
 
-	for (unsigned number = 0; number < point_count; number++) {
+	for (unsigned number = (unsigned)random_below(&random, stride); number < point_count;
+	     number += stride) {
 		bool hit = false;
 
 		for (unsigned round = 0; round < (long_mode() ? variants : 1); round++)
@@ -195,6 +198,6 @@ void interrupt_everywhere(int index, interruption *interrupt, unsigned variants)
 	}
 	describe_trial("to reach its points");
 	/* The end is always reached, and a path that depends on the clock may not be. */
-	expect(2 * reached > point_count);
+	expect(2 * reached * stride > point_count);
 	operation_end(reached, point_count);
 }

@@ -14,6 +14,7 @@ typedef void interruption(pid_t victim, unsigned variant);
 /*
  * The whole test of one operation: finds its points by single steps, then has a trial at each.
  * The variants take turns, from one that the seed picks. The long mode tries all at each point.
+ * Outside it, a durable operation has trials at a sample of its points, which the seed picks too.
  */
 void interrupt_everywhere(int index, interruption *interrupt, unsigned variants);
 

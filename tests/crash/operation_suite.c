@@ -1,11 +1,11 @@
 /* Runs one test for each operation, and prints how much of each was covered. */
 #include "operation_suite.h"
 
+#include <fnmatch.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
 
 struct coverage {
@@ -83,7 +83,7 @@ void add_operation_tests(TCase *tests, const TTest *test, const char *units, boo
 	coverage_units = units;
 	tcase_add_unchecked_fixture(tests, NULL, print_tallies);
 	for (int i = 0; i < operation_count(); i++)
-		if (!only || !*only || strcmp(only, operation_at(i)->name) == 0) {
+		if (!only || !*only || fnmatch(only, operation_at(i)->name, 0) == 0) {
 			tcase_add_loop_test(tests, test, i, i + 1);
 			added++;
 		}

@@ -1,7 +1,7 @@
 /*
  * A suite that has one test for each operation, and ends with a table of what each has covered.
  *
- * BUFPOOL_TEST_OPERATION=NAME tests only that operation.
+ * BUFPOOL_TEST_OPERATION=PATTERN tests only the operations that match, as in a shell.
  */
 #ifndef TESTS_OPERATION_SUITE_H
 #define TESTS_OPERATION_SUITE_H

@@ -787,12 +787,24 @@ static const struct operation operations[] = {
 	 .meanwhile = die_holding_lists, .shared = true},
 	{"repair an append", truncate_dead_extension, .stored = "a=111", {"a=111", "a=1110", "a=111"},
 	 .meanwhile = die_extending, .shared = true, .lands_late = true, .stores = true},
+
+	{"durable put", write_page, .stored = "a=11", {"a=12", "a=13"}, DURABLE, .shared = true},
+	{"durable put_all", put_all, .stored = "a=1111 b=11", {"a=1211 b=11", "a=1303 b=31"}, DURABLE,
+	 .shared = true},
+	{"durable append", append, .stored = "a=11", {"a=11", "a=1100", "a=1133"}, DURABLE,
+	 .shared = true, .lands_late = true},
+	{"durable extend", extend_to_5_cells, .stored = "a=111", {"a=112", "a=11200"}, DURABLE,
+	 .shared = true},
+	{"durable truncate", shrink_and_grow, .stored = "a=111111", {"a=111211", "a=111", "a=111000"},
+	 DURABLE, .shared = true},
+	{"durable sync", sync_a, .stored = "a=11", {"a=12"}, DURABLE, .raises = "journal_syncs"},
 };
 /* clang-format on */
 
 int operation_count(void)
 {
-	return COUNT_OF(operations) + bulk_operation_count + host_operation_count;
+	return COUNT_OF(operations) + bulk_operation_count + durable_operation_count +
+	       host_operation_count;
 }
 
 const struct operation *operation_at(int index)
@@ -800,6 +812,9 @@ const struct operation *operation_at(int index)
 	if (index < COUNT_OF(operations))
 		return &operations[index];
 	index -= COUNT_OF(operations);
+	if (index < durable_operation_count)
+		return &durable_operations[index];
+	index -= durable_operation_count;
 	return index < bulk_operation_count ? &bulk_operations[index]
 					    : &host_operations[index - bulk_operation_count];
 }

@@ -1,6 +1,6 @@
 /*
  * The operations that test_kill, test_stop and test_fail interrupt. To add one, write a function
- * and a row in operations.c, operations_bulk.c or operations_host.c.
+ * and a row in operations.c or one of operations_*.c.
  *
  * A snapshot describes the files: "a=1122 b=10" is a file `a` of two pages and a file `b` of one.
  * Each digit is a cell, half a page of that version's pattern; 0 is zeros. The names are a to d.
@@ -10,6 +10,7 @@
  * A trial makes a new pool and the `stored` files. A victim process opens `a` and `b`, if they
  * exist, and puts the pages in which `states[0]` differs. Then come `prepare`, `meanwhile` and
  * `run`. Whatever happens to `run`, the files must show a state that leads_to() has allowed.
+ * With BP_DURABLE, a sync and the loss of the segment must also leave just what the pool showed.
  */
 #ifndef TESTS_OPERATIONS_H
 #define TESTS_OPERATIONS_H
@@ -21,6 +22,8 @@
 #define TRIAL_TIER (TRIAL_BUFFERS * PAGE)
 #define MOST_BUFFERS 24 /* bp_pwrite() batches pages only with this many or more. */
 #define MAX_STATES 5
+#define JOURNAL "bufpool.journal"
+#define DURABLE .flags = BP_DURABLE
 
 struct operation {
 	const char *name;
@@ -48,11 +51,14 @@ struct operation {
 	bool lands_late; /* A change may show only once the death has been noticed. */
 	bool stores;	 /* When it has succeeded, the files themselves show the last state. */
 	bool doubtful;	 /* `meanwhile` leaves a file whose pages wait for bp_keep(). */
+	bool recovers;	 /* `meanwhile` leaves a journal whose segment is lost. */
 	bool syncs_list; /* Its fsyncs are not of data files, so a failure is not remembered. */
 };
 
 extern const struct operation bulk_operations[];
 extern const int bulk_operation_count;
+extern const struct operation durable_operations[];
+extern const int durable_operation_count;
 extern const struct operation host_operations[];
 extern const int host_operation_count;
 

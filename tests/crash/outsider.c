@@ -20,6 +20,9 @@ static void meddle_with(const char *path, enum meddling meddling)
 	} else if (meddling == MEDDLE_LINK) {
 		expect(unlink(other) == 0 || errno == ENOENT);
 		expect_ok(link(path, other));
+		/* A file with two names cannot be opened as durable. */
+		if (trial_is_durable())
+			expect_ok(unlink(other));
 	} else if (meddling == MEDDLE_RENAME) {
 		expect_ok(rename(path, other));
 		expect_ok(rename(other, path));

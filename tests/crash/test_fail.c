@@ -108,15 +108,21 @@ static struct damage run_with_fault(pid_t victim, unsigned nth, enum fault fault
 	return damage;
 }
 
-static void clear_failed_fsyncs(void)
+/* Returns how many files had an error. */
+static int clear_errors(void)
 {
-	int cleared = 0;
+	int cleared = bp_clear_error(test_pool, JOURNAL) > 0;
 
-	expect(bp_checkpoint(test_pool) < 0);
-	expect_message("fsync");
 	for (const char *name = FILE_NAMES; *name; name++)
 		cleared += bp_clear_error(test_pool, (const char[]){*name, '\0'}) > 0;
-	expect(cleared > 0);
+	return cleared;
+}
+
+static void clear_failed_fsyncs(void)
+{
+	expect(bp_checkpoint(test_pool) < 0);
+	expect_message("fsync");
+	expect(clear_errors() > 0);
 }
 
 /* Returns false if the operation makes fewer than `nth` calls. */
@@ -129,6 +135,9 @@ static bool try_fault(unsigned nth, enum fault fault)
 	expect(damage.any || !failed);
 	if (damage.fsync && syncs_list)
 		expect(failed);
+	/* A journal that is being made or recovered has no entry that could remember an error. */
+	else if (damage.fsync && trial_is_durable())
+		expect(clear_errors() > 0 || failed);
 	else if (damage.fsync)
 		clear_failed_fsyncs();
 	if (fault != FAULT_UNSEEN) {
@@ -148,6 +157,12 @@ static bool try_fault(unsigned nth, enum fault fault)
 	return damage.any;
 }
 
+/* A durable trial is slow, so outside the long mode the further faults come only now and then. */
+static bool is_due(unsigned nth, enum fault fault)
+{
+	return !trial_is_durable() || long_mode() || (test_seed() + nth) % 4 == fault;
+}
+
 START_TEST(a_failed_call_costs_nothing)
 {
 	unsigned calls = 0;
@@ -158,7 +173,8 @@ START_TEST(a_failed_call_costs_nothing)
 	while (try_fault(calls + 1, FAULT_ONCE)) {
 		calls++;
 		for (enum fault fault = FAULT_ONCE + 1; fault < FAULT_COUNT; fault++)
-			try_fault(calls, fault);
+			if (is_due(calls, fault))
+				try_fault(calls, fault);
 	}
 	operation_end(calls, calls);
 }

@@ -11,6 +11,8 @@
 
 #define BACKUP 6U /* No operation writes this version. */
 
+static bool recovers;
+
 static bool changes_a_file(const struct system_call *made)
 {
 	long call = made->number;
@@ -84,8 +86,8 @@ static bool try_point(unsigned changes, bool checkpoint_first, bool shared)
 			survivor_checkpoint();
 		trial_end(true);
 	}
-	/* Nobody may rewrite a file that is open in the pool. */
-	if (!shared) {
+	/* Nobody may rewrite a file that is open in the pool, or that awaits its recovery. */
+	if (!shared && !recovers) {
 		describe_trial("after %u changes, with a restore", changes);
 		kill_after_changes(changes);
 		expect_restore_to_stay(checkpoint_first);
@@ -103,6 +105,7 @@ START_TEST(an_outside_change_after_a_kill_costs_nothing)
 		return;
 	if (!operation_begin(_i))
 		return;
+	recovers = operation_at(_i)->recovers;
 	do {
 		points++;
 		try_point(points, true, shared);

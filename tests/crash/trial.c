@@ -2,6 +2,7 @@
 #include "trial.h"
 
 #include "lib/base/handle.h"
+#include "segment_loss.h"
 #include "shm/base/parts.h"
 #include "shm/policy/policy.h"
 #include "snapshot.h"
@@ -288,26 +289,53 @@ static void drop_handle(bp_file *file)
 		went_through(bp_close(file));
 }
 
+bool trial_is_durable(void)
+{
+	return operation->flags & BP_DURABLE;
+}
+
+static void expect_recoverable(bp_file *file, const struct snapshot *shown)
+{
+	if (!went_through(bp_sync(file)))
+		return;
+	struct snapshot recovered = snapshot_of_recovered();
+
+	if (!snapshot_matches(shown, recovered.text))
+		fail_at(SITE("a recovery"), "gives \"%s\", but the pool showed \"%s\"",
+			recovered.text, shown->text);
+}
+
 void survivor_look(void)
 {
 	struct snapshot snapshot = {""};
+	bp_file *kept[sizeof(FILE_NAMES)];
+	int kept_count = 0;
+	bool opened = true;
 
 	if (operation->check)
 		operation->check(progress->finished && progress->result == 0);
-	for (const char *name = FILE_NAMES; *name; name++) {
+	for (const char *name = FILE_NAMES; *name && opened; name++) {
 		bp_file *file;
 		int err = stored_size((const char[]){*name, '\0'}) < 0 ? -ENOENT
 								       : take_handle(*name, &file);
 
-		if (err == -ENOENT)
+		if (err == -ENOENT || !(opened = went_through(err)))
 			continue;
-		if (!went_through(err))
-			return;
 		snapshot_add(&snapshot, *name, file);
 		if (operation->flags & BP_WRITE_THROUGH && !survivor.has_victim)
 			expect(snapshot_matches(&snapshot, snapshot_of_stored().text));
-		drop_handle(file);
+		/* A last close would store a durable file, and leave nothing to recover. */
+		if (trial_is_durable())
+			kept[kept_count++] = file;
+		else
+			drop_handle(file);
 	}
+	if (opened && kept_count)
+		expect_recoverable(kept[0], &snapshot);
+	while (kept_count)
+		drop_handle(kept[--kept_count]);
+	if (!opened)
+		return;
 	expect(survivor.has_victim || !strchr(snapshot.text, '*'));
 	expect_allowed("the pool", snapshot, survivor.has_written && !strchr(snapshot.text, '*'));
 }
@@ -460,6 +488,7 @@ void trial_end(bool no_leaks)
 		undo_resize();
 	expect_ok(bp_detach(test_pool));
 	test_pool = NULL;
+	expect_eq(stored_size(JOURNAL), -ENOENT);
 	/*
 	 * All undo space must have been given back. Long paths take extra memory, so the check is
 	 * left out for them.

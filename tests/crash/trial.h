@@ -17,6 +17,8 @@ void trial_end(bool no_leaks);
 /* Removes the pool without a look at the files, which an outsider has replaced. */
 void trial_abandon(void);
 
+bool trial_is_durable(void);
+
 bool victim_has_finished(void);
 /* Returns the result of the victim's last run. An error must have left a message. */
 int victim_result(void);
