@@ -120,7 +120,7 @@ int journal_prepare_folder(struct session *session, const char *path)
 	if (result == 0)
 		result = recover(session, journal_path, path_name(path));
 	/* Another user of this pool may have made the journal meanwhile. */
-	if (result == -EBUSY && journal_of_path(PEEK(session->pool), path) &&
+	if (result == -EBUSY && journal_of_path(PEEK(session->pool), path) > 0 &&
 	    check_own(session, journal_path) > 0)
 		result = 0;
 	return result < 0 ? result : 0;

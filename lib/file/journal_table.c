@@ -37,11 +37,22 @@ static uint32_t journal_of_folder(const struct segment *seg, struct folder_ident
 	return 0;
 }
 
-uint32_t journal_of_path(bp_pool *pool, const char *path)
+static int find_folder(bp_pool *pool, const char *path, struct folder_identity *folder)
 {
-	return journal_next(&pool->seg, 0)
-		       ? journal_of_folder(&pool->seg, folder_identify(pool, path))
-		       : 0;
+	int err = folder_find(pool, path, folder);
+
+	return err < 0 ? fail_errno(err, "cannot examine the folder of %s", path) : 0;
+}
+
+int journal_of_path(bp_pool *pool, const char *path)
+{
+	struct folder_identity folder;
+
+	if (!journal_next(&pool->seg, 0))
+		return 0;
+	int err = find_folder(pool, path, &folder);
+
+	return err < 0 ? err : (int)journal_of_folder(&pool->seg, folder);
 }
 
 uint32_t member_next(const struct segment *seg, uint32_t journal, uint32_t after)
@@ -153,8 +164,11 @@ int journal_lock_path(struct session *session, const char *path, bool claim)
 
 	if (!claim && !journal_next(seg, 0))
 		return 0;
-	struct folder_identity folder = folder_identify(PEEK(session->pool), path);
+	struct folder_identity folder;
+	int err = find_folder(PEEK(session->pool), path, &folder);
 
+	if (err < 0)
+		return err;
 	if (!folder.inode)
 		return claim ? fail(-ESTALE,
 				    "cannot reach the folder of %s, where its journal belongs",
@@ -162,10 +176,10 @@ int journal_lock_path(struct session *session, const char *path, bool claim)
 			     : 0;
 	for (;;) {
 		uint32_t journal = journal_of_folder(seg, folder);
-		int err = journal ? lock_unsettled(session, journal)
-			  : claim ? claim_place(session, folder)
-				  : 0;
 
+		err = journal ? lock_unsettled(session, journal)
+		      : claim ? claim_place(session, folder)
+			      : 0;
 		if (err < 0 || (!journal && !claim))
 			return err;
 		if (journal && journal_of_folder(seg, folder) == journal)

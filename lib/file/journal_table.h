@@ -4,9 +4,8 @@
 
 #include "lib/base/session.h"
 
-/* Returns the journal of the folder that holds `path`, or 0. Without its members_lock it is a hint.
- */
-uint32_t journal_of_path(bp_pool *pool, const char *path);
+/* Returns the journal of `path`'s folder, 0, or an error. Without members_lock it is a hint. */
+int journal_of_path(bp_pool *pool, const char *path);
 /*
  * Takes the members_lock of that journal, and returns the journal, 0 if there is none, or an error.
  * With `claim`, a folder without one gets a place in the table, which is -EMFILE if that is full.

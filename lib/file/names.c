@@ -186,8 +186,13 @@ static bool is_member(const struct session *session, const struct operand *opera
 /* No journal can follow a file into another folder, or tell that it has come from there. */
 static int prepare_crossing(struct session *session, const struct operand *operand)
 {
-	uint32_t journal = journal_of_path(PEEK(session->pool), operand->path);
-	int err = is_member(session, operand) ? journal_release_closed(session, journal) : 0;
+	int found = journal_of_path(PEEK(session->pool), operand->path);
+
+	if (found < 0)
+		return found;
+	uint32_t journal = (uint32_t)found;
+	int err = journal && is_member(session, operand) ? journal_release_closed(session, journal)
+							 : 0;
 
 	if (is_member(session, operand))
 		return err < 0 ? err

@@ -43,15 +43,24 @@ static int identify(int fd, struct folder_identity *identity)
 	return 0;
 }
 
-struct folder_identity folder_identify(bp_pool *pool, const char *path)
+int folder_find(bp_pool *pool, const char *path, struct folder_identity *identity)
 {
-	struct folder_identity identity = {0};
 	int fd = folder_open(pool, path, O_PATH);
 
-	if (fd >= 0) {
-		(void)identify(fd, &identity);
-		close(fd);
-	}
+	*identity = (struct folder_identity){0};
+	if (fd < 0)
+		return fd == -ENOENT || fd == -ENOTDIR || fd == -EACCES ? 0 : fd;
+	int err = identify(fd, identity);
+
+	close(fd);
+	return err;
+}
+
+struct folder_identity folder_identify(bp_pool *pool, const char *path)
+{
+	struct folder_identity identity;
+
+	(void)folder_find(pool, path, &identity);
 	return identity;
 }
 

@@ -20,6 +20,8 @@ int path_beside(const char *path, const char *name, char *result);
 int folder_open(bp_pool *pool, const char *path, int flags);
 /* Identifies the folder that holds `path`. The identity is unknown if that cannot be reached. */
 struct folder_identity folder_identify(bp_pool *pool, const char *path);
+/* The same, but returns any error that leaves open whether the folder can be reached. */
+int folder_find(bp_pool *pool, const char *path, struct folder_identity *identity);
 /*
  * Opens and identifies the nearest readable folder above `path`. Returns -ESTALE unless it lies on
  * `device`, as when this process lacks the mount.

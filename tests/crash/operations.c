@@ -798,6 +798,8 @@ static const struct operation operations[] = {
 	{"durable truncate", shrink_and_grow, .stored = "a=111111", {"a=111211", "a=111", "a=111000"},
 	 DURABLE, .shared = true},
 	{"durable sync", sync_a, .stored = "a=11", {"a=12"}, DURABLE, .raises = "journal_syncs"},
+	{"durable rename", rename_over_b, .stored = "a=11 b=11", {"a=12 b=11", "b=12"}, DURABLE},
+	{"durable unlink", unlink_b, .stored = "a=11 b=11", {"a=11 b=12", "a=11"}, DURABLE},
 };
 /* clang-format on */
 
