@@ -80,7 +80,9 @@ static int checkpoint_locked(struct session *session, uint32_t journal)
 	struct journal *state = journal_at(seg, journal);
 	int err = 0;
 
-	if (!atomic_load(&state->file))
+	/* Without members there is nothing to store, and a dead closer may have removed the file.
+	 */
+	if (!atomic_load(&state->file) || !member_next(seg, journal, 0))
 		return 0;
 	if (atomic_load(&state->first_epoch) == PEEK(journal_cursor(state)->epoch))
 		err = journal_begin_epoch(session, journal);

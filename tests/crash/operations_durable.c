@@ -28,6 +28,13 @@ static int open_a(void)
 	return file_a ? 0 : bp_open(test_pool, "a", OPEN_DURABLE, &file_a);
 }
 
+static int open_and_close_a(void)
+{
+	int err = open_a();
+
+	return err < 0 ? err : close_a();
+}
+
 /* The file stays open until the victim detaches. */
 static int create_c(void)
 {
@@ -104,6 +111,7 @@ static int open_c_to_read(void)
 const struct operation durable_operations[] = {
 	{"durable first open", open_a, .stored = "a=11", DURABLE, .prepare = leave_a,
 	 .raises = "journal_syncs"},
+	{"durable last close", open_and_close_a, .stored = "a=1111", {"a=1112"}, DURABLE, .stores = true},
 	{"durable create", create_c, .stored = "a=11", {"a=12", "a=12 c="}, DURABLE, .shared = true},
 	{"durable drain for room", write_cell, .stored = "a=11", {"a=12", "a=13"}, DURABLE,
 	 .prepare = fill_ring, .raises = "journal_written_bytes"},
