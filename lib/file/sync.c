@@ -162,6 +162,9 @@ static int sync_durable(struct session *session, bp_file *file, uint32_t journal
 	 */
 	if (appender && (err = append_begin(session, journal, 0)) == 0)
 		append_cancel(session, journal);
+	/* A dead process may have changed a name. Only a sync with a record stores the folder. */
+	if (err == 0 && atomic_load(&state->names_unsynced))
+		err = append_op(session, journal, &(struct op){.type = OP_GROW});
 	if (err == 0)
 		err = journal_sync(session, journal, JOURNAL_ALL);
 	if (err == 0)

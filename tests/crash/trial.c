@@ -4,6 +4,7 @@
 #include "lib/base/handle.h"
 #include "segment_loss.h"
 #include "shm/base/parts.h"
+#include "shm/lock/journal_ring.h"
 #include "shm/policy/policy.h"
 #include "snapshot.h"
 
@@ -296,8 +297,15 @@ bool trial_is_durable(void)
 
 static void expect_recoverable(bp_file *file, const struct snapshot *shown)
 {
+	uint32_t journal = file->entry->journal;
+	bool names_unsynced = journal && journal_at(&test_pool->seg, journal)->names_unsynced;
+	uint64_t syncs = stat_of("journal_syncs");
+
 	if (!went_through(bp_sync(file)))
 		return;
+	/* The victim may have changed a name. The journal's next sync stores the folder too. */
+	expect(!names_unsynced || stat_of("journal_syncs") > syncs);
+
 	struct snapshot recovered = snapshot_of_recovered();
 
 	if (!snapshot_matches(shown, recovered.text))
