@@ -8,6 +8,7 @@
 
 #include "shm/base/liveness.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/journal_ring.h"
 #include "shm/lock/lockword.h"
 #include "shm/lock/pageword.h"
 #include "shm/pool/occupy.h"
@@ -108,6 +109,37 @@ static const char *inspect_file(struct checker *checker, uint32_t file)
 	if (!problem && atomic_load(&entry->synced) > atomic_load(&entry->changes))
 		return "has synced more changes than were made";
 	return problem;
+}
+
+static const char *inspect_member(struct checker *checker, uint32_t file)
+{
+	const struct file_entry *entry = &checker->seg->files[file];
+	uint32_t journal = atomic_load(&entry->journal);
+
+	if (!journal)
+		return atomic_load(&entry->journal_id) ? "has a member's id but no journal" : NULL;
+	if (journal > MAX_JOURNALS || journal_next(checker->seg, journal - 1) != journal)
+		return "belongs to a journal that is not in use";
+	return file_in_use(entry) ? NULL : "is free but belongs to a journal";
+}
+
+/* Positions only rise, so each is read before the one that it must not exceed. */
+static const char *inspect_journal(struct checker *checker, uint32_t journal)
+{
+	const struct segment *seg = checker->seg;
+	const struct journal *state = journal_at(seg, journal);
+	uint64_t synced = atomic_load(&state->synced);
+	uint64_t drained = atomic_load(&state->drained);
+	uint64_t head = atomic_load(&state->head);
+	uint32_t own = atomic_load(&state->file);
+
+	if (synced > drained || drained > head)
+		return "has synced or drained more records than it has had";
+	if (head > atomic_load(&state->drained) + journal_ring_bytes(&seg->geometry))
+		return "has more records than its ring holds";
+	if (own && (own > file_top(seg) || atomic_load(&seg->files[own].journal) != journal))
+		return "has lost the entry of its file";
+	return NULL;
 }
 
 static const char *inspect_freelist(struct checker *checker, uint32_t item)
@@ -237,6 +269,7 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 
 #define HEADER_LOCKS 5
 #define FILE_LOCKS 6
+#define JOURNAL_LOCKS 5
 #define FIXED_LOCKS (HEADER_LOCKS + PARTITIONS + NAME_LOCKS)
 
 /* Numbers the locks from 1: the header's, the partitions', then each file's. */
@@ -262,10 +295,8 @@ static struct lock *nth_lock(const struct segment *seg, uint32_t item)
 	return locks[item % FILE_LOCKS];
 }
 
-static const char *inspect_lock(struct checker *checker, uint32_t item)
+static const char *check_owner(const struct segment *seg, struct lock *lock)
 {
-	struct segment *seg = checker->seg;
-	struct lock *lock = nth_lock(seg, item);
 	uint32_t owner = atomic_load(&lock->word) & LOCK_OWNER;
 
 	if (!owner)
@@ -275,6 +306,21 @@ static const char *inspect_lock(struct checker *checker, uint32_t item)
 		    slot_in_use(&seg->slots[owner]))
 			return NULL;
 	return "is held by a slot that has not noted it";
+}
+
+static const char *inspect_lock(struct checker *checker, uint32_t item)
+{
+	return check_owner(checker->seg, nth_lock(checker->seg, item));
+}
+
+static const char *inspect_journal_lock(struct checker *checker, uint32_t item)
+{
+	struct journal *state = journal_at(checker->seg, (item - 1) / JOURNAL_LOCKS + 1);
+	struct lock *locks[JOURNAL_LOCKS] = {&state->append_lock, &state->drain_lock,
+					     &state->sync_lock, &state->checkpoint_lock,
+					     &state->members_lock};
+
+	return check_owner(checker->seg, locks[(item - 1) % JOURNAL_LOCKS]);
 }
 
 static void inspect_all(struct checker *checker, const char *what, uint32_t items,
@@ -307,6 +353,7 @@ int check_segment(struct thread *thread, void (*report)(const char *problem, voi
 		return err;
 	/* Each stage trusts the one before: a lost lock would block it, a broken chain trap it. */
 	inspect_all(&checker, "lock", FIXED_LOCKS + FILE_LOCKS * file_top(seg), inspect_lock);
+	inspect_all(&checker, "journal lock", JOURNAL_LOCKS * MAX_JOURNALS, inspect_journal_lock);
 	if (checker.problems)
 		return checker.problems;
 	inspect_all(&checker, "partition", PARTITIONS, inspect_partition);
@@ -314,6 +361,8 @@ int check_segment(struct thread *thread, void (*report)(const char *problem, voi
 		return checker.problems;
 	inspect_all(&checker, "freelist", 1, inspect_freelist);
 	inspect_all(&checker, "file", file_top(seg), inspect_file);
+	inspect_all(&checker, "file", file_top(seg), inspect_member);
+	inspect_all(&checker, "journal", MAX_JOURNALS, inspect_journal);
 	inspect_all(&checker, "slot", slot_top(seg), inspect_slot);
 	inspect_all(&checker, "buffer", buffer_top(seg), inspect_buffer);
 	return checker.err < 0 ? checker.err : checker.problems;

@@ -3,6 +3,7 @@
 #include "tests/support/segment.h"
 
 #include "lib/base/handle.h"
+#include "shm/base/parts.h"
 #include "shm/pool/check.h"
 
 #include <string.h>
@@ -142,6 +143,24 @@ START_TEST(damaged_locks_and_slots)
 }
 END_TEST
 
+START_TEST(damaged_journals)
+{
+	struct journal *last = &bare->header->journals[MAX_JOURNALS - 1];
+	const struct damage damages[] = {
+		DAMAGE("held by a slot", last->members_lock.word, IDLE_SLOT),
+		DAMAGE("synced or drained more", last->synced, 1),
+		DAMAGE("synced or drained more", last->drained, 1),
+		DAMAGE("than its ring holds", last->head, journal_ring_bytes(&bare->geometry) + 1),
+		DAMAGE("lost the entry", last->file, 1),
+		DAMAGE("but no journal", bare->files[1].journal_id, 1),
+		DAMAGE("not in use", bare->files[1].journal, 1),
+	};
+
+	for (int i = 0; i < COUNT_OF(damages); i++)
+		expect_noticed(&damages[i]);
+}
+END_TEST
+
 START_TEST(public_call_counts_and_reports_problems)
 {
 	const char *wanted = "freelist";
@@ -161,5 +180,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, damaged_lists);
 	tcase_add_test(tests, damaged_descriptors_and_files);
 	tcase_add_test(tests, damaged_locks_and_slots);
+	tcase_add_test(tests, damaged_journals);
 	tcase_add_test(tests, public_call_counts_and_reports_problems);
 }
