@@ -34,6 +34,7 @@ EXTRA_DIST += \
 	tests/bench/control.h \
 	tests/bench/crowd.c \
 	tests/bench/crowd.h \
+	tests/bench/disk.c \
 	tests/bench/flat.c \
 	tests/bench/growth.c \
 	tests/bench/peer.c \
@@ -41,6 +42,7 @@ EXTRA_DIST += \
 	tests/bench/peer_bdb.c \
 	tests/bench/peer_bufpool.c \
 	tests/bench/peer_kernel.c \
+	tests/bench/peer_mutex.c \
 	tests/bench/peer_postgres.c \
 	tests/bench/race.c \
 	tests/bench/release.c \

@@ -9,21 +9,20 @@
 static const struct peer *running_peer;
 static struct workload running_load;
 
-/* Makes DATA_FILE at least this many pages long. */
-static void data_grow(uint32_t pages)
+void data_grow(const char *path, uint32_t pages)
 {
 	uint64_t words[PAGE_WORDS];
-	int fd = open(DATA_FILE, O_WRONLY | O_CREAT | O_APPEND, 0600);
+	int fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
 
 	for (uint32_t page = (uint32_t)(lseek(fd, 0, SEEK_END) / PAGE_BYTES); page < pages;
 	     page++) {
 		for (uint32_t word = 0; word < PAGE_WORDS; word++)
 			words[word] = word_index(page, word);
 		if (write(fd, words, sizeof(words)) != sizeof(words))
-			die("cannot write %s: %s", DATA_FILE, strerror(errno));
+			die("cannot write %s: %s", path, strerror(errno));
 	}
 	if (fdatasync(fd) < 0 || close(fd) < 0)
-		die("cannot sync %s: %s", DATA_FILE, strerror(errno));
+		die("cannot sync %s: %s", path, strerror(errno));
 }
 
 /* Reads DATA_FILE into the kernel's cache. */
@@ -60,7 +59,7 @@ double peer_round(const struct peer *peer, const struct workload *workload, uint
 	/*
 	 * data_grow() also syncs, so that one round's writes do not reach the disk during the next.
 	 */
-	data_grow(workload->pages);
+	data_grow(DATA_FILE, workload->pages);
 	data_warm(workload->pages);
 	if (peer->set_up)
 		peer->set_up(&running_load);

@@ -16,7 +16,9 @@ struct peer {
 	bool may_fail;
 };
 
-extern const struct peer peer_postgres, peer_bdb, peer_pread, peer_mmap;
+extern const struct peer peer_postgres, peer_bdb, peer_pread, peer_mmap, peer_mutex;
+/* These go through the pages in order: by a scan, and by read(). */
+extern const struct peer peer_bufpool_scan, peer_read;
 /*
  * These use bp_get() with BP_READ or BP_EDIT; use bp_pread() of a page or BP_WRITE; and run beside
  * idle threads.
@@ -24,6 +26,8 @@ extern const struct peer peer_postgres, peer_bdb, peer_pread, peer_mmap;
 extern const struct peer peer_bufpool, peer_bufpool_whole, peer_bufpool_crowded;
 
 /* peer.c */
+/* Makes the file at least this many pages long, with each word's index in it, and syncs it. */
+void data_grow(const char *path, uint32_t pages);
 _Noreturn void wrong_word(uint32_t page, uint32_t word);
 /* Returns the operations a second of all workers together. */
 double peer_round(const struct peer *peer, const struct workload *workload, uint32_t workers);

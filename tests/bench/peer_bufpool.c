@@ -80,6 +80,35 @@ static void work_whole(const struct workload *workload, struct control *control,
 
 const struct peer peer_bufpool_whole = {"bufpool", set_up, pool_stop, work_whole, false};
 
+static void work_scan(const struct workload *workload, struct control *control, uint32_t worker)
+{
+	bp_scan *scan;
+	bp_page page;
+	uint64_t done = 0;
+	int got = 0;
+
+	open_data();
+	/* The pool starts full, as it would be in use. */
+	must(bp_prefetch(file, workload->pages - workload->pool_pages, workload->pool_pages));
+	control_await_start(control);
+	while (got == 0) {
+		must(bp_scan_open(file, 0, workload->pages - workload->pool_pages, BP_READ,
+				  BP_RING_AUTO, &scan));
+		while ((got = bp_scan_next(scan, &page)) > 0) {
+			if (*(uint32_t *)page.data != word_index((uint32_t)page.number, 0))
+				wrong_word((uint32_t)page.number, 0);
+			must(bp_put(&page));
+			if (!control_report(control, worker, ++done))
+				break;
+		}
+		must(got);
+		must(bp_scan_close(scan));
+	}
+	must(bp_detach(pool));
+}
+
+const struct peer peer_bufpool_scan = {"bufpool", set_up, pool_stop, work_scan, false};
+
 static pid_t crowd;
 static sem_t has_read;
 

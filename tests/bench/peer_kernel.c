@@ -1,10 +1,12 @@
-/* The kernel's cache, with no lock: by pread() of a page, and mapped, which is the floor. */
+/* The kernel's cache, with no lock: by pread() or read(), and mapped, which is the floor. */
 #include "peer.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+
+#define READ_PAGES 16
 
 static int fd;
 static volatile uint64_t *mapped;
@@ -39,6 +41,27 @@ static void work_by_call(const struct workload *workload, struct control *contro
 }
 
 const struct peer peer_pread = {.name = "pread", .work = work_by_call};
+
+/* It reads the same pages as peer_bufpool_scan. */
+static void work_in_order(const struct workload *workload, struct control *control, uint32_t worker)
+{
+	static _Alignas(4096) uint64_t words[READ_PAGES][PAGE_WORDS];
+
+	open_data();
+	control_await_start(control);
+	for (uint64_t done = 0; control_report(control, worker, done); done += READ_PAGES) {
+		uint32_t first = (uint32_t)(done % (workload->pages - workload->pool_pages));
+
+		if ((first == 0 && lseek(fd, 0, SEEK_SET) < 0) ||
+		    read(fd, words, sizeof(words)) != sizeof(words))
+			die("read: %s", strerror(errno));
+		for (uint32_t i = 0; i < READ_PAGES; i++)
+			if ((uint32_t)words[i][0] != word_index(first + i, 0))
+				wrong_word(first + i, 0);
+	}
+}
+
+const struct peer peer_read = {.name = "read", .work = work_in_order};
 
 static uint64_t read_mapped(uint32_t page, uint32_t word)
 {

@@ -10,6 +10,8 @@ enum runner {
 	BDB,
 	PREAD,
 	MMAP,
+	READ,
+	MUTEX,
 	OURS_PLAIN, /* peer_bufpool runs on the same pages, with `plain_workers`. */
 	RUNNERS
 };
@@ -23,6 +25,7 @@ static const struct workload small = {.pages = 64, .pool_pages = POOL_PAGES};
 static const struct workload hot = {.pages = 1, .pool_pages = POOL_PAGES};
 static const struct workload chain = {.pages = 16384, .pool_pages = POOL_PAGES, .chained = true};
 static const struct workload change = {.pages = 16384, .pool_pages = POOL_PAGES, .writes = true};
+static const struct workload hot_change = {.pages = 1, .pool_pages = POOL_PAGES, .writes = true};
 static const struct workload miss = {.pages = 8 * POOL_PAGES, .pool_pages = POOL_PAGES};
 
 static const struct race {
@@ -46,6 +49,8 @@ static const struct race {
 	{"chain", &chain, &peer_bufpool, 1, ALL, 1U << MMAP, 0},
 	{"copy", &hit, &peer_bufpool_whole, 1, 1U << PREAD, 1U << PREAD, 0},
 	{"write-page", &change, &peer_bufpool_whole, 2, MANAGERS | PLAIN, MANAGERS, 2},
+	{"write-hot", &hot_change, &peer_bufpool, 500, 1U << MUTEX, 1U << MUTEX, 0},
+	{"scan", &miss, &peer_bufpool_scan, 1, 1U << READ, 1U << READ, 0},
 	{"hot-scale", &hot, &peer_bufpool, 2, PLAIN, PLAIN, 1},
 	{"hit-scale", &hit, &peer_bufpool, 500, PLAIN, PLAIN, 2},
 	{"write-idle", &change, &peer_bufpool_crowded, 2, PLAIN, PLAIN, 2},
@@ -65,6 +70,8 @@ static const struct column columns[] = {
 	{.name = "bdb", .type = COLUMN_NUMBER},
 	{.name = "pread", .type = COLUMN_NUMBER},
 	{.name = "mmap", .type = COLUMN_NUMBER},
+	{.name = "read", .type = COLUMN_NUMBER},
+	{.name = "mutex", .type = COLUMN_NUMBER},
 	{.name = "plain", .type = COLUMN_NUMBER},
 	{.name = "ratio", .type = COLUMN_NUMBER},
 	{.name = "to"},
@@ -82,6 +89,8 @@ static const struct peer *peer_of(const struct race *race, enum runner runner)
 #endif
 		[PREAD] = &peer_pread,
 		[MMAP] = &peer_mmap,
+		[READ] = &peer_read,
+		[MUTEX] = &peer_mutex,
 		[OURS_PLAIN] = &peer_bufpool,
 	};
 

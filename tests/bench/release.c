@@ -8,6 +8,10 @@
 
 enum measure {
 	HIT,
+	SMALL,
+	HOT,
+	CHAIN,
+	COPY,
 	EDIT,
 	MISS,
 	RESUME_P50,
@@ -15,22 +19,36 @@ enum measure {
 	MEASURES
 };
 
-static const char *const names[MEASURES] = {"hit", "edit", "miss", "resuming, median",
+static const char *const names[MEASURES] = {"hit",
+					    "small",
+					    "hot",
+					    "chain",
+					    "copy",
+					    "edit",
+					    "miss",
+					    "resuming, median",
 					    "resuming, 99th percentile"};
-static const char *const keys[MEASURES] = {"hit_us", "edit_us", "miss_us", "resume_p50_us",
-					   "resume_p99_us"};
+static const char *const keys[MEASURES] = {"hit_us",   "small_us",	"hot_us",
+					   "chain_us", "copy_us",	"edit_us",
+					   "miss_us",  "resume_p50_us", "resume_p99_us"};
 
 /* This runs in a process of its own, which has loaded one release's library. */
 static int time_gets(void)
 {
 	const struct workload workloads[] = {
 		[HIT] = {.pages = POOL_PAGES / 5 * 4, .pool_pages = POOL_PAGES},
+		[SMALL] = {.pages = 64, .pool_pages = POOL_PAGES},
+		[HOT] = {.pages = 1, .pool_pages = POOL_PAGES},
+		[CHAIN] = {.pages = POOL_PAGES / 5 * 4, .pool_pages = POOL_PAGES, .chained = true},
+		[COPY] = {.pages = POOL_PAGES / 5 * 4, .pool_pages = POOL_PAGES},
 		[EDIT] = {.pages = POOL_PAGES / 5 * 4, .pool_pages = POOL_PAGES, .writes = true},
 		[MISS] = {.pages = 2 * POOL_PAGES, .pool_pages = POOL_PAGES},
 	};
 
 	for (size_t i = 0; i < ARRAY_COUNT(workloads); i++)
-		printf("%s %f\n", keys[i], 1e6 / peer_round(&peer_bufpool, &workloads[i], 1));
+		printf("%s %f\n", keys[i],
+		       1e6 / peer_round(i == COPY ? &peer_bufpool_whole : &peer_bufpool,
+					&workloads[i], i == HOT ? 2 : 1));
 	return cli_finish(EXIT_SUCCESS);
 }
 

@@ -27,7 +27,7 @@ table_is() {
 # race_is RATES: the table of the race has a rate for this many peers.
 race_is() {
 	table_is 'Million operations a second; medians of 1 rounds\.' \
-		'CASE PROCS BUFPOOL POSTGRES BDB PREAD MMAP PLAIN RATIO TO' \
+		'CASE PROCS BUFPOOL POSTGRES BDB PREAD MMAP READ MUTEX PLAIN RATIO TO' \
 		"small 1( $NUMBER){$1}( $NUMBER (postgres|bdb))?"
 }
 
@@ -41,6 +41,18 @@ race_is() {
 	run -0 --separate-stderr bench BENCH=race PG_CONFIG=false CPATH="$PWD"
 	[[ $stderr == *"Skipping Berkeley DB: install "*"Skipping PostgreSQL: install "* ]]
 	race_is 3
+}
+
+@test "disk sets lists against gets, and names fio if that is missing" {
+	local direct=('direct, lists of 64' 'direct, bp_load' 'direct, checkpoint')
+	local lists=('in no cache, lists of 64' 'cached, lists of 16' 'the same, any word')
+
+	run -0 --separate-stderr bench BENCH=disk FIO=false
+	[[ $stderr != "Skipping disk: "* ]] || skip "TMPDIR is not on a disk with direct I/O"
+	[[ $stderr == "Skipping fio: install "* && $output == *half-rate* ]]
+	lines=("${lines[@]:0:7}")
+	table_is 'THOUSAND PAGES A SECOND BUFPOOL CONTROL RATIO TO' "${direct[@]/%/ $NUMBER fio}" \
+		"${lists[@]/%/( $NUMBER){3\} gets}"
 }
 
 @test "growth compares two sizes of pool" {
@@ -71,7 +83,7 @@ race_is() {
 }
 
 @test "release compares this build with an installed one, or says that it has none" {
-	local rows=(hit edit miss 'resuming, median' 'resuming, 99th percentile')
+	local rows=(hit small hot chain copy edit miss 'resuming, median' 'resuming, 99th percentile')
 
 	run -0 --separate-stderr bench BENCH=release BASELINE=
 	[[ $stderr == "Skipping the comparison of releases: "* ]]
