@@ -12,6 +12,7 @@ dist_man3_MANS = \
 	man/bp_open.3 \
 	man/bp_pread.3 \
 	man/bp_put.3 \
+	man/bp_recover.3 \
 	man/bp_refresh.3 \
 	man/bp_resize.3 \
 	man/bp_resize_tier.3 \
@@ -38,7 +39,7 @@ dist_man7_MANS = \
 	man/bufpool-sqlite.7
 
 exampledir = $(datadir)/doc/$(PACKAGE)
-dist_example_DATA = man/counter.c man/counter.py man/visits.py
+dist_example_DATA = man/btree.c man/btree.h man/counter.c man/counter.py man/kv.c man/visits.py
 
 # A page serves every function in its NAME section: the others become links to it.
 for_each_man_link = for page in $(dist_man3_MANS); do \

@@ -7,6 +7,7 @@
 BATS_SUITES = \
 	tests/programs/bench.bats \
 	tests/programs/bgwriter.bats \
+	tests/programs/btree.bats \
 	tests/programs/bufbench.bats \
 	tests/programs/bufctl.bats \
 	tests/programs/bufsuper.bats \
@@ -31,6 +32,7 @@ tests_programs_worker_LDADD = lib/libbufpool.la
 EXTRA_DIST += \
 	$(BATS_SUITES) \
 	tests/run \
+	tests/bench/btree.c \
 	tests/bench/control.h \
 	tests/bench/crowd.c \
 	tests/bench/crowd.h \
@@ -45,6 +47,7 @@ EXTRA_DIST += \
 	tests/bench/peer_mutex.c \
 	tests/bench/peer_postgres.c \
 	tests/bench/race.c \
+	tests/bench/recovery.c \
 	tests/bench/release.c \
 	tests/bench/round.c \
 	tests/bench/round.h \

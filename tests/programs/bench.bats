@@ -109,6 +109,24 @@ race_is() {
 	table_is 'JOURNAL COMMITS/S WAY READS/S RATIO PSS' "${rows[@]}"
 }
 
+@test "the B+tree races LMDB, or says that it is missing" {
+	local rows=('gets 1' 'unsynced puts '{1,4} 'synced puts '{1,16,64})
+
+	echo '#error hidden' >lmdb.h
+	run -0 --separate-stderr bench BENCH=btree CPATH="$PWD"
+	[[ $stderr == "Skipping LMDB: install liblmdb-dev." ]]
+	run -0 --separate-stderr bench BENCH=btree
+	[[ $stderr != "Skipping LMDB: "* ]] || skip "liblmdb-dev is missing"
+	table_is 'CASE PROCS BTREE/S LMDB/S RATIO' "${rows[@]/%/( $NUMBER){2\} ?$RATIO}"
+}
+
+@test "recovery is timed at two sizes" {
+	local rest="$NUMBER KiB [0-9]+ $NUMBER"
+
+	run -0 --separate-stderr bench BENCH=recovery
+	table_is 'DATA RECORDS EDITS SECONDS' " ?320 KiB $rest" "3\.1 MiB $rest"
+}
+
 @test "wrong settings are refused" {
 	run -2 bench BENCH=rice
 	[[ $output == *"not rice" ]]
