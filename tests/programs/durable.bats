@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Tests bufbench tpcb --durable, which relies on the log rule.
+# Tests bufbench tpcb --durable, which relies on the log rule, and --journal, on BP_DURABLE.
 # shellcheck disable=SC2154 # bats sets $stderr.
 
 load helper
@@ -102,4 +102,29 @@ crash_after() {
 	done
 	rm bank/log
 	refuses 1 bank/log bufbench tpcb --dir bank --audit
+}
+
+@test "a bank on BP_DURABLE alone passes its audit under kills, and leaves nothing" {
+	run -0 bufbench tpcb --dir . --workers 8 --transactions 60 --json \
+		--journal --size 256K --page-size 4K --rate 2000 --kill-every 5ms
+	result_is '.kills > 0 and .history_records == 480'
+	[ -z "$(ls -A)" ]
+}
+
+@test "a bank on BP_DURABLE alone outlives its segment" {
+	bufbench tpcb --dir bank --init --journal
+	crash_after 20
+	[ ! -e bank/log ]
+	cp -r bank unlogged
+	rm unlogged/bufpool.journal
+	refuses 1 'the audit failed' bufbench tpcb --dir unlogged --audit
+	crash_after 200
+	run -0 bufbench tpcb --dir bank --audit --json
+	result_is '.acknowledged >= 440 and .acknowledged == .history_records'
+}
+
+@test "--journal goes with neither a log nor a plain bank" {
+	refuses 2 'does not go with --durable' bufbench tpcb --journal --durable
+	bufbench tpcb --dir bank --init
+	refuses 1 'has no journal' bufbench tpcb --dir bank --audit --journal
 }

@@ -143,6 +143,7 @@ static int durable_open(struct bank *bank, bp_pool *pool, const char *path)
 
 	int err = wal_open(&bank->wal);
 
+	bank->synced = bank->wal.log;
 	if (err == 0 && first)
 		err = wal_recover(&bank->wal);
 	if (err == 0 && first)
@@ -150,6 +151,20 @@ static int durable_open(struct bank *bank, bp_pool *pool, const char *path)
 	if (err == -EUCLEAN)
 		return cli_error("%s is damaged, or is not a bank's log", path);
 	return err < 0 ? pool_error() : ledger_admit(&bank->ledger);
+}
+
+/* The opens have recovered the files, which leaves only the ledger to bring up to date. */
+static int journaled_open(struct bank *bank)
+{
+	bool first;
+
+	bank->synced = bank->history;
+	if (ledger_enter(&bank->ledger, &first))
+		return 1;
+	/* The sync stores the commits of dead workers before they count as acknowledged. */
+	if (first && (bp_sync(bank->synced) < 0 || update_ledger(bank) < 0))
+		return pool_error();
+	return ledger_admit(&bank->ledger);
 }
 
 bool bank_exists(const char *dir)
@@ -161,10 +176,11 @@ bool bank_exists(const char *dir)
 
 int bank_create(bp_pool *pool, const char *dir, uint32_t scale)
 {
-	return bank_create_logged(pool, dir, scale, 0);
+	return bank_create_as(pool, dir, scale, DURABLE_NOT, 0);
 }
 
-int bank_create_logged(bp_pool *pool, const char *dir, uint32_t scale, uint64_t log_bytes)
+int bank_create_as(bp_pool *pool, const char *dir, uint32_t scale, enum durability durable,
+		   uint64_t log_bytes)
 {
 	struct bank bank = {.page_size = bp_page_size(pool), .scale = scale};
 	char path[PATH_MAX];
@@ -179,14 +195,14 @@ int bank_create_logged(bp_pool *pool, const char *dir, uint32_t scale, uint64_t 
 
 	for (int table = 0; table < TABLE_COUNT && !failed; table++)
 		failed = fill_table(&bank, table);
-	if (!failed && log_bytes) {
+	if (!failed && durable == DURABLE_BY_LOG) {
 		failed = file_path(path, dir, LOG_INDEX) ||
 			 durable_create(&bank, pool, path, log_bytes);
 		made += !failed;
 	}
 	/* The ledger is created last, since its presence says that the bank is complete. */
 	if (!failed)
-		failed = ledger_create(dir, scale, log_bytes != 0);
+		failed = ledger_create(dir, scale, durable);
 	while (failed && made-- > 0)
 		if (!file_path(path, dir, made) && bp_unlink(pool, path) < 0)
 			pool_error();
@@ -201,9 +217,14 @@ int bank_open(struct bank *bank, bp_pool *pool, const char *dir, uint32_t worker
 	if (ledger_open(&bank->ledger, dir, worker))
 		return 1;
 	bank->scale = bank->ledger.file->scale;
+
+	bool journaled = bank->ledger.file->durable == DURABLE_BY_JOURNAL;
+
 	for (int index = 0; index < FILE_COUNT; index++)
-		if (open_file(bank, pool, dir, index, 0))
+		if (open_file(bank, pool, dir, index, journaled ? BP_DURABLE : 0))
 			return 1;
+	if (journaled)
+		return journaled_open(bank);
 	return bank->ledger.file->durable &&
 	       (file_path(path, dir, LOG_INDEX) || durable_open(bank, pool, path));
 }

@@ -50,7 +50,8 @@ struct bank {
 	bp_file *tables[TABLE_COUNT];
 	bp_file *history;
 	struct ledger ledger;
-	struct wal wal; /* Its log is NULL unless the bank is durable. */
+	struct wal wal;	 /* Its log is NULL unless the bank is DURABLE_BY_LOG. */
+	bp_file *synced; /* A sync of this file stores the commits. NULL unless durable. */
 	size_t page_size;
 	uint32_t scale;
 };
@@ -58,8 +59,9 @@ struct bank {
 bool bank_exists(const char *dir);
 /* Creates a bank. It replaces no file, and leaves none if it fails or stop_signal is set. */
 int bank_create(bp_pool *pool, const char *dir, uint32_t scale);
-/* As bank_create(), but the bank is durable unless log_bytes is 0. */
-int bank_create_logged(bp_pool *pool, const char *dir, uint32_t scale, uint64_t log_bytes);
+/* As bank_create(), with a choice of durability. Only DURABLE_BY_LOG uses log_bytes. */
+int bank_create_as(bp_pool *pool, const char *dir, uint32_t scale, enum durability durable,
+		   uint64_t log_bytes);
 /*
  * Opens the bank for one worker or for ALL_WORKERS, and may recover it. The caller follows with
  * bank_close(), whatever the result.

@@ -39,7 +39,7 @@ static int store(int fd, const char *dir)
 	return err;
 }
 
-int ledger_create(const char *dir, uint32_t scale, bool durable)
+int ledger_create(const char *dir, uint32_t scale, enum durability durable)
 {
 	uint32_t fields[] = {scale, durable};
 	char path[PATH_MAX];
@@ -99,7 +99,7 @@ static int map(struct ledger *ledger, const char *path)
 		if (file == MAP_FAILED)
 			return cli_error("cannot map %s: %s", path, strerror(errno));
 		if (memcmp(file->magic, magic, sizeof(magic)) == 0 && file->scale >= 1 &&
-		    file->scale <= MAX_SCALE) {
+		    file->scale <= MAX_SCALE && file->durable <= DURABLE_BY_JOURNAL) {
 			ledger->file = file;
 			return 0;
 		}

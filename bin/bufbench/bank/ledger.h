@@ -22,10 +22,16 @@ struct ledger_entry {
 	_Atomic uint64_t extent;		   /* The part of the history that it is filling. */
 };
 
+enum durability {
+	DURABLE_NOT,
+	DURABLE_BY_LOG,	    /* The bank has a write-ahead log of its own. */
+	DURABLE_BY_JOURNAL, /* Its files are opened with BP_DURABLE. */
+};
+
 struct ledger_file {
 	char magic[16];
 	uint32_t scale;
-	uint32_t durable; /* 1 if the bank has a log. */
+	uint32_t durable; /* An enum durability. */
 	struct ledger_entry entries[MAX_WORKERS];
 };
 
@@ -34,7 +40,7 @@ struct ledger {
 	int fd;
 };
 
-int ledger_create(const char *dir, uint32_t scale, bool durable);
+int ledger_create(const char *dir, uint32_t scale, enum durability durable);
 /* Claims one worker's entry, or ALL_WORKERS, for this process and those that it forks. */
 int ledger_open(struct ledger *ledger, const char *dir, uint32_t worker);
 /* Takes the start-up lock, and sets `first` unless a live process has got past ledger_admit(). */

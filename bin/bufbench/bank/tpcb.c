@@ -38,7 +38,8 @@ static const char help[] =
 	"  --kill-every DURATION  kill a random worker this often\n"
 	"  --seed N               repeat the transactions of an earlier run\n"
 	"  --scale N              branches, of 100,000 accounts each (1)\n"
-	"  --durable              give the bank a log, and sync it for every commit\n"
+	"  --journal              open the bank with BP_DURABLE, and sync every commit\n"
+	"  --durable              give it a log of its own instead, and sync that\n"
 	"  --log-size SIZE        the size of that log (4M)\n"
 	"  --dir DIR              use the bank in DIR, or else put a temporary one there\n"
 	"  --size SIZE            use a private pool of this size (32M)\n"
@@ -81,6 +82,7 @@ enum key {
 	KEY_DIR,
 	KEY_DURABLE,
 	KEY_DURATION,
+	KEY_JOURNAL,
 	KEY_JSON,
 	KEY_KILL_EVERY,
 	KEY_KILLS,
@@ -120,6 +122,7 @@ static const struct option options[] = {
 	{"worker", no_argument, NULL, KEY_WORKER},
 	{"audit", no_argument, NULL, KEY_AUDIT},
 	{"durable", no_argument, NULL, KEY_DURABLE},
+	{"journal", no_argument, NULL, KEY_JOURNAL},
 	{"kill-every", required_argument, NULL, KEY_KILL_EVERY},
 	{"log-size", required_argument, NULL, KEY_LOG_SIZE},
 	{"progress", required_argument, NULL, KEY_PROGRESS},
@@ -142,6 +145,7 @@ struct tpcb {
 	const char *dir;
 	uint64_t scale;
 	uint64_t worker;
+	enum durability durable;
 	uint64_t log_bytes; /* 0 without --durable. */
 	struct bp_config config;
 	struct driver_plan plan;
@@ -154,6 +158,9 @@ static int open_bank(const struct tpcb *tpcb, struct bank *bank, bp_pool *pool, 
 		return EXIT_FAILURE;
 	if (tpcb->log_bytes && !bank->wal.log)
 		return cli_error("the bank in %s has no log; make one with --init --durable", dir);
+	if (tpcb->durable == DURABLE_BY_JOURNAL && bank->ledger.file->durable != tpcb->durable)
+		return cli_error("the bank in %s has no journal; make one with --init --journal",
+				 dir);
 	if ((tpcb->given & BIT(KEY_LOG_SIZE)) &&
 	    (uint64_t)bp_size(bank->wal.log) != tpcb->log_bytes)
 		return cli_error("the bank in %s has a log of another size; leave out --log-size",
@@ -175,7 +182,7 @@ static int audit_and_print(const struct tpcb *tpcb, bp_pool *pool, struct bank *
 	if (audit_run(&audit, bank))
 		return EXIT_FAILURE;
 	record_add_number(record, "scale", COLUMN_NUMBER, bank->scale);
-	record_add_number(record, "durable", COLUMN_BOOLEAN, bank->wal.log != NULL);
+	record_add_number(record, "durable", COLUMN_BOOLEAN, bank->synced != NULL);
 	audit_describe(&audit, record);
 
 	int status = table_print(record) || unsound;
@@ -210,14 +217,16 @@ static int step_run(const struct tpcb *tpcb, bp_pool *pool)
 	int failed = 0;
 
 	if (tpcb->step == KEY_RUN && !(tpcb->dir && bank_exists(tpcb->dir)))
-		failed =
-			scratch_dir_make(temporary, tpcb->dir) ||
-			bank_create_logged(pool, temporary, (uint32_t)tpcb->scale, tpcb->log_bytes);
+		failed = scratch_dir_make(temporary, tpcb->dir) ||
+			 bank_create_as(pool, temporary, (uint32_t)tpcb->scale, tpcb->durable,
+					tpcb->log_bytes);
 	failed = failed ||
 		 open_bank(tpcb, &bank, pool, temporary[0] ? temporary : tpcb->dir, ALL_WORKERS) ||
 		 (tpcb->step == KEY_RUN && run_workers(tpcb, pool, &bank, record)) ||
 		 audit_and_print(tpcb, pool, &bank, record);
-	/* The files are removed before the close, which would write their pages back. */
+	/* Only the last close removes a journal. Other files go first, to save their write-back. */
+	if (tpcb->durable == DURABLE_BY_JOURNAL)
+		failed |= bank_close(&bank);
 	failed |= scratch_dir_remove(temporary, pool);
 	table_free(record);
 	return bank_close(&bank) || failed;
@@ -229,7 +238,7 @@ static int step_init(const struct tpcb *tpcb, bp_pool *pool)
 
 	if (!made && errno != EEXIST)
 		return cli_error("cannot make %s: %s", tpcb->dir, strerror(errno));
-	if (!bank_create_logged(pool, tpcb->dir, (uint32_t)tpcb->scale, tpcb->log_bytes))
+	if (!bank_create_as(pool, tpcb->dir, (uint32_t)tpcb->scale, tpcb->durable, tpcb->log_bytes))
 		return EXIT_SUCCESS;
 	if (made)
 		rmdir(tpcb->dir);
@@ -249,7 +258,7 @@ static int step_worker(const struct tpcb *tpcb, bp_pool *pool)
 static const struct {
 	int (*run)(const struct tpcb *tpcb, bp_pool *pool);
 	const char *option;
-	unsigned accepts; /* Options allowed besides the step's own, --dir and --durable. */
+	unsigned accepts; /* Options besides the step's own, --dir, --durable and --journal. */
 } steps[] = {
 	[KEY_RUN] = {step_run, NULL, ~0U},
 	[KEY_INIT] = {step_init, "--init", PRIVATE_POOL_KEYS | BIT(KEY_SCALE) | BIT(KEY_LOG_SIZE)},
@@ -299,6 +308,7 @@ static bool take_option(struct tpcb *tpcb, int key)
 	case KEY_DURATION:
 		return option_time("--duration", false, &plan->duration_ns);
 	case KEY_DURABLE:
+	case KEY_JOURNAL:
 	case KEY_JSON:
 		return true;
 	case KEY_KILL_EVERY:
@@ -336,7 +346,7 @@ static int settle_options(struct tpcb *tpcb)
 {
 	const char *step = steps[tpcb->step].option;
 	unsigned stray = tpcb->given & ~(steps[tpcb->step].accepts | BIT(tpcb->step) |
-					 BIT(KEY_DIR) | BIT(KEY_DURABLE));
+					 BIT(KEY_DIR) | BIT(KEY_DURABLE) | BIT(KEY_JOURNAL));
 	const char *inherited = tpcb->chaos ? NULL : getenv("BUFPOOL_NAME");
 	const char *worker = getenv("BUFPOOL_WORKER");
 
@@ -349,6 +359,10 @@ static int settle_options(struct tpcb *tpcb)
 		return cli_usage_error("--log-size needs --durable");
 	if (!tpcb->log_bytes && (tpcb->given & BIT(KEY_DURABLE)))
 		tpcb->log_bytes = DEFAULT_LOG_SIZE;
+	if (tpcb->log_bytes && (tpcb->given & BIT(KEY_JOURNAL)))
+		return cli_usage_error("--journal does not go with --durable");
+	if (tpcb->given & (BIT(KEY_DURABLE) | BIT(KEY_JOURNAL)))
+		tpcb->durable = tpcb->log_bytes ? DURABLE_BY_LOG : DURABLE_BY_JOURNAL;
 	if (tpcb->pool_name && (tpcb->given & PRIVATE_POOL_KEYS))
 		return cli_usage_error("--size, --page-size and --policy make a private pool, "
 				       "so they do not go with a pool's name");

@@ -52,16 +52,17 @@ static int extend_history(struct worker *worker)
 
 	uint64_t offset = page.number * page_size;
 
-	bp_put(&page);
-	set_extent(worker, offset + page_size / BLOCK_BYTES);
-	return 0;
+	err = bp_put(&page);
+	if (err == 0)
+		set_extent(worker, offset + page_size / BLOCK_BYTES);
+	return err;
 }
 
 /* In a durable bank, the client hears of nothing that a power loss could take back. */
 static int acknowledge(struct worker *worker, uint64_t sequence)
 {
-	bp_file *log = worker->bank->wal.log;
-	int err = log ? bp_sync(log) : 0;
+	bp_file *synced = worker->bank->synced;
+	int err = synced ? bp_sync(synced) : 0;
 
 	if (err == 0)
 		atomic_store_explicit(&worker->entry->acknowledged, sequence, memory_order_release);
@@ -147,14 +148,15 @@ static int commit(struct worker *worker, const struct history_record *record)
 		err = extend_history(worker);
 	if (err == 0)
 		err = apply(worker, &transaction, record);
-	if (err == 0)
-		err = wal->log ? wal_commit(wal, transaction.changes, transaction.count)
-			       : bp_put_all(transaction.held, transaction.count);
+	if (err == 0 && wal->log)
+		err = wal_commit(wal, transaction.changes, transaction.count);
 	if (err < 0) {
-		while (transaction.count > 0)
-			bp_undo(transaction.held[--transaction.count]);
+		bp_undo_all(transaction.held, transaction.count);
 		return err;
 	}
+	/* A put that fails has undone the pages itself. */
+	if (!wal->log && (err = bp_put_all(transaction.held, transaction.count)) < 0)
+		return err;
 	worker->history_next += RECORD_BYTES;
 	return acknowledge(worker, record->sequence);
 }
