@@ -214,7 +214,7 @@ static int split_child(struct btree *tree, bp_page *parent, bp_page *child)
 		err = bp_edit(child, 0, tree->page_size);
 	if (err == 0)
 		err = bp_append(tree->file, &sibling);
-	if (err < 0) {
+	if (err != 0) {
 		bp_undo_all(pages, 2);
 		return err;
 	}
@@ -240,7 +240,7 @@ static int split_root(struct btree *tree, bp_page *root)
 
 	if (err == 0)
 		err = bp_append(tree->file, &child);
-	if (err < 0) {
+	if (err != 0) {
 		bp_undo(root);
 		return err;
 	}
@@ -430,7 +430,7 @@ static int format(struct btree *tree)
 
 	if (err == 0)
 		err = bp_get(tree->file, ROOT, BP_EDIT, &root);
-	if (err < 0)
+	if (err != 0)
 		return err;
 
 	const char *bytes = root.data;
@@ -441,7 +441,7 @@ static int format(struct btree *tree)
 	err = bp_edit(&root, 0, tree->page_size);
 	if (err == 0)
 		err = bp_get(tree->file, ROOT + 1, BP_WRITE, &leaf);
-	if (err < 0) {
+	if (err != 0) {
 		bp_undo(&root);
 		return err;
 	}

@@ -124,7 +124,7 @@ race_is() {
 	local rest="$NUMBER KiB [0-9]+ $NUMBER"
 
 	run -0 --separate-stderr bench BENCH=recovery
-	table_is 'DATA RECORDS EDITS SECONDS' " ?320 KiB $rest" "3\.1 MiB $rest"
+	table_is ' ?DATA RECORDS EDITS SECONDS' " ?320 KiB $rest" "3\.1 MiB $rest"
 }
 
 @test "wrong settings are refused" {
