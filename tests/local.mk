@@ -56,6 +56,7 @@ EXTRA_DIST += \
 	tests/bench/server.c \
 	tests/bench/sqlite.c \
 	tests/bench/workload.h \
+	tests/models/journal.pml \
 	tests/models/pagelock.pml \
 	tests/models/process.pml \
 	tests/models/repair.pml \

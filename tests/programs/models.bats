@@ -47,6 +47,21 @@ is_caught() {
 	holds process
 }
 
+@test "a sync stores every commit that was seen, and no other, although two die" {
+	holds journal
+}
+
+@test "flaws in the journal are caught" {
+	is_caught journal PUBLISH_BEFORE_COMMIT committed
+	is_caught journal ROLLBACK_KEEPS_NOTE committed
+	is_caught journal NO_RING_REPAIR stored
+	is_caught journal UNLOCK_BEFORE_RING_REPAIR stored
+	is_caught journal ROOM_BEFORE_COPY committed
+	is_caught journal CURSOR_BEFORE_WRITE stored
+	is_caught journal CURSOR_READ_AFTER_SYNC stored
+	is_caught journal NO_REWRITE stored
+}
+
 @test "flaws in the page lock are caught" {
 	is_caught pagelock LOOK_BEFORE_ANNOUNCE granted
 	is_caught pagelock NO_SECOND_LOOK granted
