@@ -57,6 +57,7 @@ LIBRARY_SUITES = \
 CRASH_SUITES = \
 	tests/crash/test_fail \
 	tests/crash/test_kill \
+	tests/crash/test_journal_power \
 	tests/crash/test_log_power \
 	tests/crash/test_outside \
 	tests/crash/test_power \
@@ -180,6 +181,10 @@ tests_crash_libpower_la_LIBADD = -ldl
 tests_crash_libpowercut_la_SOURCES = tests/crash/power_cut.c tests/crash/power_cut.h
 EXTRA_tests_crash_libpowercut_la_DEPENDENCIES = tests/crash/libpower.la
 POWER_LIBS = tests/crash/libpowercut.la $(SUITE_LIBS) -ldl
+tests_crash_test_journal_power_SOURCES = tests/crash/test_journal_power.c \
+	tests/crash/history.c tests/crash/history.h tests/crash/power_recorder.c
+tests_crash_test_journal_power_CFLAGS = $(AM_CFLAGS)
+tests_crash_test_journal_power_LDADD = $(POWER_LIBS)
 tests_crash_test_log_power_LDADD = $(POWER_LIBS)
 tests_crash_test_power_LDADD = $(POWER_LIBS)
 tests_crash_test_power_SOURCES = tests/crash/power_recorder.c tests/crash/test_power.c

@@ -109,6 +109,17 @@ static void note_sync(struct power_step *steps, size_t index)
 	}
 }
 
+void power_note_syncs(struct power_record *record)
+{
+	for (size_t i = 0; i < record->count; i++) {
+		struct power_step *step = &record->steps[i];
+
+		step->durable_at = step->new_name_at = SIZE_MAX;
+		if (step->event->kind >= POWER_SYNC_FILE && !step->ignored)
+			note_sync(record->steps, i);
+	}
+}
+
 struct power_record power_load(void)
 {
 	struct power_header header = read_header();
@@ -124,13 +135,11 @@ struct power_record power_load(void)
 	for (size_t i = 0; i < record.count; i++) {
 		const struct power_event *event = (const struct power_event *)at;
 
-		record.steps[i] =
-			(struct power_step){event, at + sizeof(*event), 0, SIZE_MAX, SIZE_MAX};
+		record.steps[i] = (struct power_step){.event = event, .data = at + sizeof(*event)};
 		record.steps[i].file = find_file(record.steps, i);
-		if (event->kind >= POWER_SYNC_FILE)
-			note_sync(record.steps, i);
 		at += power_event_bytes(event);
 	}
+	power_note_syncs(&record);
 	return record;
 }
 
@@ -244,7 +253,8 @@ static void write_file(const struct outage *outage, size_t file, const char *pat
 			set_length(&contents, event->offset);
 	}
 	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-	expect_eq(write(fd, contents.bytes, contents.length), contents.length);
+	/* The recorder sees a pwrite(), so the folder may be the start of another record. */
+	expect_eq(pwrite(fd, contents.bytes, contents.length, 0), contents.length);
 	expect_ok(close(fd));
 	free(contents.bytes);
 }

@@ -17,6 +17,7 @@ struct power_step {
 	size_t file;	    /* This is the step that created the file concerned. */
 	size_t durable_at;  /* The step survives every cut from this on (or SIZE_MAX). */
 	size_t new_name_at; /* The new name of a rename survives from this cut on. */
+	bool ignored;	    /* This sync makes nothing durable. */
 };
 
 struct power_record {
@@ -32,6 +33,8 @@ void power_preload(void);
 /* Returns the number of events so far, which is the cut that stands for this moment. */
 size_t power_now(void);
 struct power_record power_load(void);
+/* Works out anew what is durable when, after a change of `ignored`. */
+void power_note_syncs(struct power_record *record);
 void power_free(struct power_record *record);
 /*
  * Makes `folder` what the watched one may be after the first `cut` events. Seed 0 loses all that

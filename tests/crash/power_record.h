@@ -51,6 +51,9 @@ struct power_event {
 	char new_name[POWER_NAME_BYTES];
 };
 
+/* A program that links the recorder may have this called after each of its own events. */
+extern void (*power_hook)(const struct power_event *event);
+
 static inline uint64_t power_event_bytes(const struct power_event *event)
 {
 	return sizeof(*event) + ((event->length + 7) / 8 * 8);

@@ -24,6 +24,8 @@ struct call {
 	struct power_event event;
 };
 
+void (*power_hook)(const struct power_event *event);
+
 static void must(bool done)
 {
 	if (!done) {
@@ -118,6 +120,8 @@ static void end(struct call *call, bool happened, const struct iovec *parts)
 	}
 	/* The unlock is explicit, since another thread's fork may have copied the fd. */
 	must(flock(call->log_fd, LOCK_UN) == 0 && close(call->log_fd) == 0);
+	if (happened && power_hook != NULL)
+		power_hook(&call->event);
 	errno = error;
 }
 
@@ -133,6 +137,8 @@ static int record_sync(int fd, enum power_kind kind)
 	if (!watched)
 		return (int)syscall(kind == POWER_SYNC_ALL ? SYS_syncfs : SYS_fsync, fd);
 	begin(&call, true);
+	if (call.log_fd < 0)
+		return 0;
 	call.event.offset = call.header.events;
 	end(&call, false, NULL);
 	(void)usleep(200);
