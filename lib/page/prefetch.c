@@ -37,16 +37,23 @@ int bp_prefetch(bp_file *file, uint64_t number, size_t count)
 	return 0;
 }
 
+static bool is_listed(const uint64_t *numbers, uint32_t count, uint64_t number)
+{
+	for (uint32_t i = 0; i < count; i++)
+		if (numbers[i] == number)
+			return true;
+	return false;
+}
+
 /*
  * Has the CPU fetch what the gets of these pages will read, one step for all at a time so that its
- * cache misses overlap. Adds the pages that are in no buffer to `missing`, and returns how many.
+ * cache misses overlap. Adds those in no buffer to the `found` in `missing`, and returns the sum.
  */
 static uint32_t warm_cpu(const bp_file *file, const uint64_t *numbers, size_t count, uint64_t pages,
-			 uint64_t *missing)
+			 uint64_t *missing, uint32_t found)
 {
 	const struct segment *seg = &file->pool->seg;
 	const _Atomic uint32_t *buckets[LINES_AT_ONCE];
-	uint32_t found = 0;
 
 	for (size_t i = 0; i < count; i++)
 		__builtin_prefetch(buckets[i] =
@@ -62,7 +69,7 @@ static uint32_t warm_cpu(const bp_file *file, const uint64_t *numbers, size_t co
 
 		if (id)
 			__builtin_prefetch(file->pages + id * file->page_size);
-		else if (numbers[i] < pages)
+		else if (numbers[i] < pages && !is_listed(missing, found, numbers[i]))
 			missing[found++] = numbers[i];
 	}
 	return found;
@@ -86,7 +93,7 @@ int bp_prefetch_pages(bp_file *file, const uint64_t *numbers, size_t count)
 
 	for (size_t at = 0, step; at < count && room && err == 0; at += step) {
 		step = least(least(count - at, LINES_AT_ONCE), BATCH_PAGES - found);
-		found += warm_cpu(file, numbers + at, step, pages, missing + found);
+		found = warm_cpu(file, numbers + at, step, pages, missing, found);
 		if (!found || (found < BATCH_PAGES && at + step < count))
 			continue;
 		found = (uint32_t)least(found, room);
