@@ -20,6 +20,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define SUBMIT_EVERY 16
@@ -71,6 +72,12 @@ static int give_lock(struct segment *seg, struct uring *ring)
 	return err;
 }
 
+/* A seccomp filter may allow a ring to be made, and refuse its use. */
+static bool may_enter(const struct uring *ring)
+{
+	return syscall(SYS_io_uring_enter, ring->ring.ring_fd, 0, 0, 0, NULL, 0L) == 0;
+}
+
 static struct uring *make(struct segment *seg)
 {
 	ABOVE_STREAMS();
@@ -83,7 +90,7 @@ static struct uring *make(struct segment *seg)
 	}
 	ring->inode = fstat(ring->ring.ring_fd, &st) == 0 ? st.st_ino : 0;
 	/* Before Linux 5.12 all rings have one inode, and their workers are not the process's. */
-	if (ring->ring.ring_fd > STDERR_FILENO &&
+	if (ring->ring.ring_fd > STDERR_FILENO && may_enter(ring) &&
 	    ring->ring.features & IORING_FEAT_NATIVE_WORKERS && give_lock(seg, ring) == 0)
 		return ring;
 	io_uring_queue_exit(&ring->ring);
