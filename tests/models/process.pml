@@ -7,6 +7,10 @@
  * tests a record, and repairs it if it is dead. Any two may die at any step. Checked: nothing that
  * a living process has is freed; a reused record comes with nothing; and in the end the dead have
  * nothing.
+ *
+ * The slot's user may also have I/O in flight, which goes on after its death, under the I/O lock of
+ * lib/base/uring.c. Checked: the I/O lands only while the slot, which stands for its buffers, is
+ * still the submitter's.
  */
 #define PROCESSES 3
 #define RECORDS 2
@@ -24,6 +28,9 @@ bool has_file[RECORDS + 1];
 byte slot_owner;
 byte bequest; /* This is the record that the child starts with. */
 bool forked;
+byte io_note; /* This is the process whose I/O lock the slot names. */
+byte io_locks; /* This has a bit for each process whose ring the kernel has not ended. */
+byte flying;  /* This is the process whose I/O is in flight. */
 
 /* Only the checks read these: the processes that rely on each record, and on the slot. */
 byte users[RECORDS + 1];
@@ -32,6 +39,11 @@ byte dead, deaths;
 
 #define BIT(n) (1 << (n))
 #define OTHERS_LIVE(bits) ((bits) & ~dead & ~BIT(me))
+#ifdef BREAK_NO_IO_LOCK
+#define IO_MAY_BE_IN_FLIGHT false
+#else
+#define IO_MAY_BE_IN_FLIGHT (io_note && io_locks & BIT(io_note))
+#endif
 
 inline free_record(r)
 {
@@ -45,13 +57,24 @@ inline repair_process(r)
 	free_record(r);
 #endif
 	if
-	:: slot_owner == r -> d_step { assert(!OTHERS_LIVE(slot_user)); slot_user = 0; slot_owner = 0 }
-	:: else
-	fi;
-	d_step { assert(!OTHERS_LIVE(users[r])); has_file[r] = false }
-#ifndef BREAK_FREE_RECORD_FIRST
-	free_record(r)
+	:: slot_owner == r && IO_MAY_BE_IN_FLIGHT ->
+#ifdef BREAK_FREE_RECORD_IN_FLIGHT
+		has_file[r] = false;
+		free_record(r);
 #endif
+		seen = 0
+	:: else ->
+		if
+		:: slot_owner == r ->
+			io_note = 0;
+			d_step { assert(!OTHERS_LIVE(slot_user)); slot_user = 0; slot_owner = 0 }
+		:: else
+		fi;
+		d_step { assert(!OTHERS_LIVE(users[r])); has_file[r] = false }
+#ifndef BREAK_FREE_RECORD_FIRST
+		free_record(r)
+#endif
+	fi
 }
 
 inline repair_process_if_dead()
@@ -125,13 +148,27 @@ inline fork()
 	d_step { locked[other] = locked[other] & ~BIT(me); other = 0 }
 }
 
+inline run_batch()
+{
+#ifdef BREAK_SUBMIT_BEFORE_NOTE
+	d_step { io_locks = io_locks | BIT(me); flying = me }
+	io_note = me;
+#else
+	d_step { io_locks = io_locks | BIT(me); io_note = me }
+	flying = me;
+#endif
+	!flying;
+	/* The ring of a process that lives on guards nothing, so the model ends it here. */
+	d_step { io_note = 0; io_locks = io_locks & ~BIT(me) }
+}
+
 inline work()
 {
 	atomic { if :: !slot_owner -> slot_owner = own; slot_user = BIT(me) :: else fi }
 	if
 	:: me == PARENT -> fork()
 	:: me == CHILD -> test_a_record()
-	:: else
+	:: else -> if :: slot_user == BIT(me) -> run_batch() :: else fi
 	fi;
 	if
 	:: skip /* It stays attached. */
@@ -182,6 +219,15 @@ active proctype killer()
 	:: atomic { deaths < DEATHS && !(dead & BIT(2)) -> kill(2) }
 	:: atomic { deaths < DEATHS && !(dead & BIT(3)) && forked -> kill(3) }
 	:: break
+	od
+}
+
+/* The kernel ends a dead process's ring some time after its last request. */
+active proctype kernel()
+{
+	do
+	:: d_step { flying -> assert(slot_user == BIT(flying)); flying = 0 }
+	:: d_step { io_locks & dead && !flying -> io_locks = io_locks & ~dead }
 	od
 }
 

@@ -90,4 +90,7 @@ is_caught() {
 	is_caught process TAKE_WITHOUT_LOOK has_file
 	is_caught process FREE_RECORD_FIRST state
 	is_caught process CHILD_KEEPS_LOCK state
+	is_caught process NO_IO_LOCK flying
+	is_caught process SUBMIT_BEFORE_NOTE flying
+	is_caught process FREE_RECORD_IN_FLIGHT slot_owner
 }
