@@ -2,6 +2,7 @@
 #
 #   make check                           every suite
 #   make check SUITES="bufctl manual"    only those
+#   make check TEST_IO=single            without io_uring
 #   make check-library                   the Check suites in tests/shm and tests/lib
 
 BATS_SUITES = \
