@@ -35,8 +35,11 @@ LIBRARY_SUITES = \
 	tests/lib/kernel/test_after_death \
 	tests/lib/kernel/test_durable_host \
 	tests/lib/kernel/test_ext4_cuts \
+	tests/lib/kernel/test_batch \
 	tests/lib/kernel/test_file_locks \
 	tests/lib/kernel/test_full_disk \
+	tests/lib/kernel/test_in_flight \
+	tests/lib/kernel/test_io_method \
 	tests/lib/kernel/test_mounts \
 	tests/lib/page/test_compress \
 	tests/lib/page/test_contention \
@@ -44,6 +47,7 @@ LIBRARY_SUITES = \
 	tests/lib/page/test_hit \
 	tests/lib/page/test_page \
 	tests/lib/page/test_policy \
+	tests/lib/page/test_prefetch \
 	tests/lib/page/test_scan \
 	tests/lib/page/test_scan_stress \
 	tests/lib/page/test_stress \
@@ -125,6 +129,18 @@ tests_lib_durable_test_journal_size_LDADD = $(FOLDER_LIBS)
 tests_lib_durable_test_recovery_LDADD = $(FOLDER_LIBS)
 tests_lib_kernel_test_durable_host_LDADD = $(FOLDER_LIBS)
 tests_lib_kernel_test_ext4_cuts_LDADD = $(FOLDER_LIBS)
+# The suites that watch what is submitted to io_uring.
+check_LTLIBRARIES += tests/lib/kernel/librings.la
+tests_lib_kernel_librings_la_SOURCES = tests/lib/kernel/rings.c tests/lib/kernel/rings.h
+AM_CPPFLAGS += $(URING_CFLAGS)
+RING_LIBS = tests/lib/kernel/librings.la $(SUITE_LIBS)
+RING_LINK = -Wl,--wrap=io_uring_submit
+tests_lib_kernel_test_batch_LDADD = $(RING_LIBS)
+tests_lib_kernel_test_batch_LDFLAGS = $(RING_LINK)
+tests_lib_kernel_test_in_flight_LDADD = $(RING_LIBS)
+tests_lib_kernel_test_in_flight_LDFLAGS = $(RING_LINK)
+tests_lib_kernel_test_io_method_LDADD = $(RING_LIBS)
+tests_lib_kernel_test_io_method_LDFLAGS = $(RING_LINK)
 
 if HAVE_SQLITE
 LIBRARY_SUITES += tests/lib/sqlite/test_sqlite tests/lib/sqlite/test_sqlite_stress
