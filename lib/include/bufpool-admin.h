@@ -216,6 +216,23 @@ int64_t bp_keep(bp_pool *pool, const char *path);
  */
 int bp_recover(const char *folder, unsigned flags);
 
+/* The library owns this struct, which lasts for one call of `progress` and may gain fields. */
+struct bp_backup_progress {
+	const char *path; /* The file that it is at. */
+	uint64_t done_bytes;
+	uint64_t total_bytes; /* It grows when something has to be copied again. */
+	const char *left_out; /* Why that file is not in the backup, or NULL. */
+};
+
+/*
+ * Copies a file into the empty file `destination`, or a folder's files into that empty folder, as
+ * they were at one moment during the call. Returns how many files. One that is not durable and
+ * keeps changing is left out of a folder, and is EAGAIN alone. The caller syncs `destination`.
+ * `progress` is as for bp_resize().
+ */
+int bp_backup(bp_pool *pool, const char *path, int destination,
+	      int (*progress)(const struct bp_backup_progress *progress, void *arg), void *arg);
+
 /* Lists the cached pages, most valuable first, in a file replaced atomically. Returns how many. */
 int64_t bp_save(bp_pool *pool, const char *path);
 /*
