@@ -14,6 +14,7 @@ bin_PROGRAMS += bin/bufctl/bufctl
 bin_bufctl_bufctl_SOURCES = \
 	bin/bufctl/advise.c \
 	bin/bufctl/arguments.c \
+	bin/bufctl/backup.c \
 	bin/bufctl/bufctl.h \
 	bin/bufctl/buffers.c \
 	bin/bufctl/draft.c \
@@ -25,6 +26,7 @@ bin_bufctl_bufctl_SOURCES = \
 	bin/bufctl/map.c \
 	bin/bufctl/metrics.c \
 	bin/bufctl/pools.c \
+	bin/bufctl/progress.c bin/bufctl/progress.h \
 	bin/bufctl/rename.c \
 	bin/bufctl/resize.c \
 	bin/bufctl/settings.c \

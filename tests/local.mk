@@ -6,6 +6,7 @@
 #   make check-library                   the Check suites in tests/shm and tests/lib
 
 BATS_SUITES = \
+	tests/programs/backup.bats \
 	tests/programs/bench.bats \
 	tests/programs/bgwriter.bats \
 	tests/programs/btree.bats \
@@ -27,7 +28,8 @@ BATS_SUITES = \
 	tests/programs/sqlite.bats \
 	tests/programs/warm.bats
 
-check_PROGRAMS += tests/programs/worker
+check_PROGRAMS += tests/programs/mover tests/programs/worker
+tests_programs_mover_LDADD = lib/libbufpool.la
 tests_programs_worker_LDADD = lib/libbufpool.la
 
 EXTRA_DIST += \

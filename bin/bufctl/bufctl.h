@@ -22,6 +22,7 @@ enum option_id {
 	OPT_FORCE,
 	OPT_MATCH,
 	OPT_CHECKSUM,
+	OPT_PAGE_BY_PAGE,
 	OPT_DIRECT,
 	OPT_RESET,
 	OPT_INTERVAL,
@@ -118,9 +119,9 @@ enum column_type column_type_of(enum bp_unit unit);
 extern const struct command get_command, set_command;
 /* maintain.c */
 extern const struct command checkpoint_command, check_command, verify_command;
-extern const struct command clear_error_command, keep_command, discard_command;
-/* resize.c, advise.c */
-extern const struct command resize_command, advise_command;
+extern const struct command clear_error_command, keep_command, discard_command, recover_command;
+/* resize.c, advise.c, backup.c */
+extern const struct command resize_command, advise_command, backup_command;
 /* transfer.c */
 extern const struct command cat_command, copy_command;
 /* warm.c */

@@ -24,8 +24,7 @@ static int fail_to_write(const struct draft *draft, const char *cause)
 	return cli_error("cannot write '%s': %s", draft->path, cause);
 }
 
-/* In another user's pool, root touches files with that user's rights, as the library does. */
-static bool take_owners_rights(const char *pool_name)
+bool take_owners_rights(const char *pool_name)
 {
 	if (geteuid() != 0)
 		return true;
@@ -62,13 +61,15 @@ static char *in_folder(const struct draft *draft, const char *name)
 	return cli_format("%.*s%s", (int)(basename(draft->path) - draft->path), draft->path, name);
 }
 
-static void set_temporary(struct draft *draft, uint64_t number)
+static char *numbered_name(const char *path, uint64_t number, const char *suffix)
 {
-	char name[32];
+	return cli_format("%.*s.bufctl-%016" PRIx64 "%s", (int)(basename(path) - path), path,
+			  number, suffix);
+}
 
-	snprintf(name, sizeof(name), ".bufctl-%016" PRIx64, number);
-	free(draft->temporary);
-	draft->temporary = in_folder(draft, name);
+char *draft_name(const char *path, const char *suffix)
+{
+	return numbered_name(path, hash_name(basename(path)), suffix);
 }
 
 /* Picks another name if the error says that a live draft, or a stranger, has the usual one. */
@@ -78,7 +79,8 @@ static bool try_other_name(struct draft *draft)
 
 	if (errno != EEXIST || getrandom(&number, sizeof(number), 0) < 0)
 		return false;
-	set_temporary(draft, number);
+	free(draft->temporary);
+	draft->temporary = numbered_name(draft->path, number, "");
 	return true;
 }
 
@@ -153,7 +155,7 @@ int draft_open(const struct request *request, const char *path, unsigned flags, 
 	*draft = (struct draft){.pool = request->pool, .path = path, .flags = flags, .fd = -1};
 	if (!take_owners_rights(request->name))
 		return fail_to_write(draft, strerror(errno));
-	set_temporary(draft, hash_name(basename(path)));
+	draft->temporary = draft_name(path, "");
 	remove_leftover(draft);
 	if (!create(draft))
 		return fail_to_write(draft, strerror(errno));
@@ -193,12 +195,19 @@ int draft_publish(struct draft *draft)
 
 	if (fsync(draft->fd) < 0)
 		return fail_to_write(draft, strerror(errno));
+	/* Nobody else has written to the file, so its pages may stay in the pool. */
+	if (cli_status(bp_vouch(draft->file)))
+		return EXIT_FAILURE;
 	/*
 	 * Our write-through handle would keep out workers who open the new name. A plain reader
 	 * takes its place, since a last close gives up the pages of a file without a name.
 	 */
 	if (cli_status(bp_open(draft->pool, fd_path(draft->fd).text, BP_RDONLY, &reader)) ||
-	    cli_status(bp_close(draft->file)) || stop_signal || give_name(draft))
+	    cli_status(bp_close(draft->file)))
+		return EXIT_FAILURE;
+	/* Another open makes it a plain file, whose pages a new name does not put in doubt. */
+	if (cli_status(bp_open(draft->pool, fd_path(draft->fd).text, BP_RDONLY, &reader)) ||
+	    stop_signal || give_name(draft))
 		return EXIT_FAILURE;
 	(void)flock(draft->fd, LOCK_UN);
 

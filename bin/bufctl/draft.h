@@ -25,4 +25,9 @@ int draft_publish(struct draft *draft);
 /* Removes a draft that was not published. Its handles are left to the detach. */
 void draft_free(struct draft *draft);
 
+/* In another user's pool, has root touch files with that user's rights, as the library does. */
+bool take_owners_rights(const char *pool_name);
+/* Returns the usual temporary name for `path`, with a suffix. The caller frees it. */
+char *draft_name(const char *path, const char *suffix);
+
 #endif

@@ -18,6 +18,7 @@ enum {
 	FILE_DIRECT,
 	FILE_CHECKSUM,
 	FILE_WRITE_THROUGH,
+	FILE_DURABLE,
 	FILE_WRITE_ERROR,
 	FILE_SYNC_ERROR,
 	FILE_DOUBTFUL,
@@ -37,6 +38,7 @@ static const struct column file_columns[] = {
 	[FILE_DIRECT] = {"direct", COLUMN_BOOLEAN, true, "it bypasses the kernel's cache"},
 	[FILE_CHECKSUM] = {"checksum", COLUMN_BOOLEAN, true, "its pages carry checksums"},
 	[FILE_WRITE_THROUGH] = {"write_through", COLUMN_BOOLEAN, true, "changes reach it at once"},
+	[FILE_DURABLE] = {"durable", COLUMN_BOOLEAN, true, "its changes go through a journal"},
 	[FILE_WRITE_ERROR] = {"write_error", COLUMN_TEXT, true, "why its last write-back failed"},
 	[FILE_SYNC_ERROR] = {"sync_error", COLUMN_TEXT, true,
 			     "why an fsync failed; see clear-error"},
@@ -100,6 +102,7 @@ static int add_file(const struct bp_file_info *file, void *arg)
 	table_set_number(table, FILE_DIRECT, file->flags & BP_DIRECT);
 	table_set_number(table, FILE_CHECKSUM, file->flags & BP_CHECKSUM);
 	table_set_number(table, FILE_WRITE_THROUGH, file->flags & BP_WRITE_THROUGH);
+	table_set_number(table, FILE_DURABLE, file->flags & BP_DURABLE);
 	table_set_number(table, FILE_DOUBTFUL, file->doubtful);
 	set_trouble(table, file);
 	doubt_warning(file, keep_warning, NULL);

@@ -5,13 +5,14 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-	&create_command, &remove_command,      &list_command,	    &stat_command,
-	&top_command,	 &metrics_command,     &files_command,	    &buffers_command,
-	&who_command,	 &map_command,	       &trace_command,	    &get_command,
-	&set_command,	 &advise_command,      &resize_command,	    &cat_command,
-	&copy_command,	 &rename_command,      &checkpoint_command, &check_command,
-	&verify_command, &clear_error_command, &keep_command,	    &discard_command,
-	&save_command,	 &load_command,	       &prewarm_command,    &evict_command,
+	&create_command,  &remove_command,  &list_command,	  &stat_command,
+	&top_command,	  &metrics_command, &files_command,	  &buffers_command,
+	&who_command,	  &map_command,	    &trace_command,	  &get_command,
+	&set_command,	  &advise_command,  &resize_command,	  &cat_command,
+	&copy_command,	  &backup_command,  &rename_command,	  &checkpoint_command,
+	&check_command,	  &verify_command,  &clear_error_command, &keep_command,
+	&discard_command, &recover_command, &save_command,	  &load_command,
+	&prewarm_command, &evict_command,
 };
 
 static void print_help(void)

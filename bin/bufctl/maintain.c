@@ -1,4 +1,4 @@
-/* The maintenance commands: checkpoint, check, verify, clear-error, keep, discard. */
+/* The maintenance commands: checkpoint, check, verify, clear-error, keep, discard, recover. */
 #include "bufctl.h"
 
 #include <inttypes.h>
@@ -151,4 +151,31 @@ const struct command discard_command = {
 	.operands = {"FILE"},
 	.options = TAKES(OPT_TIMEOUT),
 	.run = run_discard,
+};
+
+static int run_recover(const struct request *request)
+{
+	int count = bp_recover(request->operands[0], request->options[OPT_FORCE] ? BP_FORCE : 0);
+
+	if (count < 0)
+		return cli_status(count);
+	begin_report(request->operands[0]);
+	if (count == 0)
+		puts("no file was recovered");
+	else
+		printf("recovered %d file%s\n", count, plural(count));
+	return EXIT_SUCCESS;
+}
+
+const struct command recover_command = {
+	.name = "recover",
+	.summary = "replay the journal that a power cut has left in a folder",
+	.details =
+		"Recover the durable files of FOLDER from their journal, as the next open would.\n"
+		"No pool is needed. With --force, stop at any damage, pass over missing or\n"
+		"replaced files, and set such a journal aside.",
+	.operands = {"FOLDER"},
+	.options = TAKES(OPT_FORCE),
+	.pool_use = POOL_NONE,
+	.run = run_recover,
 };

@@ -1,28 +1,17 @@
 /* bufctl resize: changes the size of a live pool. */
-#include "bufctl.h"
+#include "progress.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
-	BAR_WIDTH = 40,
 	QUIET_WAIT_MS = 500
 };
 
 struct display {
-	bool terminal;
-	int percent; /* The percentage last drawn; -1 if the line is empty. */
 	uint64_t waiting_since_ms;
 	pid_t named_holder;
 };
-
-static void clear_bar(struct display *display)
-{
-	if (display->percent >= 0)
-		fputs("\r\033[K", stderr);
-	display->percent = -1;
-}
 
 static void name_holder(struct display *display, const struct bp_resize_progress *progress)
 {
@@ -32,7 +21,7 @@ static void name_holder(struct display *display, const struct bp_resize_progress
 	    display->named_holder == progress->holder_pid)
 		return;
 	display->named_holder = progress->holder_pid;
-	clear_bar(display);
+	progress_clear();
 	cli_warn("waiting for page %" PRIu64 " of %s, held by process %d", progress->held_page,
 		 progress->held_path, progress->holder_pid);
 }
@@ -40,17 +29,10 @@ static void name_holder(struct display *display, const struct bp_resize_progress
 static int show_progress(const struct bp_resize_progress *progress, void *arg)
 {
 	struct display *display = arg;
-	int percent = (int)(progress->done * 100 / progress->total);
 
 	if (progress->held_path)
 		name_holder(display, progress);
-	if (display->terminal && percent != display->percent) {
-		char bar[BAR_WIDTH + 1] = "";
-
-		memset(bar, '#', (size_t)percent * BAR_WIDTH / 100);
-		fprintf(stderr, "\r[%-*s] %3d%%", BAR_WIDTH, bar, percent);
-		display->percent = percent;
-	}
+	progress_show(progress->done, progress->total);
 	return stop_signal;
 }
 
@@ -78,7 +60,7 @@ static bool parse_change(const char *text, uint64_t present, int64_t *bytes, uns
 
 static int resize_buffers(const struct request *request)
 {
-	struct display display = {.terminal = isatty(STDERR_FILENO), .percent = -1};
+	struct display display = {0};
 	char before_text[FORMAT_MAX];
 	char after_text[FORMAT_MAX];
 	uint64_t before;
@@ -95,7 +77,7 @@ static int resize_buffers(const struct request *request)
 	int err = bp_resize(request->pool, bytes, flags, show_progress, &display);
 
 	stop_release();
-	clear_bar(&display);
+	progress_clear();
 	if (cli_status(err) || cli_status(bp_stat(request->pool, "size_bytes", &after)))
 		return EXIT_FAILURE;
 	printf("%s: resized from %s to %s\n", request->name, format_size(before_text, before),

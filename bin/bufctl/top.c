@@ -108,6 +108,18 @@ static const char *brief(char buffer[FORMAT_MAX], uint64_t count)
 #define RATE(name) BRIEF(snapshot_rate(&screen->before, &screen->now, name))
 #define VALUE(name) snapshot_value(&screen->now, name)
 
+static void draw_journals(struct screen *screen)
+{
+	char size[FORMAT_MAX];
+	char lag[FORMAT_MAX];
+	char age[FORMAT_MAX];
+
+	draw_labelled(screen, "Journals", "%" PRIu64 ": %s; %s unsynced, for %s; %s syncs/s",
+		      VALUE("journals"), format_size(size, VALUE("journal_bytes")),
+		      format_size(lag, VALUE("journal_lag_bytes")),
+		      format_duration(age, VALUE("journal_lag_us")), RATE("journal_syncs"));
+}
+
 static void draw_summary(struct screen *screen)
 {
 	char title[256];
@@ -134,6 +146,8 @@ static void draw_summary(struct screen *screen)
 		      VALUE("bgwriter") ? "running" : "not running", RATE("buffers_clean"),
 		      VALUE("checkpoints_timed") + VALUE("checkpoints_req"),
 		      RATE("buffers_checkpoint"));
+	if (VALUE("journals"))
+		draw_journals(screen);
 }
 
 /* Time runs to the right. The scale spans the values shown, in steps of 10%. */

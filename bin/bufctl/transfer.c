@@ -1,6 +1,7 @@
 /* The commands that move a file's bytes through the pool: cat, copy. */
 #include "draft.h"
 #include "files.h"
+#include "progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -84,6 +85,27 @@ static int write_fully(bp_file *file, const char *chunk, size_t length, uint64_t
 	return EXIT_SUCCESS;
 }
 
+static bool is_zeros(const char *bytes, size_t length)
+{
+	return bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0;
+}
+
+/* Leaves a hole for each page of zeros. */
+static int write_sparsely(bp_file *file, size_t page_size, const char *chunk, size_t length,
+			  uint64_t offset)
+{
+	size_t start = 0;
+
+	for (size_t at = 0; at < length; at += page_size) {
+		if (length - at < page_size || !is_zeros(chunk + at, page_size))
+			continue;
+		if (write_fully(file, chunk + start, at - start, offset + start))
+			return EXIT_FAILURE;
+		start = at + page_size;
+	}
+	return write_fully(file, chunk + start, length - start, offset + start);
+}
+
 /* A NULL target is standard output. */
 static int transfer(struct source *source, bp_file *target)
 {
@@ -94,9 +116,14 @@ static int transfer(struct source *source, bp_file *target)
 
 		if (count < 0 || stop_signal)
 			return EXIT_FAILURE;
+		/* A last zero gives the length without reserving space, as bp_extend() would. */
 		if (count == 0)
-			return EXIT_SUCCESS;
-		if (target && write_fully(target, chunk, (size_t)count, offset))
+			return target && (uint64_t)bp_size(target) < offset
+				       ? write_fully(target, "", 1, offset - 1)
+				       : EXIT_SUCCESS;
+		if (target && (source->file ? write_sparsely(target, source->page_size, chunk,
+							     (size_t)count, offset)
+					    : write_fully(target, chunk, (size_t)count, offset)))
 			return EXIT_FAILURE;
 		if (!target)
 			fwrite(chunk, 1, (size_t)count, stdout);
@@ -192,6 +219,44 @@ static void end_waits(void)
 	alarm(CLEANUP_SECONDS);
 }
 
+/* Writes each page of the draft again, through the pool, which gives it its checksum. */
+static int add_checksums(const struct draft *draft, size_t page_size)
+{
+	static char chunk[CHUNK_BYTES];
+
+	for (uint64_t offset = 0; !stop_signal;) {
+		memset(chunk, 0, sizeof(chunk));
+
+		ssize_t count = pread(draft->fd, chunk, sizeof(chunk), (off_t)offset);
+
+		if (count < 0)
+			return cli_error("cannot write '%s': %s", draft->path, strerror(errno));
+		if (count == 0)
+			return EXIT_SUCCESS;
+
+		size_t length = file_pages(draft->pool, (uint64_t)count) * page_size;
+
+		if (write_sparsely(draft->file, page_size, chunk, length, offset))
+			break;
+		offset += length;
+	}
+	return EXIT_FAILURE;
+}
+
+static int copy_one_moment(const char *path, const struct draft *draft)
+{
+	int result = bp_backup(draft->pool, path, draft->fd, progress_of_backup, NULL);
+
+	progress_clear();
+	if (result == -EAGAIN)
+		return cli_error("%s; or give --page-by-page for a copy that is no backup",
+				 bp_errmsg());
+	if (stop_signal || cli_status(result) || cli_status(bp_refresh(draft->file)))
+		return EXIT_FAILURE;
+	return draft->flags & BP_CHECKSUM ? add_checksums(draft, bp_page_size(draft->pool))
+					  : EXIT_SUCCESS;
+}
+
 /* The old DEST gives way only to a complete copy that is on stable storage. */
 static int replace(const struct request *request, struct source *source,
 		   const struct destination *dest)
@@ -209,7 +274,10 @@ static int replace(const struct request *request, struct source *source,
 
 	if (status == EXIT_SUCCESS) {
 		keep_owner(dest, draft.fd);
-		status = transfer(source, draft.file) || draft_publish(&draft);
+		status = source->file && !request->options[OPT_PAGE_BY_PAGE]
+				 ? copy_one_moment(request->operands[0], &draft)
+				 : transfer(source, draft.file);
+		status = status || draft_publish(&draft);
 	}
 	draft_free(&draft);
 	return status;
@@ -239,9 +307,11 @@ static int run_copy(const struct request *request)
 const struct command copy_command = {
 	.name = "copy",
 	.summary = "copy a file through the pool, even one in use",
-	.details = "Copy SOURCE, which may be in use, through the pool; - is standard input.\n"
-		   "No page is torn. DEST is replaced only by a complete and synced copy.",
+	.details =
+		"Copy SOURCE as it was at one moment; - is standard input. That fails for a file\n"
+		"that keeps changing and is not durable, unless --page-by-page is given.\n"
+		"DEST is replaced only by a complete and synced copy.",
 	.operands = {"SOURCE", "DEST"},
-	.options = TAKES(OPT_CHECKSUM) | TAKES(OPT_TIMEOUT),
+	.options = TAKES(OPT_CHECKSUM) | TAKES(OPT_PAGE_BY_PAGE) | TAKES(OPT_TIMEOUT),
 	.run = run_copy,
 };

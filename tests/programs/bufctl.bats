@@ -163,7 +163,7 @@ no_temporary_file() {
 	new_pool --page-size 64K
 	start_worker churn data
 	for _ in {1..20}; do
-		bufctl copy data backup
+		bufctl copy --page-by-page data backup
 		[ "$(stat -c %s backup)" = 262144 ]
 		[ "$(fold -w 65536 backup | tr -s '[:lower:]' | grep -cx '[a-z]')" = 4 ]
 	done
@@ -384,12 +384,12 @@ setting_is() {
 
 @test "stat --reset shows the counters and then zeroes them, unless they could not be shown" {
 	new_pool
-	head -c 32768 /dev/zero >data
+	head -c 32768 /dev/urandom >data
 	bufctl cat data >/dev/null
 	run -1 bash -c 'bufctl stat --reset >/dev/full'
 	bufctl stat --reset --json | json_is '.reads == 4'
 	stat_is '.reads == 0 and .misses == 0 and .buffers == 128'
-	bufctl copy data other
+	bufctl copy --page-by-page data other
 	stat_is '.writes == 4'
 }
 
