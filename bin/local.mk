@@ -49,3 +49,21 @@ bin_bgwriter_bgwriter_SOURCES = bin/bgwriter/main.c
 bin_bgwriter_bgwriter_LDADD = bin/common/libcommon.la lib/libbufpool.la
 
 dist_bin_SCRIPTS += bin/bufsuper
+
+# It has the script's name, which ps and pgrep then still show.
+pkglibexec_PROGRAMS = bin/supervisor/bufsuper
+bin_supervisor_bufsuper_SOURCES = \
+	bin/supervisor/children.c bin/supervisor/children.h \
+	bin/supervisor/log.c bin/supervisor/log.h \
+	bin/supervisor/notify.c bin/supervisor/notify.h \
+	bin/supervisor/process.c bin/supervisor/process.h \
+	bin/supervisor/roster.c bin/supervisor/roster.h \
+	bin/supervisor/signals.c bin/supervisor/signals.h \
+	bin/supervisor/main.c
+bin_supervisor_bufsuper_LDADD = bin/common/libcommon.la lib/libbufpool.la
+
+# The installed script gets the way from its folder to the loop, so the installation can be moved.
+install-exec-local: install-dist_binSCRIPTS
+	way=$$(realpath -m --relative-to="$(DESTDIR)$(bindir)" "$(DESTDIR)$(pkglibexecdir)" | \
+		sed 's/[&|]/\\&/g') && \
+		sed -i "s|local libexec=[^ ]*|local libexec='$$way'|" "$(DESTDIR)$(bindir)/bufsuper"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Tests the bufsuper supervisor.
 # shellcheck disable=SC2016 # Workers expand their own variables.
+# shellcheck disable=SC2030,SC2031 # A test and the functions that it calls share one shell.
 
 load helper
 load tools
@@ -33,7 +34,7 @@ events_since() {
 
 # Stands in for systemd's end of NOTIFY_SOCKET, with a line in the file "told" for each message.
 listen_as_systemd() {
-	require systemd-notify python3
+	require python3
 	export NOTIFY_SOCKET=@$POOL
 	python3 -uc 'import socket, sys
 listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
@@ -53,6 +54,7 @@ setup() {
 teardown() {
 	[[ -z ${orphans-} ]] || kill -KILL "${orphans[@]}" 2>/dev/null || true
 	common_teardown
+	rm -f "/dev/shm/bufsuper.${POOL:?}".*
 }
 
 @test "help, version and wrong usage" {
@@ -354,4 +356,184 @@ teardown() {
 	done
 	./link "$POOL" --size 1M --once -- bash -c 'until [ -e bgwriter.ran ]; do sleep 0.05; done'
 	[ -e bufctl.ran ]
+}
+
+@test "an installed script finds its loop wherever libexec is, without PATH" {
+	unset MAKEFLAGS MFLAGS
+	install_into "$PWD/root" install
+	make -s -C "$BUILDDIR" install-exec-local install-pkglibexecPROGRAMS DESTDIR="$PWD/root" \
+		bindir=/opt/bin libexecdir=/other/place
+	rm -r root/opt/libexec
+	LD_LIBRARY_PATH=$PWD/root/opt/lib PATH=/nowhere \
+		root/opt/bin/bufsuper "$POOL" --size 1M --once -- "$(type -P touch)" ran
+	[ -e ran ]
+}
+
+@test "--set applies before the workers start, and a bad one leaves no pool" {
+	bufsuper "$POOL" --size 1M --max-size 8M --set autosize=1M..4M --set=policy=lru --once -- \
+		bufctl get --json >settings
+	json_is '.settings | from_entries | .policy == "lru" and .autosize_max == 4194304' <settings
+	refuses 2 "give KEY=VALUE" bufsuper "$POOL" --size 1M --set policy -- touch ran
+	refuses 2 "unknown setting 'frob'" bufsuper "$POOL" --size 1M --set frob=1 --once -- touch ran
+	run ! pool_exists
+	new_pool
+	refuses 2 "unknown setting 'frob'" bufsuper --set frob=1 --once -- touch ran
+	pool_exists
+	[ ! -e ran ]
+}
+
+@test "SIGQUIT stops it, and workers start with no signal ignored or blocked" {
+	(trap '' HUP USR1 PIPE TSTP && exec bufsuper "$POOL" --size 1M -- sleep 60) >log 2>&1 3>&- &
+	super=$!
+	wait_until logged 1 'started worker'
+	status_file=/proc/$(pid_of "worker 0")/status
+	wait_until grep -q '^Name:.sleep' "$status_file"
+	# The C library lets nobody change signals 32 and 33, which make can leave ignored.
+	(((0x$(sed -n 's/^SigIgn:.//p' "$status_file") & ~0x180000000) == 0))
+	grep -E '^SigBlk:.0+$' "$status_file"
+	kill -QUIT "$super"
+	ends_with 0 "$super"
+	logged 1 'stopping at SIGQUIT'
+	run ! pool_exists
+}
+
+@test "SIGHUP follows a switched release link" {
+	for release in 1 2; do
+		mkdir "v$release"
+		printf '#!/bin/bash\necho "release %s in $(pwd -P)"; exec sleep 60\n' "$release" >"v$release/server"
+		chmod +x "v$release/server"
+	done
+	ln -s v1 current
+	(cd current && exec bufsuper "$POOL" --size 1M --min-uptime 0 -- ./server) >log 2>&1 3>&- &
+	super=$!
+	wait_until logged 1 '^release 1 in .*/v1$'
+	ln -sfn v2 current
+	kill -HUP "$super"
+	wait_until logged 2 '^release'
+	logged 1 '^release 2 in .*/v2$'
+	stop_super
+}
+
+has_lines() {
+	[[ -e $2 ]] && (($(wc -l <"$2") >= $1))
+}
+
+@test "a log that is full from the start stops nothing, and lost lines are counted" {
+	mkfifo pipe
+	exec 7<>pipe
+	run ! dd if=/dev/zero of=pipe bs=4096 oflag=nonblock
+	command=(bufsuper "$POOL" --size 1M --min-uptime 0 -- bash -c 'echo >>ran')
+	"${command[@]}" 2>pipe 3>&- 7<&- &
+	super=$!
+	wait_until has_lines 3 ran
+	stop_super
+	run ! pool_exists
+
+	rm ran
+	"${command[@]}" 2>pipe 3>&- 7<&- &
+	super=$!
+	wait_until has_lines 150 ran
+	cat <&7 >log 3>&- &
+	wait_until logged 1 'lines lost: [1-9]'
+	stop_super
+}
+
+@test "a failed fork is tried again, and the stop needs none" {
+	require prlimit setpriv
+	((EUID == 0)) || skip "it needs root"
+	install_product
+	cd "$ROOT"
+	as_user=(setpriv --reuid 61235 --regid 61235 --clear-groups)
+	"${as_user[@]}" bufsuper "$POOL" --size 1M --min-uptime 0 -- sleep 60 >log 2>&1 3>&- &
+	super=$!
+	wait_until logged 1 serving
+	wait_until logged 1 'ready; workers'
+	"${as_user[@]}" prlimit --pid "$super" --nproc=1:
+	kill -KILL "$(pid_of "worker 0")"
+	wait_until logged 1 'cannot start worker 0'
+	"${as_user[@]}" prlimit --pid "$super" --nproc=100:
+	wait_until logged 2 'started worker 0'
+	"${as_user[@]}" prlimit --pid "$super" --nproc=1:
+	stop_super
+	logged 1 'checkpointed and removed'
+	remove_product
+}
+
+@test "it works without /proc" {
+	unshare --mount true || skip "it needs the right to make namespaces"
+	[[ ${CFLAGS-} != *-fsanitize* ]] || skip "sanitizers need /proc"
+	new_pool
+	run -3 unshare --mount bash -c 'mount -t tmpfs none /proc && exec bufsuper --once -- bash -c "exit 3"'
+	[[ $output == *"checkpointed pool"* ]]
+}
+
+@test "the environment does not steer the script, and reaches the workers as it was" {
+	echo '[[ $0 != "$SRCDIR/bin/bufsuper" ]] || exit 9' >startup
+	run -0 env BASH_ENV="$PWD/startup" notes=mine loop=mine \
+		bufsuper "$POOL" --size 1M --once -- printenv notes loop
+	[ "$(grep -cx mine <<<"$output")" = 2 ]
+}
+
+# Leaves the workers and the bgwriter of a killed supervisor, in $orphans.
+leave_orphans() {
+	start_super --size 1M --workers "$1" -- sleep 60
+	wait_until logged 1 serving
+	wait_until logged "$1" 'started worker'
+	mapfile -t orphans < <(sed -n 's/.* started .*, pid //p' log)
+	wait_until grep -qx sleep "/proc/${orphans[-1]}/comm"
+	kill_job "$super"
+}
+
+@test "a new supervisor adopts survivors, starts the missing and stops the surplus" {
+	leave_orphans 3
+	kill -KILL "${orphans[2]}"
+	wait_until has_ended "${orphans[2]}"
+	start_super --workers 2 --min-uptime 0 -- sleep 60
+	wait_until logged 1 'ready; workers: 2'
+	logged 1 "adopted bgwriter, pid ${orphans[0]}"
+	logged 1 "adopted worker 0, pid ${orphans[1]}"
+	[ "$(events_since 'adopted pool')" = "+1 -2" ] || [ "$(events_since 'adopted pool')" = "-2 +1" ]
+	has_ended "${orphans[3]}"
+	kill -KILL "${orphans[1]}"
+	wait_until logged 1 'started worker 0'
+	stop_super
+	has_ended "${orphans[0]}"
+	orphans=()
+	run ! compgen -G "/dev/shm/bufsuper.$POOL.*"
+}
+
+@test "survivors on a pool that was removed are replaced" {
+	leave_orphans 1
+	bufctl remove "$POOL" --force
+	start_super --size 1M --min-uptime 0 -- sleep 60
+	wait_until logged 1 'started worker 0'
+	has_ended "${orphans[1]}"
+	wait_until logged 1 serving
+	stop_super
+	orphans=()
+}
+
+@test "a process that only has a worker's PID is left alone" {
+	leave_orphans 1
+	# With another start time on record, worker 0 is such a process.
+	printf '\377\377\377\377\377\377\377\377' |
+		dd of="$(echo "/dev/shm/bufsuper.$POOL".*)" bs=8 seek=4 conv=notrunc
+	start_super -- sleep 60
+	wait_until logged 1 'started worker 0'
+	stop_super
+	logged 1 'adopted bgwriter'
+	run ! has_ended "${orphans[1]}"
+}
+
+@test "live supervisors share a pool, and keep their own workers" {
+	start_super --size 1M -- sleep 60
+	wait_until logged 1 'started worker 0'
+	first=$super first_worker=$(pid_of "worker 0")
+	wait_until logged 1 serving
+	start_super -- sleep 60
+	wait_until logged 1 'started worker 0'
+	stop_super
+	run ! has_ended "$first_worker"
+	super=$first
+	stop_super
 }

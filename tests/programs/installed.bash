@@ -19,7 +19,7 @@ remove_product() {
 # The folders are named one by one, whatever configure was told; DESTDIR keeps ldconfig out of it.
 install_into() {
 	make -s -C "$BUILDDIR" "$2" DESTDIR="$1" bindir=/opt/bin libdir=/opt/lib \
-		includedir=/opt/include datadir=/opt/share mandir=/opt/share/man
+		libexecdir=/opt/libexec includedir=/opt/include datadir=/opt/share mandir=/opt/share/man
 }
 
 flags() {
