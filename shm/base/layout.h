@@ -52,6 +52,7 @@ enum {
 	SPARE_PROCESSES = 1023, /* Beyond one for each slot, for those that use none. */
 	NAME_LOCKS = 64,
 	POOL_LOCKS = 256,
+	TURN_CLOCKS = 64,
 	MAX_JOURNALS = 64,
 	JOURNAL_RING_PAGES = 128, /* A ring holds a few commits of the largest size. */
 	SLOT_GROUPS = 32,
@@ -208,6 +209,9 @@ struct slot {
 	alignas(64) _Atomic uint64_t state; /* Twice the deaths here, plus 1 while in use. */
 	/* When a waiter last tested the slot's liveness lock; a hint. */
 	_Atomic uint64_t probed_ns;
+	/* When a waiter will next look at this slot, and how many more wait meanwhile; hints. */
+	_Atomic uint64_t watched_until_ns;
+	_Atomic uint32_t followers;
 	/* Equal in the slots that one thread has through several attachments. */
 	_Atomic uint64_t thread_key;
 	_Atomic uint64_t wait_since_ns;
@@ -599,6 +603,9 @@ struct header {
 	/* A bit for each journal that has a folder. It changes under table_lock. */
 	alignas(64) _Atomic uint64_t journals_used;
 	struct journal journals[MAX_JOURNALS];
+
+	/* When a writer last claimed a turn at any of the buffers that share each; hints. */
+	alignas(64) _Atomic uint32_t turns_ms[TURN_CLOCKS];
 
 	struct policy_state policy;
 	struct tier_state tier;

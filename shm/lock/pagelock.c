@@ -7,10 +7,27 @@
 #include <errno.h>
 
 #define STARVING_NS (8 * MILLISECOND_NS)
+#define TURN_EVERY_MS 8
+#define FIRST_PAUSES 32
 
 static bool starving(const struct thread *thread)
 {
 	return thread->waited_ns >= STARVING_NS;
+}
+
+/* A writer's turn costs two switches of process. Hundreds who each took one would leave no time. */
+static bool may_claim_turn(const struct thread *thread, uint32_t id, uint64_t turn)
+{
+	_Atomic uint32_t *last_ms = &thread->seg->header->turns_ms[id % TURN_CLOCKS];
+
+	if (!starving(thread) || turn == WORD_READER_TURN)
+		return starving(thread);
+	uint32_t now = coarse_ms();
+
+	if (now - PEEK(*last_ms) < TURN_EVERY_MS)
+		return false;
+	POKE(*last_ms, now);
+	return true;
 }
 
 /* Waits a little for the word to change. */
@@ -19,12 +36,14 @@ static int await_word(struct thread *thread, uint32_t id, uint64_t tag, uint64_t
 {
 	struct buffer *buffer = &thread->seg->buffers[id];
 
-	for (uint32_t spins = 0; spins < SPINS; spins++) {
+	/* Each look takes the word's cache line from the writer, so the looks are few. */
+	for (uint32_t pauses = FIRST_PAUSES; pauses <= SPINS; pauses *= 2) {
+		for (uint32_t i = 0; i < pauses; i++)
+			cpu_relax();
 		if ((PEEK(buffer->word) & WORD_WRITER) == 0 && word & WORD_WRITER)
 			return 0;
-		cpu_relax();
 	}
-	uint64_t next = word | WORD_SLEEPERS | (starving(thread) ? turn : 0) |
+	uint64_t next = word | WORD_SLEEPERS | (may_claim_turn(thread, id, turn) ? turn : 0) |
 			(turn == WORD_READER_TURN ? WORD_READERS_SLEEP : 0);
 
 	if (!atomic_compare_exchange_strong(&buffer->word, &word, next))
@@ -133,6 +152,7 @@ static int become_writer(struct thread *thread, uint32_t id, uint64_t tag, uint6
 {
 	struct buffer *buffer = &thread->seg->buffers[id];
 	bool yielded = thread->nowait || thread->timeout_ns == 0;
+	uint64_t sleepers = 0;
 
 	for (;;) {
 		uint64_t word = atomic_load(&buffer->word);
@@ -142,12 +162,15 @@ static int become_writer(struct thread *thread, uint32_t id, uint64_t tag, uint6
 			return PAGE_MOVED;
 		if (!(word & WORD_WRITER) && (yielded || !(word & turns))) {
 			*seen = word;
-			if (word_swap(buffer, &word, (word & ~WORD_TURNS) | thread->id))
+			if (word_swap(buffer, &word, (word & ~WORD_TURNS) | thread->id | sleepers))
 				return 0;
 			continue;
 		}
+		uint64_t waited_ns = thread->waited_ns;
 		int err = await_word(thread, id, tag, word, WORD_WRITER_TURN);
 
+		if (thread->waited_ns != waited_ns)
+			sleepers = WORD_SLEEPERS;
 		if (err < 0 && word & WORD_WRITER)
 			return err;
 		yielded = !(word & WORD_WRITER);

@@ -23,15 +23,6 @@
 #define WORD_WRITERS_BITS                                                                          \
 	(WORD_WRITER | WORD_SLEEPERS | WORD_DRAINING | WORD_REPINNED | WORD_BARS_PINS)
 
-/* Only one writer can go on, and waking hundreds for nothing would take all the time. */
-void word_wake_one_writer(struct buffer *buffer)
-{
-	if (futex_wake_one(word_futex(buffer)))
-		return;
-	atomic_fetch_and(&buffer->word, ~WORD_SLEEPERS);
-	futex_wake_all(word_futex(buffer));
-}
-
 bool page_reads_already(const struct thread *thread, uint32_t hold, uint32_t id)
 {
 	for (uint32_t i = 0; i < thread->hold_top; i++) {

@@ -22,12 +22,9 @@ static inline const void *word_futex(const struct buffer *buffer)
 	return (const char *)&buffer->word + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0);
 }
 
-/* Wakes one of the writers that sleep on the word. */
-void word_wake_one_writer(struct buffer *buffer);
-
 /*
- * Swaps in `next`, and wakes sleepers if that ends a turn or a write. Writers that stay asleep are
- * woken by the next release or, should the one that was woken not come, by the end of their naps.
+ * Swaps in `next`, and wakes sleepers if that ends a turn or a write. Of writers it wakes only one,
+ * who sets WORD_SLEEPERS again for the rest. Should that one not come, their naps end.
  */
 static inline bool word_swap(struct buffer *buffer, uint64_t *word, uint64_t next)
 {
@@ -37,13 +34,13 @@ static inline bool word_swap(struct buffer *buffer, uint64_t *word, uint64_t nex
 	bool all = seen & WORD_READERS_SLEEP;
 
 	if (wake)
-		next = all ? next & ~(WORD_SLEEPERS | WORD_READERS_SLEEP) : next | WORD_SLEEPERS;
+		next &= ~(WORD_SLEEPERS | WORD_READERS_SLEEP);
 	if (!atomic_compare_exchange_strong(&buffer->word, word, next))
 		return false;
 	if (wake && all)
 		futex_wake_all(word_futex(buffer));
 	else if (wake)
-		word_wake_one_writer(buffer);
+		(void)futex_wake_one(word_futex(buffer));
 	return true;
 }
 

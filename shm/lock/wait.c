@@ -11,6 +11,9 @@
 #include <errno.h>
 
 #define LONGEST_NAP_NS (12 * MILLISECOND_NS)
+#define SMALL_CROWD 4
+#define FOLLOWER_NS (8 * MILLISECOND_NS)
+#define CROWD_NAP_NS (400 * MILLISECOND_NS)
 #define NAPS_PER_SEARCH 16 /* A search costs as much as the chain of sleepers is long. */
 #define BRIEF_GRACE_NS (50 * MILLISECOND_NS)
 
@@ -33,23 +36,45 @@ static uint64_t time_left(const struct thread *thread, const struct wait *wait)
 	return limit > thread->waited_ns ? limit - thread->waited_ns : 0;
 }
 
+/*
+ * Returns the length of a nap. The timers of a crowd would keep preempting the very holder that it
+ * waits for. So while one waiter watches that holder, each who follows sleeps a little longer.
+ */
+static uint64_t nap_length(const struct thread *thread, const struct wait *wait, uint32_t blocker,
+			   uint64_t now)
+{
+	struct slot *slot = &thread->seg->slots[blocker];
+	uint64_t length = least(thread->waited_ns + MILLISECOND_NS, LONGEST_NAP_NS);
+
+	if (!blocker || (wait->kind != WAIT_WRITER && wait->kind != WAIT_LOCK))
+		return length;
+	if (now >= PEEK(slot->watched_until_ns)) {
+		POKE(slot->watched_until_ns, now + length);
+		POKE(slot->followers, 0);
+		return length;
+	}
+	uint32_t followers = PEEK(slot->followers) + 1;
+
+	POKE(slot->followers, followers);
+	return followers <= SMALL_CROWD
+		       ? length
+		       : least(length + (followers - SMALL_CROWD) * FOLLOWER_NS, CROWD_NAP_NS);
+}
+
 /* Returns 1 if the nap ran out and the blocker lives, 0 if something has changed, or an error. */
 static int nap(struct thread *thread, const struct wait *wait, uint32_t blocker)
 {
 	uint64_t start = monotonic_ns();
 	uint64_t left = time_left(thread, wait);
-	uint64_t length = thread->waited_ns + MILLISECOND_NS;
+	uint64_t length = nap_length(thread, wait, blocker, start);
 	int dead = 0;
-
-	if (length > LONGEST_NAP_NS)
-		length = LONGEST_NAP_NS;
 	bool woken =
 		futex_sleep(wait->futex, wait->expected, (int64_t)(length < left ? length : left));
 	uint64_t now = monotonic_ns();
 
 	thread->waited_ns += now - start + 1;
 	if (blocker && thread->waited_ns >= thread->probe_at_ns) {
-		thread->probe_at_ns = thread->waited_ns + length;
+		thread->probe_at_ns = thread->waited_ns + least(length, LONGEST_NAP_NS);
 		dead = probe_in_turn(thread->seg, blocker, now);
 	}
 	return dead < 0 ? dead : !dead && !woken;
