@@ -38,9 +38,9 @@ lib_libinternal_la_SOURCES = \
 	lib/journal/append.c lib/journal/append.h lib/journal/catalog.c lib/journal/catalog.h \
 	lib/journal/drain.c lib/journal/drain.h lib/journal/format.c lib/journal/format.h \
 	lib/journal/journal_fd.c lib/journal/journal_fd.h lib/journal/journal_sync.c \
-	lib/journal/journal_sync.h lib/journal/reader.c lib/journal/reader.h \
-	lib/journal/recovery.c lib/journal/recovery.h lib/journal/replay.c lib/journal/replay.h \
-	lib/journal/stream.c lib/journal/stream.h \
+	lib/journal/journal_sync.h lib/journal/patches.c lib/journal/patches.h \
+	lib/journal/reader.c lib/journal/reader.h lib/journal/recovery.c lib/journal/recovery.h \
+	lib/journal/replay.c lib/journal/replay.h lib/journal/stream.c lib/journal/stream.h \
 	lib/store/compress.c lib/store/compress.h lib/store/drop.c lib/store/drop.h \
 	lib/store/evict.c lib/store/evict.h lib/store/flush.c lib/store/flush.h \
 	lib/store/folder_sync.c lib/store/folder_sync.h lib/store/fsync.c lib/store/fsync.h \
@@ -61,11 +61,11 @@ lib_libinternal_la_SOURCES = \
 	lib/page/piece.h lib/page/pread.c lib/page/prefetch.c lib/page/pwrite.c lib/page/record.c \
 	lib/page/record.h lib/page/ring.c lib/page/ring.h lib/page/scan.c lib/page/shortcut.c \
 	lib/page/shortcut.h \
-	lib/admin/backup.c lib/admin/backup.h lib/admin/backup_bytes.c lib/admin/backup_file.c \
-	lib/admin/backup_folder.c lib/admin/backup_journal.c \
-	lib/admin/attach.c lib/admin/attach.h lib/admin/cached.c lib/admin/cached.h \
-	lib/admin/check.c lib/admin/create.c lib/admin/evict_file.c lib/admin/host.c \
-	lib/admin/host.h lib/admin/list_buffers.c lib/admin/list_files.c lib/admin/list_pools.c \
+	lib/admin/attach.c lib/admin/attach.h lib/admin/backup.c lib/admin/backup.h \
+	lib/admin/backup_bytes.c lib/admin/backup_file.c lib/admin/backup_folder.c \
+	lib/admin/backup_journal.c lib/admin/cached.c lib/admin/cached.h lib/admin/check.c \
+	lib/admin/create.c lib/admin/evict_file.c lib/admin/host.c lib/admin/host.h \
+	lib/admin/list_buffers.c lib/admin/list_files.c lib/admin/list_pools.c \
 	lib/admin/list_threads.c lib/admin/listing.c lib/admin/listing.h lib/admin/pagelist.c \
 	lib/admin/pagelist.h lib/admin/recover_folder.c lib/admin/remove.c lib/admin/resize.c \
 	lib/admin/resize.h lib/admin/resize_progress.c lib/admin/resize_progress.h \

@@ -5,7 +5,6 @@
  * dirty count and that count together show every change, even one that a later change undoes.
  */
 #include "lib/admin/backup.h"
-
 #include "lib/base/error.h"
 #include "lib/os/bytes.h"
 #include "lib/os/change_detect.h"

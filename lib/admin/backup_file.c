@@ -6,7 +6,6 @@
  * entry keeps only a count, the whole is copied again.
  */
 #include "lib/admin/backup.h"
-
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/file/journal_table.h"

@@ -7,7 +7,6 @@
  * in which all are good. Small latecomers are copied under the lock, so that such a round comes.
  */
 #include "lib/admin/backup.h"
-
 #include "lib/base/error.h"
 #include "lib/file/journal_join.h"
 #include "lib/file/journal_table.h"

@@ -6,7 +6,6 @@
  * frees checkpoint_lock, and the next checkpoint clears `delayed`.
  */
 #include "lib/admin/backup.h"
-
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/file/journal_table.h"

@@ -120,12 +120,10 @@ enum io_method uring_probe(void)
 	/* Some filters kill a process for the attempt. */
 	if (!is_turned_off() && prctl(PR_GET_SECCOMP) != 0)
 		return IO_UNTRIED;
-	if (is_turned_off() || io_uring_queue_init(1, &ring, 0) < 0)
-		return IO_SINGLE;
-	bool usable = ring.features & IORING_FEAT_NATIVE_WORKERS;
-
-	io_uring_queue_exit(&ring);
-	return usable ? IO_URING : IO_SINGLE;
+	/* A ring of no entries is invalid where rings are allowed. Ending a real one interrupts the
+	 * thread. */
+	return !is_turned_off() && io_uring_queue_init(0, &ring, 0) == -EINVAL ? IO_URING
+									       : IO_SINGLE;
 }
 
 /* Nothing may end this early, since the buffers would be given away with their I/O in flight. */

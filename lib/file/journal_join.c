@@ -197,7 +197,7 @@ static int create(struct session *session, uint32_t journal, const char *path)
 		.salt = random_word() | 1,
 		.epoch = 2,
 		.position = atomic_load(&journal_at(&pool->seg, journal)->head)};
-	struct inode_state state;
+	struct inode_state state = {0};
 	int err = -EAGAIN;
 
 	for (int tries = 0; tries < CREATION_TRIES && (err == -EAGAIN || err == -EEXIST); tries++) {

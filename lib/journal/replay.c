@@ -7,6 +7,7 @@
 #include "lib/journal/replay.h"
 
 #include "lib/base/error.h"
+#include "lib/journal/patches.h"
 #include "lib/journal/stream.h"
 #include "lib/os/bytes.h"
 #include "lib/os/deferred_close.h"
@@ -26,6 +27,7 @@ struct replay {
 	struct catalog *catalog;
 	struct member *opened[MOST_OPEN];
 	uint32_t open_count;
+	struct patches patches;
 };
 
 static int fail_member(const struct replay *replay, const struct member *member, int err)
@@ -81,6 +83,25 @@ static int check_fits(struct replay *replay, struct member *member)
 	return err;
 }
 
+static int write_patches(struct replay *replay)
+{
+	struct patches *patches = &replay->patches;
+
+	patches_sort(patches);
+	for (uint32_t next = 0; next < patches->count;) {
+		struct member *member = catalog_find(replay->catalog, patches->list[next].file);
+		int err = open_member(replay, member);
+
+		if (err < 0)
+			return err;
+		err = patches_write(patches, &next, member->fd);
+		if (err < 0)
+			return fail_member(replay, member, err);
+	}
+	patches->count = patches->used = 0;
+	return 0;
+}
+
 static int shorten(int fd, uint64_t length)
 {
 	struct inode_state state;
@@ -99,19 +120,16 @@ static int visit(const struct op *op, void *arg)
 
 	if (!member || member->skip)
 		return 0;
-	int err = open_member(replay, member);
+	int err = writes && patches_have_room(&replay->patches) ? 0 : write_patches(replay);
 
-	if (err < 0)
+	if (err == 0 && writes && op->offset < member->length)
+		patches_add(&replay->patches, op->id, op->offset,
+			    op->type == OP_ZERO ? journal_zeros() : op->bytes,
+			    least(op->length, member->length - op->offset));
+	if (err < 0 || writes || (err = open_member(replay, member)) < 0)
 		return err;
-	if (!writes) {
-		/* All that the file has had beyond this length since is in later ops. */
-		err = shorten(member->fd, op->offset);
-	} else if (op->offset < member->length) {
-		size_t length = least(op->length, member->length - op->offset);
-
-		err = bytes_write(member->fd, op->type == OP_ZERO ? journal_zeros() : op->bytes,
-				  length, op->offset);
-	}
+	/* All that the file has had beyond this length since is in later ops. */
+	err = shorten(member->fd, op->offset);
 	return err < 0 ? fail_member(replay, member, err) : 0;
 }
 
@@ -137,13 +155,18 @@ int journal_replay(bp_pool *pool, struct reader *reader, struct catalog *catalog
 				.size_limit = file_size_limit(),
 				.catalog = catalog};
 	uint64_t end = reader->end;
-	int err = 0;
+	int err = patches_init(&replay.patches);
 
+	if (err < 0)
+		error_set_errno(err, "cannot replay %s", reader->path);
 	for (uint32_t i = 0; i < catalog->count && err == 0; i++)
 		if (!catalog->members[i].skip)
 			err = check_fits(&replay, &catalog->members[i]);
 	if (err == 0)
 		err = reader_visit(reader, visit, &replay);
+	if (err == 0)
+		err = write_patches(&replay);
+	patches_free(&replay.patches);
 	if (err == 0 && reader->end != end)
 		err = fail(-EIO, "%s has changed while it was read", reader->path);
 	for (uint32_t i = 0; i < catalog->count && err == 0; i++)
