@@ -362,7 +362,7 @@ static int hold_journal(struct folder *folder)
 
 		members_unlock(backup->session, journal);
 		result = backup_hold(backup, journal);
-		if (journal_of_path(backup->pool, folder->journal_path) != journal)
+		if (journal_of_path(backup->pool, folder->journal_path) != (int)journal)
 			backup_release(backup);
 	}
 	return result;
@@ -380,7 +380,7 @@ static int copy_until_good(struct folder *folder)
 		if (result < 0)
 			return result;
 		backup->silent = true;
-		result = journal_of_path(backup->pool, folder->journal_path) == backup->journal
+		result = journal_of_path(backup->pool, folder->journal_path) == (int)backup->journal
 				 ? try_to_end(folder, round)
 				 : fail(-ESTALE, "%s or its folder was moved during the backup",
 					folder->journal_path);
