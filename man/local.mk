@@ -3,6 +3,7 @@ dist_man1_MANS = man/bgwriter.1 man/bufbench.1 man/bufctl.1 man/bufsuper.1
 dist_man3_MANS = \
 	man/bp_advise.3 \
 	man/bp_attach.3 \
+	man/bp_backup.3 \
 	man/bp_check.3 \
 	man/bp_clear_error.3 \
 	man/bp_create.3 \
