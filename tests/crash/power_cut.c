@@ -22,6 +22,8 @@ void power_watch(const char *folder)
 	expect_ok(mkdir(folder, 0700));
 	make_file("power.log", 0, ZEROS);
 	expect(realpath(folder, path) != NULL && realpath("power.log", log_path) != NULL);
+	/* The recorder sees only the calls of the C library. */
+	expect_ok(setenv("BUFPOOL_IO_URING", "0", 1));
 	expect_ok(setenv(POWER_LOG_VARIABLE, log_path, 1));
 	expect_ok(setenv(POWER_FOLDER_VARIABLE, path, 1));
 }
