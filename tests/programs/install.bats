@@ -87,7 +87,8 @@ needed_versions() {
 	{
 		echo '#include <bufpool-admin.h>'
 		echo 'void (*functions[])(void) = {'
-		declared_functions | grep -vxE 'bp_(extend|keep)' | sed 's/.*/(void (*)(void))&,/'
+		declared_functions | grep -vxE 'bp_(backup|extend|keep|prefetch_pages|recover|undo_all)' |
+			sed 's/.*/(void (*)(void))&,/'
 		echo '};'
 		echo 'int main(int argc, char **argv) { return !argv || !functions[argc]; }'
 	} >old.c

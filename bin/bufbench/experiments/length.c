@@ -116,6 +116,8 @@ static int count_system_calls(uint32_t child, void *arg)
 	const struct growing *growing = arg;
 
 	(void)child;
+	/* The first use of an inherited handle is its open. */
+	(void)ask(growing);
 	trap_totals = growing->totals;
 	sigaction(SIGSYS, &(struct sigaction){.sa_handler = count_trap}, NULL);
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
