@@ -1,8 +1,12 @@
 /*
  * Following the host process through fork(), exit() and dlclose().
  *
- * A child's record is made before the fork, so that it holds the parent's files from its first
- * instant, and has its lock whatever rights it drops. If the fork fails, the record looks dead.
+ * host_mutex guards the list of attachments, and is held across a fork. A process that dies closes
+ * nothing; repair frees its process record once that record's liveness lock has gone.
+ *
+ * A child's process record is made before the fork, so that it holds the parent's files from its
+ * first instant, and has its liveness lock whatever rights it drops. If the fork fails, the record
+ * looks dead.
  */
 #include "lib/admin/host.h"
 

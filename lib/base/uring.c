@@ -1,6 +1,9 @@
 /*
  * A thread's io_uring, by which it has many direct reads or writes in flight at once.
  *
+ * Only its own thread uses a ring. The ring's I/O lock excludes nobody: it is a kernel lock on one
+ * byte of the segment, which outlasts a dead thread until the ring's last request has ended.
+ *
  * The slot names the ring's I/O lock for as long as requests are in flight. Repair leaves their
  * buffers alone until that lock has gone, so no late read lands in another's page, and no late
  * write after a newer one.

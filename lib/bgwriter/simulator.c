@@ -30,6 +30,7 @@ int simulator_init(struct simulator *sim, uint32_t size, uint32_t policy)
 		.buffers = zeroed(size + 1, sizeof(struct buffer)),
 		.links = zeroed(size + 1, sizeof(struct buffer_links)),
 		.ghosts = zeroed((size_t)size * GHOST_WAYS, sizeof(uint64_t)),
+		/* The policy notes the last size / TRIAL_SHARE misses, and at least 2. */
 		.filled = zeroed(size / TRIAL_SHARE + 2, sizeof(uint32_t)),
 		.preference = &no_preference,
 		.learn_every = LEARN_EVERY,
@@ -53,6 +54,7 @@ void simulator_free(struct simulator *sim)
 	*sim = (struct simulator){0};
 }
 
+/* A tag here is a sample_hash(), whose two low bits never vary, so they are shifted out. */
 static uint32_t *bucket_of(const struct simulator *sim, uint64_t tag)
 {
 	return &sim->buckets[tag >> 2 & sim->mask];
@@ -66,6 +68,7 @@ static uint32_t evict(struct simulator *sim)
 	uint32_t before = *bucket_of(sim, tag);
 
 	policy_evict(&sim->policy, id, tag);
+	/* A simulator has no files, so dirty_file is 1 for a dirty page and 0 for a clean one. */
 	sim->writes += PEEK(sim->policy.links[id].dirty_file);
 	POKE(sim->policy.links[id].dirty_file, 0);
 	if (before == id) {

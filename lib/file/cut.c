@@ -2,7 +2,8 @@
  * Making a file shorter, either whole or not at all.
  *
  * After a death, the next holder of the file's lock gives up a cut that was only planned, and
- * finishes any other.
+ * finishes any other. A write-through file is not cut again: the pool adopts the length that it
+ * has.
  */
 #include "lib/file/cut.h"
 

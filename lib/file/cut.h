@@ -12,7 +12,7 @@
 
 /* Cuts the file to `bytes`, below its size. After an error nothing has changed. */
 int cut_file(struct session *session, bp_file *file, uint64_t bytes);
-/* Finishes a cut that an earlier holder of the file's lock left in one of its last two states. */
+/* Finishes a cut that an earlier holder of the file's lock left in SIZE_CUTTING or SIZE_CUT. */
 int cut_finish(struct session *session, uint32_t file);
 /*
  * Whether a cut that is under way lets the caller keep the page that it has just locked. If not, it

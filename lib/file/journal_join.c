@@ -1,4 +1,10 @@
-/* Finding, recovering or making the journal of a file's folder. */
+/*
+ * Finding, recovering or making the journal of a file's folder.
+ *
+ * The journal's members_lock guards its making and each new member. After a death, a journal file
+ * that is not yet live is removed by the next recovery, and the next join syncs a member's unsynced
+ * record.
+ */
 #include "lib/file/journal_join.h"
 
 #include "lib/base/describe.h"
@@ -276,6 +282,7 @@ static int store_file(struct session *session, bp_file *file)
 	return fsync_file(session, file->id, true);
 }
 
+/* Joins a file that is no member yet, and makes the folder's journal if there is none. */
 static int join_first(struct session *session, bp_file *file)
 {
 	char path[PATH_MAX];

@@ -43,7 +43,11 @@ static int64_t apply(struct session *session, uint32_t file, remedy *act, int64_
 	return result;
 }
 
-/* Calls `act` for the entries that have the path, passing each call the result so far. */
+/*
+ * Calls `act` for the entries that have the path, passing each call the result so far. There may be
+ * several, since an entry belongs to an inode, and keeps its path when the file is removed or
+ * replaced.
+ */
 static int64_t for_entries_at(bp_pool *pool, const char *path, remedy *act)
 {
 	struct session *session;
@@ -153,6 +157,7 @@ static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 	struct file_entry *entry = &session->thread.seg->files[file];
 	int64_t lost = names_reconcile(session, file);
 
+	/* -ESTALE says that the folder is not mounted here; the name intent is given up too. */
 	if (lost == -ESTALE)
 		atomic_store(&entry->name_intent, lost = 0);
 	/* Such pages were given up before. Counting them would spare the file now at the path. */
@@ -198,6 +203,10 @@ static int keep_pages(struct session *session, uint32_t file)
 	int fd = find_closed_file(pool, file);
 	int result = fd < 0 ? fd : change_detect(&pool->seg, file, fd, &state);
 
+	/*
+	 * -ESTALE says that the path no longer names this file. Only dirty pages make that an
+	 * error.
+	 */
 	if (result == -ESTALE || result == OUTSIDE_REWRITTEN)
 		result = atomic_load(&pool->seg.files[file].dirty_count)
 				 ? fail(-ESTALE,

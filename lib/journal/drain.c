@@ -1,8 +1,9 @@
 /*
  * Writing a journal's records from its ring to its file.
  *
- * This takes no page lock, so a thread may do it whatever it holds. The cursor moves only after the
- * write, so after a death the next drain writes that frame again, with any newer records.
+ * drain_lock guards the cursor, which says where the next frame goes. A drain takes no page lock,
+ * so a thread may do it whatever it holds. The cursor moves only after the write, so after a death
+ * the next drain writes that frame again, with any newer records.
  */
 #include "lib/journal/drain.h"
 
@@ -90,7 +91,10 @@ int drain_names(struct session *session, uint32_t journal, int fd)
 	return journal_check_error(&pool->seg, journal);
 }
 
-/* A failure here only makes later syncs slower. */
+/*
+ * Writes zeros past `end`, so that later syncs allocate nothing. A failure here only makes later
+ * syncs slower.
+ */
 static void prepare_ahead(const struct segment *seg, struct journal *state, int fd, uint64_t epoch,
 			  uint64_t end)
 {

@@ -1,6 +1,9 @@
 /*
  * Recovering the files of a journal that no pool is writing any more.
  *
+ * A recovery holds an exclusive OFD lock on the journal's file; a pool that uses the journal holds
+ * a shared one.
+ *
  * No file is touched before all of the journal and all of its members have been checked. The
  * journal goes last, so after a death or a power cut the next recovery starts again.
  */
@@ -46,7 +49,9 @@ static int look_beside(const struct job *job, const char *name, char *path,
 	return err < 0 ? err : inode_look(job->pool, path, O_NOFOLLOW, state);
 }
 
-/* The next change of name is made only after the outcome of this one is stored. */
+/*
+ * Only the last change of name can lack a recorded outcome. It took place if the old name is gone.
+ */
 static int settle_move(struct job *job)
 {
 	char path[PATH_MAX];

@@ -7,12 +7,14 @@
 struct recovery {
 	struct session *session; /* For rights and time limits; may be NULL. */
 	const char *path;	 /* The journal's. */
-	/* If it cannot be recovered from here, that is an error only for this member; NULL: for
-	 * all. */
+	/*
+	 * The name of the file being opened, or NULL. If it is set, a journal that we cannot lock
+	 * is an error only if it has that member.
+	 */
 	const char *wanted;
-	bool force; /* Replay up to any damage, pass over files that are not its own, and keep it.
-		     */
-	uint32_t recovered; /* Set to the number of files that were. */
+	/* Replay up to any damage, skip missing or replaced files, and set such a journal aside. */
+	bool force;
+	uint32_t recovered; /* Counts the files that were recovered. */
 };
 
 /*

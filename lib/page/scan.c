@@ -31,6 +31,7 @@
 #define LARGEST_RING 65536U
 
 struct bp_scan {
+	/* Closing the file sets link.file to NULL, and the scan's calls then return -EBADF. */
 	struct scan_link link;
 	unsigned mode;
 	bool any_order;
@@ -41,9 +42,10 @@ struct bp_scan {
 	uint64_t next;
 	uint64_t stop; /* Where this lap ends: at `end`, then where a joined scan began. */
 	uint64_t joined_at;
-	uint32_t batch;	     /* Pages to read at once. */
-	uint32_t read_ahead; /* Pages read, and not yet handed out. */
-	uint64_t reserved;   /* A bulk load has disk space up to this offset. */
+	uint32_t batch; /* Pages to read at once. */
+	/* So many pages were read ahead, and are not yet handed out. */
+	uint32_t read_ahead;
+	uint64_t reserved; /* A bulk load has disk space up to this offset. */
 	struct ring ring;
 	struct scan_position *position;
 };
@@ -276,6 +278,10 @@ static int get_next(struct session *session, bp_scan *scan, bp_page *page)
 		err = reserve_ahead(session, scan);
 	else
 		read_ahead(session, scan);
+	/*
+	 * The get takes one off this count and reports a miss, since its page was just read in. If
+	 * it has to read the page again, it clears the count.
+	 */
 	session->read_ahead = scan->read_ahead;
 	if (scan->mode == BP_READ && scan->read_ahead)
 		err = shortcut_get_ahead(scan->link.file, scan->next, page);

@@ -4,6 +4,8 @@
  * bp_refresh() notices outsiders' writes, but only under a lock that keeps them all out: SHARED
  * with a rollback journal, WAL_CHECKPOINT_LOCK with a WAL. Where neither can be had, the file is
  * read directly.
+ *
+ * The view_ functions are declared and described in vfs.h.
  */
 #include "vfs.h"
 

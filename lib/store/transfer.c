@@ -1,4 +1,9 @@
-/* Reading or writing runs of held pages, all at once where that is possible. */
+/*
+ * Reading or writing runs of held pages, all at once where that is possible.
+ *
+ * This takes no lock: the caller's holds on the pages guard their bytes. After a death a run may be
+ * partly moved, and repair ends the holds once no request is in flight (see uring.c).
+ */
 #include "lib/store/transfer.h"
 
 #include "lib/base/uring.h"

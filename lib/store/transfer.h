@@ -46,7 +46,10 @@ uint32_t transfer_run_length(const struct segment *seg, const struct page_batch 
 /* Adds a run, which moves the part of its pages that lies below `size`. */
 struct run *transfer_add_run(struct transfer *transfer, uint32_t first, uint32_t pages,
 			     uint64_t size);
-/* Moves the runs, and sets each one's `err`. Nothing is in flight afterwards. */
+/*
+ * Moves the runs, and sets each one's `err`, which is -ESTALE if a read finds the file too short.
+ * Nothing is in flight afterwards.
+ */
 void transfer_run(struct transfer *transfer, int fd, bool direct);
 
 /* Returns the thread's ring, or NULL if its direct I/O has to go one call at a time. */

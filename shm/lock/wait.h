@@ -8,8 +8,15 @@
 #define SPINS 100 /* How often a waiter spins before it sleeps. */
 
 struct wait {
+	/*
+	 * The slot publishes the kind for the deadlock search, which stops at WAIT_SLOT. A thread
+	 * with short_waits publishes WAIT_SLOT instead: it soon gives up by itself, so nobody
+	 * should get -EDEADLK because of it.
+	 */
 	enum wait_kind kind;
+	/* This is the lock's offset for WAIT_LOCK, unused for WAIT_SLOT, and otherwise a buffer. */
 	uint32_t target;
+	/* A wait for a buffer ends when the buffer no longer has this page. */
 	uint64_t tag;
 	/* The slot whose liveness to test; 0 for a pause that waits for nobody. */
 	uint32_t blocker;

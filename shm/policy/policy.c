@@ -31,6 +31,7 @@ void policy_select(const struct policy *policy, uint32_t kind)
 
 void policy_set_size(const struct policy *policy, uint32_t buffers)
 {
+	/* With scale, a multiplication turns an age in misses into a share of the pool's size. */
 	POKE(policy->state->scale, (uint32_t)((UINT64_C(1) << 32) / buffers));
 	POKE(policy->state->size, buffers);
 }

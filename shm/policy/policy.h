@@ -19,10 +19,16 @@ static inline const struct policy_methods *policy_methods(const struct policy *p
 int policy_by_name(const char *name);
 /* Returns the policy's name, or NULL if there is no such policy. */
 const char *policy_name(uint32_t kind);
+/* Switches the policy. This needs no lock, since each policy accepts whatever another has left. */
 void policy_select(const struct policy *policy, uint32_t kind);
+/* The caller holds resize_lock, unless nobody else can see the policy. */
 void policy_set_size(const struct policy *policy, uint32_t buffers);
 
-/* A hit stores to its buffer's history only when that changes something. */
+/*
+ * A hit stores to its buffer's history only when that changes something. hit_clock is what the
+ * history's low half would settle at: the present time for a scored policy, and the highest usage
+ * count for clock.
+ */
 static inline bool policy_is_due(const struct policy_state *state, const struct buffer *buffer)
 {
 	return (uint32_t)PEEK(buffer->history) != PEEK(state->hit_clock);
