@@ -126,7 +126,7 @@ int pool_attach(const char *name, bool alone, bp_pool **result)
 	struct stat st;
 	int err = host_set_up();
 
-	if (err == 0)
+	if (err >= 0)
 		err = object_locate(name, &object);
 	int fd = err < 0 ? err : object_open(&object, &st, &preamble);
 

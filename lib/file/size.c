@@ -33,7 +33,7 @@ static int finish_extension(struct session *session, uint32_t file)
 		return 0;
 	int err = fd_cache_get(pool, file, O_RDONLY, &cached_fd);
 
-	if (err == 0) {
+	if (err >= 0) {
 		err = fd_cache_number(pool, cached_fd);
 		if (err >= 0)
 			err = inode_stat_size(err, &state);

@@ -186,3 +186,13 @@ void attach_and_evict(void *unused)
 	test_pool = attach_again();
 	evict_everything();
 }
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* LeakSanitizer aborts at the exit of a child that has hidden /proc from itself. */
+int __lsan_is_turned_off(void)
+{
+	return access("/proc/self/task", R_OK) < 0;
+}
+#endif
