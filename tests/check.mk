@@ -140,6 +140,7 @@ tests_lib_kernel_test_batch_LDFLAGS = $(RING_LINK)
 tests_lib_kernel_test_in_flight_LDADD = $(RING_LIBS)
 tests_lib_kernel_test_in_flight_LDFLAGS = $(RING_LINK)
 tests_lib_kernel_test_io_method_LDADD = $(RING_LIBS)
+EXTRA_tests_lib_kernel_test_io_method_DEPENDENCIES = bin/bufctl/bufctl$(EXEEXT)
 tests_lib_kernel_test_io_method_LDFLAGS = $(RING_LINK)
 
 if HAVE_SQLITE
