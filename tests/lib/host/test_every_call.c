@@ -228,6 +228,15 @@ static void warn_and_expect_locks_kept(struct site site)
 	expect_locks_kept(site);
 }
 
+#ifdef __SANITIZE_THREAD__
+/* The write to a closed stream is meant to race with the library's opens. */
+const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+	return "race:warn_and_expect_locks_kept\n";
+}
+#endif
+
 START_TEST(threads_do_not_free_a_stream_for_each_other)
 {
 	static char paths[][8] = {"data", "log", "third", "fourth"};

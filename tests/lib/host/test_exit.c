@@ -112,6 +112,15 @@ static void (*const exits[])(void *) = {exit_at_once,	      exit_holding_a_page,
 					exit_beside_a_holder, exit_beside_busy_threads,
 					exit_from_a_signal,   exit_after_a_child};
 
+#ifdef __SANITIZE_THREAD__
+/* One case calls exit() in a signal handler, as real programs do. */
+const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+	return "signal:host_exit\n";
+}
+#endif
+
 START_TEST(exit_stores_what_was_put)
 {
 	for (unsigned round = 0; round < test_rounds(10); round++) {
