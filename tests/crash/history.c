@@ -496,6 +496,9 @@ static void make_segment(const struct setup *setup)
 struct history *history_run(const struct setup *setup, const struct action *script)
 {
 	static unsigned runs;
+	/* LeakSanitizer does not look into shared memory, so the latest record is named here too.
+	 */
+	static volatile struct power_record latest __attribute__((unused));
 
 	(void)snprintf(watched, sizeof(watched), "run%u", runs++);
 	power_watch(watched);
@@ -512,6 +515,7 @@ struct history *history_run(const struct setup *setup, const struct action *scri
 		}
 	expect_ok(unlink(segment_path(other_pool_name(watched))));
 	running->record = power_load();
+	latest = running->record;
 	/* The library calls it only to hear of errors here, and it would hide a missing sync. */
 	for (size_t i = 0; i < running->record.count; i++)
 		running->record.steps[i].ignored =
