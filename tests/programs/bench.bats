@@ -88,7 +88,9 @@ race_is() {
 	run -0 --separate-stderr bench BENCH=release BASELINE=
 	[[ $stderr == "Skipping the comparison of releases: "* ]]
 	env -u MAKEFLAGS -u MFLAGS make -s -C "$BUILDDIR" install-exec DESTDIR="$PWD/old" bindir=/bin libdir=/lib
-	run -0 --separate-stderr bench BENCH=release BASELINE="$PWD/old" KILLS=20
+	# The library under test is preloaded, and so comes before a sanitizer's.
+	ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0 \
+		run -0 --separate-stderr bench BENCH=release BASELINE="$PWD/old" KILLS=20
 	table_is 'MICROSECONDS FOR BASELINE THIS RATIO' "${rows[@]/%/( ?$RATIO){3\}}"
 	[[ ${lines[1]} =~ ^hit\ +($NUMBER|inf) ]]
 }

@@ -444,7 +444,9 @@ has_lines() {
 	install_product
 	cd "$ROOT"
 	as_user=(setpriv --reuid 61235 --regid 61235 --clear-groups)
-	"${as_user[@]}" bufsuper "$POOL" --size 1M --min-uptime 0 -- sleep 60 >log 2>&1 3>&- &
+	# LeakSanitizer needs a process of its own at the exit.
+	ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 \
+		"${as_user[@]}" bufsuper "$POOL" --size 1M --min-uptime 0 -- sleep 60 >log 2>&1 3>&- &
 	super=$!
 	wait_until logged 1 serving
 	wait_until logged 1 'ready; workers'
