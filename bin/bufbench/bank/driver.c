@@ -124,6 +124,20 @@ static bool is_due(uint64_t *next_ns, uint64_t period_ns, uint64_t now)
 	return true;
 }
 
+/*
+ * Tells whether anything was acknowledged since the last kill. If kills came faster than a new
+ * worker's first sync, the run would otherwise never end.
+ */
+static bool has_progressed(const struct driver *driver, uint64_t *seen)
+{
+	uint64_t before = *seen;
+
+	*seen = 0;
+	for (uint32_t i = 0; i < driver->children.size; i++)
+		*seen += driver->bank->ledger.file->entries[i].acknowledged;
+	return *seen != before;
+}
+
 static int supervise(struct driver *driver)
 {
 	const struct driver_plan *plan = driver->plan;
@@ -131,9 +145,11 @@ static int supervise(struct driver *driver)
 	uint64_t next_progress = limit_after(driver->start_ns, plan->progress_ns);
 	uint64_t next_kill = limit_after(driver->start_ns, plan->kill_every_ns);
 	uint64_t random = plan->seed;
+	uint64_t acknowledged = UINT64_MAX;
 
 	for (uint64_t now = driver->start_ns; now < end && driver->children.running;) {
-		if (is_due(&next_kill, plan->kill_every_ns, now))
+		if (is_due(&next_kill, plan->kill_every_ns, now) &&
+		    has_progressed(driver, &acknowledged))
 			children_signal_one(&driver->children, SIGKILL, &random);
 		if (children_supervise(&driver->children,
 				       earlier(end, earlier(next_progress, next_kill))) ||
