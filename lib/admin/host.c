@@ -163,7 +163,7 @@ static void close_files(bp_pool *pool)
  * threads may still be at work. A child of vfork(), or a signal handler that has interrupted one of
  * our mutexes, leaves as if by _exit().
  */
-__attribute__((destructor(101))) void host_exit(void)
+void host_exit(void)
 {
 	if (host_pid != getpid() || mutex_any_held())
 		return;
@@ -174,4 +174,10 @@ __attribute__((destructor(101))) void host_exit(void)
 	sessions_end_own();
 	sessions_tear_down();
 	host_unlock();
+}
+
+/* GCC drops the priority of a function that was declared before, so this one is not. */
+__attribute__((destructor(101))) static void at_exit(void)
+{
+	host_exit();
 }

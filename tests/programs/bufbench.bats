@@ -224,7 +224,9 @@ has_files() {
 
 @test "chaos kills and stops workers, bgwriter and the resizer, and loses nothing" {
 	require jq
-	BUFPOOL_NAME=$POOL run -0 --separate-stderr bufbench chaos --kills 1000 --seed 7 --json
+	# LeakSanitizer complains if a worker is killed while it checks that one's exit.
+	ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0 BUFPOOL_NAME=$POOL \
+		run -0 --separate-stderr bufbench chaos --kills 1000 --seed 7 --json
 	audit_passed
 	[ "$(value kills) $(value seed) $(value check_problems)" = "1000 7 0" ]
 	for key in bgwriter_kills resizer_kills resizes stops transactions evictions compress_hits resumes \
