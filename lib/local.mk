@@ -61,9 +61,9 @@ lib_libinternal_la_SOURCES = \
 	lib/page/piece.h lib/page/pread.c lib/page/prefetch.c lib/page/pwrite.c lib/page/record.c \
 	lib/page/record.h lib/page/ring.c lib/page/ring.h lib/page/scan.c lib/page/shortcut.c \
 	lib/page/shortcut.h \
-	lib/admin/attach.c lib/admin/attach.h lib/admin/backup.c lib/admin/backup.h \
-	lib/admin/backup_bytes.c lib/admin/backup_file.c lib/admin/backup_folder.c \
-	lib/admin/backup_journal.c lib/admin/cached.c lib/admin/cached.h lib/admin/check.c \
+	lib/admin/attach.c lib/admin/attach.h lib/admin/backup.h lib/admin/backup_bytes.c \
+	lib/admin/backup_file.c lib/admin/backup_folder.c lib/admin/backup_journal.c \
+	lib/admin/backup_start.c lib/admin/cached.c lib/admin/cached.h lib/admin/check.c \
 	lib/admin/create.c lib/admin/evict_file.c lib/admin/host.c lib/admin/host.h \
 	lib/admin/list_buffers.c lib/admin/list_files.c lib/admin/list_pools.c \
 	lib/admin/list_threads.c lib/admin/listing.c lib/admin/listing.h lib/admin/pagelist.c \

@@ -1,10 +1,10 @@
 /* bp_backup(): a consistent copy of a file, or of a folder's files, while they are in use. */
 #include "lib/admin/backup.h"
-
 #include "lib/base/error.h"
 #include "lib/file/locks.h"
 #include "lib/os/inode.h"
 #include "shm/base/cancel.h"
+#include "shm/base/fd.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -15,9 +15,9 @@
 
 static int check_empty_folder(int destination)
 {
-	int fd = openat(destination, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = fd_open(destination, ".", O_RDONLY | O_DIRECTORY, 0);
 	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-	int err = folder ? 0 : last_error();
+	int err = folder ? 0 : fd < 0 ? fd : last_error();
 
 	if (!folder) {
 		if (fd >= 0)
