@@ -87,8 +87,11 @@ EXTRA_lib_libbufpool_la_DEPENDENCIES = lib/libbufpool.map
 EXTRA_DIST += lib/libbufpool.map
 
 # A version script does nothing for an archive, so hide its inner names from programs here.
+# The archive takes in the little that it uses of liburing's, where that exists, so that a static
+# link needs no library that it did not need with 1.0.0.
 install-exec-hook:
 	@set -e; cd '$(DESTDIR)$(libdir)'; test -f libbufpool.a || exit 0; \
-	$(LD) -r --whole-archive libbufpool.a -o libbufpool.o; \
+	uring=$$($(CC) -print-file-name=liburing.a); test -f "$$uring" || uring=; \
+	$(LD) -r --whole-archive libbufpool.a --no-whole-archive $$uring -o libbufpool.o; \
 	$${OBJCOPY:-objcopy} --wildcard --keep-global-symbol='bp_*' libbufpool.o; \
 	rm libbufpool.a; $(AR) crs libbufpool.a libbufpool.o; rm libbufpool.o
