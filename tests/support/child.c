@@ -143,6 +143,16 @@ struct child start_waiter(bp_file *file, uint64_t number, unsigned mode)
 	return child;
 }
 
+bool can_fork_beside_threads(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+	report_skip("AddressSanitizer's allocator does not survive a fork beside busy threads");
+	return false;
+#else
+	return true;
+#endif
+}
+
 pthread_t thread_start(void *(*run)(void *arg), void *arg)
 {
 	pthread_t thread;

@@ -201,6 +201,11 @@ void sync_file(void *file);
 void attach_and_checkpoint(void *unused);
 void attach_and_evict(void *unused);
 
+/*
+ * Reports a skip and returns false under AddressSanitizer, whose allocator stays locked in a child
+ * that is forked while another thread allocates.
+ */
+bool can_fork_beside_threads(void);
 pthread_t thread_start(void *(*run)(void *arg), void *arg);
 void *thread_join(pthread_t thread);
 /* Returns zeroed memory that children share with the test. */

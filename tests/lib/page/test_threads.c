@@ -225,6 +225,8 @@ static void open_and_read(void *arg)
 
 START_TEST(fork_while_other_threads_are_in_the_library)
 {
+	if (!can_fork_beside_threads())
+		return;
 	make_file("data", PAGE, ORIGINAL);
 	pthread_t threads[] = {thread_start(attach_and_open_repeatedly, NULL),
 			       thread_start(attach_and_open_repeatedly, NULL)};
