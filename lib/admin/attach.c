@@ -46,6 +46,7 @@ static void pool_free(bp_pool *pool)
 	segment_unmap(&pool->seg);
 	free(pool->fds);
 	free(pool->uses);
+	free(pool->pool_locks);
 	free(pool);
 }
 
@@ -148,9 +149,11 @@ int pool_attach(const char *name, bool alone, bp_pool **result)
 	pool->group = st.st_gid;
 	pool->fds = calloc(preamble.geometry.max_files + 1, sizeof(struct cached_fd *));
 	pool->uses = calloc(preamble.geometry.max_files + 1, sizeof(*pool->uses));
+	pool->pool_locks = calloc(preamble.geometry.max_files + 1, sizeof(*pool->pool_locks));
 	clock_find_offset();
-	err = pool->fds && pool->uses ? check_length(pool)
-				      : fail_errno(-ENOMEM, "cannot attach to pool %s", pool->name);
+	err = pool->fds && pool->uses && pool->pool_locks
+		      ? check_length(pool)
+		      : fail_errno(-ENOMEM, "cannot attach to pool %s", pool->name);
 	if (err < 0) {
 		pool_free(pool);
 		return err;

@@ -95,9 +95,8 @@ static void inherit(bp_pool *pool)
 	for (bp_file *file = pool->handles; file; file = file->next) {
 		pool->uses[file->id][USE_HANDLE]++;
 		POKE(file->open_in, file);
-		pool_lock_forget(file);
 	}
-	POKE(pool->pool_locks, 0);
+	pool_locks_forget(pool);
 }
 
 static void in_child(void)

@@ -10,6 +10,15 @@
 #define RUN_PAGES 32   /* The most pages that one system call reads or writes. */
 
 struct cached_fd;
+struct locked_folder;
+
+/* An attachment's pool lock for one file; see lib/os/pool_lock.h. */
+struct pool_lock {
+	struct locked_folder *folder; /* NULL if there is no lock. */
+	uint64_t byte;
+	uint32_t place; /* Its index in the header's pool_locks plus 1, or 0 if it shares a lock. */
+	uint32_t handles;
+};
 
 struct bp_pool {
 	struct segment seg;
@@ -20,7 +29,6 @@ struct bp_pool {
 	bool lent_rights;
 	uid_t owner;
 	gid_t group;
-	_Atomic uint32_t pool_locks; /* How many of its handles have a pool lock. */
 
 	/* These two belong to lib/admin/host.c. */
 	bp_pool *next;
@@ -32,6 +40,8 @@ struct bp_pool {
 	struct cached_fd **fds;			  /* A list of fds for each file entry. */
 	struct cached_fd *borrowed[BORROWED_FDS]; /* The fds that were opened without a handle. */
 	uint32_t borrowed_hand;
+	struct pool_lock *pool_locks; /* One for each file entry. */
+	struct locked_folder *folders;
 };
 
 /* The part of a scan that bp_close() updates. Guarded by process_lock(). */
@@ -64,10 +74,7 @@ struct bp_file {
 	struct cached_fd *direct; /* The O_DIRECT fd; NULL without BP_DIRECT. */
 	/* The journal's fd, kept for when the process has lost the right to open it; or NULL. */
 	struct cached_fd *journal_fd;
-	/* The fd that holds the pool lock. The cookie is 0 if there is none. */
-	int folder_fd;
-	uint32_t folder_cookie;
-	uint32_t pool_lock; /* Its index in the header's pool_locks. */
+	bool has_pool_lock; /* It counts among the handles of its file's pool_lock. */
 	struct scan_link *scans;
 	bp_file *next; /* process_lock() guards scans, next and prev. */
 	bp_file **prev;

@@ -297,6 +297,8 @@ static int rename_locked(struct session *session, const char *from, const char *
 	err = rights_rename(pool, from, to);
 	if (err == 0)
 		record_rename_time(pool, source, to);
+	if (err == 0 && source->is_own)
+		pool_lock_follow(pool, source->file, target->path);
 
 	int finish_err = journal_end_naming(session, (uint32_t)journal);
 

@@ -228,7 +228,8 @@ static int open_first(struct session *session, bp_file *file, int fd)
 
 	atomic_store(&file->entry->opener, own_process(seg));
 
-	int result = pool_lock_check_entry(file->pool, file->id);
+	int result = pool_lock_check_entry(file->pool, file->id,
+					   fd_cache_number(file->pool, file->plain));
 
 	if (result < 0)
 		return fail_io(seg, result, "cannot open", file->id);
@@ -275,10 +276,10 @@ static int join_users(struct session *session, bp_file *file, int path_fd)
 /* The caller holds the file's lock, and the handle has its fds. */
 static int open_locked(struct session *session, bp_file *file, int fd)
 {
-	pool_lock_take(file, path_of(session->thread.seg, file->id).text);
+	int err = pool_lock_take(file, path_of(session->thread.seg, file->id).text);
 
-	int err = join_users(session, file, fd);
-
+	err = err < 0 ? fail_file(session->thread.seg, err, "cannot open", file->id)
+		      : join_users(session, file, fd);
 	atomic_store(&file->entry->opener, 0);
 	if (err < 0)
 		pool_lock_drop(file);

@@ -52,7 +52,7 @@ static int check_closed_file(bp_pool *pool, uint32_t file, int fd, struct inode_
 	/* Our write is about to hide the evidence from the next open. */
 	if (change == OUTSIDE_TOUCHED)
 		atomic_store(&entry->distrusted, 1);
-	return pool_lock_check_entry(pool, file);
+	return pool_lock_check_entry(pool, file, fd);
 }
 
 static int check_file(bp_pool *pool, struct target *target, uint64_t end)

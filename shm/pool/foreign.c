@@ -4,6 +4,7 @@
 #include "shm/base/liveness.h"
 #include "shm/lock/filetable.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define KEYS_AT_ONCE 1024
@@ -44,7 +45,7 @@ static bool entry_has_open(const struct foreign *pool, uint32_t file,
 	return false;
 }
 
-bool foreign_has_open(int fd, const struct file_identity *identity)
+int foreign_has_open(int fd, const struct file_identity *identity, uint64_t *pool_id)
 {
 	struct preamble preamble;
 	uint32_t keys[KEYS_AT_ONCE];
@@ -52,22 +53,23 @@ bool foreign_has_open(int fd, const struct file_identity *identity)
 
 	if (pread(fd, &preamble, sizeof(preamble), 0) != sizeof(preamble) ||
 	    preamble.format != SEGMENT_FORMAT || !geometry_is_valid(&preamble.geometry))
-		return false;
+		return -EPROTO;
 	struct foreign pool = {fd, preamble.geometry};
 
 	if (!read_part(&pool, PART_HEADER, offsetof(struct header, file_top), &top, sizeof(top)))
-		return false;
+		return -EPROTO;
 	top = (uint32_t)least(top, pool.geometry.max_files);
 	for (uint32_t first = 1; first <= top; first += KEYS_AT_ONCE) {
 		uint32_t count = (uint32_t)least(top + 1 - first, KEYS_AT_ONCE);
 
 		if (!read_part(&pool, PART_FILE_KEYS, first * sizeof(*keys), keys,
 			       count * sizeof(*keys)))
-			return false;
+			return -EPROTO;
 		for (uint32_t i = 0; i < count; i++)
 			if (keys[i] == file_key(identity->inode) &&
 			    entry_has_open(&pool, first + i, identity))
-				return true;
+				return 1;
 	}
-	return false;
+	*pool_id = preamble.pool_id;
+	return 0;
 }

@@ -5,9 +5,9 @@
 #include "shm/base/layout.h"
 
 /*
- * Whether the pool whose segment `fd` leads to has the file open, or is opening it. A segment that
- * is damaged or has another format has not.
+ * Returns 1 if the pool whose segment `fd` leads to has the file open or is opening it, and else 0
+ * with the pool's id. A segment that is damaged or has another format gives -EPROTO.
  */
-bool foreign_has_open(int fd, const struct file_identity *identity);
+int foreign_has_open(int fd, const struct file_identity *identity, uint64_t *pool_id);
 
 #endif

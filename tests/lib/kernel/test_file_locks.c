@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -145,6 +146,95 @@ START_TEST(pool_of_another_user_is_refused)
 }
 END_TEST
 
+#define MANY 600
+
+static const char *numbered(int number)
+{
+	static char name[16];
+
+	(void)snprintf(name, sizeof(name), "file%d", number);
+	return name;
+}
+
+static void open_many_in_container(void *unused)
+{
+	bp_file *file;
+
+	(void)unused;
+	expect(mount_new("tmpfs", "/dev/shm", NULL));
+
+	bp_pool *pool = other_pool("second");
+
+	expect_ok(bp_open(pool, numbered(1), BP_RDWR, &file));
+	for (int i = 2; i < MANY; i++)
+		expect_error(bp_open(pool, numbered(i), BP_RDWR, &file), EBUSY);
+	child_pause();
+	for (int i = 2; i < MANY; i++) {
+		expect_ok(bp_open(pool, numbered(i), BP_RDWR, &file));
+		expect_ok(bp_close(file));
+	}
+	expect_ok(bp_detach(pool));
+}
+
+START_TEST(pool_with_many_files_keeps_each_from_an_unseen_pool)
+{
+	static bp_file *files[MANY];
+	bp_file *file;
+
+	if (!enter_private_mounts())
+		return;
+	for (int i = 0; i < MANY; i++)
+		files[i] = open_file(numbered(i), BP_RDWR | BP_CREATE);
+	expect_ok(bp_close(open_file(numbered(2), BP_RDONLY)));
+	expect_ok(bp_close(files[1]));
+
+	/* A pool that can read the segment is refused no file that merely shares a lock. */
+	bp_pool *seen = other_pool("seen");
+
+	expect_ok(bp_close(files[MANY - 9]));
+	expect_ok(bp_open(seen, numbered(MANY - 9), BP_RDWR, &file));
+	expect_ok(bp_detach(seen));
+	files[MANY - 9] = open_file(numbered(MANY - 9), BP_RDWR);
+
+	struct child other = child_start_paused(open_many_in_container, NULL);
+
+	for (int i = 0; i < MANY; i++)
+		expect_ok(i == 1 ? 0 : bp_close(files[i]));
+	child_finish(&other);
+}
+END_TEST
+
+START_TEST(pool_lock_follows_a_rename)
+{
+	if (!enter_private_mounts())
+		return;
+	bp_file *file = open_pages("data", 1);
+
+	expect_ok(mkdir("folder", 0755));
+	expect_ok(bp_rename(test_pool, "data", "folder/data"));
+
+	struct child other = child_start_paused(open_in_container, "folder/data");
+
+	expect_ok(bp_close(file));
+	child_finish(&other);
+}
+END_TEST
+
+START_TEST(file_in_a_pool_of_format_1_is_refused)
+{
+	struct flock claim = {.l_type = F_RDLCK, .l_start = (INT64_C(6) << 60) + 77, .l_len = 1};
+	bp_file *file;
+
+	make_file("data", PAGE, ORIGINAL);
+	int fd = open("data", O_RDONLY | O_CLOEXEC);
+
+	expect_ok(fcntl(fd, F_OFD_SETLK, &claim));
+	expect_error(bp_open(test_pool, "data", BP_RDWR, &file), EBUSY);
+	expect_ok(close(fd));
+	expect_ok(bp_open(test_pool, "data", BP_RDWR, &file));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, whole_file_lock_is_granted_and_lasts, lockers);
@@ -152,4 +242,7 @@ void add_tests(TCase *tests)
 	add_table_test(tests, second_pool_is_refused_by_any_name, paths);
 	tcase_add_test(tests, pool_in_another_dev_shm_is_refused);
 	tcase_add_test(tests, pool_of_another_user_is_refused);
+	tcase_add_test(tests, pool_with_many_files_keeps_each_from_an_unseen_pool);
+	tcase_add_test(tests, pool_lock_follows_a_rename);
+	tcase_add_test(tests, file_in_a_pool_of_format_1_is_refused);
 }
