@@ -58,6 +58,18 @@ static int drop_page(struct thread *thread, uint32_t hold, uint32_t id, uint64_t
 	}
 }
 
+/* Lists the distances from `first`, below PAGE_RESIDUES, at which pages may be cached. */
+static uint32_t list_residues(const struct file_entry *entry, uint64_t first, uint64_t end,
+			      uint16_t *distances)
+{
+	uint32_t count = 0;
+
+	for (uint64_t page = first; page < least(end, first + PAGE_RESIDUES); page++)
+		if (atomic_load(&entry->residues[page % PAGE_RESIDUES / 64]) >> page % 64 & 1)
+			distances[count++] = (uint16_t)(page - first);
+	return count;
+}
+
 static int64_t drop_pages_in(struct session *session, uint32_t file, uint64_t first, uint64_t end,
 			     enum drop which)
 {
@@ -71,16 +83,20 @@ static int64_t drop_pages_in(struct session *session, uint32_t file, uint64_t fi
 		return 0;
 
 	/*
-	 * We look up each page or sweep all buffers, whichever is less work. A shrink moves pages
-	 * to lower buffers, so the sweep goes downwards too and misses none.
+	 * We look up each page that may be cached, or sweep all buffers, whichever is less work. A
+	 * shrink moves pages to lower buffers, so the sweep goes downwards too and misses none.
 	 */
-	bool probing = (end - first) * PROBE_COST <= buffer_top(seg);
-	uint64_t steps = probing ? end - first : buffer_top(seg);
+	uint16_t residues[PAGE_RESIDUES];
+	uint32_t used = list_residues(&seg->files[file], first, end, residues);
+	uint64_t probes = ((end - first - 1) / PAGE_RESIDUES + 1) * used;
+	bool probing = probes * PROBE_COST <= buffer_top(seg);
+	uint64_t steps = probing ? probes : buffer_top(seg);
 	uint32_t hold = hold_alloc(thread);
 	int64_t dirty = 0;
 
 	for (uint64_t step = 0; step < steps && dirty >= 0; step++) {
-		uint64_t tag = probing ? tag_make(file, first + step)
+		uint64_t tag = probing ? tag_make(file, 0) + first + step / used * PAGE_RESIDUES +
+						 residues[step % used]
 				       : atomic_load(&seg->buffers[steps - step].tag);
 
 		if (tag_file(tag) != file || tag_page(tag) < first || tag_page(tag) >= end)

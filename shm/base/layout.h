@@ -56,6 +56,7 @@ enum {
 	MAX_JOURNALS = 64,
 	JOURNAL_RING_PAGES = 128, /* A ring holds a few commits of the largest size. */
 	SLOT_GROUPS = 32,
+	PAGE_RESIDUES = 512,
 	PATH_HEAD = 128,
 	PATH_TAIL = 4096,
 };
@@ -395,13 +396,18 @@ struct file_entry {
 	/* hits and misses are hints, on a cache line that no get reads. */
 	_Atomic uint64_t hits;
 	_Atomic uint64_t misses;
+
+	/* A bit for each number that a page below page_limit was tagged with, modulo PAGE_RESIDUES.
+	 */
+	alignas(64) _Atomic uint64_t residues[PAGE_RESIDUES / 64];
 };
 
 struct partition {
 	alignas(64) struct lock lock;
 	/* The bucket mask that the latest split of the chains leads to. */
 	_Atomic uint32_t next_mask;
-	_Atomic uint32_t moving; /* The buffer that is changing chains. */
+	_Atomic uint32_t split_at; /* While it is under way, the buckets below this are split. */
+	_Atomic uint32_t moving;   /* The buffer that is changing chains. */
 };
 
 /* The dimensions of a pool that are fixed at its creation. */

@@ -227,6 +227,8 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 	entry->handle_hash = identity->handle_hash;
 	entry->size_word = bytes << SIZE_SHIFT;
 	entry->page_limit = 0;
+	for (uint32_t i = 0; i < PAGE_RESIDUES / 64; i++)
+		entry->residues[i] = 0;
 	entry->flags = 0;
 	entry->journal = 0;
 	entry->journal_id = 0;

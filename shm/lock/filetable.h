@@ -118,4 +118,14 @@ void file_change_identity(struct segment *seg, uint32_t file, const struct file_
  */
 void file_retire(struct segment *seg, uint32_t file);
 
+/* Records that the page is about to be tagged, so that whoever drops a range looks for it. */
+static inline void file_note_page(struct file_entry *entry, uint64_t page)
+{
+	_Atomic uint64_t *word = &entry->residues[page % PAGE_RESIDUES / 64];
+
+	if (!(atomic_load(word) >> page % 64 & 1))
+		atomic_fetch_or(word, UINT64_C(1) << page % 64);
+	atomic_raise(&entry->page_limit, page + 1);
+}
+
 #endif

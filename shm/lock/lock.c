@@ -1,8 +1,11 @@
 /* Taking a lock that names its owner's slot, by waiting for it. lockword.c has the rest. */
 #include "shm/lock/lock.h"
 
+#include "shm/base/futex.h"
 #include "shm/lock/lockword.h"
 #include "shm/lock/wait.h"
+
+#define TURN_NS 50000
 
 int lock_wait(struct thread *thread, struct lock *lock, bool brief)
 {
@@ -46,4 +49,13 @@ int spin_acquire(struct thread *thread, struct lock *lock)
 int lock_acquire(struct thread *thread, struct lock *lock)
 {
 	return acquire(thread, lock, false);
+}
+
+void lock_give_turn(struct thread *thread, struct lock *lock)
+{
+	bool wanted = PEEK(lock->word) & LOCK_SLEEPERS;
+
+	lock_release(thread, lock);
+	if (wanted)
+		sleep_ns(TURN_NS);
 }

@@ -16,4 +16,7 @@ int lock_acquire(struct thread *thread, struct lock *lock);
 /* Sleeps once for the owner, without taking the lock. */
 int lock_wait(struct thread *thread, struct lock *lock, bool brief);
 
+/* Releases a lock that the caller will soon take again, and lets any sleeper have it first. */
+void lock_give_turn(struct thread *thread, struct lock *lock);
+
 #endif

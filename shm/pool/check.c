@@ -1,14 +1,16 @@
 /*
  * Verifying the invariants of a live pool.
  *
- * Lists are walked under their locks. What no lock guards may be caught in mid-change, so it is a
- * problem only if it is wrong on every one of several looks.
+ * Lists are walked under their locks, a stretch at a time, and a walk ends if its list has changed
+ * in between. What no lock guards may be caught in mid-change, so it is a problem only if it is
+ * wrong on every one of several looks.
  */
 #include "shm/pool/check.h"
 
 #include "shm/base/liveness.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
+#include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 #include "shm/lock/pageword.h"
 #include "shm/pool/occupy.h"
@@ -21,6 +23,7 @@
 #include <stdio.h>
 
 #define LOOKS 20
+#define STRETCH 1024 /* The most steps under one hold of a spinlock. */
 
 struct checker {
 	struct thread *thread;
@@ -41,46 +44,52 @@ static bool locked(struct checker *checker, int result)
 	return result >= 0;
 }
 
-static const char *walk_partition(const struct segment *seg, uint32_t partition)
+static const char *walk_chain(const struct segment *seg, uint32_t bucket)
 {
-	uint32_t mask = PEEK(seg->header->bucket_masks[partition]);
 	uint32_t buffers = buffer_top(seg);
+	uint32_t steps = 0;
 
-	if (mask < PARTITIONS - 1 || mask & (mask + 1) || mask >= hash_buckets_for(buffers))
-		return "its bucket mask is impossible";
-	for (uint32_t bucket = partition; bucket <= mask; bucket += PARTITIONS) {
-		uint32_t steps = 0;
+	for (uint32_t id = PEEK(seg->buckets[bucket]); id; id = PEEK(seg->buffers[id].hash_next)) {
+		if (id > buffers || ++steps > buffers)
+			return "a chain leaves the pool or has a loop";
+		uint64_t tag = PEEK(seg->buffers[id].tag);
 
-		for (uint32_t id = PEEK(seg->buckets[bucket]); id;
-		     id = PEEK(seg->buffers[id].hash_next)) {
-			if (id > buffers || ++steps > buffers)
-				return "a chain leaves the pool or has a loop";
-			uint64_t tag = PEEK(seg->buffers[id].tag);
-
-			if (!tag || (hash_of(tag) & mask) != bucket)
-				return "a chain holds a buffer that does not belong there";
-			if (hash_find(seg, tag) != id)
-				return "a page is in two buffers";
-		}
+		if (!tag || hash_chain(seg, tag) != &seg->buckets[bucket])
+			return "a chain holds a buffer that does not belong there";
+		if (hash_find(seg, tag) != id)
+			return "a page is in two buffers";
 	}
 	return NULL;
 }
 
 static const char *inspect_partition(struct checker *checker, uint32_t partition)
 {
-	struct lock *lock = &checker->seg->header->partitions[partition - 1].lock;
+	struct segment *seg = checker->seg;
+	const char *problem = NULL;
 
-	if (!locked(checker, hash_lock_partition(checker->thread, partition - 1)))
-		return NULL;
-	const char *problem = walk_partition(checker->seg, partition - 1);
-
-	lock_release(checker->thread, lock);
+	for (uint32_t bucket = partition - 1, mask = bucket; bucket <= mask && !problem;) {
+		if (!locked(checker, hash_lock_partition(checker->thread, partition - 1)))
+			return NULL;
+		mask = PEEK(seg->header->bucket_masks[partition - 1]);
+		if (mask < PARTITIONS - 1 || mask & (mask + 1) ||
+		    mask >= hash_buckets_for(buffer_top(seg)))
+			problem = "its bucket mask is impossible";
+		for (uint32_t step = 0; step < STRETCH && bucket <= mask && !problem; step++) {
+			problem = walk_chain(seg, bucket);
+			bucket += PARTITIONS;
+		}
+		lock_give_turn(checker->thread, &seg->header->partitions[partition - 1].lock);
+	}
 	return problem;
 }
 
-static const char *walk_dirty_list(const struct segment *seg, uint32_t file)
+/* The caller holds the list's lock, and still does afterwards unless checker->err is set. */
+static const char *walk_dirty_list(struct checker *checker, uint32_t file)
 {
+	const struct segment *seg = checker->seg;
 	const struct file_entry *entry = &seg->files[file];
+	uint32_t serial = entry->dirty_serial;
+	uint32_t count = PEEK(entry->dirty_count);
 	uint32_t length = 0;
 	uint32_t prev = 0;
 
@@ -90,9 +99,12 @@ static const char *walk_dirty_list(const struct segment *seg, uint32_t file)
 		if (PEEK(seg->links[id].dirty_file) != file ||
 		    tag_file(PEEK(seg->buffers[id].tag)) != file)
 			return "its dirty list holds a clean page or another file's";
-		length++;
+		if (++length % STRETCH == 0 &&
+		    (!locked(checker, dirty_give_turn(checker->thread, file)) ||
+		     entry->dirty_serial != serial || PEEK(entry->dirty_count) != count))
+			return NULL;
 	}
-	if (prev != entry->dirty_tail || length != PEEK(entry->dirty_count))
+	if (prev != entry->dirty_tail || length != count)
 		return "its dirty list has the wrong end or length";
 	return length && !file_in_use(entry) ? "is free but has dirty pages" : NULL;
 }
@@ -103,8 +115,10 @@ static const char *inspect_file(struct checker *checker, uint32_t file)
 
 	if (!locked(checker, dirty_lock(checker->thread, file)))
 		return NULL;
-	const char *problem = walk_dirty_list(checker->seg, file);
+	const char *problem = walk_dirty_list(checker, file);
 
+	if (checker->err < 0)
+		return NULL;
 	lock_release(checker->thread, &entry->dirty_lock);
 	if (!problem && atomic_load(&entry->synced) > atomic_load(&entry->changes))
 		return "has synced more changes than were made";
@@ -142,27 +156,41 @@ static const char *inspect_journal(struct checker *checker, uint32_t journal)
 	return NULL;
 }
 
+/* Each step follows the list by one buffer, and counts one more buffer if it claims to be listed.
+ */
 static const char *inspect_freelist(struct checker *checker, uint32_t item)
 {
 	struct segment *seg = checker->seg;
+	struct header *header = seg->header;
 	uint32_t length = 0;
 	uint32_t flagged = 0;
+	bool changed = false;
 
 	(void)item;
 	if (!locked(checker, freelist_lock(checker->thread)))
 		return NULL;
 	uint32_t buffers = buffer_top(seg);
-	uint32_t id = seg->header->free_head;
+	uint32_t head = header->free_head;
+	uint32_t count = PEEK(header->free_count);
+	uint32_t id = head;
 
-	for (; id && id <= buffers && length <= buffers; id = PEEK(seg->links[id].free_next))
-		length++;
-	for (uint32_t other = 1; other <= buffers; other++)
-		flagged += PEEK(seg->links[other].free_next) != 0;
-	bool whole =
-		id == FREELIST_END && length == flagged && length == PEEK(seg->header->free_count);
-
-	lock_release(checker->thread, &seg->header->free_lock);
-	return whole ? NULL : "is broken or has the wrong length";
+	for (uint32_t step = 1; step <= buffers && !changed; step++) {
+		flagged += PEEK(seg->links[step].free_next) != 0;
+		if (id && id <= buffers) {
+			id = PEEK(seg->links[id].free_next);
+			length++;
+		}
+		if (step % STRETCH)
+			continue;
+		lock_give_turn(checker->thread, &header->free_lock);
+		if (!locked(checker, freelist_lock(checker->thread)))
+			return NULL;
+		changed = header->free_head != head || PEEK(header->free_count) != count;
+	}
+	lock_release(checker->thread, &header->free_lock);
+	return changed || (id == FREELIST_END && length == flagged && length == count)
+		       ? NULL
+		       : "is broken or has the wrong length";
 }
 
 static bool noted_by_anybody(const struct segment *seg, uint32_t id)

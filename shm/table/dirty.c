@@ -13,7 +13,6 @@
 #include "shm/lock/lockword.h"
 
 #define COLLECT_STEPS 256 /* Under one hold of the lock. */
-#define TURN_NS 50000
 
 /* The count never passes through a value below the truth, so 0 can be trusted without the lock. */
 static void link_buffer(struct segment *seg, struct file_entry *entry, uint32_t id)
@@ -115,15 +114,9 @@ int dirty_remove(struct thread *thread, const uint32_t *ids, uint32_t count)
 	return 0;
 }
 
-/* Lets those who wait for the list have it, and takes its lock again. */
-static int give_turn(struct thread *thread, uint32_t file)
+int dirty_give_turn(struct thread *thread, uint32_t file)
 {
-	struct lock *lock = &thread->seg->files[file].dirty_lock;
-	bool wanted = PEEK(lock->word) & LOCK_SLEEPERS;
-
-	lock_release(thread, lock);
-	if (wanted)
-		sleep_ns(TURN_NS);
+	lock_give_turn(thread, &thread->seg->files[file].dirty_lock);
 	return dirty_lock(thread, file);
 }
 
@@ -151,7 +144,7 @@ int dirty_collect(struct thread *thread, uint32_t file, struct dirty_page *pages
 			youngest = newest - serial;
 			pages[found++] = (struct dirty_page){PEEK(seg->buffers[id].tag), id};
 		}
-		if (steps % COLLECT_STEPS == 0 && (err = give_turn(thread, file)) < 0)
+		if (steps % COLLECT_STEPS == 0 && (err = dirty_give_turn(thread, file)) < 0)
 			return err;
 		/* If our place has left the list, we find it again from the head. */
 		if (PEEK(seg->links[id].dirty_file) == file &&

@@ -31,6 +31,8 @@ int dirty_collect_aged(struct thread *thread, uint32_t file, uint32_t age_ms,
 
 /* Takes the list's lock, and mends the list if need be. */
 int dirty_lock(struct thread *thread, uint32_t file);
+/* Lets those who wait for the list have it, and takes its lock again. */
+int dirty_give_turn(struct thread *thread, uint32_t file);
 /* Returns the number of dirty pages of all files. It takes no lock, so the sum is a hint. */
 uint64_t dirty_total(const struct segment *seg);
 

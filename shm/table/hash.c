@@ -1,12 +1,16 @@
 /*
  * The hash table from tags to buffers. A partition's spinlock guards its chains and its bucket
- * mask. After a death in a split, the lock's next owner finishes the split.
+ * mask. A split goes in short steps, and each owner of the lock first takes the next one. That also
+ * finishes a step that a death has interrupted.
  */
 #include "shm/table/hash.h"
 
 #include "shm/base/parts.h"
+#include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
+
+#define SPLIT_STEP (64 * PARTITIONS) /* So far apart are the first buckets of two steps. */
 
 void hash_format(struct segment *seg)
 {
@@ -17,6 +21,18 @@ void hash_format(struct segment *seg)
 static struct lock *lock_of(const struct thread *thread, uint64_t tag)
 {
 	return &thread->seg->header->partitions[hash_of(tag) % PARTITIONS].lock;
+}
+
+_Atomic uint32_t *hash_chain(const struct segment *seg, uint64_t tag)
+{
+	uint32_t hash = hash_of(tag);
+	const struct partition *partition = &seg->header->partitions[hash % PARTITIONS];
+	uint32_t mask = PEEK(seg->header->bucket_masks[hash % PARTITIONS]);
+
+	if (unlikely(PEEK(partition->next_mask) > mask) &&
+	    (hash & mask) < PEEK(partition->split_at))
+		mask = PEEK(partition->next_mask);
+	return &seg->buckets[hash & mask];
 }
 
 /* Returns the link in a chain that names the buffer, or else the one that ends the chain. */
@@ -49,20 +65,20 @@ static void change_chain(const struct segment *seg, uint32_t id, uint32_t next_m
 }
 
 /*
- * Splits a partition's chains, under its lock. Lookups without the lock may miss meanwhile, as they
- * always may.
+ * Splits the next few chains of a partition, under its lock. Lookups without the lock may miss
+ * until the last step, as they always may.
  */
-static void split(struct segment *seg, uint32_t index)
+static void split_some(struct segment *seg, uint32_t index)
 {
 	struct partition *partition = &seg->header->partitions[index];
 	uint32_t mask = PEEK(seg->header->bucket_masks[index]);
 	uint32_t next_mask = PEEK(partition->next_mask);
+	uint32_t end = (uint32_t)least(PEEK(partition->split_at) + SPLIT_STEP, mask + 1);
 
-	if (next_mask <= mask)
-		return;
 	if (PEEK(partition->moving))
 		change_chain(seg, PEEK(partition->moving), next_mask);
-	for (uint32_t bucket = index; bucket <= mask; bucket += PARTITIONS)
+	for (uint32_t bucket = PEEK(partition->split_at) + index; bucket < end;
+	     bucket += PARTITIONS)
 		for (uint32_t id = PEEK(seg->buckets[bucket]), next; id; id = next) {
 			next = PEEK(seg->buffers[id].hash_next);
 			if ((hash_of(PEEK(seg->buffers[id].tag)) & next_mask) == bucket)
@@ -71,16 +87,24 @@ static void split(struct segment *seg, uint32_t index)
 			change_chain(seg, id, next_mask);
 		}
 	PUBLISH(partition->moving, 0);
-	PUBLISH(seg->header->bucket_masks[index], next_mask);
+	PUBLISH(partition->split_at, end);
+	if (end > mask)
+		PUBLISH(seg->header->bucket_masks[index], next_mask);
+}
+
+static bool is_splitting(const struct segment *seg, uint32_t index)
+{
+	return PEEK(seg->header->partitions[index].next_mask) >
+	       PEEK(seg->header->bucket_masks[index]);
 }
 
 int hash_lock_partition(struct thread *thread, uint32_t partition)
 {
-	int damaged = spin_acquire(thread, &thread->seg->header->partitions[partition].lock);
+	int err = spin_acquire(thread, &thread->seg->header->partitions[partition].lock);
 
-	if (damaged > 0)
-		split(thread->seg, partition);
-	return damaged < 0 ? damaged : 0;
+	if (err >= 0 && unlikely(is_splitting(thread->seg, partition)))
+		split_some(thread->seg, partition);
+	return err < 0 ? err : 0;
 }
 
 int hash_grow(struct thread *thread, uint32_t buffers)
@@ -91,17 +115,20 @@ int hash_grow(struct thread *thread, uint32_t buffers)
 	/* Take the page faults now, not under a lock. */
 	for (uint32_t bucket = 0; bucket <= mask; bucket += MIN_PAGE_SIZE / sizeof(uint32_t))
 		atomic_fetch_or(&seg->buckets[bucket], 0);
-	for (uint32_t index = 0; index < PARTITIONS; index++) {
-		if (PEEK(seg->header->bucket_masks[index]) >= mask)
-			continue;
-		int err = hash_lock_partition(thread, index);
+	for (uint32_t index = 0; index < PARTITIONS; index++)
+		while (PEEK(seg->header->bucket_masks[index]) < mask) {
+			struct partition *partition = &seg->header->partitions[index];
+			int err = hash_lock_partition(thread, index);
 
-		if (err < 0)
-			return err;
-		PUBLISH(seg->header->partitions[index].next_mask, mask);
-		split(seg, index);
-		lock_release(thread, &seg->header->partitions[index].lock);
-	}
+			if (err < 0)
+				return err;
+			if (!is_splitting(seg, index) &&
+			    PEEK(seg->header->bucket_masks[index]) < mask) {
+				PUBLISH(partition->split_at, 0);
+				PUBLISH(partition->next_mask, mask);
+			}
+			lock_give_turn(thread, &partition->lock);
+		}
 	return 0;
 }
 
@@ -117,7 +144,7 @@ void hash_unlock(struct thread *thread, uint64_t tag)
 
 uint32_t hash_find(const struct segment *seg, uint64_t tag)
 {
-	uint32_t id = PEEK(*hash_bucket(seg, hash_of(tag)));
+	uint32_t id = PEEK(*hash_chain(seg, tag));
 
 	while (id && PEEK(seg->buffers[id].tag) != tag)
 		id = PEEK(seg->buffers[id].hash_next);
@@ -126,9 +153,9 @@ uint32_t hash_find(const struct segment *seg, uint64_t tag)
 
 void hash_insert(struct segment *seg, uint64_t tag, uint32_t id)
 {
-	_Atomic uint32_t *bucket = hash_bucket(seg, hash_of(tag));
+	_Atomic uint32_t *bucket = hash_chain(seg, tag);
 
-	atomic_raise(&seg->files[tag_file(tag)].page_limit, tag_page(tag) + 1);
+	file_note_page(&seg->files[tag_file(tag)], tag_page(tag));
 	POKE(seg->links[id].log_file, 0);
 	POKE(seg->buffers[id].hash_next, PEEK(*bucket));
 	/*
@@ -164,7 +191,7 @@ int hash_replace(struct thread *thread, uint32_t from, uint32_t to)
 
 	if (err < 0)
 		return err;
-	unchain(seg, hash_bucket(seg, hash_of(tag)), from);
+	unchain(seg, hash_chain(seg, tag), from);
 	/*
 	 * `to` is tagged before `from` is untagged, so a sweep from the top down sees one of them.
 	 */

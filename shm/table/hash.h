@@ -52,12 +52,12 @@ void hash_format(struct segment *seg);
 /* Splits the chains, a partition at a time, until there are enough for so many buffers. */
 int hash_grow(struct thread *thread, uint32_t buffers);
 
-/*
- * Takes a partition's lock, and finishes a split that a death interrupted. Returns 0 or an error.
- */
+/* Takes a partition's lock, and a step of any split that is under way. Returns 0 or an error. */
 int hash_lock_partition(struct thread *thread, uint32_t partition);
 int hash_lock(struct thread *thread, uint64_t tag);
 void hash_unlock(struct thread *thread, uint64_t tag);
+/* Returns the head of the tag's chain, even amid a split. The caller holds the lock. */
+_Atomic uint32_t *hash_chain(const struct segment *seg, uint64_t tag);
 /* Returns the tag's buffer, or 0. The caller holds the partition's lock. */
 uint32_t hash_find(const struct segment *seg, uint64_t tag);
 /* Tags and chains a buffer. The caller holds the lock, and is the untagged buffer's writer. */

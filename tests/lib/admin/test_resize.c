@@ -3,6 +3,8 @@
 #include "tests/support/sandbox.h"
 
 #include "lib/base/handle.h"
+#include "lib/base/session.h"
+#include "shm/base/parts.h"
 #include "shm/table/hash.h"
 
 #include <signal.h>
@@ -159,6 +161,36 @@ START_TEST(chains_stay_short_after_growing_100_times)
 			steps++;
 		}
 	ck_assert_uint_lt(steps, pages / 2);
+}
+END_TEST
+
+/* A resizer has died just after it began to split every partition. */
+START_TEST(others_finish_a_split_a_step_at_a_time)
+{
+	const uint32_t pages = 20000;
+	const uint32_t mask = (uint32_t)hash_buckets_for(4 * pages) - 1;
+
+	use_pool_of(pages);
+
+	struct segment *seg = &test_pool->seg;
+	bp_file *file = open_file("data", BP_RDWR | BP_CREATE);
+	uint32_t before = seg->header->bucket_masks[0];
+
+	expect_ok(bp_truncate(file, pages * PAGE));
+	expect_pages(file, 0, pages, ZEROS);
+	expect_ok(segment_reserve_tables(seg, 4 * pages));
+	seg->header->buffer_top = 4 * pages;
+	for (uint32_t i = 0; i < PARTITIONS; i++)
+		seg->header->partitions[i].next_mask = mask;
+	for (uint32_t id = 1; id <= pages; id++) {
+		uint64_t tag = seg->buffers[id].tag;
+
+		expect_eq(hash_lookup(&current_session->thread, tag), id);
+		if (id == 1)
+			expect_eq(seg->header->bucket_masks[hash_of(tag) % PARTITIONS], before);
+	}
+	for (uint32_t i = 0; i < PARTITIONS; i++)
+		expect_eq(seg->header->bucket_masks[i], mask);
 }
 END_TEST
 
@@ -554,4 +586,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, dev_shm_is_too_small);
 	tcase_add_test(tests, dev_shm_fills_during_a_growth);
 	add_table_test(tests, memory_limit_is_obeyed, limits);
+	tcase_add_test(tests, others_finish_a_split_a_step_at_a_time);
 }

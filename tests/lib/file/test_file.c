@@ -393,6 +393,22 @@ START_TEST(file_size_limit_is_an_error_not_a_signal)
 }
 END_TEST
 
+START_TEST(cut_finds_the_few_cached_pages_of_a_large_range)
+{
+	static const uint64_t numbers[] = {3, 515, 700, 1027, 1999};
+	bp_file *file = open_file("data", BP_RDWR | BP_CREATE);
+
+	expect_ok(bp_truncate(file, 2000 * PAGE));
+	for (int i = 0; i < COUNT_OF(numbers); i++)
+		change_pages(file, numbers[i], 1, CHANGED);
+	expect_ok(bp_truncate(file, 500 * PAGE));
+	expect_eq(stat_of("dirty"), 1);
+	expect_ok(bp_truncate(file, 2000 * PAGE));
+	for (int i = 0; i < COUNT_OF(numbers); i++)
+		expect_pages(file, numbers[i], 1, i ? ZEROS : CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, create_and_exclusive);
@@ -414,4 +430,5 @@ void add_tests(TCase *tests)
 	add_table_test(tests, truncated_bytes_never_return, cuts);
 	tcase_add_test(tests, growth_reserves_disk_space);
 	tcase_add_test(tests, file_size_limit_is_an_error_not_a_signal);
+	tcase_add_test(tests, cut_finds_the_few_cached_pages_of_a_large_range);
 }

@@ -213,7 +213,7 @@ START_TEST(pool_lock_follows_a_rename)
 	expect_ok(mkdir("folder", 0755));
 	expect_ok(bp_rename(test_pool, "data", "folder/data"));
 
-	struct child other = child_start_paused(open_in_container, "folder/data");
+	struct child other = child_start_paused(open_in_container, (void *)"folder/data");
 
 	expect_ok(bp_close(file));
 	child_finish(&other);
