@@ -48,9 +48,7 @@ int change_begin(struct session *session, uint32_t hold)
 	if (err < 0)
 		return fail_wait(session, err, "the dirty list of ", tag_file(tag));
 	undo_begin(thread, held->area, id);
-	/* Only a whole page has a checksum. */
-	change_set_begun(held, was_clean,
-			 held->file->flags & BP_CHECKSUM ? held->file->page_size : 0);
+	change_set_begun(held, was_clean, 0);
 	sample_write(thread->seg, held->buffer);
 	return 0;
 }
@@ -66,6 +64,9 @@ static void prepare_growth(struct thread *thread, const struct held *held, uint3
 
 	if (bytes == page_size)
 		return;
+	/* Only a whole page has a checksum. */
+	if (held->file->flags & BP_CHECKSUM)
+		end = page_size;
 	if (held->mode == BP_WRITE || held->mode == BP_OVERWRITE) {
 		size_t last = page_size;
 

@@ -27,8 +27,7 @@ void change_rollback(struct session *session, uint32_t hold);
 static inline bool change_begin_is_plain(const struct session *session, const struct held *held,
 					 uint32_t id)
 {
-	return likely(!held->changing) && likely(!(PEEK(held->file)->flags & BP_CHECKSUM)) &&
-	       likely(buffer_is_dirty(session->thread.seg, id));
+	return likely(!held->changing) && likely(buffer_is_dirty(session->thread.seg, id));
 }
 
 /* Records that the hold's undo area is armed. */

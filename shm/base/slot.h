@@ -8,6 +8,7 @@
 struct thread {
 	struct segment *seg;
 	struct slot *slot;
+	char *undo;	    /* The slot's first undo area. */
 	uint64_t group_bit; /* The bit of this slot's group in a buffer's word. */
 	/* An announced read needs no further step if word & read_mask equals read_word. */
 	uint64_t read_mask;

@@ -43,11 +43,17 @@ static inline void undo_begin_with(struct thread *thread, uint32_t area, uint32_
 				   const char *data, uint32_t chunk)
 {
 	struct slot *slot = thread->slot;
-	size_t length = thread->seg->geometry.page_size >> UNDO_CHUNK_BITS;
-	char *to = undo_data(thread->seg, thread->id, area);
+	size_t page_size = thread->seg->geometry.page_size;
+	size_t length = page_size >> UNDO_CHUNK_BITS;
+	char *to = thread->undo + area * page_size + chunk * length;
+	const char *from = data + chunk * length;
 
-	for (size_t at = chunk * length; at < (chunk + 1) * length; at += 64)
-		memcpy(to + at, data + at, 64);
+	memcpy(to, from, 64);
+	if (likely(length == 128))
+		memcpy(to + 64, from + 64, 64);
+	else
+		for (size_t at = 64; at < length; at += 64)
+			memcpy(to + at, from + at, 64);
 	POKE(slot->undos[area].saved, UINT64_C(1) << chunk);
 	POKE(slot->undos[area].buffer, buffer);
 	PUBLISH(slot->undo_live, PEEK(slot->undo_live) | 1U << area);

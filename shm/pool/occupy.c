@@ -6,6 +6,7 @@
 
 #include "shm/base/liveness.h"
 #include "shm/lock/repair.h"
+#include "shm/lock/undo.h"
 #include "shm/watch/tracequeue.h"
 
 #include <errno.h>
@@ -72,6 +73,7 @@ static void occupy(struct segment *seg, uint32_t id, uint64_t thread_key, struct
 
 	thread->seg = seg;
 	thread->slot = slot;
+	thread->undo = undo_data(seg, id, 0);
 	thread->id = id;
 	thread->group_bit = UINT64_C(1) << (WORD_GROUP_SHIFT + id % SLOT_GROUPS);
 	thread->read_mask = WORD_VALID | WORD_WRITER | thread->group_bit;

@@ -1,5 +1,4 @@
-/* Compares two installed releases, given by their prefixes, by running the same programs on both.
- */
+/* Compares two installed releases, given by their prefixes, by running the same programs. */
 #include "peer.h"
 
 #include <limits.h>
@@ -33,7 +32,7 @@ static const char *const keys[MEASURES] = {"hit_us",   "small_us",	"hot_us",
 					   "miss_us",  "resume_p50_us", "resume_p99_us"};
 
 /* This runs in a process of its own, which has loaded one release's library. */
-static int time_gets(void)
+static int time_gets(enum measure measure)
 {
 	const struct workload workloads[] = {
 		[HIT] = {.pages = POOL_PAGES / 5 * 4, .pool_pages = POOL_PAGES},
@@ -45,28 +44,28 @@ static int time_gets(void)
 		[MISS] = {.pages = 2 * POOL_PAGES, .pool_pages = POOL_PAGES},
 	};
 
-	for (size_t i = 0; i < ARRAY_COUNT(workloads); i++)
-		printf("%s %f\n", keys[i],
-		       1e6 / peer_round(i == COPY ? &peer_bufpool_whole : &peer_bufpool,
-					&workloads[i], i == HOT ? 2 : 1));
+	printf("%s %f\n", keys[measure],
+	       1e6 / peer_round(measure == COPY ? &peer_bufpool_whole : &peer_bufpool,
+				&workloads[measure], measure == HOT ? 2 : 1));
 	return cli_finish(EXIT_SUCCESS);
 }
 
 /* Preloading overrides the search path that an installed program may have built in. */
-static void measure(const char *prefix, uint32_t round, double results[MEASURES][MAX_ROUNDS])
+static void measure(const char *prefix, enum measure which, uint32_t round,
+		    double results[MEASURES][MAX_ROUNDS])
 {
-	static const char command[] =
-		"export PATH=\"$PREFIX/bin:$PATH\" LD_PRELOAD=\"$LD_PRELOAD "
-		"$PREFIX/lib/libbufpool.so.1\"; "
-		"./release && \"$BASELINE/bin/bufbench\" chaos --kills \"${KILLS:-2000}\" --json";
+	static const char command[] = "export PATH=\"$PREFIX/bin:$PATH\" LD_PRELOAD=\"$LD_PRELOAD "
+				      "$PREFIX/lib/libbufpool.so.1\"; "
+				      "case $MEASURE in resum*) \"$BASELINE/bin/bufbench\" chaos "
+				      "--kills \"${KILLS:-2000}\" --json;; "
+				      "*) ./release \"$MEASURE\";; esac";
 	char line[256];
 
 	setenv("PREFIX", prefix, 1);
+	setenv("MEASURE", names[which], 1);
 
 	FILE *output = popen(command, "re"); // NOLINT(cert-env33-c): The command is a constant.
 
-	for (int i = 0; i < MEASURES; i++)
-		results[i][round] = NAN;
 	while (output && fgets(line, sizeof(line), output)) {
 		for (int i = 0; i < MEASURES; i++) {
 			const char *key = strstr(line, keys[i]);
@@ -97,18 +96,31 @@ int main(int argc, char **argv)
 	};
 
 	cli_init("release");
+	for (enum measure which = HIT; argc == 2 && which <= MISS; which++)
+		if (strcmp(argv[1], names[which]) == 0)
+			return time_gets(which);
 	if (argc != 3)
-		return time_gets();
+		die("give the prefixes of two releases");
 
 	uint32_t rounds = round_count();
 
 	setenv("BASELINE", argv[1], 1);
-	for (uint32_t turn = 0; turn < 2 * rounds; turn++)
-		measure(argv[1 + turn % 2], turn / 2, results[turn % 2]);
+	/* The machine's speed drifts, so each round's two runs follow each other at once. */
+	for (enum measure which = HIT; which <= RESUME_P50; which++)
+		for (uint32_t turn = 0; turn < 2 * rounds; turn++) {
+			uint32_t side = (turn + turn / 2) % 2;
+
+			measure(argv[1 + side], which, turn / 2, results[side]);
+		}
 
 	struct table *table = table_new("release", columns, &(struct table_options){0});
 
 	for (int i = 0; i < MEASURES; i++) {
+		double ratios[MAX_ROUNDS];
+
+		for (uint32_t round = 0; round < rounds; round++)
+			ratios[round] = results[1][i][round] / results[0][i][round];
+
 		double before = median(results[0][i], rounds);
 		double after = median(results[1][i], rounds);
 
@@ -116,7 +128,7 @@ int main(int argc, char **argv)
 		table_set_text(table, 0, names[i]);
 		table_set_real(table, 1, before, i <= MISS ? 3 : 0);
 		table_set_real(table, 2, after, i <= MISS ? 3 : 0);
-		table_set_real(table, 3, after / before, 2);
+		table_set_real(table, 3, median(ratios, rounds), 2);
 	}
 
 	int status = table_print(table);
