@@ -211,6 +211,9 @@ static int clean_ahead(bp_writer *bgwriter, struct session *session, uint64_t re
 	uint64_t misses = AHEAD_ROUNDS * (expected > recent ? expected : recent);
 	uint32_t dirty = 0;
 
+	/* Demand has stopped short of filling the pool, and the free buffers cover its return. */
+	if (!recent && free_buffers)
+		misses = 0;
 	misses = misses > free_buffers && limit && victims_need_work(seg) ? misses - free_buffers
 									  : 0;
 

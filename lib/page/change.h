@@ -24,10 +24,9 @@ void change_rollback(struct session *session, uint32_t hold);
  */
 
 /* Whether change_begin() would only arm the undo area. */
-static inline bool change_begin_is_plain(const struct session *session, const struct held *held,
-					 uint32_t id)
+static inline bool change_begin_is_plain(const struct held *held)
 {
-	return likely(!held->changing) && likely(buffer_is_dirty(session->thread.seg, id));
+	return likely(!held->changing) && likely(PEEK(held->buffer->word) & WORD_PLAIN_DIRTY);
 }
 
 /* Records that the hold's undo area is armed. */
@@ -46,14 +45,14 @@ static inline void change_cover(struct held *held, size_t end)
 }
 
 /* Whether the commit point is all that change_commit() would do for this hold. */
-static inline bool change_commit_is_plain(const struct session *session, const struct held *held)
+static inline bool change_commit_is_plain(const struct held *held)
 {
 	const bp_file *file = PEEK(held->file);
 
 	return likely(held->changing) && likely(!(file->flags & BP_DURABLE)) &&
 	       file_reaches_past(file,
 				 (tag_page(PEEK(held->buffer->tag)) + 1) * file->page_size - 1) &&
-	       likely(!PEEK(session->thread.seg->links[held->buffer - file->buffers].log_file));
+	       likely(PEEK(held->buffer->word) & WORD_PLAIN_DIRTY);
 }
 
 /* The commit point: after this one store, a death keeps the changes in these undo areas. */

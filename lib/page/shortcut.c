@@ -173,9 +173,7 @@ INLINE int get_to_edit(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 	uint64_t tag = file->first_tag + number;
 	uint32_t id = first_in_chain(file, tag);
 
-	/* Prefetch the descriptor for writing, and its dirty state too, so both misses overlap. */
 	prefetch_to_write(&file->buffers[id]);
-	__builtin_prefetch(&thread->seg->links[id]);
 	if (unlikely(PEEK(file->buffers[id].tag) != tag) && !(id = find(file, tag)))
 		return page_get(file, number, mode, page);
 
@@ -309,7 +307,7 @@ INLINE int edit(struct session *session, struct held *held, uint32_t area, bp_pa
 	if (unlikely((offset | (length - 1)) >= file->page_size) ||
 	    unlikely((offset ^ (offset + length - 1)) >> shift))
 		return page_edit(page, offset, length);
-	if (!change_begin_is_plain(session, held, id))
+	if (!change_begin_is_plain(held))
 		return page_edit(page, offset, length);
 	change_set_begun(held, false, offset + length);
 	undo_begin_with(&session->thread, area, id, data, (uint32_t)(offset >> shift));
@@ -368,7 +366,7 @@ INLINE int end_edit(struct session *session, uint32_t hold, bp_page *page)
 	struct held *held = &session->held[hold];
 	struct buffer *buffer = held->buffer;
 
-	if (!change_commit_is_plain(session, held))
+	if (!change_commit_is_plain(held))
 		return page_put(page, true);
 	change_commit_point(session, 1U << held->area);
 	undo_free(thread, held->area);

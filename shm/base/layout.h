@@ -104,8 +104,10 @@ struct buffer {
 #define WORD_READER_TURN (UINT64_C(1) << 20)   /* A reader has waited long; a hint. */
 #define WORD_WRITER_TURN (UINT64_C(1) << 21)   /* A writer has waited long; a hint. */
 #define WORD_READERS_SLEEP (UINT64_C(1) << 22) /* Some of the sleepers want to read. */
+#define WORD_BARS_PINS (UINT64_C(1) << 23)     /* The writer lets no new thread pin the page. */
+/* Set only while the page is dirty and names no log. It spares an edit the buffer's links. */
+#define WORD_PLAIN_DIRTY (UINT64_C(1) << 24)
 /* The group bits start here: one for each group of slots that may read or pin the buffer. */
-#define WORD_BARS_PINS (UINT64_C(1) << 23) /* The writer lets no new thread pin the page. */
 #define WORD_GROUP_SHIFT 32
 
 /* The part of a descriptor that a hit does not read. */

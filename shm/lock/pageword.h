@@ -116,31 +116,32 @@ void page_unlock(struct thread *thread, uint32_t hold);
 
 /*
  * A shortcut for page_lock_write(). Returns false unless the buffer is valid and its word has no
- * writer, no group bit and no other flag.
+ * writer, no group bit and no other flag but WORD_PLAIN_DIRTY.
  */
 static inline bool page_lock_uncontended(struct thread *thread, size_t hold, struct buffer *buffer,
 					 uint32_t id)
 {
-	uint64_t word = WORD_VALID;
+	uint64_t word = WORD_VALID | (PEEK(buffer->word) & WORD_PLAIN_DIRTY);
 
 	POKE(thread->slot->holds[hold], hold_make(HOLD_NOTE, id));
 	thread->quiet_groups[hold] = 0;
-	if (likely(atomic_compare_exchange_strong(&buffer->word, &word, WORD_VALID | thread->id)))
+	if (likely(atomic_compare_exchange_strong(&buffer->word, &word, word | thread->id)))
 		return true;
 	PUBLISH(thread->slot->holds[hold], 0);
 	return false;
 }
 
 /*
- * A shortcut for page_unlock_write(). Returns false if the word has any group bit, or any flag but
- * WORD_VALID.
+ * A shortcut for page_unlock_write(). Returns false if the word has any group bit, or other flags
+ * than WORD_VALID and WORD_PLAIN_DIRTY.
  */
 static inline bool page_unlock_uncontended(struct thread *thread, size_t hold,
 					   struct buffer *buffer)
 {
-	uint64_t word = WORD_VALID | thread->id;
+	uint64_t word = WORD_VALID | WORD_PLAIN_DIRTY | thread->id;
 
-	if (unlikely(!atomic_compare_exchange_strong(&buffer->word, &word, WORD_VALID)))
+	if (unlikely(!atomic_compare_exchange_strong(&buffer->word, &word,
+						     WORD_VALID | WORD_PLAIN_DIRTY)))
 		return false;
 	PUBLISH(thread->slot->holds[hold], 0);
 	return true;

@@ -170,7 +170,8 @@ START_TEST(dirty_list_is_mended_after_a_death_under_its_lock)
 	if (_i >= 2)
 		bare->links[4].dirty_prev = 2;
 	if (_i >= 3)
-		bare->links[3].dirty_file = 0;
+		bare->buffers[3].word &= ~WORD_PLAIN_DIRTY;
+	bare->links[3].dirty_file = 0;
 	actor_die(second);
 	expect_dirty(1, _i >= 3 ? "0134" : "01234");
 	expect_dirty(2, "9");
