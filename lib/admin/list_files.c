@@ -4,8 +4,19 @@
 #include "shm/base/cancel.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/journal_ring.h"
 
 #include <stdlib.h>
+
+/* A journal's own file has no pages, and so no size in its entry. */
+static uint64_t listed_size(const struct segment *seg, uint32_t file)
+{
+	uint32_t journal = PEEK(seg->files[file].journal);
+
+	return journal && journal <= MAX_JOURNALS && PEEK(journal_at(seg, journal)->file) == file
+		       ? journal_disk_bytes(journal_at(seg, journal))
+		       : file_size(&seg->files[file]);
+}
 
 int bp_files(bp_pool *pool, int (*visit)(const struct bp_file_info *file, void *arg), void *arg)
 {
@@ -29,7 +40,7 @@ int bp_files(bp_pool *pool, int (*visit)(const struct bp_file_info *file, void *
 		struct path path = path_of(seg, file);
 		struct bp_file_info info = {
 			.path = path.text,
-			.size_bytes = file_size(entry),
+			.size_bytes = listed_size(seg, file),
 			.cached = cached[file],
 			.dirty = PEEK(entry->dirty_count),
 			.hits = PEEK(entry->hits),

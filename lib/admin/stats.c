@@ -35,7 +35,7 @@ static void count_journal(struct census *census, struct journal *state)
 	int32_t lag_ms = (int32_t)(coarse_ms() - PEEK(state->unsynced_ms));
 
 	census->journals++;
-	census->journal_bytes += PEEK(state->prepared[0]) + PEEK(state->prepared[1]);
+	census->journal_bytes += journal_disk_bytes(state);
 	census->journal_lag_bytes += lag;
 	if (lag && lag_ms > 0 && (uint64_t)lag_ms * 1000 > census->journal_lag_us)
 		census->journal_lag_us = (uint64_t)lag_ms * 1000;

@@ -282,6 +282,25 @@ static int store_file(struct session *session, bp_file *file)
 	return fsync_file(session, file->id, true);
 }
 
+/* Locks the folder's journal. Its last closer may have died just after it removed the file. */
+static int claim_journal(struct session *session, const char *path)
+{
+	for (;;) {
+		int journal = journal_lock_path(session, path, true);
+
+		if (journal < 0 ||
+		    !atomic_load(&journal_at(session->thread.seg, (uint32_t)journal)->file))
+			return journal;
+		int result = check_in_place(session, (uint32_t)journal, path);
+
+		if (result > 0)
+			return journal;
+		members_unlock(session, (uint32_t)journal);
+		if (result < 0)
+			return result;
+	}
+}
+
 /* Joins a file that is no member yet, and makes the folder's journal if there is none. */
 static int join_first(struct session *session, bp_file *file)
 {
@@ -294,7 +313,7 @@ static int join_first(struct session *session, bp_file *file)
 	if (err == 0)
 		err = store_file(session, file);
 
-	int found = err < 0 ? err : journal_lock_path(session, path, true);
+	int found = err < 0 ? err : claim_journal(session, path);
 
 	if (found < 0)
 		return found;

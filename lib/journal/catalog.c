@@ -2,6 +2,7 @@
 #include "lib/journal/catalog.h"
 
 #include "lib/base/error.h"
+#include "shm/base/primitives.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -96,11 +97,14 @@ static int visit(const struct op *op, void *arg)
 	struct member *member = catalog_find(catalog, op->id);
 
 	if (op->type == OP_FILE) {
+		uint64_t shortest = member ? least(member->shortest, op->offset) : op->offset;
+
 		if (!member && !(member = insert(catalog, op->id)))
 			return fail_errno(-ENOMEM, "cannot list a journal's files");
 		*member = (struct member){.id = op->id,
 					  .fd = -1,
 					  .length = op->offset,
+					  .shortest = shortest,
 					  .identity = identity_decode(op->bytes)};
 		copy_name(member->name, op->bytes + OP_IDENTITY, op->length - OP_IDENTITY);
 	} else if (op->type == OP_MOVE) {
@@ -114,6 +118,7 @@ static int visit(const struct op *op, void *arg)
 		remove_member(catalog, member);
 	} else if (member && (op->type == OP_CUT || op->offset > member->length)) {
 		member->length = op->offset;
+		member->shortest = least(member->shortest, op->offset);
 	}
 	return 0;
 }

@@ -11,6 +11,7 @@ struct member {
 	int fd;	   /* Where its ops go. Replay opens the file if this is negative. */
 	bool skip; /* Its ops go nowhere. */
 	uint64_t length;
+	uint64_t shortest; /* The file has been at least this long since it was last stored. */
 	struct file_identity identity; /* Without a device. */
 	char name[NAME_MAX + 1];
 };

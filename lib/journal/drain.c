@@ -98,7 +98,7 @@ int drain_names(struct session *session, uint32_t journal, int fd)
 static void prepare_ahead(const struct segment *seg, struct journal *state, int fd, uint64_t epoch,
 			  uint64_t end)
 {
-	uint64_t half = setting(seg, SETTING_journal_size) / 2 / JOURNAL_BLOCK * JOURNAL_BLOCK;
+	uint64_t half = drain_stream_size(seg);
 	uint64_t wanted = least(round_up(end + least(end, MOST_PREPARED), JOURNAL_BLOCK), half);
 
 	if (end <= PEEK(state->prepared[epoch % 2]) || wanted <= end)

@@ -3,6 +3,7 @@
 #define LIB_JOURNAL_DRAIN_H
 
 #include "lib/base/session.h"
+#include "lib/journal/format.h"
 
 /* Returns the thread's space for one record, or NULL with a message. */
 char *journal_scratch(struct session *session);
@@ -25,5 +26,11 @@ int drain_again(struct session *session, uint32_t journal, int fd);
 /* Moves the cursor, by one store. */
 void drain_set_cursor(struct journal *state, uint64_t epoch, uint64_t epoch_position,
 		      uint64_t offset, uint64_t position);
+
+/* Returns each stream's share of the journal's set size. */
+static inline uint64_t drain_stream_size(const struct segment *seg)
+{
+	return setting(seg, SETTING_journal_size) / 2 / JOURNAL_BLOCK * JOURNAL_BLOCK;
+}
 
 #endif

@@ -154,7 +154,7 @@ int journal_begin_epoch(struct session *session, uint32_t journal)
 /* Gives back what a delayed checkpoint, or a larger setting, has let the file grow by. */
 static void trim(const struct segment *seg, struct journal *state, int fd)
 {
-	uint64_t half = setting(seg, SETTING_journal_size) / 2 / JOURNAL_BLOCK * JOURNAL_BLOCK;
+	uint64_t half = drain_stream_size(seg);
 
 	if (PEEK(journal_cursor(state)->offset) > half ||
 	    (PEEK(state->prepared[0]) <= half && PEEK(state->prepared[1]) <= half) ||

@@ -31,7 +31,8 @@ struct job {
 	struct catalog catalog;
 	struct stat own;
 	bool is_original; /* In a copy of the folder, every file has a new identity. */
-	bool flawed;
+	bool damaged;
+	bool flawed; /* The journal is damaged, or a member was passed over. */
 };
 
 static bool is_same_file(struct file_identity found, const struct file_identity *recorded)
@@ -97,6 +98,12 @@ static int check_member(const struct job *job, const struct member *member)
 		return fail(-ESTALE,
 			    "%s has changes for %s, which another file has replaced; " CURE,
 			    job->recovery->path, path);
+	/* Damage may hide a cut. */
+	if (!job->damaged && state.size < member->shortest)
+		return fail(
+			-ESTALE,
+			"%s has changes for %s, which another program has cut or replaced; " CURE,
+			job->recovery->path, path);
 	if (!may_write(job, &st))
 		return fail(-EPERM, "refusing %s: it belongs to user %u, who may not write %s",
 			    job->recovery->path, job->own.st_uid, path);
@@ -127,6 +134,7 @@ static int read_catalog(struct job *job, int fd)
 	result = catalog_read(&job->catalog, &job->reader);
 	if (result == 0)
 		result = reader_check_end(&job->reader);
+	job->damaged = result < 0;
 	return forgive(job, result) < 0 ? result : settle_move(job);
 }
 

@@ -55,4 +55,9 @@ void ring_publish(struct thread *thread);
 /* Publishes a dead slot's record if its commit was made. The slot still has append_lock. */
 void ring_repair(struct segment *seg, uint32_t slot);
 
+static inline uint64_t journal_disk_bytes(const struct journal *state)
+{
+	return PEEK(state->prepared[0]) + PEEK(state->prepared[1]);
+}
+
 #endif

@@ -163,6 +163,7 @@ START_TEST(dirty_list_is_mended_after_a_death_under_its_lock)
 {
 	dirty_six();
 	expect_ok(dirty_lock(second, 1));
+	bare->buffers[3].word &= ~WORD_PLAIN_DIRTY;
 	bare->files[1].dirty_step =
 		(struct dirty_step){.buffer = 3, .prev = 2, .next = 4, .others = 4};
 	if (_i >= 1)
@@ -170,8 +171,7 @@ START_TEST(dirty_list_is_mended_after_a_death_under_its_lock)
 	if (_i >= 2)
 		bare->links[4].dirty_prev = 2;
 	if (_i >= 3)
-		bare->buffers[3].word &= ~WORD_PLAIN_DIRTY;
-	bare->links[3].dirty_file = 0;
+		bare->links[3].dirty_file = 0;
 	actor_die(second);
 	expect_dirty(1, _i >= 3 ? "0134" : "01234");
 	expect_dirty(2, "9");

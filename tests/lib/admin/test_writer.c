@@ -285,6 +285,19 @@ START_TEST(timed_checkpoint_is_sorted_and_paced)
 }
 END_TEST
 
+START_TEST(bgwriter_leaves_pages_dirty_once_demand_stops_short_of_the_size)
+{
+	bp_writer *writer = open_bgwriter();
+	bp_file *file = open_pages("data", BUFFERS - 1);
+
+	change_pages(file, 0, BUFFERS - 1, CHANGED);
+	expect(step_now(writer) > 0);
+	change_pages(file, 0, BUFFERS - 1, CHANGED);
+	expect_eq(step_now(writer), 0);
+	bp_writer_close(writer);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, pool_has_one_bgwriter_at_a_time);
@@ -298,4 +311,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, unwritable_pages_are_retried_at_leisure);
 	tcase_add_test(tests, bgwriter_repairs_the_dead);
 	tcase_add_test(tests, bgwriter_tells_once_that_the_segment_lost_its_name);
+	tcase_add_test(tests, bgwriter_leaves_pages_dirty_once_demand_stops_short_of_the_size);
 }

@@ -161,7 +161,13 @@ static void link_b_elsewhere(void)
 	expect_ok(symlink("../elsewhere", "db/b"));
 }
 
-static void (*const mishaps[])(void) = {lose_b, make_b_anew, link_b_elsewhere};
+static void restore_shorter_b_in_place(void)
+{
+	make_file("db/b", BYTES - PAGE, 3);
+}
+
+static void (*const mishaps[])(void) = {lose_b, make_b_anew, link_b_elsewhere,
+					restore_shorter_b_in_place};
 
 START_TEST(missing_or_replaced_file_needs_force)
 {
@@ -184,7 +190,7 @@ START_TEST(missing_or_replaced_file_needs_force)
 	if (_i == 0)
 		expect_eq(stored_size("db/b"), -ENOENT);
 	else
-		expect_stored("db/b", 0, BYTES, 3);
+		expect_stored("db/b", 0, _i == 3 ? BYTES - PAGE : BYTES, 3);
 }
 END_TEST
 
@@ -281,6 +287,14 @@ START_TEST(verify_does_not_take_a_torn_page_for_a_damaged_one)
 }
 END_TEST
 
+START_TEST(listing_gives_a_journal_its_size)
+{
+	expect_ok(bp_sync(open_durable("db/a", 1)));
+	expect(stat_of("journal_bytes") > 0);
+	expect_eq(info_of("bufpool.journal").size_bytes, stat_of("journal_bytes"));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, first_use_recovers_the_whole_folder, first_uses);
@@ -292,4 +306,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, names_and_lengths_are_recovered);
 	tcase_add_test(tests, recovery_mends_a_torn_page_and_blesses_no_damaged_one);
 	tcase_add_loop_test(tests, verify_does_not_take_a_torn_page_for_a_damaged_one, 0, 2);
+	tcase_add_test(tests, listing_gives_a_journal_its_size);
 }
