@@ -68,9 +68,8 @@ static uint32_t evict(struct simulator *sim)
 	uint32_t before = *bucket_of(sim, tag);
 
 	policy_evict(&sim->policy, id, tag);
-	/* A simulator has no files, so dirty_file is 1 for a dirty page and 0 for a clean one. */
-	sim->writes += PEEK(sim->policy.links[id].dirty_file);
-	POKE(sim->policy.links[id].dirty_file, 0);
+	sim->writes += PEEK(buffers[id].word) == WORD_DIRTY;
+	POKE(buffers[id].word, 0);
 	if (before == id) {
 		*bucket_of(sim, tag) = PEEK(buffers[id].hash_next);
 		return id;
@@ -112,6 +111,6 @@ void simulator_run(struct simulator *sim, const uint64_t *events, uint32_t count
 			policy_touch(&sim->policy, &buffers[id]);
 		}
 		if (write)
-			POKE(sim->policy.links[id].dirty_file, 1);
+			POKE(buffers[id].word, WORD_DIRTY);
 	}
 }

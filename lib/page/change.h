@@ -26,7 +26,7 @@ void change_rollback(struct session *session, uint32_t hold);
 /* Whether change_begin() would only arm the undo area. */
 static inline bool change_begin_is_plain(const struct held *held)
 {
-	return likely(!held->changing) && likely(PEEK(held->buffer->word) & WORD_PLAIN_DIRTY);
+	return likely(!held->changing) && likely(PEEK(held->buffer->word) & WORD_DIRTY);
 }
 
 /* Records that the hold's undo area is armed. */
@@ -52,7 +52,7 @@ static inline bool change_commit_is_plain(const struct held *held)
 	return likely(held->changing) && likely(!(file->flags & BP_DURABLE)) &&
 	       file_reaches_past(file,
 				 (tag_page(PEEK(held->buffer->tag)) + 1) * file->page_size - 1) &&
-	       likely(PEEK(held->buffer->word) & WORD_PLAIN_DIRTY);
+	       likely(!(PEEK(held->buffer->word) & WORD_LOGGED));
 }
 
 /* The commit point: after this one store, a death keeps the changes in these undo areas. */

@@ -355,7 +355,7 @@ int log_bind(struct session *session, uint32_t id, uint32_t log)
 		if (err < 0)
 			return err;
 	}
-	atomic_fetch_and(&seg->buffers[id].word, ~WORD_PLAIN_DIRTY);
+	atomic_fetch_or(&seg->buffers[id].word, WORD_LOGGED);
 	PUBLISH(links->log_sync_number, SYNC_NUMBER_UNKNOWN);
 	PUBLISH(links->log_file, log);
 	return 0;

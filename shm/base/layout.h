@@ -105,8 +105,9 @@ struct buffer {
 #define WORD_WRITER_TURN (UINT64_C(1) << 21)   /* A writer has waited long; a hint. */
 #define WORD_READERS_SLEEP (UINT64_C(1) << 22) /* Some of the sleepers want to read. */
 #define WORD_BARS_PINS (UINT64_C(1) << 23)     /* The writer lets no new thread pin the page. */
-/* Set only while the page is dirty and names no log. It spares an edit the buffer's links. */
-#define WORD_PLAIN_DIRTY (UINT64_C(1) << 24)
+/* These two spare an edit and the policy a look at the buffer's links. */
+#define WORD_DIRTY (UINT64_C(1) << 24)	/* Set only while the page is on its dirty list. */
+#define WORD_LOGGED (UINT64_C(1) << 25) /* Clear only while the page names no log. */
 /* The group bits start here: one for each group of slots that may read or pin the buffer. */
 #define WORD_GROUP_SHIFT 32
 

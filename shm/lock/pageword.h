@@ -116,12 +116,12 @@ void page_unlock(struct thread *thread, uint32_t hold);
 
 /*
  * A shortcut for page_lock_write(). Returns false unless the buffer is valid and its word has no
- * writer, no group bit and no other flag but WORD_PLAIN_DIRTY.
+ * writer, no group bit and no other flag but WORD_DIRTY and WORD_LOGGED.
  */
 static inline bool page_lock_uncontended(struct thread *thread, size_t hold, struct buffer *buffer,
 					 uint32_t id)
 {
-	uint64_t word = WORD_VALID | (PEEK(buffer->word) & WORD_PLAIN_DIRTY);
+	uint64_t word = WORD_VALID | (PEEK(buffer->word) & (WORD_DIRTY | WORD_LOGGED));
 
 	POKE(thread->slot->holds[hold], hold_make(HOLD_NOTE, id));
 	thread->quiet_groups[hold] = 0;
@@ -133,15 +133,15 @@ static inline bool page_lock_uncontended(struct thread *thread, size_t hold, str
 
 /*
  * A shortcut for page_unlock_write(). Returns false if the word has any group bit, or other flags
- * than WORD_VALID and WORD_PLAIN_DIRTY.
+ * than WORD_VALID and WORD_DIRTY.
  */
 static inline bool page_unlock_uncontended(struct thread *thread, size_t hold,
 					   struct buffer *buffer)
 {
-	uint64_t word = WORD_VALID | WORD_PLAIN_DIRTY | thread->id;
+	uint64_t word = WORD_VALID | WORD_DIRTY | thread->id;
 
-	if (unlikely(!atomic_compare_exchange_strong(&buffer->word, &word,
-						     WORD_VALID | WORD_PLAIN_DIRTY)))
+	if (unlikely(
+		    !atomic_compare_exchange_strong(&buffer->word, &word, WORD_VALID | WORD_DIRTY)))
 		return false;
 	PUBLISH(thread->slot->holds[hold], 0);
 	return true;

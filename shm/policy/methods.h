@@ -38,9 +38,11 @@ static inline uint32_t policy_size(const struct policy *policy)
 /* Returns 0 for a clean page, 1 for a dirty one, 2 if its log would have to be synced too. */
 static inline uint32_t policy_write_cost(const struct policy *policy, uint32_t id)
 {
-	if (!PEEK(policy->links[id].dirty_file))
+	uint64_t word = PEEK(policy->buffers[id].word);
+
+	if (!(word & WORD_DIRTY))
 		return 0;
-	return log_owed(&policy->links[id], policy->files) ? 2 : 1;
+	return word & WORD_LOGGED && log_owed(&policy->links[id], policy->files) ? 2 : 1;
 }
 
 extern const struct policy_methods clock_methods;

@@ -247,9 +247,10 @@ static const char *inspect_buffer(struct checker *checker, uint32_t id)
 		return inspect_untagged(checker, id);
 	if (id > buffer_count(seg) && id > atomic_load(&seg->header->buffer_reach))
 		return "has a page, but its memory was given back";
-	if (atomic_load(&buffer->word) & WORD_PLAIN_DIRTY &&
-	    (!dirty_file || PEEK(seg->links[id].log_file)))
-		return "passes for a dirty page that names no log";
+	if (atomic_load(&buffer->word) & WORD_DIRTY && !dirty_file)
+		return "passes for dirty, but is on no list";
+	if (PEEK(seg->links[id].log_file) && !(atomic_load(&buffer->word) & WORD_LOGGED))
+		return "names a log that its lock word does not show";
 	if (dirty_file && dirty_file != file)
 		return "is dirty for another file than its own";
 	if (!file || file > file_top(seg))

@@ -79,8 +79,7 @@ int dirty_add(struct thread *thread, uint32_t id)
 	link_buffer(seg, entry, id);
 	PUBLISH(entry->dirty_step.buffer, 0);
 	lock_release(thread, &entry->dirty_lock);
-	if (!PEEK(seg->links[id].log_file))
-		atomic_fetch_or(&seg->buffers[id].word, WORD_PLAIN_DIRTY);
+	atomic_fetch_or(&seg->buffers[id].word, WORD_DIRTY);
 	wakeup_if_wanted(seg->header, WAKE_ON_DIRTY);
 	return 0;
 }
@@ -91,12 +90,14 @@ static void unlink_buffer(struct segment *seg, struct file_entry *entry, uint32_
 	uint32_t prev = links->dirty_prev;
 	uint32_t next = links->dirty_next;
 
-	atomic_fetch_and(&seg->buffers[id].word, ~WORD_PLAIN_DIRTY);
+	atomic_fetch_and(&seg->buffers[id].word, ~WORD_DIRTY);
 	begin_step(entry, id, prev, next, PEEK(entry->dirty_count) - 1);
 	*(prev ? &seg->links[prev].dirty_next : &entry->dirty_head) = next;
 	*(next ? &seg->links[next].dirty_prev : &entry->dirty_tail) = prev;
 	PUBLISH(links->dirty_file, 0);
 	PUBLISH(links->log_file, 0);
+	if (PEEK(seg->buffers[id].word) & WORD_LOGGED)
+		atomic_fetch_and(&seg->buffers[id].word, ~WORD_LOGGED);
 	PUBLISH(entry->dirty_count, entry->dirty_step.others);
 	PUBLISH(entry->dirty_step.buffer, 0);
 }

@@ -110,8 +110,8 @@ START_TEST(damaged_descriptors_and_files)
 	fill_segment();
 	const struct damage damages[] = {
 		DAMAGE("without a tag", bare->buffers[FREE].word, WORD_VALID),
-		DAMAGE("passes for a dirty page", bare->buffers[CLEAN].word,
-		       WORD_VALID | WORD_PLAIN_DIRTY),
+		DAMAGE("names a log", bare->links[DIRTY].log_file, 2),
+		DAMAGE("passes for dirty", bare->buffers[CLEAN].word, WORD_VALID | WORD_DIRTY),
 		DAMAGE("never was", bare->buffers[FREE].tag, tag_make(BARE_FILES, 0)),
 		DAMAGE("does not cover", bare->files[1].page_limit, 2),
 		DAMAGE("free but has dirty pages", bare->files[1].generation, 2),

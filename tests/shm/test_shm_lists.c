@@ -163,7 +163,7 @@ START_TEST(dirty_list_is_mended_after_a_death_under_its_lock)
 {
 	dirty_six();
 	expect_ok(dirty_lock(second, 1));
-	bare->buffers[3].word &= ~WORD_PLAIN_DIRTY;
+	bare->buffers[3].word &= ~WORD_DIRTY;
 	bare->files[1].dirty_step =
 		(struct dirty_step){.buffer = 3, .prev = 2, .next = 4, .others = 4};
 	if (_i >= 1)
