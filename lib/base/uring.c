@@ -81,20 +81,22 @@ static bool may_enter(const struct uring *ring)
 	return syscall(SYS_io_uring_enter, ring->ring.ring_fd, 0, 0, 0, NULL, 0L) == 0;
 }
 
-static struct uring *make(struct segment *seg)
+/* Returns NULL with the cause in *err. */
+static struct uring *make(struct segment *seg, int *err)
 {
 	ABOVE_STREAMS();
 	struct uring *ring = calloc(1, sizeof(*ring));
 	struct stat st;
 
-	if (!ring || io_uring_queue_init(BATCH_PAGES, &ring->ring, 0) < 0) {
+	*err = ring ? io_uring_queue_init(BATCH_PAGES, &ring->ring, 0) : -ENOMEM;
+	if (*err < 0) {
 		free(ring);
 		return NULL;
 	}
 	ring->inode = fstat(ring->ring.ring_fd, &st) == 0 ? st.st_ino : 0;
 	/* Before Linux 5.12 all rings have one inode, and their workers are not the process's. */
 	if (ring->ring.ring_fd > STDERR_FILENO && may_enter(ring) &&
-	    ring->ring.features & IORING_FEAT_NATIVE_WORKERS && give_lock(seg, ring) == 0)
+	    ring->ring.features & IORING_FEAT_NATIVE_WORKERS && (*err = give_lock(seg, ring)) == 0)
 		return ring;
 	io_uring_queue_exit(&ring->ring);
 	free(ring);
@@ -109,8 +111,12 @@ struct uring *uring_get(struct segment *seg, struct uring **ring, bool *refused)
 	/* A fork must not copy a ring that its handler cannot find. */
 	fork_lock();
 	uring_free(*ring);
-	*ring = is_turned_off() ? NULL : make(seg);
-	*refused = !*ring;
+
+	int err = 0;
+
+	*ring = is_turned_off() ? NULL : make(seg, &err);
+	/* A shortage of fds passes, so the next batch asks again. */
+	*refused = !*ring && err != -EMFILE && err != -ENFILE;
 	fork_unlock();
 	POKE(seg->header->io_method, *ring ? IO_URING : IO_SINGLE);
 	return *ring;

@@ -231,6 +231,10 @@ static int fetch_batch(struct session *session, bp_file *file, const uint64_t *n
 		if (id < 0 || !numbers)
 			break;
 	}
+	/* A scan's next batch will look up these chains, so the read hides the wait for them. */
+	for (uint64_t number = last + 1; !numbers && number <= last + batch.count; number++)
+		__builtin_prefetch(&thread->seg->buffers[PEEK(
+			*hash_bucket(thread->seg, hash_of(tag_make(file->id, number))))]);
 	if (batch.count)
 		err = io_read(session, file, &batch);
 	for (uint32_t i = 0; i < batch.count; i++) {

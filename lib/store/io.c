@@ -125,7 +125,15 @@ static int write_runs(struct transfer *transfer, bool direct, uint64_t *failed)
 	struct session *session = transfer->session;
 	struct target target = {.file = transfer->file, .data = true};
 	const struct run *last = &transfer->runs[transfer->run_count - 1];
-	int err = target_begin(session, &target, direct, last->offset + last->bytes);
+	struct run *end;
+	int err;
+
+	/* Runs past the limit on a file's size fail alone. */
+	do {
+		end = &transfer->runs[transfer->run_count - 1];
+		err = end->err = target_begin(session, &target, direct, end->offset + end->bytes);
+	} while (err == -EFBIG && --transfer->run_count);
+
 	bool begun = err == 0;
 
 	if (begun)

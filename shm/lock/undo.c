@@ -70,9 +70,12 @@ void undo_save(struct thread *thread, uint32_t area, size_t offset, size_t lengt
 	uint64_t chunks = UINT64_MAX << (offset >> shift) &
 			  UINT64_MAX >> (63 - ((offset + length - 1) >> shift));
 	uint64_t saved = PEEK(record->saved);
+	const char *data = buffer_data(seg, PEEK(record->buffer));
 
-	copy_chunks(seg, undo_data(seg, thread->id, area), buffer_data(seg, PEEK(record->buffer)),
-		    chunks & ~saved);
+	/* A long memcpy() waits for memory a few lines at a time, and these wait all together. */
+	for (size_t at = offset; !saved && at < offset + length; at += 64)
+		__builtin_prefetch(data + at);
+	copy_chunks(seg, undo_data(seg, thread->id, area), data, chunks & ~saved);
 	/* For repair, the copy must precede this store, and this store the caller's change. */
 	PUBLISH(record->saved, saved | chunks);
 	death_barrier();

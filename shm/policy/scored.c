@@ -188,11 +188,18 @@ static void list_candidates(const struct view *view, uint64_t hand, uint32_t *id
 	}
 }
 
-/* Prefetches the next two batches of candidates, since another thread may take the first. */
+/* Prefetches what the next two misses will weigh, since another thread may take the first. */
 static void prefetch_candidates(const struct view *view, uint32_t first)
 {
-	for (uint32_t id = first; id < first + 2 * CANDIDATES && id <= view->size; id += 2)
+	uint32_t end = (uint32_t)least(first + 2 * CANDIDATES, view->size + 1);
+
+	for (uint32_t id = first; id < end; id += 2)
 		__builtin_prefetch(&view->policy->buffers[id], 0, 2);
+	for (uint32_t id = (first + view->unstudied) & ~view->unstudied; id < end;
+	     id += view->unstudied + 1)
+		__builtin_prefetch(&view->policy->links[id], 0, 2);
+	__builtin_prefetch(&view->policy->buffers[on_trial(view, 1)], 0, 2);
+	__builtin_prefetch(&view->policy->buffers[on_trial(view, 2)], 0, 2);
 }
 
 static uint32_t scored_victim(const struct policy *policy, bool again)

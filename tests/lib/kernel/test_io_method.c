@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -180,6 +181,38 @@ START_TEST(batches_go_on_after_setuid)
 }
 END_TEST
 
+START_TEST(ring_comes_after_a_shortage_of_fds)
+{
+	struct rlimit limit;
+
+	if (!set_up())
+		return;
+	expect_ok(getrlimit(RLIMIT_NOFILE, &limit));
+	expect_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}));
+	expect_ok(bp_prefetch_pages(file, (uint64_t[]){61, 63}, 2));
+	expect_ok(setrlimit(RLIMIT_NOFILE, &limit));
+	expect_eq(rings.requests, 0);
+	expect_eq(use_batches(), 2 * LISTED);
+}
+END_TEST
+
+START_TEST(page_past_the_size_limit_fails_alone)
+{
+	struct rlimit limit;
+
+	if (!set_up())
+		return;
+	for (uint64_t number = 0; number <= 40; number += 20)
+		change_pages(file, number, 1, CHANGED);
+	expect_ok(getrlimit(RLIMIT_FSIZE, &limit));
+	expect_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){30 * PAGE, limit.rlim_max}));
+	expect_error(bp_sync(file), EFBIG);
+	expect_ok(setrlimit(RLIMIT_FSIZE, &limit));
+	expect_eq(stat_of("dirty"), 1);
+	expect_stored("data", 20 * PAGE, PAGE, CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, ring_is_used_unless_turned_off, 0, 2);
@@ -189,4 +222,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, ring_ends_with_its_thread);
 	tcase_add_loop_test(tests, closed_fds_stay_the_programs, 0, 2);
 	tcase_add_loop_test(tests, batches_go_on_after_setuid, 0, 2);
+	tcase_add_test(tests, ring_comes_after_a_shortage_of_fds);
+	tcase_add_test(tests, page_past_the_size_limit_fails_alone);
 }
