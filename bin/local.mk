@@ -19,12 +19,14 @@ bin_bufctl_bufctl_SOURCES = \
 	bin/bufctl/buffers.c \
 	bin/bufctl/draft.c \
 	bin/bufctl/draft.h \
+	bin/bufctl/events.c \
 	bin/bufctl/file_lookup.c \
 	bin/bufctl/files.c bin/bufctl/files.h \
 	bin/bufctl/main.c \
 	bin/bufctl/maintain.c \
 	bin/bufctl/map.c \
 	bin/bufctl/metrics.c \
+	bin/bufctl/overview.c \
 	bin/bufctl/pools.c \
 	bin/bufctl/progress.c bin/bufctl/progress.h \
 	bin/bufctl/rename.c \

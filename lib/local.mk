@@ -7,19 +7,21 @@ noinst_LTLIBRARIES += lib/libinternal.la
 lib_libinternal_la_CFLAGS = $(AM_CFLAGS) $(LZ4_CFLAGS) $(URING_CFLAGS) -fno-semantic-interposition
 lib_libinternal_la_LIBADD = $(LZ4_LIBS) $(URING_LIBS)
 lib_libinternal_la_SOURCES = \
-	shm/base/cancel.h shm/base/clock.c shm/base/clock.h shm/base/counters.h shm/base/fd.c \
+	shm/base/cancel.h shm/base/clock.c shm/base/clock.h shm/base/counters.h \
+	shm/base/event_layout.h shm/base/event_ring.c shm/base/event_ring.h shm/base/fd.c \
 	shm/base/fd.h shm/base/futex.c shm/base/futex.h shm/base/layout.h shm/base/liveness.c \
 	shm/base/liveness.h shm/base/logrule.h shm/base/mutex.c shm/base/mutex.h shm/base/parts.c \
 	shm/base/parts.h shm/base/primitives.h shm/base/random.c shm/base/random.h \
 	shm/base/segment.c shm/base/segment.h shm/base/slot.c shm/base/slot.h shm/base/wakeup.h \
 	shm/policy/clock_sweep.c shm/policy/density.c shm/policy/density.h shm/policy/history.h \
 	shm/policy/methods.h shm/policy/policy.c shm/policy/policy.h shm/policy/scored.c \
-	shm/lock/deadlock.c shm/lock/deadlock.h shm/lock/file_users.c shm/lock/file_users.h \
-	shm/lock/filetable.c shm/lock/filetable.h shm/lock/journal_ring.c shm/lock/journal_ring.h \
-	shm/lock/lock.c shm/lock/lock.h shm/lock/lockword.c shm/lock/lockword.h \
-	shm/lock/pagelock.c shm/lock/pagelock.h shm/lock/pageword.c shm/lock/pageword.h \
-	shm/lock/repair.c shm/lock/repair.h shm/lock/role.c shm/lock/role.h shm/lock/undo.c \
-	shm/lock/undo.h shm/lock/wait.c shm/lock/wait.h \
+	shm/lock/deadlock.c shm/lock/deadlock.h shm/lock/events.c shm/lock/events.h \
+	shm/lock/file_users.c shm/lock/file_users.h shm/lock/filetable.c shm/lock/filetable.h \
+	shm/lock/journal_ring.c shm/lock/journal_ring.h shm/lock/lock.c shm/lock/lock.h \
+	shm/lock/lockword.c shm/lock/lockword.h shm/lock/pagelock.c shm/lock/pagelock.h \
+	shm/lock/pageword.c shm/lock/pageword.h shm/lock/repair.c shm/lock/repair.h \
+	shm/lock/role.c shm/lock/role.h shm/lock/undo.c shm/lock/undo.h shm/lock/wait.c \
+	shm/lock/wait.h \
 	shm/table/dirty.c shm/table/dirty.h shm/table/freelist.c shm/table/freelist.h \
 	shm/table/hash.c shm/table/hash.h shm/table/tier.c shm/table/tier.h \
 	shm/watch/heat.h shm/watch/sample.c shm/watch/sample.h shm/watch/scan_position.c \
@@ -28,8 +30,8 @@ lib_libinternal_la_SOURCES = \
 	shm/pool/format.h shm/pool/occupy.c shm/pool/occupy.h \
 	lib/base/checksum.c lib/base/checksum.h lib/base/describe.c lib/base/describe.h \
 	lib/base/error.c lib/base/error.h lib/base/handle.c lib/base/handle.h lib/base/process.c \
-	lib/base/process.h lib/base/session.c lib/base/session.h lib/base/uring.c \
-	lib/base/uring.h lib/base/uses.c lib/base/uses.h lib/base/version.c \
+	lib/base/process.h lib/base/session.c lib/base/session.h lib/base/uring.c lib/base/uring.h \
+	lib/base/uses.c lib/base/uses.h lib/base/version.c \
 	lib/os/bytes.c lib/os/bytes.h lib/os/change_detect.c lib/os/change_detect.h \
 	lib/os/deferred_close.c lib/os/deferred_close.h lib/os/fd_cache.c lib/os/fd_cache.h \
 	lib/os/folder.c lib/os/folder.h lib/os/inode.c lib/os/inode.h lib/os/memory_limit.c \
@@ -56,22 +58,22 @@ lib_libinternal_la_SOURCES = \
 	lib/file/reconcile.c lib/file/reconcile.h lib/file/recover.c lib/file/refresh.c \
 	lib/file/retire.c lib/file/retire.h lib/file/review.c lib/file/review.h \
 	lib/file/set_size.c lib/file/size.c lib/file/size.h lib/file/sync.c lib/file/sync.h \
-	lib/page/change.c lib/page/change.h lib/page/fetch.c lib/page/fetch.h \
-	lib/page/hit_stats.c lib/page/hit_stats.h lib/page/page.c lib/page/page.h \
+	lib/page/change.c lib/page/change.h lib/page/fetch.c lib/page/fetch.h lib/page/hit_stats.c \
+	lib/page/hit_stats.h lib/page/misuse.c lib/page/misuse.h lib/page/page.c lib/page/page.h \
 	lib/page/piece.h lib/page/pread.c lib/page/prefetch.c lib/page/pwrite.c lib/page/record.c \
 	lib/page/record.h lib/page/ring.c lib/page/ring.h lib/page/scan.c lib/page/shortcut.c \
 	lib/page/shortcut.h \
 	lib/admin/attach.c lib/admin/attach.h lib/admin/backup.h lib/admin/backup_bytes.c \
 	lib/admin/backup_file.c lib/admin/backup_folder.c lib/admin/backup_journal.c \
 	lib/admin/backup_start.c lib/admin/cached.c lib/admin/cached.h lib/admin/check.c \
-	lib/admin/create.c lib/admin/evict_file.c lib/admin/host.c lib/admin/host.h \
-	lib/admin/list_buffers.c lib/admin/list_files.c lib/admin/list_pools.c \
-	lib/admin/list_threads.c lib/admin/listing.c lib/admin/listing.h lib/admin/pagelist.c \
-	lib/admin/pagelist.h lib/admin/recover_folder.c lib/admin/remove.c lib/admin/resize.c \
-	lib/admin/resize.h lib/admin/resize_progress.c lib/admin/resize_progress.h \
-	lib/admin/save.c lib/admin/settings.c lib/admin/shrink.c lib/admin/shrink.h \
-	lib/admin/stats.c lib/admin/tier_resize.c lib/admin/trace.c lib/admin/verify.c \
-	lib/admin/warm.c \
+	lib/admin/create.c lib/admin/evict_file.c lib/admin/histograms.c lib/admin/histograms.h \
+	lib/admin/host.c lib/admin/host.h lib/admin/list_buffers.c lib/admin/list_events.c \
+	lib/admin/list_files.c lib/admin/list_pools.c lib/admin/list_threads.c lib/admin/listing.c \
+	lib/admin/listing.h lib/admin/pagelist.c lib/admin/pagelist.h lib/admin/recover_folder.c \
+	lib/admin/remove.c lib/admin/resize.c lib/admin/resize.h lib/admin/resize_progress.c \
+	lib/admin/resize_progress.h lib/admin/save.c lib/admin/settings.c lib/admin/shrink.c \
+	lib/admin/shrink.h lib/admin/stats.c lib/admin/tier_resize.c lib/admin/trace.c \
+	lib/admin/verify.c lib/admin/warm.c \
 	lib/bgwriter/advice.c lib/bgwriter/advice.h lib/bgwriter/adviser.c lib/bgwriter/adviser.h \
 	lib/bgwriter/autosize.c lib/bgwriter/autosize.h lib/bgwriter/bgwriter.c \
 	lib/bgwriter/checkpoint.c lib/bgwriter/checkpoint.h lib/bgwriter/journals.c \

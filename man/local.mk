@@ -8,6 +8,7 @@ dist_man3_MANS = \
 	man/bp_clear_error.3 \
 	man/bp_create.3 \
 	man/bp_errmsg.3 \
+	man/bp_events.3 \
 	man/bp_files.3 \
 	man/bp_get.3 \
 	man/bp_open.3 \

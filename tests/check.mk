@@ -2,6 +2,7 @@
 
 LIBRARY_SUITES = \
 	tests/lib/admin/test_advice \
+	tests/lib/admin/test_events \
 	tests/lib/admin/test_list \
 	tests/lib/admin/test_listing \
 	tests/lib/admin/test_pool \
@@ -45,6 +46,7 @@ LIBRARY_SUITES = \
 	tests/lib/page/test_contention \
 	tests/lib/page/test_deadlock \
 	tests/lib/page/test_hit \
+	tests/lib/page/test_misuse \
 	tests/lib/page/test_page \
 	tests/lib/page/test_policy \
 	tests/lib/page/test_prefetch \

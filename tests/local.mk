@@ -14,6 +14,7 @@ BATS_SUITES = \
 	tests/programs/bufctl.bats \
 	tests/programs/bufsuper.bats \
 	tests/programs/durable.bats \
+	tests/programs/events.bats \
 	tests/programs/experiments.bats \
 	tests/programs/faults.bats \
 	tests/programs/formats.bats \

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/time.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
 	OPT_CHECKPOINT_INTERVAL = 256,
@@ -16,6 +17,7 @@ enum {
 	OPT_TIMEOUT,
 	CARRY_ON = -1,
 	QUIET_SECONDS = 60,
+	MOST_EVENTS = 20, /* Logged in such a time. */
 	ERRNO_LIMIT = 256
 };
 
@@ -39,6 +41,12 @@ struct settings {
 struct error_log {
 	time_t quiet_until[ERRNO_LIMIT];
 	uint64_t skipped[ERRNO_LIMIT];
+};
+
+struct event_log {
+	uint64_t after; /* The number of the last event seen. */
+	time_t until;
+	uint32_t logged; /* In the time that ends then. */
 };
 
 static bp_writer *writer;
@@ -156,6 +164,34 @@ static void log_error(struct error_log *log, int err)
 	log->quiet_until[kind] = now.tv_sec + QUIET_SECONDS;
 }
 
+static int pass_event(const struct bp_event_info *event, void *log)
+{
+	((struct event_log *)log)->after = event->number;
+	return 0;
+}
+
+/* Our own failures are logged as errors already. */
+static int log_event(const struct bp_event_info *event, void *arg)
+{
+	struct event_log *log = arg;
+	struct timespec now;
+
+	log->after = event->number;
+	if (!event->serious || (event->error && event->pid == getpid()))
+		return 0;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	if (now.tv_sec >= log->until) {
+		log->until = now.tv_sec + QUIET_SECONDS;
+		log->logged = 0;
+	}
+	if (log->logged < MOST_EVENTS)
+		cli_warn("%s", event->text);
+	else if (log->logged == MOST_EVENTS)
+		cli_warn("logging no more events for a minute; see 'bufctl events'");
+	log->logged++;
+	return 0;
+}
+
 /*
  * Arms the timer for the next save; its signal ends an idle step. The timer is set anew after each
  * save, so that slow saves do not crowd out the rounds.
@@ -185,12 +221,14 @@ static void write_until_stopped(bp_pool *pool, const struct settings *settings)
 {
 	struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
 	struct error_log log = {0};
+	struct event_log events = {0};
 
 	sigaction(SIGALRM, &action, NULL);
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	mask_signals(SIG_UNBLOCK);
 	schedule_save(settings);
+	bp_events(pool, 0, pass_event, &events);
 	cli_warn("serving pool '%s'", settings->name);
 	while (!stopping) {
 		int result = bp_writer_step(writer);
@@ -205,6 +243,7 @@ static void write_until_stopped(bp_pool *pool, const struct settings *settings)
 		}
 		if (result < 0)
 			log_error(&log, result);
+		bp_events(pool, events.after, log_event, &events);
 		save_if_due(pool, settings, &log);
 	}
 	mask_signals(SIG_BLOCK);

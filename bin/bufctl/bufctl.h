@@ -24,9 +24,12 @@ enum option_id {
 	OPT_CHECKSUM,
 	OPT_PAGE_BY_PAGE,
 	OPT_DIRECT,
+	OPT_ALL,
 	OPT_RESET,
 	OPT_INTERVAL,
 	OPT_COUNT,
+	OPT_FOLLOW,
+	OPT_SINCE,
 	OPT_FILE,
 	OPT_USED,
 	OPT_DIRTY,
@@ -110,7 +113,8 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 /* pools.c */
 extern const struct command create_command, remove_command, list_command;
 /* Each of these is in the file of its name. */
-extern const struct command files_command, buffers_command, who_command, map_command;
+extern const struct command files_command, buffers_command, who_command, map_command,
+	events_command;
 extern const struct command trace_command, top_command, metrics_command, rename_command;
 /* stat.c */
 extern const struct command stat_command;

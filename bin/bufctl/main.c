@@ -4,24 +4,31 @@
 
 #include <string.h>
 
-static const struct command *const commands[] = {
-	&create_command,  &remove_command,  &list_command,	  &stat_command,
-	&top_command,	  &metrics_command, &files_command,	  &buffers_command,
-	&who_command,	  &map_command,	    &trace_command,	  &get_command,
-	&set_command,	  &advise_command,  &resize_command,	  &cat_command,
-	&copy_command,	  &backup_command,  &rename_command,	  &checkpoint_command,
-	&check_command,	  &verify_command,  &clear_error_command, &keep_command,
-	&discard_command, &recover_command, &save_command,	  &load_command,
-	&prewarm_command, &evict_command,
+static const struct group {
+	const char *title;
+	const struct command *commands[8];
+} groups[] = {
+	{"Pools", {&create_command, &remove_command, &list_command}},
+	{"Health", {&stat_command, &top_command, &events_command, &who_command, &metrics_command}},
+	{"Contents", {&files_command, &buffers_command, &map_command, &trace_command}},
+	{"Size and settings", {&advise_command, &resize_command, &get_command, &set_command}},
+	{"Files",
+	 {&cat_command, &copy_command, &backup_command, &rename_command, &checkpoint_command}},
+	{"Warm restart", {&save_command, &load_command, &prewarm_command, &evict_command}},
+	{"Trouble",
+	 {&check_command, &verify_command, &clear_error_command, &keep_command, &discard_command,
+	  &recover_command}},
 };
 
 static void print_help(void)
 {
 	puts("Usage: bufctl COMMAND [NAME] [ARGUMENT...]\n"
-	     "Create, inspect and maintain buffer pools.\n"
-	     "\nCommands:");
-	for (size_t i = 0; i < ARRAY_COUNT(commands); i++)
-		printf("  %-13s %s\n", commands[i]->name, commands[i]->summary);
+	     "Create, inspect and maintain buffer pools.");
+	for (const struct group *group = groups; group < groups + ARRAY_COUNT(groups); group++) {
+		printf("\n%s:\n", group->title);
+		for (const struct command *const *command = group->commands; *command; command++)
+			printf("  %-13s %s\n", (*command)->name, (*command)->summary);
+	}
 	puts("\nOptions:\n"
 	     "  -h, --help     show this help; after COMMAND, that command's\n"
 	     "  -V, --version  show the version\n"
@@ -32,9 +39,10 @@ static const struct command *find_command(const char *name)
 {
 	struct name_lookup lookup = {.word = name};
 
-	for (size_t i = 0; i < ARRAY_COUNT(commands); i++)
-		if (name_lookup_matches(&lookup, commands[i]->name))
-			return commands[i];
+	for (const struct group *group = groups; group < groups + ARRAY_COUNT(groups); group++)
+		for (const struct command *const *command = group->commands; *command; command++)
+			if (name_lookup_matches(&lookup, (*command)->name))
+				return *command;
 	name_lookup_error(&lookup, "command");
 	return NULL;
 }

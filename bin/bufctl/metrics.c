@@ -160,7 +160,35 @@ static void print_files(struct output *out)
 	free(chosen);
 }
 
-static void print_metrics(FILE *stream, const struct snapshot *now)
+static int print_histogram(const struct bp_histogram_info *histogram, void *arg)
+{
+	struct output *out = arg;
+	uint64_t count = 0;
+
+	fprintf(out->stream, "# HELP bufpool_%s_duration_seconds Duration of the %s\n",
+		histogram->name, histogram->help);
+	fprintf(out->stream, "# TYPE bufpool_%s_duration_seconds histogram\n", histogram->name);
+	snprintf(out->metric, sizeof(out->metric), "bufpool_%s_duration_seconds_bucket",
+		 histogram->name);
+	for (uint32_t i = 0; i < histogram->buckets; i++) {
+		uint64_t bound = histogram->bounds_microseconds[i];
+		char seconds[FORMAT_MAX];
+
+		snprintf(seconds, sizeof(seconds), "%" PRIu64 ".%06" PRIu64, bound / 1000000,
+			 bound % 1000000);
+		count += histogram->counts[i];
+		print_value(out, "le", bound == UINT64_MAX ? "+Inf" : seconds, count, 1);
+	}
+	snprintf(out->metric, sizeof(out->metric), "bufpool_%s_duration_seconds_sum",
+		 histogram->name);
+	print_value(out, NULL, NULL, histogram->sum_microseconds, 1000000);
+	snprintf(out->metric, sizeof(out->metric), "bufpool_%s_duration_seconds_count",
+		 histogram->name);
+	print_value(out, NULL, NULL, count, 1);
+	return 0;
+}
+
+static void print_metrics(FILE *stream, bp_pool *pool, const struct snapshot *now)
 {
 	const struct bp_thread_info *waiter = snapshot_longest_wait(now);
 	const struct bp_stat_info info = {.name = "info",
@@ -179,6 +207,7 @@ static void print_metrics(FILE *stream, const struct snapshot *now)
 		if (now->stats[i].unit != BP_UNIT_TEXT)
 			print_stat(&out, &now->stats[i]);
 	print_stat(&out, &wait);
+	bp_histograms(pool, print_histogram, &out);
 	print_files(&out);
 }
 
@@ -214,7 +243,7 @@ static mode_t mode_for(const char *path)
 }
 
 /* The collector reads *.prom at any moment, so the text gets that name only when it is whole. */
-static int store_metrics(const char *path, const struct snapshot *now)
+static int store_metrics(const char *path, bp_pool *pool, const struct snapshot *now)
 {
 	char *real = realpath(path, NULL);
 	const char *target = real ? real : path;
@@ -226,7 +255,7 @@ static int store_metrics(const char *path, const struct snapshot *now)
 	if (fd >= 0) {
 		FILE *stream = cli_allocated(fdopen(fd, "w"));
 
-		print_metrics(stream, now);
+		print_metrics(stream, pool, now);
 		if (fflush(stream) != 0 || ferror(stream) || fchmod(fd, mode_for(target)) < 0)
 			error = errno;
 		if (fclose(stream) != 0 || (!error && rename(temporary, target) < 0))
@@ -248,9 +277,9 @@ static int run_metrics(const struct request *request)
 	if (status == EXIT_SUCCESS && path && strcmp(path, "-") != 0)
 		status = check_unused(request, path) ||
 			 check_replaceable(path, request->options[OPT_OVERWRITE] != NULL) ||
-			 store_metrics(path, &now);
+			 store_metrics(path, request->pool, &now);
 	else if (status == EXIT_SUCCESS)
-		print_metrics(stdout, &now);
+		print_metrics(stdout, request->pool, &now);
 	snapshot_free(&now);
 	return status;
 }

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <time.h>
 
 static const char *copy(const char *text)
 {
@@ -54,6 +55,21 @@ static int keep_file(const struct bp_file_info *file, void *arg)
 	return 0;
 }
 
+static int keep_event(const struct bp_event_info *event, void *arg)
+{
+	struct snapshot *snapshot = arg;
+	time_t seconds = (time_t)(event->time_microseconds / 1000000);
+	char when[FORMAT_MAX] = "";
+	struct tm local;
+
+	if (localtime_r(&seconds, &local))
+		strftime(when, sizeof(when), "%T", &local);
+	free(snapshot->events[LATEST_EVENTS - 1]);
+	memmove(snapshot->events + 1, snapshot->events, (LATEST_EVENTS - 1) * sizeof(char *));
+	snapshot->events[0] = cli_format("%s %s", when, event->text);
+	return 0;
+}
+
 int snapshot_take(bp_pool *pool, unsigned parts, struct snapshot *snapshot)
 {
 	*snapshot = (struct snapshot){.time_ns = now_ns()};
@@ -64,6 +80,8 @@ int snapshot_take(bp_pool *pool, unsigned parts, struct snapshot *snapshot)
 		err = bp_threads(pool, keep_thread, snapshot);
 	if (err == 0 && (parts & SNAPSHOT_FILES))
 		err = bp_files(pool, keep_file, snapshot);
+	if (err == 0 && (parts & SNAPSHOT_EVENTS))
+		err = bp_events(pool, 0, keep_event, snapshot);
 	return err;
 }
 
@@ -94,6 +112,8 @@ void snapshot_free(struct snapshot *snapshot)
 	}
 	for (size_t i = 0; i < snapshot->file_count; i++)
 		free((void *)snapshot->files[i].path);
+	for (size_t i = 0; i < LATEST_EVENTS; i++)
+		free(snapshot->events[i]);
 	free(snapshot->stats);
 	free(snapshot->threads);
 	free(snapshot->files);

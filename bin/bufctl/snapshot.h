@@ -8,7 +8,9 @@ enum {
 	SNAPSHOT_STATS = 1,
 	SNAPSHOT_THREADS = 2, /* In the order of their slots. */
 	SNAPSHOT_FILES = 4,   /* This looks at every buffer. */
-	SNAPSHOT_ALL = SNAPSHOT_STATS | SNAPSHOT_THREADS | SNAPSHOT_FILES
+	SNAPSHOT_ALL = SNAPSHOT_STATS | SNAPSHOT_THREADS | SNAPSHOT_FILES,
+	SNAPSHOT_EVENTS = 8,
+	LATEST_EVENTS = 2
 };
 
 /* A snapshot owns copies of its strings. */
@@ -20,6 +22,7 @@ struct snapshot {
 	size_t stat_count;
 	size_t thread_count;
 	size_t file_count;
+	char *events[LATEST_EVENTS]; /* The newest first, each with its time; NULL for none. */
 };
 
 /* Both return a result for cli_status(), and leave something for snapshot_free() in any case. */
@@ -58,5 +61,9 @@ void doubt_warning(const struct bp_file_info *file, void (*visit)(const char *te
 		   void *arg);
 /* A visitor that prints to stdout. `count` points to an int that starts at 0. */
 void print_warning(const char *text, void *count);
+
+/* overview.c. `now` is as for each_warning(). */
+void print_overview(const struct snapshot *now, bool all);
+const char *format_time(char buffer[FORMAT_MAX], uint64_t since_epoch);
 
 #endif

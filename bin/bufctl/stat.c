@@ -123,16 +123,6 @@ static int print_rates(const struct request *request)
 	return status;
 }
 
-static void add_time(struct table *record, const char *key, time_t seconds)
-{
-	char text[FORMAT_MAX] = "never";
-	struct tm local;
-
-	if (seconds != 0 && localtime_r(&seconds, &local))
-		strftime(text, sizeof(text), "%FT%T%z", &local);
-	record_add_text(record, key, text);
-}
-
 enum column_type column_type_of(enum bp_unit unit)
 {
 	switch (unit) {
@@ -156,7 +146,8 @@ static int print_record(const struct snapshot *now, bool json)
 		if (stat->unit == BP_UNIT_TEXT)
 			record_add_text(record, stat->name, stat->text);
 		else if (stat->unit == BP_UNIT_TIME && !json)
-			add_time(record, stat->name, (time_t)stat->value);
+			record_add_text(record, stat->name,
+					format_time((char[FORMAT_MAX]){0}, stat->value));
 		else
 			record_add_number(record, stat->name, column_type_of(stat->unit),
 					  stat->value);
@@ -210,10 +201,15 @@ static int print_state(bp_pool *pool, const struct request *request)
 	unsigned parts = doubtful ? SNAPSHOT_ALL : SNAPSHOT_STATS | SNAPSHOT_THREADS;
 	int status = cli_status(snapshot_take(pool, parts, &now));
 
-	if (status == EXIT_SUCCESS)
+	bool plain = !options.json && !options.output && !options.no_headings;
+	bool overview = plain && isatty(STDOUT_FILENO);
+
+	if (status == EXIT_SUCCESS && overview)
+		print_overview(&now, request->options[OPT_ALL]);
+	else if (status == EXIT_SUCCESS)
 		status = options.output ? print_chosen(&now, &options)
 					: print_record(&now, options.json);
-	if (status == EXIT_SUCCESS && !options.json && !options.output && !options.no_headings)
+	if (status == EXIT_SUCCESS && plain && !overview)
 		each_warning(NULL, &now, print_warning, &warnings);
 	snapshot_free(&now);
 	/*
@@ -247,10 +243,11 @@ const struct command stat_command = {
 	.name = "stat",
 	.summary = "show a pool's state, counters and warnings, or its rates",
 	.details =
-		"Show a pool's state and counters, then whatever needs a person; with --json, one\n"
-		"flat object. --output picks among those names. With --interval, print a line of\n"
-		"the columns below after each interval.",
-	.options = TAKES(OPT_RESET) | TAKES(OPT_INTERVAL) | TAKES(OPT_COUNT),
+		"Show a pool's state, its counters and whatever needs a person: on a terminal as\n"
+		"an overview, in a pipe a line for each, and with --json as one flat object.\n"
+		"--output picks among those names. With --interval, print a line of the columns\n"
+		"below after each interval.",
+	.options = TAKES(OPT_ALL) | TAKES(OPT_RESET) | TAKES(OPT_INTERVAL) | TAKES(OPT_COUNT),
 	.pool_use = POOL_NAMED,
 	.columns = rate_columns,
 	.run = run_stat,

@@ -199,6 +199,16 @@ static void draw_warning(const char *warning, void *arg)
 	free(printable);
 }
 
+static void draw_events(struct screen *screen, size_t most)
+{
+	for (size_t i = 0; i < most && screen->now.events[i]; i++) {
+		char *printable = cli_printable(screen->now.events[i]);
+
+		draw_labelled(screen, i ? "" : "Events", "%s", printable);
+		free(printable);
+	}
+}
+
 static int compare_ranked(const void *left, const void *right)
 {
 	const struct ranked *a = left;
@@ -370,6 +380,7 @@ static void screen_draw(struct screen *screen)
 		draw_graph(screen, "Hit ratio", screen->hit_percent, PAIR_HITS);
 		draw_graph(screen, "Dirty", screen->dirty_percent, PAIR_DIRT);
 	}
+	draw_events(screen, LINES >= LEAST_LINES_FOR_GRAPHS ? LATEST_EVENTS : 0);
 	each_warning(&screen->before, &screen->now, draw_warning, screen);
 
 	/* Each list gets half of the remaining rows, plus any that the other does not need. */
@@ -401,7 +412,7 @@ static int advance(struct screen *screen, const char *name)
 	snapshot_free(&screen->before);
 	screen->before = screen->now;
 
-	int err = snapshot_visit(name, SNAPSHOT_ALL, &screen->now);
+	int err = snapshot_visit(name, SNAPSHOT_ALL | SNAPSHOT_EVENTS, &screen->now);
 
 	if (err < 0 || screen->before.stat_count == 0)
 		return err;
@@ -482,9 +493,9 @@ static int run_top(const struct request *request)
 const struct command top_command = {
 	.name = "top",
 	.summary = "watch a pool on a live screen",
-	.details = "Show rates, the hit ratio and the dirt over time, bgwriter's state, and the "
-		   "busiest\n"
-		   "files and workers, every second. q quits.",
+	.details =
+		"Show rates, the hit ratio and the dirt over time, bgwriter's state, the latest\n"
+		"events, and the busiest files and workers, every second. q quits.",
 	.options = TAKES(OPT_INTERVAL),
 	.pool_use = POOL_NAMED,
 	.run = run_top,

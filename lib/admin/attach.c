@@ -120,6 +120,13 @@ static int join(bp_pool *pool, bool alone)
 	return err;
 }
 
+static bool checking_is_wanted(void)
+{
+	const char *value = secure_getenv("BUFPOOL_CHECK");
+
+	return value && *value && strcmp(value, "0") != 0;
+}
+
 int pool_attach(const char *name, bool alone, bp_pool **result)
 {
 	struct object object;
@@ -144,6 +151,7 @@ int pool_attach(const char *name, bool alone, bp_pool **result)
 	memcpy(pool->seg.path, object.path, sizeof(object.path));
 	pool->name = pool->seg.path + (object.name - object.path);
 	pool->timeout_ns = -1;
+	pool->open_mark = checking_is_wanted() ? (void *)&pool->open_mark : pool;
 	pool->lent_rights = geteuid() == 0 && st.st_uid != 0;
 	pool->owner = st.st_uid;
 	pool->group = st.st_gid;

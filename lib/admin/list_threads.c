@@ -1,39 +1,11 @@
 /* Listing a pool's threads with their waits. A listing occupies no slot and takes no lock. */
+#include "lib/admin/listing.h"
 #include "lib/base/error.h"
 #include "lib/base/handle.h"
 #include "shm/base/cancel.h"
 #include "shm/base/clock.h"
 #include "shm/lock/filetable.h"
 #include "shm/pool/occupy.h"
-
-/* Returns the name to display for the lock at that offset in the segment. */
-static const char *lock_name(const struct segment *seg, uint32_t offset)
-{
-	size_t files = (size_t)((char *)seg->files - (char *)seg->header);
-
-	if (offset == offsetof(struct header, resize_lock) ||
-	    offset == offsetof(struct header, tier.lock))
-		return "resize";
-	if (offset == offsetof(struct header, table_lock) ||
-	    offset - offsetof(struct header, name_locks) < sizeof(seg->header->name_locks))
-		return "file table";
-	if (offset == offsetof(struct header, syncfs_lock))
-		return "sync";
-	if (offset - offsetof(struct header, journals) < sizeof(seg->header->journals))
-		return "journal";
-	if (offset < files)
-		return "spinlock";
-	switch ((offset - files) % sizeof(struct file_entry)) {
-	case offsetof(struct file_entry, lock):
-	case offsetof(struct file_entry, name_lock):
-	case offsetof(struct file_entry, length_lock):
-		return "file";
-	case offsetof(struct file_entry, dirty_lock):
-		return "spinlock";
-	default:
-		return "sync";
-	}
-}
 
 static void describe_wait(const struct segment *seg, const struct slot *slot,
 			  struct bp_thread_info *info, char *path)

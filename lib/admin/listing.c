@@ -1,4 +1,4 @@
-/* What the listings of files, buffers and traced gets have in common. */
+/* What the listings of a pool have in common. */
 #include "lib/admin/listing.h"
 
 #include "shm/lock/filetable.h"
@@ -23,4 +23,32 @@ const struct known_file *known_file(struct known_files *known, const struct segm
 		file_path(seg, file, found->path);
 	}
 	return found;
+}
+
+const char *lock_name(const struct segment *seg, uint32_t offset)
+{
+	size_t files = (size_t)((char *)seg->files - (char *)seg->header);
+
+	if (offset == offsetof(struct header, resize_lock) ||
+	    offset == offsetof(struct header, tier.lock))
+		return "resize";
+	if (offset == offsetof(struct header, table_lock) ||
+	    offset - offsetof(struct header, name_locks) < sizeof(seg->header->name_locks))
+		return "file table";
+	if (offset == offsetof(struct header, syncfs_lock))
+		return "sync";
+	if (offset - offsetof(struct header, journals) < sizeof(seg->header->journals))
+		return "journal";
+	if (offset < files)
+		return "spinlock";
+	switch ((offset - files) % sizeof(struct file_entry)) {
+	case offsetof(struct file_entry, lock):
+	case offsetof(struct file_entry, name_lock):
+	case offsetof(struct file_entry, length_lock):
+		return "file";
+	case offsetof(struct file_entry, dirty_lock):
+		return "spinlock";
+	default:
+		return "sync";
+	}
 }

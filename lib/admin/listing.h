@@ -1,4 +1,4 @@
-/* What the listings of files, buffers and traced gets have in common. */
+/* What the listings of a pool have in common. */
 #ifndef LIB_ADMIN_LISTING_H
 #define LIB_ADMIN_LISTING_H
 
@@ -20,6 +20,9 @@ uint64_t file_id(const struct segment *seg, uint32_t file);
 /* Returns the id and path of a file entry. The result lasts until the next call. */
 const struct known_file *known_file(struct known_files *known, const struct segment *seg,
 				    uint32_t file);
+
+/* Returns the name to display for the lock at that offset in the segment. */
+const char *lock_name(const struct segment *seg, uint32_t offset);
 
 /* The tag of a buffer that has its page's bytes, or 0. */
 static inline uint64_t cached_tag(const struct segment *seg, uint32_t id)

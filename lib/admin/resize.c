@@ -14,6 +14,7 @@
 #include "shm/base/cancel.h"
 #include "shm/base/parts.h"
 #include "shm/base/wakeup.h"
+#include "shm/lock/events.h"
 #include "shm/lock/lockword.h"
 #include "shm/lock/repair.h"
 #include "shm/table/freelist.h"
@@ -174,8 +175,15 @@ int resize_pool(struct session *session, int64_t bytes, unsigned flags,
 	if (err < 0)
 		return err;
 	err = plan(PEEK(session->pool), bytes, flags, &resize.buffers);
-	if (err == 0)
+	if (err == 0) {
+		const struct segment *seg = session->thread.seg;
+		uint64_t before = (uint64_t)buffer_count(seg) << seg->page_shift;
+		uint64_t start = monotonic_ns();
+
 		err = resize_locked(&resize);
+		event_resize(&session->thread, RESIZED_POOL, start, before,
+			     (uint64_t)resize.buffers << seg->page_shift, err);
+	}
 	count(&session->thread, COUNT_resizes, err == 0);
 	lock_release(&session->thread, &session->thread.seg->header->resize_lock);
 	return err;

@@ -3,6 +3,7 @@
 #include "lib/base/handle.h"
 #include "shm/base/cancel.h"
 #include "shm/base/wakeup.h"
+#include "shm/lock/events.h"
 #include "shm/policy/policy.h"
 
 #include <inttypes.h>
@@ -31,6 +32,17 @@ int bp_settings(bp_pool *pool, int (*visit)(const struct bp_setting_info *settin
 	return result;
 }
 
+static void record_change(struct segment *seg, uint32_t which, uint64_t before, uint64_t value)
+{
+	struct event event = event_begin(seg, EVENT_SETTING, 0);
+
+	event.detail = (uint8_t)which;
+	event.before = before;
+	event.value = value;
+	if (before != value)
+		event_end(seg, &event);
+}
+
 int bp_set(bp_pool *pool, const char *name, uint64_t value)
 {
 	NO_CANCEL();
@@ -45,7 +57,8 @@ int bp_set(bp_pool *pool, const char *name, uint64_t value)
 			return fail(-ERANGE, "%s must be from %" PRIu64 " to %" PRIu64 "%s", name,
 				    info->min, info->max,
 				    info->unit == BP_UNIT_MICROSECONDS ? " microseconds" : "");
-		atomic_store(&pool->seg.header->settings[which], value);
+		record_change(&pool->seg, which,
+			      atomic_exchange(&pool->seg.header->settings[which], value), value);
 		wakeup_now(pool->seg.header);
 		return 0;
 	}
@@ -61,8 +74,11 @@ int bp_set_policy(bp_pool *pool, const char *policy)
 
 	if (kind < 0)
 		return fail(-EINVAL, "unknown policy \"%s\": use " POLICY_NAMES, policy);
-	if ((uint32_t)kind != PEEK(pool->seg.header->policy.kind))
+	uint32_t before = PEEK(pool->seg.header->policy.kind);
+
+	if ((uint32_t)kind != before)
 		policy_select(&pool->seg.policy, (uint32_t)kind);
+	record_change(&pool->seg, SETTING_POLICY, before, (uint32_t)kind);
 	wakeup_now(pool->seg.header);
 	return 0;
 }

@@ -1,4 +1,5 @@
 /* A pool's statistics. These calls occupy no slot and take no lock. */
+#include "lib/admin/histograms.h"
 #include "lib/base/error.h"
 #include "lib/base/uring.h"
 #include "lib/store/compress.h"
@@ -165,7 +166,7 @@ int bp_stats(bp_pool *pool, int (*visit)(const struct bp_stat_info *stat, void *
 			stat.value /= 1000;
 		result = visit(&stat, arg);
 	}
-	return result;
+	return result ? result : histograms_visit_percentiles(&pool->seg, visit, arg);
 }
 
 int bp_stats_reset(bp_pool *pool)
@@ -178,6 +179,7 @@ int bp_stats_reset(bp_pool *pool)
 	(void)repair_all(&pool->seg);
 	for (enum counter which = 0; which < COUNTER_COUNT; which++)
 		POKE(header->baseline[which], counter_sum(&pool->seg, which));
+	histograms_reset(&pool->seg);
 	POKE(header->baseline[COUNTER_COUNT], repair_deaths(&pool->seg));
 	for (uint32_t file = file_top(&pool->seg); file > 0; file--) {
 		POKE(pool->seg.files[file].hits, 0);

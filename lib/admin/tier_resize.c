@@ -4,6 +4,7 @@
 #include "lib/os/memory_limit.h"
 #include "lib/store/compress.h"
 #include "shm/base/cancel.h"
+#include "shm/lock/events.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 #include "shm/table/tier.h"
@@ -47,7 +48,13 @@ int bp_resize_tier(bp_pool *pool, uint64_t bytes)
 	err = lock_acquire(&session->thread, lock);
 	if (err < 0)
 		return fail_wait(session, err, "another resize of the compressed tier", 0);
+
+	uint64_t before = atomic_load(&pool->seg.header->tier.bytes);
+	uint64_t start = monotonic_ns();
+
 	err = resize_locked(session, bytes);
+	if (bytes != before)
+		event_resize(&session->thread, RESIZED_TIER, start, before, bytes, err);
 	lock_release(&session->thread, lock);
 	return err;
 }

@@ -24,6 +24,9 @@ struct bp_pool {
 	struct segment seg;
 	_Atomic int64_t timeout_ns;
 	const char *name; /* Within seg.path. */
+	/* The pool itself or, under BUFPOOL_CHECK, an address that keeps gets from the shortcuts.
+	 */
+	void *open_mark;
 
 	/* When root works on another user's pool, it uses files with that user's rights. */
 	bool lent_rights;
@@ -52,9 +55,9 @@ struct scan_link {
 
 struct bp_file {
 	/*
-	 * The pool, once the handle counts as open in this process. Until then it holds the
-	 * handle's own address, which no session has, so that the shortcuts need no test of their
-	 * own.
+	 * The pool's open_mark, once the handle counts as open in this process. Until then it holds
+	 * the handle's own address, which no session has, so that the shortcuts need no test of
+	 * their own.
 	 */
 	void *_Atomic open_in;
 	struct file_entry *entry;
@@ -87,7 +90,7 @@ struct path {
 
 static inline bool handle_is_open(const bp_file *file)
 {
-	return atomic_load_explicit(&file->open_in, memory_order_acquire) == file->pool;
+	return atomic_load_explicit(&file->open_in, memory_order_acquire) == file->pool->open_mark;
 }
 
 struct path path_of(const struct segment *seg, uint32_t file);

@@ -18,6 +18,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 /*
  * This sentinel ends each thread's list. It has no pool and holds nothing, which saves the hit path
@@ -31,6 +32,17 @@ static _Thread_local uint64_t thread_key;
 static struct session *all_sessions;
 static pthread_key_t exit_key;
 static _Atomic bool has_exit_key;
+
+static void free_scratch(struct session *session)
+{
+	uring_free(session->uring);
+	free(session->checksum_copies);
+	free(session->journal_scratch);
+	free(session->tier_scratch);
+	if (session->copies)
+		munmap(session->copies->space, COPY_SPACE);
+	free(session->copies);
+}
 
 /*
  * Releases the session's slot. The caller holds process_lock(). Only the session's own thread frees
@@ -46,10 +58,7 @@ static void session_end(struct session *session)
 		link = &(*link)->next;
 	*link = session->next;
 	slot_release(&session->thread);
-	uring_free(session->uring);
-	free(session->checksum_copies);
-	free(session->journal_scratch);
-	free(session->tier_scratch);
+	free_scratch(session);
 	PUBLISH(session->pool, NULL);
 }
 
@@ -83,10 +92,7 @@ void sessions_forget(void)
 		struct session *session = all_sessions;
 
 		all_sessions = session->next;
-		uring_free(session->uring);
-		free(session->checksum_copies);
-		free(session->journal_scratch);
-		free(session->tier_scratch);
+		free_scratch(session);
 		free(session);
 	}
 	current_session = &no_session;
@@ -176,6 +182,7 @@ static int session_start(bp_pool *pool, struct session **result)
 		return fail_errno(err, "cannot claim a thread slot in pool %s", pool->name);
 	}
 	session->pool = pool;
+	session->checking = pool->open_mark != pool;
 	session->tickets = random_word();
 	session->publish_below = UINT64_MAX;
 	process_lock();

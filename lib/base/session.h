@@ -39,6 +39,20 @@ struct held {
 	bool was_clean; /* The page was clean when the change began. */
 };
 
+/* Under BUFPOOL_CHECK, the copies of pages that a thread's caller works on; see lib/page/misuse.h.
+ */
+#define COPY_STRIDE (UINT64_C(2) * MAX_PAGE_SIZE) /* The gap catches a store just past a page. */
+#define COPY_SPACE (256 * COPY_STRIDE)
+struct copies {
+	char *space;
+	uint64_t turn;
+	struct page_copy {
+		char *data;	      /* NULL if the hold is free. */
+		uint32_t early_store; /* The offset of a store that came before its bp_edit(). */
+		uint8_t allowed[MAX_PAGE_SIZE / 8]; /* A bit for each byte. */
+	} of[CALLER_HOLDS];
+};
+
 struct session {
 	bp_pool *_Atomic pool; /* NULL once another thread has detached it. */
 	/* The latest ticket. It starts at random, so no other session's page passes for ours. */
@@ -53,6 +67,11 @@ struct session {
 	uint32_t read_ahead;
 	uint32_t log_depth;    /* The number of nested log syncs under way. */
 	char *checksum_copies; /* Space for copies of a run of pages with their checksums. */
+
+	/* It is 1 under BUFPOOL_CHECK, and flips a bit of the caller's tickets so that no shortcut
+	 * takes them. */
+	uint8_t checking;
+	struct copies *copies;
 
 	struct uring *uring; /* It changes under fork_lock(). */
 	bool uring_refused;
@@ -118,7 +137,7 @@ static inline bool session_holds(const struct session *session, const bp_page *p
 {
 	const struct held *held = &session->held[hold_of(page)];
 
-	return held->mode && held->ticket == page->reserved[PAGE_TICKET];
+	return held->mode && held->ticket == (page->reserved[PAGE_TICKET] ^ session->checking);
 }
 
 /* Returns whether any thread of this process holds a page through the handle. */

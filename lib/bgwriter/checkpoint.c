@@ -10,6 +10,7 @@
 #include "lib/file/sync.h"
 #include "lib/store/flush.h"
 #include "lib/store/length.h"
+#include "shm/lock/events.h"
 #include "shm/lock/filetable.h"
 
 #include <stdlib.h>
@@ -132,9 +133,14 @@ int checkpoint_step(struct session *session, struct checkpoint *checkpoint)
 	}
 	int written = flush_mixed(session, pages, wanted, COUNT_buffers_checkpoint, true);
 
+	checkpoint->written += written > 0 ? (uint32_t)written : 0;
+	if (written < 0 || err < 0)
+		checkpoint->err = written < 0 ? written : err;
 	if (checkpoint->done == checkpoint->count) {
 		int sync_err = sync_all_stored(session);
 
+		event_checkpoint(&session->thread, true, checkpoint->started_ns,
+				 checkpoint->written, sync_err < 0 ? sync_err : checkpoint->err);
 		free(checkpoint->pages);
 		checkpoint->pages = NULL;
 		if (sync_err < 0)

@@ -9,6 +9,8 @@ struct checkpoint {
 	struct dirty_page *pages; /* NULL unless a checkpoint is under way. */
 	uint32_t count;
 	uint32_t done;
+	uint32_t written;
+	int err; /* The last error of any of its steps. */
 	uint32_t started_ms;
 	uint64_t started_ns; /* The start of this checkpoint, or of the last. */
 };

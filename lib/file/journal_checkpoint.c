@@ -101,6 +101,7 @@ static int checkpoint_locked(struct session *session, uint32_t journal)
 static int checkpoint_if(struct session *session, uint32_t journal,
 			 bool (*is_due)(const struct segment *, uint32_t))
 {
+	ONE_WAIT(&session->thread);
 	NO_CANCEL();
 	struct thread *thread = &session->thread;
 	struct journal *state = journal_at(thread->seg, journal);

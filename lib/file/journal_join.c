@@ -26,6 +26,7 @@
 #include "lib/store/fsync.h"
 #include "shm/base/random.h"
 #include "shm/base/wakeup.h"
+#include "shm/lock/events.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
 
@@ -39,8 +40,20 @@
 static int recover(struct session *session, const char *path, const char *wanted)
 {
 	struct recovery recovery = {.session = session, .path = path, .wanted = wanted};
+	uint64_t start = monotonic_ns();
 	int err = journal_recover(&recovery);
 
+	if (recovery.recovered || err == -EBADMSG || err == -ESTALE || err == -EPROTO) {
+		struct event event =
+			event_begin(session->thread.seg, EVENT_RECOVERY, session->thread.id);
+
+		event.duration_ns = monotonic_ns() - start;
+		event.value = recovery.recovered;
+		event.error = -err;
+		event.serious = true;
+		event_set_path(&event, path);
+		event_end(session->thread.seg, &event);
+	}
 	count(&session->thread, COUNT_journal_recoveries, err == 0 && recovery.recovered);
 	return err;
 }

@@ -269,7 +269,7 @@ static int join_users(struct session *session, bp_file *file, int path_fd)
 	}
 	if (depends_on_flags(file))
 		use_add(file->pool, file->id, USE_FLAGS);
-	PUBLISH(file->open_in, file->pool);
+	PUBLISH(file->open_in, file->pool->open_mark);
 	return 0;
 }
 

@@ -13,6 +13,7 @@
 #include "lib/store/drop.h"
 #include "lib/store/flush.h"
 #include "lib/store/folder_sync.h"
+#include "shm/lock/events.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lockword.h"
 
@@ -25,7 +26,7 @@ static int note_folder_result(struct session *session, uint32_t file, const char
 		return result;
 	if (!file)
 		return fail_errno(-result, "cannot sync the folder of %s", path);
-	atomic_store(&session->thread.seg->files[file].sync_error, result);
+	event_sync_error(&session->thread, file, result);
 	return 0;
 }
 

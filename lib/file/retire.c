@@ -132,6 +132,7 @@ static int retire_any(struct session *session, bool with_io)
  */
 static int await_busy_entry(struct session *session)
 {
+	ONE_WAIT(&session->thread);
 	struct segment *seg = session->thread.seg;
 
 	for (uint32_t file = file_top(seg); file > 0; file--) {

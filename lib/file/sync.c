@@ -21,6 +21,7 @@
 #include "lib/store/flush.h"
 #include "lib/store/fsync.h"
 #include "shm/base/cancel.h"
+#include "shm/lock/events.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
@@ -124,6 +125,7 @@ static int sync_once(struct session *session, bp_file *file)
  */
 static int sync_together(struct session *session, bp_file *file)
 {
+	ONE_WAIT(&session->thread);
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = file->entry;
 	/*
@@ -281,5 +283,12 @@ int bp_checkpoint(bp_pool *pool)
 	if (err < 0)
 		return err;
 	count(&session->thread, COUNT_checkpoints_req, 1);
-	return sync_everything(session);
+
+	const _Atomic uint64_t *written = &session->thread.slot->counters[COUNT_writes];
+	uint64_t before = PEEK(*written);
+	uint64_t start = monotonic_ns();
+
+	err = sync_everything(session);
+	event_checkpoint(&session->thread, false, start, PEEK(*written) - before, err);
+	return err;
 }

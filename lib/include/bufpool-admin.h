@@ -102,6 +102,41 @@ int bp_stat(bp_pool *pool, const char *name, uint64_t *value);
 /* Starts the counters again from 0, for everybody. */
 int bp_stats_reset(bp_pool *pool);
 
+/* How long something took, since the last reset. */
+struct bp_histogram_info {
+	const char *name; /* "lock_wait", "read", "write" or "sync". */
+	const char *help;
+	const uint64_t *bounds_microseconds; /* Each bucket's longest; the last is UINT64_MAX. */
+	const uint64_t *counts;
+	uint64_t sum_microseconds;
+	uint32_t buckets;
+};
+
+int bp_histograms(bp_pool *pool, int (*visit)(const struct bp_histogram_info *histogram, void *arg),
+		  void *arg);
+
+struct bp_event_info {
+	const char *kind; /* In one word, such as "wait" or "death". */
+	const char *text; /* All of it in a sentence. */
+	const char *command;
+	const char *holder_command; /* Of who was in the way, or NULL. */
+	const char *path;	    /* NULL if it is about no file. */
+	int64_t page;		    /* -1 if it is about no page. */
+	uint64_t number;	    /* From 1. */
+	uint64_t missed;	    /* The events just before it that were overwritten unseen. */
+	uint64_t time_microseconds; /* When it ended, since the epoch. */
+	uint64_t microseconds;	    /* How long it took. */
+	uint32_t undone;	    /* The pages whose changes a death took back. */
+	pid_t pid;
+	pid_t holder_pid;
+	int error; /* An errno, or 0. */
+	int serious;
+};
+
+/* Lists the pool's latest events, oldest first, whose numbers are above `after`. */
+int bp_events(bp_pool *pool, uint64_t after,
+	      int (*visit)(const struct bp_event_info *event, void *arg), void *arg);
+
 struct bp_file_info {
 	const char *path;
 	uint64_t size_bytes;

@@ -14,6 +14,7 @@
 #include "lib/os/bytes.h"
 #include "lib/os/folder.h"
 #include "shm/base/cancel.h"
+#include "shm/lock/events.h"
 #include "shm/lock/journal_ring.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
@@ -87,7 +88,7 @@ int drain_names(struct session *session, uint32_t journal, int fd)
 	if (folder >= 0)
 		close(folder);
 	if (err < 0)
-		atomic_store(&pool->seg.files[file].sync_error, -err);
+		event_sync_error(&session->thread, file, -err);
 	return journal_check_error(&pool->seg, journal);
 }
 
@@ -105,6 +106,19 @@ static void prepare_ahead(const struct segment *seg, struct journal *state, int 
 		return;
 	(void)stream_write(fd, epoch, end, NULL, wanted - end);
 	POKE(state->prepared[epoch % 2], wanted);
+}
+
+static int write_frame(struct session *session, const struct journal *state, int fd, uint64_t epoch,
+		       uint64_t offset, const char *frame, uint64_t size)
+{
+	uint64_t start = monotonic_ns();
+	int err = stream_write(fd, epoch, offset, frame, size);
+
+	event_io(&session->thread, TIMING_WRITE, PEEK(state->file), NO_PAGE,
+		 monotonic_ns() - start);
+	if (err < 0)
+		event_io_error(&session->thread, TIMING_WRITE, PEEK(state->file), NO_PAGE, -err);
+	return err;
 }
 
 int drain_locked(struct session *session, uint32_t journal, int fd, bool to_sync)
@@ -129,7 +143,7 @@ int drain_locked(struct session *session, uint32_t journal, int fd, bool to_sync
 		if (err == 0) {
 			ring_read(seg, journal, frame.position, space + FRAME_HEAD, frame.length);
 			frame_encode(space, PEEK(state->salt), &frame);
-			err = stream_write(fd, frame.epoch, offset, space, size);
+			err = write_frame(session, state, fd, frame.epoch, offset, space, size);
 		}
 		if (err < 0)
 			return fail_file(seg, err, "cannot write to the journal",
@@ -162,7 +176,7 @@ int drain_again(struct session *session, uint32_t journal, int fd)
 					       space, frame_capacity(seg), &frame);
 
 		if (result == 0 || result == -EIO) {
-			atomic_store(&seg->files[PEEK(state->file)].sync_error, EIO);
+			event_sync_error(&session->thread, PEEK(state->file), EIO);
 			return fail(-EIO,
 				    "the journal %s has lost records in a failed sync; stop the "
 				    "pool's users and remove it with --force, and the next open "
@@ -170,8 +184,8 @@ int drain_again(struct session *session, uint32_t journal, int fd)
 				    path_of(seg, PEEK(state->file)).text);
 		}
 		if (result > 0)
-			result = stream_write(fd, frame.epoch, offset, space,
-					      frame_size(frame.length));
+			result = write_frame(session, state, fd, frame.epoch, offset, space,
+					     frame_size(frame.length));
 		if (result < 0)
 			return fail_file(seg, result, "cannot write to the journal",
 					 PEEK(state->file));

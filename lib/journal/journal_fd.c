@@ -12,6 +12,7 @@
 
 int journal_lock_fd(struct session *session, int fd, bool exclusive)
 {
+	ONE_WAIT(session ? &session->thread : NULL);
 	const uint32_t never_changes = 0;
 
 	for (;;) {

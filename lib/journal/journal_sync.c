@@ -13,6 +13,7 @@
 #include "lib/journal/journal_fd.h"
 #include "lib/os/bytes.h"
 #include "shm/base/cancel.h"
+#include "shm/lock/events.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
 #include "shm/lock/lock.h"
@@ -29,11 +30,13 @@ static int sync_fd(struct session *session, uint32_t journal, int fd)
 	atomic_store(&state->doubtful, 1);
 
 	int err = bytes_sync(fd);
+	uint64_t duration_ns = monotonic_ns() - start;
 
 	count(thread, COUNT_journal_syncs, 1);
-	count(thread, COUNT_journal_sync_time_us, monotonic_ns() - start);
+	count(thread, COUNT_journal_sync_time_us, duration_ns);
+	event_io(thread, TIMING_SYNC, PEEK(state->file), NO_PAGE, duration_ns);
 	if (err < 0) {
-		atomic_store(&thread->seg->files[PEEK(state->file)].sync_error, -err);
+		event_sync_error(thread, PEEK(state->file), -err);
 		(void)journal_check_error(thread->seg, journal);
 		return err;
 	}
@@ -104,6 +107,7 @@ static int sync_locked(struct session *session, uint32_t journal, step *then)
 
 int journal_sync(struct session *session, uint32_t journal, uint64_t position)
 {
+	ONE_WAIT(&session->thread);
 	struct thread *thread = &session->thread;
 	struct journal *state = journal_at(thread->seg, journal);
 	int err = 0;

@@ -12,6 +12,7 @@
 #include "lib/journal/append.h"
 #include "lib/page/change.h"
 #include "lib/page/fetch.h"
+#include "lib/page/misuse.h"
 #include "lib/store/flush.h"
 #include "lib/store/length.h"
 #include "shm/lock/filetable.h"
@@ -54,6 +55,10 @@ static void hand_out(struct session *session, uint32_t hold, uint32_t id, uint64
 	page->data = buffer_data(session->thread.seg, id);
 	page->number = number;
 	page_set_ticket(page, session, hold);
+	if (unlikely(session->checking)) {
+		page->data = misuse_show(session, hold);
+		page->reserved[PAGE_TICKET] ^= session->checking;
+	}
 }
 
 /* Starts a get. Returns a new hold, with an undo area if the mode needs one, or an error. */
@@ -81,6 +86,12 @@ static int hold_begin(bp_file *file, unsigned mode, bool nowait, struct session 
 		return area;
 	uint32_t hold = hold_alloc(&session->thread);
 
+	if (unlikely(session->checking) && (err = misuse_begin(session, hold)) < 0) {
+		hold_free(&session->thread, hold);
+		if (mode_changes(mode))
+			undo_free(&session->thread, area);
+		return err;
+	}
 	held_begin(&session->held[hold], file, mode, area);
 	return (int)hold;
 }
@@ -96,6 +107,8 @@ static void hold_end(struct session *session, uint32_t hold)
 		page_unlock_write(thread, hold, 0);
 	else
 		page_unlock(thread, hold);
+	if (unlikely(session->checking))
+		misuse_end(session, hold);
 	held_end(held);
 	hold_free(thread, hold);
 }
@@ -231,6 +244,8 @@ int page_edit(bp_page *page, size_t offset, size_t length)
 		if (err < 0)
 			return err;
 	}
+	if (unlikely(session->checking) && held->mode == BP_EDIT)
+		misuse_allow(session, hold_of(page), offset, length);
 	change_cover(held, offset + length);
 	undo_save(&session->thread, held->area, offset, length);
 	return 0;
@@ -308,29 +323,37 @@ static int upgrade(struct session *session, uint32_t hold, unsigned mode)
 	return 0;
 }
 
-int bp_relock(bp_page *page, unsigned mode)
+/* Takes in the caller's copies of the pages. A stray store in any of them undoes all. */
+static int take_copies(struct session *session, const uint32_t *holds, uint32_t count)
 {
-	struct session *session = holder_of(page);
+	int err = 0;
 
-	if (!session)
-		return fail_not_held();
-	uint32_t hold = hold_of(page);
+	for (uint32_t i = 0; i < count && err == 0; i++)
+		err = misuse_find(session, holds[i]);
+	for (uint32_t i = 0; i < count; i++)
+		if (err < 0)
+			change_rollback(session, holds[i]);
+		else
+			misuse_apply(session, holds[i]);
+	return err;
+}
+
+static int relock(struct session *session, uint32_t hold, unsigned mode, bool nowait)
+{
 	struct held *held = &session->held[hold];
-
-	bool nowait = mode & BP_NOWAIT;
-
-	session_begin(session, false);
-	mode &= ~BP_NOWAIT;
-
 	unsigned before = held->mode;
-	int err = page_check_mode(held->file, mode);
+	int err = unlikely(session->checking) ? take_copies(session, &hold, 1) : 0;
 
-	if (err < 0 || (mode == before && !mode_changes(mode)))
-		return err;
-	err = change_commit(session, &hold, 1);
+	if (err == 0 && mode == before && !mode_changes(mode))
+		return 0;
+	if (err == 0)
+		err = change_commit(session, &hold, 1);
 	held->log = 0;
 	if (err < 0) {
-		downgrade(session, hold, BP_PIN);
+		if (mode_changes(before))
+			downgrade(session, hold, BP_PIN);
+		else
+			read_to_pin(session, hold);
 		return err;
 	}
 	session->thread.nowait = nowait;
@@ -352,14 +375,34 @@ int bp_relock(bp_page *page, unsigned mode)
 	return err;
 }
 
+int bp_relock(bp_page *page, unsigned mode)
+{
+	struct session *session = holder_of(page);
+
+	if (!session)
+		return fail_not_held();
+	uint32_t hold = hold_of(page);
+	int err = page_check_mode(session->held[hold].file, mode & ~BP_NOWAIT);
+
+	if (err < 0)
+		return err;
+	session_begin(session, false);
+	err = relock(session, hold, mode & ~BP_NOWAIT, mode & BP_NOWAIT);
+	if (unlikely(session->checking))
+		(void)misuse_show(session, hold);
+	return err;
+}
+
 /* Commits or undoes the pages' changes, and lets the pages go in any case. */
 static int end_holds(struct session *session, bp_page *const pages[], const uint32_t *holds,
 		     uint32_t count, bool keep)
 {
 	session_begin(session, false);
 
-	int err = keep ? change_commit(session, holds, count) : 0;
+	int err = unlikely(session->checking) ? take_copies(session, holds, count) : 0;
 
+	if (err == 0 && keep)
+		err = change_commit(session, holds, count);
 	for (uint32_t i = 0; i < count; i++) {
 		change_rollback(session, holds[i]);
 		hold_end(session, holds[i]);

@@ -253,6 +253,7 @@ static int take_any(struct session *session, uint32_t hold, uint64_t since_ns)
 
 static int take_last_resort(struct session *session, uint32_t hold)
 {
+	ONE_WAIT(&session->thread);
 	struct thread *thread = &session->thread;
 	uint64_t since_ns = monotonic_ns();
 	const uint32_t never_changes = 0;

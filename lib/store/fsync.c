@@ -19,6 +19,7 @@
 #include "lib/store/syncfs.h"
 #include "lib/store/target.h"
 #include "shm/base/cancel.h"
+#include "shm/lock/events.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
@@ -253,17 +254,21 @@ static int sync_now(struct session *session, uint32_t file, uint64_t needed, boo
 
 		result = sync_data(session, &attempt);
 		if (result > 0)
-			atomic_store(&entry->sync_error, result);
+			event_sync_error(thread, file, result);
 		else if (result == 0)
 			atomic_raise(&entry->synced, attempt.covered);
-		count(thread, COUNT_fsync_time_us, monotonic_ns() - start);
+
+		uint64_t duration_ns = monotonic_ns() - start;
+
+		event_io(thread, TIMING_SYNC, file, NO_PAGE, duration_ns);
+		count(thread, COUNT_fsync_time_us, duration_ns);
 		count(thread, COUNT_fsyncs, result >= 0);
 		count(thread, COUNT_buffers_backend_fsync, result >= 0 && by_worker);
 	}
 	if (result == 0 && atomic_load(&entry->name_synced) < name_changes) {
 		result = sync_name(session, file);
 		if (result > 0)
-			atomic_store(&entry->sync_error, result);
+			event_sync_error(thread, file, result);
 		else if (result == 0)
 			atomic_raise(&entry->name_synced, name_changes);
 	}
@@ -293,6 +298,7 @@ static bool try_fsync_lock(struct thread *thread, struct file_entry *entry)
 
 int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool by_worker)
 {
+	ONE_WAIT(&session->thread);
 	NO_CANCEL();
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = &thread->seg->files[file];
@@ -353,12 +359,13 @@ void fsync_prepare(struct session *session, bp_file *file)
 	int err = fd < 0 ? 0 : drain_cleared_error(entry, file->plain, fd);
 
 	if (err)
-		atomic_store(&entry->sync_error, err);
+		event_sync_error(&session->thread, file->id, err);
 	lock_release(&session->thread, &entry->fsync_lock);
 }
 
 int fsync_ask(struct session *session, bp_file *file, bool closing)
 {
+	ONE_WAIT(&session->thread);
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = file->entry;
 	bool unchecked = atomic_load(&entry->last_write) > atomic_load(&entry->checked);
@@ -378,7 +385,7 @@ int fsync_ask(struct session *session, bp_file *file, bool closing)
 	int err = atomic_load(&entry->sync_error);
 
 	if (!err && (err = ask_fd(entry, file->plain, closing)))
-		atomic_store(&entry->sync_error, err);
+		event_sync_error(&session->thread, file->id, err);
 	else if (closing)
 		err = 0;
 	lock_release(thread, &entry->fsync_lock);
@@ -402,7 +409,7 @@ void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes
 		int err = ask_fd(entry, cached_fd, true);
 
 		if (err)
-			atomic_store(&entry->sync_error, err);
+			event_sync_error(&session->thread, file, err);
 		fd_cache_put(cached_fd);
 	}
 	if ((asked || deleted) && !atomic_load(&entry->sync_error)) {

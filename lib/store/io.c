@@ -10,6 +10,7 @@
 #include "lib/store/compress.h"
 #include "lib/store/target.h"
 #include "shm/base/cancel.h"
+#include "shm/lock/events.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/pageword.h"
 #include "shm/table/tier.h"
@@ -37,13 +38,16 @@ static int accept_run(const struct transfer *transfer, const struct run *run, bo
 
 		if (filled < page_size)
 			memset(data + filled, 0, page_size - filled);
-		if (checksummed && !checksum_is_valid(data, page_size, run->page + i))
+		if (checksummed && !checksum_is_valid(data, page_size, run->page + i)) {
+			event_io_error(&transfer->session->thread, TIMING_READ, transfer->file,
+				       run->page + i, EBADMSG);
 			err = fail(-EBADMSG,
 				   "page %" PRIu64 " of %s has a bad checksum; restore it, or "
 				   "replace it with BP_OVERWRITE",
 				   run->page + i, path_of(seg, transfer->file).text);
-		else if (make_valid)
+		} else if (make_valid) {
 			page_set_valid(&seg->buffers[id], true);
+		}
 	}
 	return err;
 }
@@ -132,6 +136,9 @@ static int write_runs(struct transfer *transfer, bool direct, uint64_t *failed)
 	do {
 		end = &transfer->runs[transfer->run_count - 1];
 		err = end->err = target_begin(session, &target, direct, end->offset + end->bytes);
+		if (err < 0)
+			event_io_error(&session->thread, TIMING_WRITE, transfer->file, end->page,
+				       -err);
 	} while (err == -EFBIG && --transfer->run_count);
 
 	bool begun = err == 0;

@@ -7,6 +7,7 @@
 #include "lib/store/transfer.h"
 
 #include "lib/base/uring.h"
+#include "shm/lock/events.h"
 
 #include <fcntl.h>
 #include <sys/uio.h>
@@ -88,13 +89,20 @@ static void advance(struct run *run, size_t moved)
 	run->parts->iov_len -= moved;
 }
 
-static void count_calls(const struct transfer *transfer, uint32_t calls, uint64_t start_ns)
+static enum timing timing_of(const struct transfer *transfer)
+{
+	return transfer->writing ? TIMING_WRITE : TIMING_READ;
+}
+
+static void count_calls(const struct transfer *transfer, uint64_t page, uint32_t calls,
+			uint64_t start_ns)
 {
 	struct thread *thread = &transfer->session->thread;
+	uint64_t duration_ns = monotonic_ns() - start_ns;
 
 	count(thread, transfer->writing ? COUNT_write_calls : COUNT_read_calls, calls);
-	count(thread, transfer->writing ? COUNT_write_time_us : COUNT_read_time_us,
-	      monotonic_ns() - start_ns);
+	count(thread, transfer->writing ? COUNT_write_time_us : COUNT_read_time_us, duration_ns);
+	event_io(thread, timing_of(transfer), transfer->file, page, duration_ns);
 }
 
 /* Moves what is left of the run, resuming after short transfers. */
@@ -109,7 +117,7 @@ static int finish_run(const struct transfer *transfer, int fd, struct run *run)
 			continue;
 		if (moved < 0)
 			return last_error();
-		count_calls(transfer, 1, start);
+		count_calls(transfer, run->page, 1, start);
 		if (moved == 0)
 			return transfer->writing ? -EIO : -ESTALE;
 		advance(run, (size_t)moved);
@@ -135,7 +143,7 @@ static void run_together(struct transfer *transfer, struct uring *ring, int fd)
 			holds[transfer->holds[i] / 64] |= UINT64_C(1) << transfer->holds[i] % 64;
 	}
 	uring_run(ring, &transfer->session->thread, fd, transfer->writing, requests, count, holds);
-	count_calls(transfer, count, start);
+	count_calls(transfer, transfer->runs->page, count, start);
 	for (uint32_t i = 0; i < count; i++)
 		if (requests[i].result > 0)
 			advance(runs[i], (size_t)requests[i].result);
@@ -163,6 +171,11 @@ void transfer_run(struct transfer *transfer, int fd, bool direct)
 	}
 	if (ring)
 		run_together(transfer, ring, fd);
-	for (struct run *run = transfer->runs; run < end; run++)
+	for (struct run *run = transfer->runs; run < end; run++) {
 		run->err = finish_run(transfer, fd, run);
+		/* A short read may only have met a cut. */
+		if (run->err < 0 && run->err != -ESTALE)
+			event_io_error(&transfer->session->thread, timing_of(transfer),
+				       transfer->file, run->page, -run->err);
+	}
 }

@@ -48,7 +48,8 @@
 	X(write_errors, COUNT, "Times that a page could not be written and stayed dirty")          \
 	X(pages_discarded, COUNT, "Dirty pages dropped because their file was changed or gone")    \
 	X(resizes, COUNT, "Resizes that were completed")                                           \
-	X(deadlocks, COUNT, "Waits that ended in EDEADLK")
+	X(deadlocks, COUNT, "Waits that ended in EDEADLK")                                         \
+	X(lock_waits, COUNT, "Waits in which a thread slept for a page or a lock")
 
 enum counter {
 #define X(name, unit, help) COUNT_##name,
@@ -87,7 +88,9 @@ enum counter {
 	X(autosize_delay, MICROSECONDS, 10 * SECOND_US, 0, 30 * DAY_US,                            \
 	  "Time for which the advice must point one way before bgwriter follows it")               \
 	X(clean_preference, COUNT, 50, 0, 100000,                                                  \
-	  "Percentage by which a dirty page counts as worth more than a clean one; 0: none")
+	  "Percentage by which a dirty page counts as worth more than a clean one; 0: none")       \
+	X(event_threshold, MICROSECONDS, 100 * MILLISECOND_US, MILLISECOND_US, DAY_US,             \
+	  "Shortest wait or I/O that is recorded as an event")
 
 enum setting {
 #define X(name, unit, initial, min, max, help) SETTING_##name,

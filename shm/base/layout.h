@@ -27,6 +27,7 @@
 #define SHM_BASE_LAYOUT_H
 
 #include "shm/base/counters.h"
+#include "shm/base/event_layout.h"
 
 #include <assert.h>
 #include <stdalign.h>
@@ -36,7 +37,7 @@
 #include <stdint.h>
 
 #define SEGMENT_MAGIC "bufpool"
-#define SEGMENT_FORMAT 2 /* Raise it with any change here, in counters.h or to hash_of(). */
+#define SEGMENT_FORMAT 2 /* Raise it with any change to the layout or to hash_of(). */
 
 enum {
 	MIN_PAGE_SIZE = 4096,
@@ -227,7 +228,7 @@ struct slot {
 	_Atomic uint32_t wait_blocker;
 	_Atomic int32_t pid; /* pid, tid and command are for display, and hints. */
 	_Atomic int32_t tid;
-	_Atomic char command[16];
+	_Atomic char command[COMMAND_BYTES];
 	_Atomic uint64_t inherited[THREAD_COUNTERS]; /* What earlier threads had counted. */
 };
 
@@ -396,6 +397,9 @@ struct file_entry {
 	/* The last look could not tell whether the dirty pages still belong; a hint. */
 	_Atomic uint32_t doubtful;
 	_Atomic uint64_t tier_epoch; /* Only grows; see tier.c. */
+	/* The last failed I/O that became an event, and when; hints. */
+	_Atomic int32_t recorded_error;
+	_Atomic uint32_t recorded_error_ms;
 	/* hits and misses are hints, on a cache line that no get reads. */
 	_Atomic uint64_t hits;
 	_Atomic uint64_t misses;
@@ -623,6 +627,8 @@ struct header {
 	struct sampling sampling;
 	struct trace_state trace;
 	struct partition partitions[PARTITIONS];
+	struct histogram histograms[HISTOGRAM_SHARDS][TIMINGS];
+	struct event_ring events;
 };
 
 static_assert(sizeof(struct buffer) == 32, "two descriptors a cache line");

@@ -4,6 +4,16 @@
 
 #include "shm/base/segment.h"
 
+/* The naps that a thread has taken for one page or lock, until wait_end() records them. */
+struct stall {
+	uint64_t duration_ns; /* 0 if there is none. */
+	uint64_t tag;
+	uint32_t lock; /* Its offset in the segment, or 0. */
+	/* The holder behind whom the thread slept longest at a stretch, and for how long. */
+	struct party holder;
+	uint64_t holder_ns;
+};
+
 /* The private side of a slot. */
 struct thread {
 	struct segment *seg;
@@ -33,6 +43,7 @@ struct thread {
 	/* The value of waited_ns at which to test the blocker's liveness next. */
 	uint64_t probe_at_ns;
 	uint64_t wait_since_ns;
+	struct stall stall;
 };
 
 static inline bool slot_in_use(const struct slot *slot)

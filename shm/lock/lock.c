@@ -26,6 +26,7 @@ int lock_wait(struct thread *thread, struct lock *lock, bool brief)
 
 static int acquire(struct thread *thread, struct lock *lock, bool brief)
 {
+	ONE_WAIT(thread);
 	for (uint32_t spins = 0;; spins++) {
 		int result = lock_try(thread, lock);
 

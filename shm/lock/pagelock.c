@@ -61,6 +61,7 @@ static int await_word(struct thread *thread, uint32_t id, uint64_t tag, uint64_t
 int page_lock_read(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag,
 		   enum hold_kind kind)
 {
+	ONE_WAIT(thread);
 	struct buffer *buffer = &thread->seg->buffers[id];
 
 	for (;;) {
@@ -180,6 +181,7 @@ static int become_writer(struct thread *thread, uint32_t id, uint64_t tag, uint6
 static int lock_write(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag,
 		      bool if_empty)
 {
+	ONE_WAIT(thread);
 	struct buffer *buffer = &thread->seg->buffers[id];
 	uint32_t before = PEEK(thread->slot->holds[hold]);
 	uint64_t word = 0;
@@ -223,6 +225,7 @@ int page_lock_empty(struct thread *thread, uint32_t hold, uint32_t id, uint64_t 
  */
 static int outlast_pins(struct thread *thread, uint32_t hold, uint32_t id)
 {
+	ONE_WAIT(thread);
 	struct buffer *buffer = &thread->seg->buffers[id];
 	int err = 0;
 	int index;
@@ -243,6 +246,7 @@ static int outlast_pins(struct thread *thread, uint32_t hold, uint32_t id)
 
 int page_claim(struct thread *thread, uint32_t hold, uint32_t id, uint64_t tag)
 {
+	ONE_WAIT(thread);
 	for (;;) {
 		int index;
 		int result = page_lock_write(thread, hold, id, tag);

@@ -7,6 +7,7 @@
 #include "shm/base/liveness.h"
 #include "shm/base/mutex.h"
 #include "shm/base/wakeup.h"
+#include "shm/lock/events.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
@@ -24,6 +25,8 @@ bool repair_slot(struct segment *seg, uint32_t id, bool death)
 	uint32_t written = atomic_load(&slot->writing);
 	bool in_flight = io_may_be_in_flight(seg, atomic_load(&slot->io_lock));
 
+	if (death && !atomic_load(&slot->awaits_io))
+		event_death(seg, id);
 	if (atomic_load(&slot->wait_serial) % 2)
 		atomic_fetch_add(&slot->wait_serial, 1);
 	/*

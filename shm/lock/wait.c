@@ -6,6 +6,7 @@
 
 #include "shm/base/futex.h"
 #include "shm/lock/deadlock.h"
+#include "shm/lock/events.h"
 #include "shm/lock/repair.h"
 
 #include <errno.h>
@@ -89,6 +90,37 @@ static bool still_blocked(const struct thread *thread, const struct wait *wait)
 	       atomic_load(&thread->seg->buffers[wait->target].tag) == wait->tag;
 }
 
+/* Returns the file whose entry has the lock at that offset, or 0. */
+static uint32_t file_of_lock(const struct segment *seg, uint32_t lock)
+{
+	size_t files = (size_t)((char *)seg->files - (char *)seg->header);
+
+	return lock < files ? 0 : (uint32_t)((lock - files) / sizeof(struct file_entry));
+}
+
+void wait_end(struct thread *thread, int err)
+{
+	struct stall stall = thread->stall;
+
+	thread->stall = (struct stall){0};
+	count(thread, COUNT_lock_waits, 1);
+	if (!timing_add(thread, TIMING_LOCK_WAIT, stall.duration_ns) && err != -EDEADLK)
+		return;
+	struct event event =
+		event_begin(thread->seg, err == -EDEADLK ? EVENT_DEADLOCK : EVENT_WAIT, thread->id);
+
+	event.duration_ns = stall.duration_ns;
+	event.holder = stall.holder;
+	event.value = stall.lock;
+	event.error = -err;
+	event.serious = err == -EDEADLK || stall.duration_ns >= SERIOUS_NS;
+	if (stall.tag)
+		event_set_page(thread->seg, &event, tag_file(stall.tag), tag_page(stall.tag));
+	else
+		event_set_page(thread->seg, &event, file_of_lock(thread->seg, stall.lock), NO_PAGE);
+	event_end(thread->seg, &event);
+}
+
 /*
  * Naps with the wait noted in the slot. While the serial is odd, the thread takes and frees
  * nothing; deadlock.c relies on that. A long wait keeps one serial over its naps, or a cycle of
@@ -121,6 +153,33 @@ static int sleep_noted(struct thread *thread, const struct wait *wait, uint32_t 
 	return result < 0 ? result : 0;
 }
 
+/* Sleeps, and adds that to the thread's stall. */
+static int sleep_counted(struct thread *thread, const struct wait *wait, uint32_t blocker)
+{
+	struct stall *stall = &thread->stall;
+	uint32_t lock = wait->kind == WAIT_LOCK ? wait->target : 0;
+	uint64_t waited_ns = thread->waited_ns;
+	/* The holder is named now, since its slot may be another's after the sleep. */
+	struct party holder = party_of(thread->seg, blocker);
+
+	if (stall->duration_ns && (stall->tag != wait->tag || stall->lock != lock))
+		wait_end(thread, 0);
+
+	int err = sleep_noted(thread, wait, blocker);
+	uint64_t slept_ns = thread->waited_ns - waited_ns;
+
+	stall->duration_ns += slept_ns;
+	stall->tag = wait->tag;
+	stall->lock = lock;
+	if (slept_ns >= stall->holder_ns || err == -EDEADLK) {
+		stall->holder = holder;
+		stall->holder_ns = slept_ns;
+	}
+	if (err < 0)
+		wait_end(thread, err);
+	return err;
+}
+
 int wait_for(struct thread *thread, const struct wait *wait)
 {
 	uint32_t blocker = wait->blocker <= slot_top(thread->seg) ? wait->blocker : 0;
@@ -135,13 +194,16 @@ int wait_for(struct thread *thread, const struct wait *wait)
 
 		if (dead != 0)
 			return dead < 0 ? dead : 0;
+		if (thread->stall.duration_ns)
+			wait_end(thread, -ETIMEDOUT);
 		return thread->nowait ? -EAGAIN : -ETIMEDOUT;
 	}
-	return sleep_noted(thread, wait, blocker);
+	return sleep_counted(thread, wait, blocker);
 }
 
 int wait_for_note(struct thread *thread, uint32_t slot, _Atomic uint32_t *note, uint32_t value)
 {
+	ONE_WAIT(thread);
 	struct wait wait = {.kind = WAIT_SLOT, .blocker = slot, .futex = note, .expected = value};
 	int err = 0;
 

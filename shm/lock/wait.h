@@ -26,6 +26,19 @@ struct wait {
 	bool brief;
 };
 
+/* Records the thread's stall, which `err` has ended, or 0. */
+void wait_end(struct thread *thread, int err);
+
+static inline void wait_end_if_any(struct thread *const *thread)
+{
+	if (*thread && unlikely((*thread)->stall.duration_ns))
+		wait_end(*thread, 0);
+}
+
+/* Each loop around wait_for() has this, so that its naps count as one wait when the block ends. */
+#define ONE_WAIT(of)                                                                               \
+	struct thread *const one_waiter __attribute__((cleanup(wait_end_if_any), unused)) = (of)
+
 /* Starts a call, whose waits together may take `timeout_ns`. */
 static inline void wait_begin(struct thread *thread, int64_t timeout_ns, bool nowait)
 {

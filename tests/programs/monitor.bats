@@ -21,20 +21,6 @@ warns() {
 	bufctl stat | grep -qE "^warning: .*$1"
 }
 
-screen() {
-	LC_ALL=C.UTF-8 tmux -f /dev/null -S tmux.socket "$@" 3>&-
-}
-
-# start_top COLUMNS ROWS [VARIABLE=VALUE...]
-start_top() {
-	screen new-session -d -x "$1" -y "$2" env "PATH=$PATH" "${@:3}" \
-		bash -c 'bufctl top --interval 100ms; echo "ended with $?"; read -r'
-}
-
-shows() {
-	screen capture-pane -p | grep -qE -- "$1"
-}
-
 @test "a sound pool has no warning, and one without bgwriter has that one" {
 	run -0 bufctl stat
 	[[ ${lines[-1]} == "warning: no bgwriter"* && ${lines[-2]} != warning* ]]

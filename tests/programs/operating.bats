@@ -63,6 +63,18 @@ has_whole_pages() {
 	done
 }
 
+@test "finding a past stall" {
+	bufctl create "$POOL" --size 1M
+	stall_on accounts.db
+	try stall >seen
+	grep -E "wait +.*behind .*\[$worker\] for page 0 of $PWD/accounts.db" seen
+	grep -E "death +.*\[$worker\] died; changes to 1 page were undone" seen
+	try stall-json >seen
+	json_is ".holder_pid == $worker" <seen
+	try stall-threshold
+	bufctl get "$POOL" event_threshold --json | json_is '.settings[0].value == 20000'
+}
+
 @test "looking and sizing" {
 	start
 	try look >seen

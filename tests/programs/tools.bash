@@ -75,3 +75,31 @@ documents_options() {
 			{ echo "$1 lacks $option" && false; }
 	done < <(grep -oE -- '--[a-z][a-z0-9-]+' <<<"$output")
 }
+
+screen() {
+	LC_ALL=C.UTF-8 tmux -f /dev/null -S tmux.socket "$@" 3>&-
+}
+
+# start_top COLUMNS ROWS [VARIABLE=VALUE...]
+start_top() {
+	screen new-session -d -x "$1" -y "$2" env "PATH=$PATH" "${@:3}" \
+		bash -c 'bufctl top --interval 100ms; echo "ended with $?"; read -r'
+}
+
+shows() {
+	screen capture-pane -p | grep -qE -- "$1"
+}
+
+# stall_on FILE: $reader waits for a page of $worker's, until that is killed.
+stall_on() {
+	start_worker hold "$1"
+	bufctl cat "$POOL" "$1" >/dev/null 3>&- &
+	reader=$!
+	wait_until has_long_wait
+	kill_job "$worker"
+	ends_with 0 "$reader"
+}
+
+has_long_wait() {
+	bufctl who "$POOL" --json | json_is '.threads | any(.wait_us > 200000)'
+}

@@ -5,9 +5,10 @@
  *   dirty     nothing more
  *   hold      holds page 0 to write
  *   churn     fills each page with one byte after another
+ *   chatter   has changed a setting 2,000 times
  *   bad-sync  has met a failed fsync
  */
-#include <bufpool.h>
+#include <bufpool-admin.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -73,6 +74,8 @@ int main(int argc, char **argv)
 		syncs_fail = true;
 		must(bp_sync(file) == -EIO);
 	}
+	for (uint64_t i = 0; i < 2000 && strcmp(argv[1], "chatter") == 0; i++)
+		must(bp_set(pool, "bgwriter_max_pages", i) == 0);
 	puts("ready");
 	fflush(stdout);
 	for (unsigned round = 0; strcmp(argv[1], "churn") == 0; round++)

@@ -9,10 +9,17 @@
 
 #define BYTES (FILE_PAGES * PAGE)
 
+static int is_recovery(const struct bp_event_info *event, void *unused)
+{
+	(void)unused;
+	return strcmp(event->kind, "recovery") == 0 && strstr(event->text, "recovered 2 files");
+}
+
 static void open_to_read(void)
 {
 	expect_pages(open_file("db/a", BP_RDONLY), 0, FILE_PAGES, CHANGED);
 	expect_eq(stat_of("journal_recoveries"), 1);
+	expect_eq(bp_events(test_pool, 0, is_recovery, NULL), 1);
 }
 
 static void open_with_larger_pages(void)
