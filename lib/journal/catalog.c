@@ -96,16 +96,16 @@ static int visit(const struct op *op, void *arg)
 		return 0;
 	struct member *member = catalog_find(catalog, op->id);
 
-	if (op->type == OP_FILE) {
-		uint64_t shortest = member ? least(member->shortest, op->offset) : op->offset;
-
-		if (!member && !(member = insert(catalog, op->id)))
+	/* An epoch may cut a member before it declares it, and a replay repeats that cut too. */
+	if (!member && (op->type == OP_FILE || op->type == OP_CUT)) {
+		if (!(member = insert(catalog, op->id)))
 			return fail_errno(-ENOMEM, "cannot list a journal's files");
-		*member = (struct member){.id = op->id,
-					  .fd = -1,
-					  .length = op->offset,
-					  .shortest = shortest,
-					  .identity = identity_decode(op->bytes)};
+		*member = (struct member){.id = op->id, .fd = -1, .shortest = op->offset};
+	}
+	if (op->type == OP_FILE) {
+		member->length = op->offset;
+		member->shortest = least(member->shortest, op->offset);
+		member->identity = identity_decode(op->bytes);
 		copy_name(member->name, op->bytes + OP_IDENTITY, op->length - OP_IDENTITY);
 	} else if (op->type == OP_MOVE) {
 		size_t from = strlen(op->bytes);
@@ -125,7 +125,15 @@ static int visit(const struct op *op, void *arg)
 
 int catalog_read(struct catalog *catalog, struct reader *reader)
 {
-	return reader_visit(reader, visit, catalog);
+	int err = reader_visit(reader, visit, catalog);
+	uint32_t declared = 0;
+
+	/* A file that was cut but never declared has no name, and is no member. */
+	for (uint32_t i = 0; i < catalog->count; i++)
+		if (*catalog->members[i].name)
+			catalog->members[declared++] = catalog->members[i];
+	catalog->count = declared;
+	return err;
 }
 
 void catalog_free(struct catalog *catalog)

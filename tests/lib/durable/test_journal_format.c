@@ -108,11 +108,16 @@ static void finish_image(void)
 	seal();
 }
 
-/* The journal has every kind of op. Its identity is no file's, so it counts as a copy. */
-static void build_image(void)
+static void clear_image(void)
 {
 	memset(image, 0, sizeof(image));
 	memset(body_bytes, 0, sizeof(body_bytes));
+}
+
+/* The journal has every kind of op. Its identity is no file's, so it counts as a copy. */
+static void build_image(void)
+{
+	clear_image();
 	add_member(0, 1, "a");
 	add_member(0, 2, "old");
 	add_member(0, 3, "c");
@@ -181,6 +186,25 @@ START_TEST(journal_as_the_manual_gives_it_is_replayed)
 	lay_out(sizeof(image));
 	expect_eq(bp_recover("db", 0), 2);
 	expect_replayed(true);
+}
+END_TEST
+
+START_TEST(replay_that_died_after_a_cut_before_the_declaration_starts_again)
+{
+	clear_image();
+	add_op(0, CUT, 1, 2, NULL, 0);
+	add_op(0, CUT, 2, 2, NULL, 0);
+	add_op(1, GROW, 1, OLD_BYTES, NULL, 0);
+	add_member(2, 1, "a");
+	add_op(3, WRITE, 1, 0, "first", 5);
+	finish_image();
+	lay_out(sizeof(image));
+	expect_ok(truncate("db/a", 1));
+	expect_error(bp_recover("db", 0), ESTALE);
+	expect_ok(truncate("db/a", 2));
+	expect_eq(bp_recover("db", 0), 1);
+	expect_eq(stored_size("db/a"), OLD_BYTES);
+	expect(begins_with("db/a", "first\0", 6));
 }
 END_TEST
 
@@ -348,6 +372,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, journal_as_the_manual_gives_it_is_replayed);
+	tcase_add_test(tests, replay_that_died_after_a_cut_before_the_declaration_starts_again);
 	tcase_add_test(tests, later_version_is_refused_even_with_force);
 	tcase_add_test(tests, foreign_file_is_refused_and_set_aside_by_force);
 	tcase_add_test(tests, fifo_is_refused_without_a_wait);
