@@ -302,6 +302,34 @@ START_TEST(listing_gives_a_journal_its_size)
 }
 END_TEST
 
+static void close_up_to_the_unlink(void *unused)
+{
+	(void)unused;
+	bp_file *file = open_durable("db/a", 1);
+
+	pause_after(CALL_UNLINK, 1);
+	expect_ok(bp_close(file));
+}
+
+START_TEST(joiner_takes_over_from_a_closer_that_died_after_removing_the_journal)
+{
+	expect_ok(mkdir("db", 0755));
+	make_file("db/b", BYTES, ORIGINAL);
+	/* Only a file's first open examines the folder, so the durable open below does not. */
+	open_file("db/b", BP_RDONLY);
+	run_and_kill(close_up_to_the_unlink, NULL);
+	expect_eq(stored_size(JOURNAL), -ENOENT);
+
+	bp_file *file = open_file("db/b", DURABLE);
+
+	change_pages(file, 0, FILE_PAGES, CHANGED);
+	expect_ok(bp_sync(file));
+	copy_folder("db", "copy");
+	expect_eq(bp_recover("copy", 0), 1);
+	expect_stored("copy/b", 0, BYTES, CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, first_use_recovers_the_whole_folder, first_uses);
@@ -314,4 +342,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, recovery_mends_a_torn_page_and_blesses_no_damaged_one);
 	tcase_add_loop_test(tests, verify_does_not_take_a_torn_page_for_a_damaged_one, 0, 2);
 	tcase_add_test(tests, listing_gives_a_journal_its_size);
+	tcase_add_test(tests, joiner_takes_over_from_a_closer_that_died_after_removing_the_journal);
 }
