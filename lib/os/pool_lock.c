@@ -185,7 +185,8 @@ int pool_lock_take(bp_file *file, const char *path)
 	lock->handles += !file->has_pool_lock;
 	file->has_pool_lock = true;
 
-	bool locked = lock->folder;
+	/* A program that has closed the folder's fd has ended the lock. */
+	bool locked = lock->folder && fd_has_cookie(lock->folder->fd, lock->folder->cookie);
 
 	process_unlock();
 	return locked ? 0 : if_shortage(move_lock(file->pool, file->id, path));

@@ -220,6 +220,34 @@ START_TEST(pool_lock_follows_a_rename)
 }
 END_TEST
 
+static void close_fds_of_the_folder(void)
+{
+	struct stat folder;
+	struct stat st;
+
+	expect_ok(stat(".", &folder));
+	for (int fd = 3; fd < 256; fd++)
+		if (fstat(fd, &st) == 0 && st.st_dev == folder.st_dev && st.st_ino == folder.st_ino)
+			expect_ok(close(fd));
+}
+
+START_TEST(open_renews_a_pool_lock_whose_fd_the_program_closed)
+{
+	if (!enter_private_mounts())
+		return;
+	bp_file *before = open_pages("data", 1);
+
+	close_fds_of_the_folder();
+
+	bp_file *after = open_file("data", BP_RDWR);
+	struct child other = child_start_paused(open_in_container, (void *)"data");
+
+	expect_ok(bp_close(before));
+	expect_ok(bp_close(after));
+	child_finish(&other);
+}
+END_TEST
+
 START_TEST(file_in_a_pool_of_format_1_is_refused)
 {
 	struct flock claim = {.l_type = F_RDLCK, .l_start = (INT64_C(6) << 60) + 77, .l_len = 1};
@@ -244,5 +272,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, pool_of_another_user_is_refused);
 	tcase_add_test(tests, pool_with_many_files_keeps_each_from_an_unseen_pool);
 	tcase_add_test(tests, pool_lock_follows_a_rename);
+	tcase_add_test(tests, open_renews_a_pool_lock_whose_fd_the_program_closed);
 	tcase_add_test(tests, file_in_a_pool_of_format_1_is_refused);
 }
