@@ -159,8 +159,12 @@ static int become_writer(struct thread *thread, uint32_t id, uint64_t tag, uint6
 		uint64_t word = atomic_load(&buffer->word);
 		uint64_t turns = starving(thread) ? WORD_READER_TURN : WORD_TURNS;
 
-		if (atomic_load(&buffer->tag) != tag)
+		if (atomic_load(&buffer->tag) != tag) {
+			/* We may be the one writer that was woken for all who sleep here. */
+			if (sleepers)
+				futex_wake_all(word_futex(buffer));
 			return PAGE_MOVED;
+		}
 		if (!(word & WORD_WRITER) && (yielded || !(word & turns))) {
 			*seen = word;
 			if (word_swap(buffer, &word, (word & ~WORD_TURNS) | thread->id | sleepers))

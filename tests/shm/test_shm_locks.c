@@ -6,6 +6,9 @@
 #include "shm/pool/occupy.h"
 #include "tests/support/segment.h"
 
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 START_TEST(lock_names_its_owner_and_excludes_others)
@@ -246,6 +249,48 @@ START_TEST(repair_spares_a_buffer_that_the_dead_only_wanted)
 }
 END_TEST
 
+static void wait_to_write(void *id)
+{
+	struct thread *thread = new_actor();
+
+	thread->slot->thread_key = getpid();
+	wait_begin(thread, -1, false);
+	expect_eq(page_lock_write(thread, 0, *(uint32_t *)id, tag_make(1, 0)), PAGE_MOVED);
+}
+
+static void sleep_without_naps(void *id)
+{
+	struct buffer *buffer = &bare->buffers[*(uint32_t *)id];
+
+	while (atomic_load(&buffer->tag))
+		futex_sleep(word_futex(buffer), (uint32_t)atomic_load(&buffer->word), -1);
+}
+
+/* A requeue to the same futex wakes nobody, and counts the sleepers. */
+static long count_sleepers(const void *futex)
+{
+	return syscall(SYS_futex, futex, FUTEX_REQUEUE, 0, (long)INT_MAX, futex);
+}
+
+START_TEST(writer_whose_page_has_moved_wakes_the_other_sleepers)
+{
+	uint32_t id = load_buffer(tag_make(1, 0));
+
+	expect_ok(lock_to_write(first, 0, id));
+
+	struct child writer = child_start(wait_to_write, &id);
+	struct child other = child_start(sleep_without_naps, &id);
+
+	while (count_sleepers(word_futex(&bare->buffers[id])) < 2)
+		(void)sched_yield();
+	expect(page_try_empty(&bare->buffers[id]));
+	expect_ok(hash_remove(first, id));
+	child_join(&writer);
+	child_join(&other);
+	freelist_give(first, 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	use_bare_segment(tests);
@@ -263,4 +308,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, outdated_lookup_and_empty_buffer_are_told_apart);
 	tcase_add_test(tests, dead_reader_frees_its_share_only);
 	tcase_add_test(tests, repair_spares_a_buffer_that_the_dead_only_wanted);
+	tcase_add_test(tests, writer_whose_page_has_moved_wakes_the_other_sleepers);
 }
