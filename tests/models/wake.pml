@@ -52,11 +52,10 @@ inline futex_wake_all(futex)
 inline swap_in(next)
 {
 	seen = ((word & SLEEPERS) -> (word & (SLEEPERS | READERS_SLEEP)) : 0);
-	word = next;
-	word = ((seen & READERS_SLEEP) -> (word & ~(SLEEPERS | READERS_SLEEP)) : (word | seen))
+	word = next & ~seen
 }
 
-/* This is the rest of word_swap(), with word_wake_one_writer(). */
+/* This is the rest of word_swap(). Of writers alone, it wakes any one. */
 inline wake_sleepers()
 {
 	if
@@ -66,8 +65,6 @@ inline wake_sleepers()
 	:: atomic { seen == SLEEPERS && asleep[3] == WORD -> asleep[3] = 0; seen = 0 }
 	:: atomic { seen == SLEEPERS && asleep[1] != WORD && asleep[2] != WORD && asleep[3] != WORD ->
 		    seen = 0 }
-	   word = word & ~SLEEPERS;
-	   futex_wake_all(WORD)
 	:: !seen
 	fi
 }
@@ -130,14 +127,21 @@ inline await(futex, flags)
 	:: atomic { memory[futex] == seen -> blocker = seen & OWNER; seen = seen | flags;
 		    memory[futex] = seen }
 #endif
-	   wait_for(futex)
+	   wait_for(futex);
+#ifndef BREAK_FORGET_OTHER_SLEEPERS
+	   sleepers = (futex == WORD -> SLEEPERS : 0)
+#endif
 	:: atomic { memory[futex] != seen -> seen = 0 }
 	fi
 }
 
+/* Writers' turns are rationed, so a starving writer may claim none. */
 inline await_word(turn)
 {
-	await(WORD, (SLEEPERS | (starving -> turn : 0) | (turn == READER_TURN -> READERS_SLEEP : 0)))
+	if
+	:: await(WORD, (SLEEPERS | (starving -> turn : 0) | (turn == READER_TURN -> READERS_SLEEP : 0)))
+	:: starving && turn == WRITER_TURN -> await(WORD, SLEEPERS)
+	fi
 }
 
 inline withdraw()
@@ -195,7 +199,8 @@ inline become_writer()
 	:: atomic {
 		if
 		:: !(word & OWNER) && (stood_back || !(word & (starving -> READER_TURN : TURNS))) ->
-			word = (word & ~TURNS) | me; stood_back = false; break
+			word = (word & ~TURNS) | me | sleepers;
+			sleepers = 0; stood_back = false; break
 		:: else ->
 			seen = word; stood_back = !(word & OWNER);
 			standing_back = standing_back | (stood_back << me)
@@ -231,20 +236,20 @@ inline take_lock()
 
 active [THREADS] proctype thread() provided (started && dead != me)
 {
-	byte seen, blocker, other;
+	byte seen, blocker, other, sleepers;
 	bool starving, stood_back;
 
 	if
 	:: use_lock -> take_lock(); set_free()
 	:: else ->
-		/* Thread 1 reads, 2 writes, and 3 does either. */
+		/* Thread 2 writes. The others do either, so that two writers may sleep behind a third. */
 		atomic { if :: starving = true :: skip fi }
 		if
 		:: me != 2 -> read_page()
-		:: me != 1 -> become_writer(); drain(); word_release()
+		:: true -> become_writer(); drain(); word_release()
 		fi
 	fi;
-	d_step { finished = finished | (1 << me); starving = false }
+	d_step { finished = finished | (1 << me); starving = false; sleepers = 0 }
 }
 
 /* The killer's choice to kill nobody is a step, so that it does not hold up the clock. */

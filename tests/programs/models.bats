@@ -72,6 +72,7 @@ is_caught() {
 @test "flaws in waking are caught" {
 	is_caught wake FLAG_WITHOUT_COMPARE timeouts
 	is_caught wake SILENT_WITHDRAWAL timeouts
+	is_caught wake FORGET_OTHER_SLEEPERS timeouts
 	is_caught wake NO_PROBE timeouts
 }
 
