@@ -59,8 +59,8 @@ static int change_locked(struct session *session, uint32_t file, enum length_cha
 	uint64_t word = atomic_load(&entry->size_word);
 
 	if (how >= LENGTH_OF_SIZE) {
-		/* A cut is about to set the length itself. */
-		if (word & SIZE_FINAL_CUT)
+		/* A plain file may be cut already. A durable one is cut only after its size. */
+		if (word & SIZE_FINAL_CUT && !atomic_load(&entry->journal))
 			return 0;
 		bytes = word >> SIZE_SHIFT;
 	}
@@ -70,8 +70,11 @@ static int change_locked(struct session *session, uint32_t file, enum length_cha
 		return err;
 	if (target.length < bytes || (how == LENGTH_EXACTLY && target.length > bytes)) {
 		err = bytes_truncate(target.fd, bytes);
-		if (err == 0)
+		if (err == 0) {
+			/* Whoever sees the new length must also see that it needs an fsync. */
+			file_changed(entry, false);
 			atomic_store(&entry->disk_size, target.length = bytes);
+		}
 	}
 	/* Only a truncation that does not lengthen the file frees the blocks past its end. */
 	if (err == 0 && how == LENGTH_RELEASE)

@@ -330,6 +330,31 @@ START_TEST(joiner_takes_over_from_a_closer_that_died_after_removing_the_journal)
 }
 END_TEST
 
+static void extend_and_begin_a_cut(void *unused)
+{
+	(void)unused;
+	bp_file *file = open_durable("db/a", 1);
+
+	expect_ok(bp_extend(file, 8 * PAGE));
+	pause_before(CALL_FTRUNCATE);
+	expect_ok(bp_truncate(file, 4 * PAGE));
+}
+
+START_TEST(checkpoint_stores_the_length_of_a_file_that_is_being_cut)
+{
+	expect_ok(bp_set(test_pool, "journal_size", 1 << 20));
+
+	bp_file *file = open_durable("db/b", FILE_PAGES);
+
+	run_and_kill(extend_and_begin_a_cut, NULL);
+	for (unsigned version = CHANGED; !stat_of("journal_checkpoints"); version++)
+		change_pages(file, 0, FILE_PAGES, version);
+	copy_folder("db", "copy");
+	expect_eq(bp_recover("copy", 0), 2);
+	expect_eq(stored_size("copy/a"), 4 * PAGE);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, first_use_recovers_the_whole_folder, first_uses);
@@ -342,5 +367,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, recovery_mends_a_torn_page_and_blesses_no_damaged_one);
 	tcase_add_loop_test(tests, verify_does_not_take_a_torn_page_for_a_damaged_one, 0, 2);
 	tcase_add_test(tests, listing_gives_a_journal_its_size);
+	tcase_add_test(tests, checkpoint_stores_the_length_of_a_file_that_is_being_cut);
 	tcase_add_test(tests, joiner_takes_over_from_a_closer_that_died_after_removing_the_journal);
 }
