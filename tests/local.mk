@@ -25,6 +25,7 @@ BATS_SUITES = \
 	tests/programs/models.bats \
 	tests/programs/monitor.bats \
 	tests/programs/operating.bats \
+	tests/programs/replay.bats \
 	tests/programs/size.bats \
 	tests/programs/sqlite.bats \
 	tests/programs/warm.bats

@@ -36,7 +36,13 @@ bin_bufbench_bufbench_SOURCES = \
 	bin/bufbench/experiments/ring_scan.c \
 	bin/bufbench/experiments/ring_write.c \
 	bin/bufbench/experiments/trial.c \
+	bin/bufbench/replay/columns.c bin/bufbench/replay/columns.h \
+	bin/bufbench/replay/fields.c bin/bufbench/replay/fields.h \
+	bin/bufbench/replay/layout.c bin/bufbench/replay/layout.h \
+	bin/bufbench/replay/lines.c bin/bufbench/replay/lines.h \
+	bin/bufbench/replay/native.c bin/bufbench/replay/native.h \
 	bin/bufbench/replay/pagemap.c bin/bufbench/replay/pagemap.h \
 	bin/bufbench/replay/replay.c bin/bufbench/replay/replay.h \
+	bin/bufbench/replay/request.h \
 	bin/bufbench/replay/trace.c bin/bufbench/replay/trace.h
 bin_bufbench_bufbench_LDADD = bin/common/libcommon.la lib/libbufpool.la -lm

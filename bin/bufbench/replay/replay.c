@@ -24,7 +24,7 @@ static const char help[] =
 	"Usage: bufbench replay [TRACE] --size SIZE,... | --buffers N,... [OPTION...]\n"
 	"\n"
 	"Drives a private pool of each size and policy from TRACE, or standard input, whose\n"
-	"lines are 'PAGE', 'r FILE PAGE' or 'w FILE PAGE'.\n"
+	"lines are 'PAGE', 'r FILE PAGE' or 'w FILE PAGE', or have the columns named below.\n"
 	"\n"
 	"  --size SIZE,...        pool sizes in bytes\n"
 	"  --buffers N,...        pool sizes in pages\n"
@@ -36,7 +36,23 @@ static const char help[] =
 	"  --dir DIR              where the temporary data files go ($TMPDIR)\n"
 	"  --output LIST          print these columns; +LIST adds to the usual ones\n"
 	"  --no-headings          leave out the line of headings\n"
-	"  --json                 print the table as JSON\n";
+	"  --json                 print the table as JSON\n"
+	"\n"
+	"For other traces, where COL is a number from 1 or a name in the header:\n"
+	"  --column-page COL      the page's number, or\n"
+	"  --column-offset COL    where the request starts, or\n"
+	"  --column-object COL    any text that stands for one page\n"
+	"  --column-length COL    the length of the request (one page)\n"
+	"  --column-file COL,...  any text that tells files or disks apart\n"
+	"  --column-op COL        r, read, w or write (all are reads)\n"
+	"  --offset-unit UNIT     what offsets count: a size, or 'page' (bytes)\n"
+	"  --length-unit UNIT     what lengths count (bytes, if offsets do)\n"
+	"  --op-read WORD,...     more words for a read\n"
+	"  --op-write WORD,...    more words for a write\n"
+	"  --op-skip WORD,...     operations to leave out\n"
+	"  --delimiter CHAR       what separates fields: a character, 'tab' or 'space'\n"
+	"  --header yes|no        whether the first row names the columns\n"
+	"  --skip-lines N         leave out the first N lines\n";
 
 enum {
 	COL_POLICY,
@@ -101,6 +117,20 @@ static const struct option options[] = {
 	{"policy", required_argument, NULL, KEY_POLICY},
 	{"read-only", no_argument, NULL, KEY_READ_ONLY},
 	{"size", required_argument, NULL, KEY_SIZE},
+	{"column-file", required_argument, NULL, KEY_COLUMN + ROLE_FILE},
+	{"column-length", required_argument, NULL, KEY_COLUMN + ROLE_LENGTH},
+	{"column-object", required_argument, NULL, KEY_COLUMN + ROLE_OBJECT},
+	{"column-offset", required_argument, NULL, KEY_COLUMN + ROLE_OFFSET},
+	{"column-op", required_argument, NULL, KEY_COLUMN + ROLE_OP},
+	{"column-page", required_argument, NULL, KEY_COLUMN + ROLE_PAGE},
+	{"op-read", required_argument, NULL, KEY_OP + OP_READ},
+	{"op-skip", required_argument, NULL, KEY_OP + OP_SKIP},
+	{"op-write", required_argument, NULL, KEY_OP + OP_WRITE},
+	{"delimiter", required_argument, NULL, KEY_DELIMITER},
+	{"header", required_argument, NULL, KEY_HEADER},
+	{"length-unit", required_argument, NULL, KEY_LENGTH_UNIT},
+	{"offset-unit", required_argument, NULL, KEY_OFFSET_UNIT},
+	{"skip-lines", required_argument, NULL, KEY_SKIP_LINES},
 	{"help", no_argument, NULL, 'h'},
 	{0},
 };
@@ -128,6 +158,7 @@ struct replay {
 	bool read_only;
 	bool advise;
 	struct table_options format;
+	struct layout layout;
 
 	struct trial *trials;
 	size_t trial_count;
@@ -182,16 +213,15 @@ static int touch(struct trial *trial, uint64_t number, bool write)
 	return failed;
 }
 
-static int play(struct replay *replay, struct trace *trace)
+static int play_request(struct replay *replay, const struct request *request)
 {
-	struct access access;
-	enum trace_result result;
+	bool write = request->write && !replay->read_only;
 
-	while ((result = trace_next(trace, &access)) == TRACE_ACCESS) {
-		bool write = access.write && !replay->read_only;
+	for (uint64_t done = 0; done < request->pages; done++) {
 		uint64_t number;
 
-		if (pagemap_number(&replay->map, access.file, access.page, &number))
+		if (stop_signal ||
+		    pagemap_number(&replay->map, request->file, request->page + done, &number))
 			return 1;
 		for (size_t i = 0; i < replay->trial_count; i++)
 			if (touch(&replay->trials[i], number, write))
@@ -199,9 +229,20 @@ static int play(struct replay *replay, struct trace *trace)
 		replay->accesses++;
 		replay->writes += write;
 	}
+	return 0;
+}
+
+static int play(struct replay *replay, struct trace *trace)
+{
+	struct request request;
+	enum trace_result result;
+
+	while ((result = trace_next(trace, &request)) == TRACE_MORE)
+		if (play_request(replay, &request))
+			return 1;
 	if (result == TRACE_FAILED || stop_signal)
 		return 1;
-	return replay->accesses ? 0 : cli_error("%s: the trace has no accesses", trace->name);
+	return replay->accesses ? 0 : cli_error("%s: the trace has no accesses", trace->lines.name);
 }
 
 static int set_clean_preference(bp_pool *pool, uint64_t percent)
@@ -411,7 +452,7 @@ static bool take_option(struct replay *replay, int key)
 		replay->read_only = true;
 		return true;
 	default:
-		return false;
+		return layout_take_option(&replay->layout, key, optarg);
 	}
 }
 
@@ -419,7 +460,7 @@ static int run(struct replay *replay, const char *path, struct table *table)
 {
 	struct trace trace;
 
-	if (trace_open(&trace, path))
+	if (trace_open(&trace, path, &replay->layout))
 		return EXIT_FAILURE;
 
 	int status = open_trials(replay);
@@ -451,6 +492,8 @@ int replay_main(int argc, char **argv)
 		return cli_usage_error("unexpected argument '%s'", argv[optind + 1]);
 	if (replay.size_count == 0)
 		return cli_usage_error("give the pool's size with --size or --buffers");
+	if (!layout_finish(&replay.layout, replay.page_size))
+		return EXIT_USAGE;
 	if (optind == argc && isatty(STDIN_FILENO))
 		return cli_usage_error("name a trace, or pipe one in");
 	if (replay.advise && !replay.format.output && !replay.format.json)

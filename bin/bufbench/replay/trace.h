@@ -1,34 +1,19 @@
-/* Reads a trace of page accesses, in constant memory. bufbench(1) gives the format. */
+/* Reads a trace's requests, in constant memory. bufpool-formats(5) gives the formats. */
 #ifndef BUFBENCH_REPLAY_TRACE_H
 #define BUFBENCH_REPLAY_TRACE_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-
-struct access {
-	uint64_t file;
-	uint64_t page;
-	bool write;
-};
+#include "columns.h"
+#include "native.h"
 
 struct trace {
-	FILE *stream;
-	const char *name;
-	uint64_t line;
-	bool after_return; /* The last line ended in CR, so an LF may belong to it. */
-	bool past_header;
-};
-
-enum trace_result {
-	TRACE_ACCESS,
-	TRACE_END,
-	TRACE_FAILED /* The error was reported, unless the cause was stop_signal. */
+	struct lines lines;
+	struct native native;
+	struct columns *columns; /* NULL if no option names a column. */
 };
 
 /* "-" is standard input. Returns 0, or reports and returns 1. */
-int trace_open(struct trace *trace, const char *path);
-enum trace_result trace_next(struct trace *trace, struct access *access);
+int trace_open(struct trace *trace, const char *path, const struct layout *layout);
+enum trace_result trace_next(struct trace *trace, struct request *request);
 void trace_close(struct trace *trace);
 
 #endif
