@@ -68,9 +68,13 @@ misused() {
 	for text in 'op,page\nr,1\nw,2' '\xef\xbb\xbfOp;Page\r\n;\r\nREAD; 1 \r\nWrite;2;\r\n' \
 		'# note\n\n op  page\n r \t1\nw 2\n' 'op\tnote\tpage\nr\t\t1\nw\ta b\t2\n' \
 		'"page","a;b","op"\n"1","x,""y""","r"\n2,#,w\n' 'op|page\rr|1\rop|page\rw|2\r' \
-		'#op,page\nr,1\n#r,3\nw,2\n' 'op,page,\t\nr,1\nw,2\n'; do
+		'#op,page\nr,1\n#r,3\nw,2\n' 'op,page,\t\nr,1\nw,2\n' \
+		'sep=;\nop;a,b;page\nr;;1\nw;;2\n'; do
 		gives '2 1 2' "$text" --column-op op --column-page page
 	done
+	gives '2 0 2' '#N/A,1\n5,2\n' --column-page 2
+	rejects "'#REF!' in column 1" '1,1\n#REF!,2\n' --column-page 1
+	rejects --skip-lines 'Run 1,,\n1,2,3\n' --column-page 2
 	gives '1 0 1' 'My trace\n\n5\n' --skip-lines 1
 }
 
@@ -78,6 +82,7 @@ misused() {
 	gives '5 0 4' '#a,1\n"a,b",1\n# note\na#b,1\nA#b,1\n#a,1\n' --column-object 1
 	gives '3 0 3' 'a,bc,1\nab,c,1\nbc,a,1\n' --column-file 1,2 --column-page 3
 	gives '2 0 2' 'a,x,1\nb,x,1\n' --column-file 1 --column-object 2
+	rejects "spreadsheet's error" '1,#N/A\n' --column-object 2
 	rejects 'is empty' '1,\n' --column-object 2
 	rejects 'rounded number' '1,1.30532E+19\n' --column-object 2
 	rejects --column-object '1,a\n' --column-page 2

@@ -13,14 +13,17 @@
 #define MAX_LINE_BYTES 65536
 #define MAX_REQUEST_BYTES (UINT64_C(1) << 30)
 #define DIGITS "0123456789"
-#define FIRST_ROW_HINT "; if this line is a title, give --skip-lines, or else check --delimiter"
+#define FIRST_ROW_HINT "; if this line is a title, give --skip-lines"
 
 struct columns {
 	const struct layout *layout;
 	struct lines *lines;
 	bool by_name; /* An option names a column by its heading. */
 
+	char stated_delimiter; /* By --delimiter or a "sep=" line; '\0' if by neither. */
+
 	/* The first row sets these. */
+	uint64_t first_line;
 	bool started;
 	char delimiter;
 	size_t index[MAX_NAMED_COLUMNS]; /* The field of each of the layout's columns. */
@@ -39,6 +42,7 @@ struct columns *columns_new(const struct layout *layout, struct lines *lines)
 
 	columns->layout = layout;
 	columns->lines = lines;
+	columns->stated_delimiter = layout->delimiter;
 	for (size_t i = 0; i < layout->column_count; i++)
 		columns->by_name |= !layout->columns[i].number;
 	return columns;
@@ -48,8 +52,8 @@ struct columns *columns_new(const struct layout *layout, struct lines *lines)
 static const char *split(struct columns *columns, const char *text)
 {
 	if (!columns->started)
-		columns->delimiter = (char)(columns->layout->delimiter ? columns->layout->delimiter
-								       : fields_delimiter(text));
+		columns->delimiter = (char)(columns->stated_delimiter ? columns->stated_delimiter
+								      : fields_delimiter(text));
 	if (!columns->delimiter)
 		return "more than one character may separate the fields; give --delimiter";
 	memcpy(columns->cut, text, strlen(text) + 1);
@@ -81,7 +85,8 @@ static int find_columns(struct columns *columns)
 
 		if (column->number > columns->fields.count)
 			return lines_reject(columns->lines,
-					    "there is no column %zu for %s" FIRST_ROW_HINT,
+					    "there is no column %zu for %s: check that and "
+					    "--delimiter" FIRST_ROW_HINT,
 					    column->number, option);
 		if (column->number)
 			columns->index[i] = column->number - 1;
@@ -141,6 +146,7 @@ static int take_first_row(struct columns *columns)
 	if (header == HEADER_YES)
 		memcpy(columns->header, columns->line, sizeof(columns->header));
 	columns->started = true;
+	columns->first_line = columns->lines->number;
 	columns->min_fields = columns->fields.filled;
 	columns->max_fields = columns->fields.count;
 	for (size_t i = 0; i < columns->layout->column_count; i++)
@@ -164,12 +170,24 @@ static bool holds_header(struct columns *columns, const char *comment)
 	return true;
 }
 
+/* Whether `text` starts with what a spreadsheet writes for a cell that it could not compute. */
+static bool is_error_cell(const char *text)
+{
+	static const char *const errors[] = {"#N/A",  "#DIV/0!", "#NAME?", "#NULL!",
+					     "#NUM!", "#REF!",	 "#VALUE!"};
+
+	for (size_t i = 0; i < ARRAY_COUNT(errors); i++)
+		if (strncmp(text, errors[i], strlen(errors[i])) == 0)
+			return true;
+	return false;
+}
+
 /* Where rows start with an object or a file, "#name" is one of those and not a comment. */
 static bool is_comment(const struct columns *columns, const char *text)
 {
 	const struct layout *layout = columns->layout;
 
-	if (text[0] != '#')
+	if (text[0] != '#' || is_error_cell(text))
 		return false;
 	for (size_t i = 0; i < layout->column_count; i++) {
 		const struct named_column *column = &layout->columns[i];
@@ -195,6 +213,8 @@ static const char *check_name(const char *field)
 {
 	if (*field == '\0')
 		return "is empty";
+	if (is_error_cell(field))
+		return "is a spreadsheet's error";
 	return is_rounded(field) ? "is a rounded number, which may stand for several" : NULL;
 }
 
@@ -250,10 +270,11 @@ static int parse_row(const struct columns *columns, struct row *row)
 
 	enum role role = layout->columns[at].role;
 
-	return lines_reject(columns->lines, "'%.40s' in column %zu (%s) %s%s",
+	return lines_reject(columns->lines, "'%.40s' in column %zu (%s) %s%s%s",
 			    columns->fields.text[columns->index[at]], columns->index[at] + 1,
 			    role_option(role), fault,
-			    role == ROLE_PAGE ? "; --column-object takes any text" : "");
+			    role == ROLE_PAGE ? "; --column-object takes any text" : "",
+			    columns->lines->number == columns->first_line ? FIRST_ROW_HINT : "");
 }
 
 /* Turns a range of bytes into the pages that it touches. */
@@ -322,6 +343,12 @@ static int take_line(struct columns *columns, struct request *request)
 {
 	const char *text = columns->line + strspn(columns->line, FIELD_BLANKS);
 
+	/* Excel takes the delimiter from a line such as "sep=;". */
+	if (!columns->started && strncmp(text, "sep=", 4) == 0 && strlen(text) == 5) {
+		if (!columns->stated_delimiter)
+			columns->stated_delimiter = text[4];
+		return 0;
+	}
 	if (is_comment(columns, text))
 		return !columns->started && holds_header(columns, text + 1)
 			       ? take_first_row(columns)

@@ -10,7 +10,6 @@
 #define BLANKS " \t"
 #define PADDING BLANKS "\""
 #define DELIMITERS ",;"
-#define OTHER_LAYOUTS "; for another layout, give --column-page, --column-offset or --column-object"
 
 /* Drops the characters of `before` from the start, and those of `after` from the end. */
 static char *trim(char *text, const char *before, const char *after)
@@ -66,17 +65,19 @@ static int parse_number(const struct lines *lines, const char *field, uint64_t *
 {
 	const char *why = parse_field(field, value);
 
-	return why ? lines_reject(lines, "'%.40s' %s" OTHER_LAYOUTS, field, why) : 0;
+	return why ? lines_reject(lines, "'%.40s' %s", field, why) : 0;
 }
 
 static int parse_access(const struct lines *lines, char *const fields[], size_t count,
 			struct request *request)
 {
 	*request = (struct request){.pages = 1};
+	if (count != 1 && count != MAX_FIELDS)
+		return lines_reject(lines, "expected 'PAGE', 'r FILE PAGE' or 'w FILE PAGE'");
 	if (count == 1)
 		return parse_number(lines, fields[0], &request->page);
 	if (!parse_operation(fields[0], &request->write))
-		return lines_reject(lines, "'%.40s' is neither r nor w" OTHER_LAYOUTS, fields[0]);
+		return lines_reject(lines, "'%.40s' is neither r nor w", fields[0]);
 	return parse_number(lines, fields[1], &request->file) ||
 	       parse_number(lines, fields[2], &request->page);
 }
@@ -94,14 +95,16 @@ enum trace_result native_next(struct native *native, struct lines *lines, struct
 		if (count == 0)
 			continue;
 		native->past_header = true;
-		if (count != 1 && count != MAX_FIELDS) {
-			lines_reject(
-				lines,
-				"expected 'PAGE', 'r FILE PAGE' or 'w FILE PAGE'" OTHER_LAYOUTS);
-			return TRACE_FAILED;
+		if (first && (count == 1 || count == MAX_FIELDS) && is_header(fields, count))
+			continue;
+		if (parse_access(lines, fields, count, request) == 0) {
+			native->past_first_access = true;
+			return TRACE_MORE;
 		}
-		if (!first || !is_header(fields, count))
-			return parse_access(lines, fields, count, request) ? TRACE_FAILED : result;
+		if (!native->past_first_access)
+			cli_warn("for another layout, give --column-page, --column-offset or "
+				 "--column-object; for a title, --skip-lines");
+		return TRACE_FAILED;
 	}
 	return result;
 }

@@ -6,6 +6,7 @@
 
 struct native {
 	bool past_header;
+	bool past_first_access;
 };
 
 enum trace_result native_next(struct native *native, struct lines *lines, struct request *request);
