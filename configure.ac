@@ -15,7 +15,7 @@ LT_INIT([pic-only])
 AC_CHECK_HEADER([xxhash.h], [], [AC_MSG_ERROR([xxhash.h is missing: install libxxhash-dev])])
 PKG_CHECK_MODULES([LZ4], [liblz4])
 PKG_CHECK_MODULES([URING], [liburing])
-PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
+PKG_CHECK_MODULES([SMARTCOLS], [smartcols >= 2.35])
 PKG_CHECK_MODULES([NCURSES], [ncursesw])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 # The tests preload a shared object, and link programs with the installed one.

@@ -21,6 +21,7 @@ BATS_SUITES = \
 	tests/programs/host.bats \
 	tests/programs/inspect.bats \
 	tests/programs/install.bats \
+	tests/programs/json.bats \
 	tests/programs/manual.bats \
 	tests/programs/models.bats \
 	tests/programs/monitor.bats \
@@ -30,7 +31,8 @@ BATS_SUITES = \
 	tests/programs/sqlite.bats \
 	tests/programs/warm.bats
 
-check_PROGRAMS += tests/programs/mover tests/programs/worker
+check_PROGRAMS += tests/programs/lister tests/programs/mover tests/programs/worker
+tests_programs_lister_LDADD = bin/common/libcommon.la lib/libbufpool.la
 tests_programs_mover_LDADD = lib/libbufpool.la
 tests_programs_worker_LDADD = lib/libbufpool.la
 

@@ -1,10 +1,16 @@
-/* Prints listings as text or JSON, through libsmartcols. */
+/*
+ * Prints listings as text or JSON.
+ *
+ * libsmartcols holds the cells and lays out the text. It does not print the JSON: it has no flat
+ * objects and no streams, and its escapes and empty lists differ by version. So a cell of a JSON
+ * table holds a finished JSON value, and a heading holds a finished key.
+ */
 #include "table.h"
 
 #include "cli.h"
 
+#include <assert.h>
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <libsmartcols.h>
 #include <math.h>
@@ -21,8 +27,10 @@ enum {
 struct table {
 	struct libscols_table *scols;
 	struct libscols_line *row;
+	char *name;		      /* The key of the JSON array, quoted. */
 	const struct column *columns; /* NULL in a record. */
 	size_t shown[SHOWN_MAX];      /* Indexes into columns, from left to right. */
+	size_t widths[SHOWN_MAX];     /* The least width at each place, when streaming. */
 	size_t shown_count;
 	bool json;
 	bool streaming;
@@ -36,7 +44,6 @@ static struct table *table_alloc(bool json, bool no_headings)
 
 	table->scols = cli_allocated(scols_new_table());
 	table->json = json;
-	scols_table_enable_json(table->scols, json);
 	scols_table_enable_noheadings(table->scols, no_headings);
 	scols_table_enable_colors(table->scols, !json && cli_colour());
 	/* A narrow terminal folds long lines; it must not hide or cut a value. */
@@ -46,9 +53,36 @@ static struct table *table_alloc(bool json, bool no_headings)
 
 void table_free(struct table *table)
 {
-	if (table)
-		scols_unref_table(table->scols);
+	if (!table)
+		return;
+	scols_unref_table(table->scols);
+	free(table->name);
 	free(table);
+}
+
+/* Returns the text as a JSON string, which the caller frees. */
+static char *json_quote(const char *text)
+{
+	static const char special[] = "\"\\\b\f\n\r\t";
+	static const char letters[] = "\"\\bfnrt";
+	char *valid = cli_valid_utf8(text);
+	char *quoted = cli_allocated(malloc(strlen(valid) * strlen("\\u0000") + sizeof("\"\"")));
+	char *end = quoted;
+
+	*end++ = '"';
+	for (const char *c = valid; *c; c++) {
+		const char *found = strchr(special, *c);
+
+		if (found)
+			end += sprintf(end, "\\%c", letters[found - special]);
+		else if ((unsigned char)*c < ' ')
+			end += sprintf(end, "\\u%04x", (unsigned)*c);
+		else
+			*end++ = *c;
+	}
+	memcpy(end, "\"", sizeof("\""));
+	free(valid);
+	return quoted;
 }
 
 /* Returns the length of a column's name without its unit, which people see in the values. */
@@ -64,21 +98,23 @@ static size_t shown_length(const char *name, enum column_type type)
 	       (units[type] && ends_with(name, units[type]) ? strlen(units[type]) : 0);
 }
 
-static void add_column(struct table *table, const char *name, enum column_type type)
+static char *heading_of(const char *name, enum column_type type)
 {
-	bool numeric = type != COLUMN_TEXT && type != COLUMN_BOOLEAN;
 	char *heading = cli_format("%.*s%s", (int)shown_length(name, type), name,
 				   type == COLUMN_RATE ? "/s" : "");
 
 	for (char *c = heading; *c; c++)
 		*c = (char)toupper((unsigned char)*c);
+	return heading;
+}
 
-	struct libscols_column *column = cli_allocated(scols_table_new_column(
-		table->scols, table->json ? name : heading, 0, numeric ? SCOLS_FL_RIGHT : 0));
+static void add_column(struct table *table, const char *name, enum column_type type)
+{
+	bool numeric = type != COLUMN_TEXT && type != COLUMN_BOOLEAN;
+	char *heading = table->json ? json_quote(name) : heading_of(name, type);
 
-	if (type != COLUMN_TEXT)
-		scols_column_set_json_type(column,
-					   numeric ? SCOLS_JSON_NUMBER : SCOLS_JSON_BOOLEAN);
+	cli_allocated(
+		scols_table_new_column(table->scols, heading, 0, numeric ? SCOLS_FL_RIGHT : 0));
 	free(heading);
 }
 
@@ -148,7 +184,7 @@ struct table *table_new(const char *name, const struct column *columns,
 	struct table *table = table_alloc(options->json, options->no_headings);
 
 	table->columns = columns;
-	scols_table_set_name(table->scols, name);
+	table->name = json_quote(name);
 	if (choose_columns(table, options->output))
 		return table;
 	table_free(table);
@@ -158,48 +194,87 @@ struct table *table_new(const char *name, const struct column *columns,
 void table_stream(struct table *table, const size_t *widths)
 {
 	table->streaming = true;
-	for (size_t place = 0; place < table->shown_count && !table->json; place++) {
+	for (size_t place = 0; place < table->shown_count; place++) {
 		struct libscols_column *column = scols_table_get_column(table->scols, place);
-		struct libscols_cell *heading = scols_column_get_header(column);
-		int width = (int)widths[table->shown[place]];
+		const char *heading = scols_cell_get_data(scols_column_get_header(column));
 
-		/*
-		 * libsmartcols ignores the width hint while the values are narrower than the
-		 * heading.
-		 */
-		scols_column_set_whint(column, width);
-		scols_cell_refer_data(
-			heading, cli_format("%*s", scols_column_is_right(column) ? width : -width,
-					    scols_cell_get_data(heading)));
+		table->widths[place] = MAX(widths[table->shown[place]], strlen(heading));
 	}
 }
 
-/* libsmartcols prints whole documents only, so a batch is cut out of one. */
-static int print_json_batch(struct table *table, bool last)
+/*
+ * Padding one row gives a batch's columns their least widths. Some versions of libsmartcols ignore
+ * width hints in a pipe, and the widths of headings that are not printed.
+ */
+static void pad_last_row(struct table *table)
 {
-	char *text = NULL;
-	int err = scols_print_table_to_string(table->scols, &text);
+	for (size_t place = 0; place < table->shown_count; place++) {
+		bool right = scols_column_is_right(scols_table_get_column(table->scols, place));
+		struct libscols_cell *cell = scols_line_get_cell(table->row, place);
+		const char *text = scols_cell_get_data(cell) ? scols_cell_get_data(cell) : "";
+		size_t length = MIN(mbstowcs(NULL, text, 0), strlen(text));
 
-	if (err)
-		return err;
+		if (length >= table->widths[place] || (!right && place == table->shown_count - 1))
+			continue;
 
-	const char *start = table->begun ? strchr(strchr(text, '['), '{') : text;
-	char *end = strrchr(text, ']');
+		int gap = (int)(table->widths[place] - length);
 
-	if (!last)
-		((char *)memrchr(text, '}', (size_t)(end - text)))[1] = '\0';
-	printf("%s%s%s", table->begun ? "," : "", start, last ? "\n" : "");
-	free(text);
-	return 0;
+		scols_cell_refer_data(cell, cli_format("%*s%s%*s", right ? gap : 0, "", text,
+						       right ? 0 : gap, ""));
+	}
 }
 
-/* A batch goes out only when another row follows it, so the last is never empty. */
-static void print_batch(struct table *table, bool last)
+static void print_text_batch(struct table *table)
 {
-	int err = table->json ? print_json_batch(table, last) : scols_print_table(table->scols);
+	if (table->streaming && scols_table_get_nlines(table->scols) > 0)
+		pad_last_row(table);
+
+	int err = scols_print_table(table->scols);
 
 	if (err)
 		table->error = err;
+}
+
+/* Prints a row as an object, with the given white space before each key and before the end. */
+static void print_json_row(struct table *table, struct libscols_line *row, const char *before_key,
+			   const char *before_end)
+{
+	putchar('{');
+	for (size_t place = 0; place < scols_table_get_ncols(table->scols); place++) {
+		struct libscols_column *column = scols_table_get_column(table->scols, place);
+		const char *value = scols_cell_get_data(scols_line_get_cell(row, place));
+
+		printf("%s%s%s: %s", place ? "," : "", before_key,
+		       scols_cell_get_data(scols_column_get_header(column)),
+		       value ? value : "null");
+	}
+	printf("%s}", before_end);
+}
+
+static void print_json_batch(struct table *table, bool last)
+{
+	struct libscols_iter *rows = cli_allocated(scols_new_iter(SCOLS_ITER_FORWARD));
+	struct libscols_line *row;
+
+	if (!table->begun)
+		printf("{\n   %s: [\n", table->name);
+	for (bool any = table->begun; scols_table_next_line(table->scols, rows, &row) == 0;
+	     any = true) {
+		fputs(any ? "," : "      ", stdout);
+		print_json_row(table, row, "\n         ", "\n      ");
+	}
+	if (last)
+		puts("\n   ]\n}");
+	scols_free_iter(rows);
+}
+
+/* Prints the rows so far and forgets them. */
+static void print_batch(struct table *table)
+{
+	if (table->json)
+		print_json_batch(table, false);
+	else
+		print_text_batch(table);
 	cli_flush();
 	table->begun = true;
 	scols_table_enable_noheadings(table->scols, true);
@@ -211,30 +286,31 @@ void table_colour_row(struct table *table, const char *colour)
 	scols_line_set_color(table->row, colour);
 }
 
-void table_add_row(struct table *table)
-{
-	if (table->streaming && scols_table_get_nlines(table->scols) == BATCH_ROWS)
-		print_batch(table, false);
-	table->row = cli_allocated(scols_table_new_line(table->scols, NULL));
-}
-
-/* libsmartcols escapes for terminals and for JSON, but lets invalid UTF-8 into JSON. */
-static void set_cell(struct table *table, size_t place, const char *text)
+/* In JSON, a value of COLUMN_TEXT is a string, or null if it is empty. Others stand as they are. */
+static void set_cell(struct table *table, size_t place, enum column_type type, const char *text)
 {
 	if (!text)
 		return;
 
-	char *data = table->json ? cli_valid_utf8(text) : cli_allocated(strdup(text));
+	char *data = table->json && type == COLUMN_TEXT ? (*text ? json_quote(text) : NULL)
+							: cli_allocated(strdup(text));
 
 	if (scols_line_refer_data(table->row, place, data) != 0)
 		exit(cli_error("cannot fill the table"));
+}
+
+void table_add_row(struct table *table)
+{
+	if (table->streaming && scols_table_get_nlines(table->scols) == BATCH_ROWS)
+		print_batch(table);
+	table->row = cli_allocated(scols_table_new_line(table->scols, NULL));
 }
 
 static const char *format_number(const struct table *table, char buffer[FORMAT_MAX],
 				 enum column_type type, uint64_t value)
 {
 	if (type == COLUMN_BOOLEAN && table->json)
-		return value ? "1" : "0";
+		return value ? "true" : "false";
 	if (type == COLUMN_BOOLEAN)
 		return value ? "yes" : "no";
 	if (type == COLUMN_BYTES && !table->json)
@@ -255,27 +331,30 @@ static const char *format_real(char buffer[FORMAT_MAX], double value, int decima
 	return buffer;
 }
 
-void table_set_text(struct table *table, size_t column, const char *text)
+static void set_column(struct table *table, size_t column, enum column_type type, const char *text)
 {
 	size_t place = place_of(table, column);
-	char quoted[FORMAT_MAX];
 
-	/* libsmartcols prints a mixed column unquoted, like numbers, so we quote its words. */
-	if (text && table->json && table->columns[column].type == COLUMN_MIXED) {
-		snprintf(quoted, sizeof(quoted), "\"%.*s\"", FORMAT_MAX - 3, text);
-		text = quoted;
-	}
 	if (place < table->shown_count)
-		set_cell(table, place, text);
+		set_cell(table, place, type, text);
+}
+
+void table_set_text(struct table *table, size_t column, const char *text)
+{
+	set_column(table, column, COLUMN_TEXT, text);
 }
 
 void table_set_as(struct table *table, size_t column, enum column_type type, uint64_t value)
 {
-	size_t place = place_of(table, column);
 	char buffer[FORMAT_MAX];
 
-	if (place < table->shown_count)
-		set_cell(table, place, format_number(table, buffer, type, value));
+	/* The JSON of a mixed column has only numbers and strings. */
+	if (table->json && type == COLUMN_BOOLEAN && table->columns[column].type == COLUMN_MIXED) {
+		type = COLUMN_NUMBER;
+		value = value != 0;
+	}
+	if (table_shows(table, column))
+		set_column(table, column, type, format_number(table, buffer, type, value));
 }
 
 void table_set_number(struct table *table, size_t column, uint64_t value)
@@ -287,37 +366,8 @@ void table_set_real(struct table *table, size_t column, double value, int decima
 {
 	char buffer[FORMAT_MAX];
 
-	table_set_text(table, column, format_real(buffer, value, decimals));
-}
-
-/* libsmartcols wraps every table in {"name": [...]}; print the one row from inside that. */
-static int print_flat_object(struct table *record, bool one_line)
-{
-	char *text = NULL;
-	int err = scols_print_table_to_string(record->scols, &text);
-
-	if (err)
-		return err;
-
-	const char *start = strchr(text, '[');
-	char *end = strrchr(text, ']');
-
-	if (!start || !end) {
-		free(text);
-		return -EINVAL;
-	}
-	*end = '\0';
-	for (const char *line = start + 1; *(line += strspn(line, " \n"));) {
-		int length = (int)strcspn(line, "\n");
-
-		if (one_line)
-			printf("%.*s%s", length, line, *line == '}' ? "\n" : "");
-		else
-			printf("%s%.*s\n", *line == '"' ? "   " : "", length, line);
-		line += length;
-	}
-	free(text);
-	return 0;
+	set_column(table, column, table->columns[column].type,
+		   format_real(buffer, value, decimals));
 }
 
 static int print_status(int err)
@@ -328,26 +378,38 @@ static int print_status(int err)
 
 int table_print(struct table *table)
 {
-	int err;
-
-	if (table->begun) {
-		print_batch(table, true);
-		err = table->error;
-	} else if (table->json && !table->columns) {
-		err = print_flat_object(table, false);
+	if (table->json && !table->columns) {
+		print_json_row(table, table->row, "\n   ", "\n");
+		putchar('\n');
+	} else if (table->json) {
+		print_json_batch(table, true);
 	} else {
-		err = scols_print_table(table->scols);
+		print_text_batch(table);
 	}
-	return print_status(err);
+	return print_status(table->error);
+}
+
+int table_print_json_lines(struct table *table)
+{
+	struct libscols_iter *rows = cli_allocated(scols_new_iter(SCOLS_ITER_FORWARD));
+	struct libscols_line *row;
+
+	assert(table->json);
+	while (scols_table_next_line(table->scols, rows, &row) == 0) {
+		print_json_row(table, row, "", "");
+		putchar('\n');
+	}
+	scols_free_iter(rows);
+	scols_table_remove_lines(table->scols);
+	return print_status(0);
 }
 
 int table_print_row(struct table *table)
 {
-	int err = table->json ? print_flat_object(table, true) : scols_print_table(table->scols);
-
-	scols_table_enable_noheadings(table->scols, true);
-	scols_table_remove_lines(table->scols);
-	return print_status(err);
+	if (table->json)
+		return table_print_json_lines(table);
+	print_batch(table);
+	return print_status(table->error);
 }
 
 char *table_render(struct table *table, size_t width)
@@ -380,7 +442,6 @@ struct table *record_new(bool json)
 	struct table *record = table_alloc(json, true);
 
 	if (json) {
-		scols_table_set_name(record->scols, "record");
 		table_add_row(record);
 	} else {
 		add_column(record, "key", COLUMN_TEXT);
@@ -403,10 +464,10 @@ static void record_add(struct table *record, const char *key, enum column_type t
 		char *label = cli_allocated(strndup(key, length));
 
 		table_add_row(record);
-		set_cell(record, 0, label);
+		set_cell(record, 0, COLUMN_TEXT, label);
 		free(label);
 	}
-	set_cell(record, scols_table_get_ncols(record->scols) - 1, text);
+	set_cell(record, scols_table_get_ncols(record->scols) - 1, type, text);
 }
 
 void record_add_text(struct table *record, const char *key, const char *text)

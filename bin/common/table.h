@@ -1,4 +1,4 @@
-/* Prints listings as text or JSON, through libsmartcols. Running out of memory exits. */
+/* Prints listings as text or JSON. Running out of memory exits. */
 #ifndef BIN_COMMON_TABLE_H
 #define BIN_COMMON_TABLE_H
 
@@ -13,7 +13,7 @@ enum column_type {
 	COLUMN_MICROSECONDS, /* "250 ms" for people, a number in JSON. */
 	COLUMN_RATE,	     /* "hits_per_second" in JSON is headed "HITS/S". */
 	COLUMN_BOOLEAN,
-	COLUMN_MIXED /* Numbers by table_set_as(), and words that JSON need not escape. */
+	COLUMN_MIXED /* Numbers by table_set_as(), and text. */
 };
 
 /* An array of these, ended by a NULL name, feeds the table, --json, --output and --help. */
@@ -50,6 +50,8 @@ void table_stream(struct table *table, const size_t *widths);
 int table_print(struct table *table);
 /* Prints the one row and forgets it; in JSON, as an object on a line of its own. */
 int table_print_row(struct table *table);
+/* Prints each row of a JSON table as an object on a line of its own, flushes, and forgets them. */
+int table_print_json_lines(struct table *table);
 /* Returns the table as uncoloured text, which the caller frees. The last column is cut to fit. */
 char *table_render(struct table *table, size_t width);
 void table_free(struct table *table);
