@@ -1,15 +1,14 @@
 /*
  * Prints listings as text or JSON.
  *
- * libsmartcols holds the cells and lays out the text. It does not print the JSON: it has no flat
- * objects and no streams, and its escapes and empty lists differ by version. So a cell of a JSON
+ * libsmartcols holds the cells, lays out the text and escapes strings. It has no flat JSON objects
+ * and no streams, and its empty lists differ by version. So a cell of a JSON
  * table holds a finished JSON value, and a heading holds a finished key.
  */
 #include "table.h"
 
 #include "cli.h"
 
-#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <libsmartcols.h>
@@ -60,28 +59,32 @@ void table_free(struct table *table)
 	free(table);
 }
 
-/* Returns the text as a JSON string, which the caller frees. */
+/*
+ * Returns the text, which is not empty, as a JSON string that the caller frees. libsmartcols
+ * escapes only whole documents. In one of a single cell, whatever its layout, the value runs from
+ * the fifth quote to the last.
+ */
 static char *json_quote(const char *text)
 {
-	static const char special[] = "\"\\\b\f\n\r\t";
-	static const char letters[] = "\"\\bfnrt";
-	char *valid = cli_valid_utf8(text);
-	char *quoted = cli_allocated(malloc(strlen(valid) * strlen("\\u0000") + sizeof("\"\"")));
-	char *end = quoted;
+	struct libscols_table *scols = cli_allocated(scols_new_table());
+	char *document = NULL;
 
-	*end++ = '"';
-	for (const char *c = valid; *c; c++) {
-		const char *found = strchr(special, *c);
+	scols_table_enable_json(scols, true);
+	scols_table_set_name(scols, "a");
+	cli_allocated(scols_table_new_column(scols, "b", 0, 0));
+	scols_line_refer_data(cli_allocated(scols_table_new_line(scols, NULL)), 0,
+			      cli_valid_utf8(text));
+	scols_print_table_to_string(scols, &document);
+	scols_unref_table(scols);
 
-		if (found)
-			end += sprintf(end, "\\%c", letters[found - special]);
-		else if ((unsigned char)*c < ' ')
-			end += sprintf(end, "\\u%04x", (unsigned)*c);
-		else
-			*end++ = *c;
-	}
-	memcpy(end, "\"", sizeof("\""));
-	free(valid);
+	const char *start = strchr(cli_allocated(document), '"');
+
+	for (int quotes = 1; quotes < 5; quotes++)
+		start = strchr(start + 1, '"');
+
+	char *quoted = cli_format("%.*s", (int)(strrchr(start, '"') + 1 - start), start);
+
+	free(document);
 	return quoted;
 }
 
@@ -389,12 +392,11 @@ int table_print(struct table *table)
 	return print_status(table->error);
 }
 
-int table_print_json_lines(struct table *table)
+static int print_json_lines(struct table *table)
 {
 	struct libscols_iter *rows = cli_allocated(scols_new_iter(SCOLS_ITER_FORWARD));
 	struct libscols_line *row;
 
-	assert(table->json);
 	while (scols_table_next_line(table->scols, rows, &row) == 0) {
 		print_json_row(table, row, "", "");
 		putchar('\n');
@@ -407,7 +409,7 @@ int table_print_json_lines(struct table *table)
 int table_print_row(struct table *table)
 {
 	if (table->json)
-		return table_print_json_lines(table);
+		return print_json_lines(table);
 	print_batch(table);
 	return print_status(table->error);
 }

@@ -50,8 +50,6 @@ void table_stream(struct table *table, const size_t *widths);
 int table_print(struct table *table);
 /* Prints the one row and forgets it; in JSON, as an object on a line of its own. */
 int table_print_row(struct table *table);
-/* Prints each row of a JSON table as an object on a line of its own, flushes, and forgets them. */
-int table_print_json_lines(struct table *table);
 /* Returns the table as uncoloured text, which the caller frees. The last column is cut to fit. */
 char *table_render(struct table *table, size_t width);
 void table_free(struct table *table);

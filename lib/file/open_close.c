@@ -226,8 +226,6 @@ static int open_first(struct session *session, bp_file *file, int fd)
 {
 	struct segment *seg = session->thread.seg;
 
-	atomic_store(&file->entry->opener, own_process(seg));
-
 	int result = pool_lock_check_entry(file->pool, file->id,
 					   fd_cache_number(file->pool, file->plain));
 
@@ -245,6 +243,10 @@ static int join_users(struct session *session, bp_file *file, int path_fd)
 {
 	struct segment *seg = session->thread.seg;
 	struct inode_state state;
+
+	/* Other pools see this before we rely on an opener, who may die at any moment. */
+	atomic_store(&file->entry->opener, own_process(seg));
+
 	int others = file_is_open(seg, file->id);
 
 	if (others < 0)

@@ -91,7 +91,10 @@ static struct locked_folder *find_folder(bp_pool *pool, int *fd, struct folder_i
 	if (folder || !(folder = malloc(sizeof(*folder))))
 		return folder;
 	*folder = (struct locked_folder){.identity = identity, .fd = *fd, .next = pool->folders};
-	(void)fd_set_cookie(*fd, &folder->cookie);
+	if (fd_set_cookie(*fd, &folder->cookie) < 0) {
+		free(folder);
+		return NULL;
+	}
 	pool->folders = folder;
 	*fd = -1;
 	return folder;
@@ -155,7 +158,7 @@ static int move_lock(bp_pool *pool, uint32_t file, const char *path)
 		struct locked_folder *folder =
 			find_folder(pool, &fd, (struct folder_identity){st.st_dev, st.st_ino});
 
-		err = folder ? 0 : -ENOMEM;
+		err = folder ? 0 : last_error();
 		if (folder && folder != old.folder) {
 			lock->folder = folder;
 			lock->byte = byte_of(strip_of(pool->seg.pool_id),

@@ -9,7 +9,7 @@
 
 enum {
 	EVENT_RING = 1024,
-	EVENT_WORDS = 40,
+	EVENT_WORDS = 32,
 	COMMAND_BYTES = 16,
 	/* Bucket n counts the durations up to 2^n microseconds, and the last all the rest. */
 	HISTOGRAM_BUCKETS = 27,
@@ -62,7 +62,7 @@ struct event {
 	uint8_t kind;
 	uint8_t detail;
 	uint8_t serious;
-	char path[221]; /* A longer one keeps its end. */
+	char path[157]; /* A longer one keeps its end. */
 };
 static_assert(sizeof(struct event) == EVENT_WORDS * sizeof(uint64_t), "no padding");
 

@@ -57,7 +57,7 @@ enum {
 	MAX_JOURNALS = 64,
 	JOURNAL_RING_PAGES = 128, /* A ring holds a few commits of the largest size. */
 	SLOT_GROUPS = 32,
-	PAGE_RESIDUES = 512,
+	PAGE_RESIDUES = 256,
 	PATH_HEAD = 128,
 	PATH_TAIL = 4096,
 };
@@ -189,7 +189,7 @@ struct slot {
 	_Atomic uint32_t rereads;	       /* Reads added under a waiting writer. */
 	_Atomic uint32_t holds[SLOT_HOLDS];
 
-	alignas(64) _Atomic uint64_t counters[COUNTER_COUNT]; /* The counters outlive the thread. */
+	_Atomic uint64_t counters[COUNTER_COUNT]; /* The counters outlive the thread. */
 	/* A bit for each undo record in use. The store that clears a bit is the commit. */
 	_Atomic uint32_t undo_live;
 	/* Notes of the locks taken, as offsets in the segment. */
@@ -342,6 +342,8 @@ struct file_entry {
 	struct lock group_sync_lock;
 	_Atomic uint64_t syncs_begun; /* Syncs of the whole file, numbered for the log rule. */
 	_Atomic uint64_t syncs_done;
+	/* A bit for each page number that was ever tagged, modulo PAGE_RESIDUES. */
+	_Atomic uint64_t residues[PAGE_RESIDUES / 64];
 
 	alignas(64) struct lock fsync_lock;
 	_Atomic int32_t sync_error;
@@ -376,7 +378,7 @@ struct file_entry {
 	_Atomic uint64_t vouched;
 
 	alignas(64) struct lock lock; /* Taken to open, close or truncate the file. */
-	/* The process that is making a first open, for other pools to see; or 0. Under `lock`. */
+	/* The process that is opening the file, for other pools to see; or 0. Under `lock`. */
 	_Atomic uint32_t opener;
 	/* Held by whoever changes the length of the file itself. It guards the next two. */
 	struct lock length_lock;
@@ -403,10 +405,6 @@ struct file_entry {
 	/* hits and misses are hints, on a cache line that no get reads. */
 	_Atomic uint64_t hits;
 	_Atomic uint64_t misses;
-
-	/* A bit for each number that a page below page_limit was tagged with, modulo PAGE_RESIDUES.
-	 */
-	alignas(64) _Atomic uint64_t residues[PAGE_RESIDUES / 64];
 };
 
 struct partition {
@@ -482,7 +480,7 @@ struct tier_state {
 	_Atomic uint64_t counts[TIER_COUNTS];
 };
 
-#define SAMPLE_QUEUE 32768
+#define SAMPLE_QUEUE 24576
 struct sampling {
 	alignas(64) _Atomic uint32_t shift; /* One page in 2^shift is sampled. */
 	_Atomic uint32_t epoch_length;

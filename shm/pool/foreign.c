@@ -65,10 +65,12 @@ int foreign_has_open(int fd, const struct file_identity *identity, uint64_t *poo
 		if (!read_part(&pool, PART_FILE_KEYS, first * sizeof(*keys), keys,
 			       count * sizeof(*keys)))
 			return -EPROTO;
+		/* A second look finds one who joined an opener just before that died. */
 		for (uint32_t i = 0; i < count; i++)
-			if (keys[i] == file_key(identity->inode) &&
-			    entry_has_open(&pool, first + i, identity))
-				return 1;
+			for (int looks = 0; keys[i] == file_key(identity->inode) && looks < 2;
+			     looks++)
+				if (entry_has_open(&pool, first + i, identity))
+					return 1;
 	}
 	*pool_id = preamble.pool_id;
 	return 0;

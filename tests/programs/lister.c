@@ -50,7 +50,7 @@ int main(int argc, char **argv)
 	for (int i = 2; i < argc; i++) {
 		add_row(table, (uint64_t)i - 2, argv[i]);
 		if (lines && i % 2)
-			status |= table_print_json_lines(table);
+			status |= table_print_row(table);
 	}
 	if (render) {
 		char *text = table_render(table, 30);
@@ -58,7 +58,7 @@ int main(int argc, char **argv)
 		fputs(text, stdout);
 		free(text);
 	} else {
-		status |= lines ? table_print_json_lines(table) : table_print(table);
+		status |= lines ? table_print_row(table) : table_print(table);
 	}
 	table_free(table);
 	return cli_finish(status);
