@@ -15,6 +15,7 @@ EXTRA_DIST = bin/quickstart
 CLEANFILES =
 
 include lib/local.mk
+include lib/python/local.mk
 include lib/sqlite/local.mk
 include bin/local.mk
 include bin/bufbench/local.mk

@@ -30,6 +30,33 @@ AS_IF([test "$with_sqlite$have_sqlite" = yesno],
 	[AC_MSG_ERROR([the SQLite VFS needs libsqlite3-dev and the shared library])])
 AM_CONDITIONAL([HAVE_SQLITE], [test "$have_sqlite" = yes])
 
+AC_ARG_VAR([PYTHON], [the Python whose headers and folders the module takes])
+AC_ARG_WITH([python],
+	[AS_HELP_STRING([--without-python], [leave out the Python module (default: build it if possible)])])
+AC_PATH_PROG([PYTHON], [python3], [false])
+have_python=no
+AS_IF([test "$with_python" != no && test "$enable_shared" != no], [
+	AC_MSG_CHECKING([for the headers of Python 3.11 or later])
+	python_include=$("$PYTHON" -c 'import sys, sysconfig
+if sys.version_info >= (3, 11) and not sysconfig.get_config_var("Py_GIL_DISABLED"):
+    print(sysconfig.get_path("include"))' 2>/dev/null)
+	test -f "$python_include/Python.h" && have_python=yes
+	AC_MSG_RESULT([$have_python])])
+AS_IF([test "$with_python$have_python" = yesno],
+	[AC_MSG_ERROR([the Python module needs python3-dev 3.11 or later, and the shared library])])
+AM_CONDITIONAL([HAVE_PYTHON], [test "$have_python" = yes])
+# Debian's Python looks under /usr/local, but in a folder of another name than the usual one.
+AS_IF([test "$have_python" = yes], [
+	python_prefix=$exec_prefix
+	test "$python_prefix" = NONE && python_prefix=$prefix
+	test "$python_prefix" = NONE && python_prefix=$ac_default_prefix
+	python_site=$("$PYTHON" -c 'import site, sys
+lib = sys.argv.pop().rstrip("/") + "/lib/"
+own = (folder.removeprefix(lib) for folder in site.getsitepackages() if folder.startswith(lib))
+print(next(own, "python{}.{}/site-packages".format(*sys.version_info)))' "$python_prefix")])
+AC_SUBST([PYTHON_CFLAGS], ["-isystem $python_include"])
+AC_SUBST([pysitedir], ['${exec_prefix}/lib/'$python_site])
+
 AC_ARG_ENABLE([werror],
 	[AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])

@@ -9,7 +9,7 @@ int main(void)
 	bp_page page;
 
 	if (bp_attach(NULL, &pool) || /* The pool is $BUFPOOL_NAME. */
-	    bp_open(pool, "counter.dat", BP_RDWR | BP_CREATE, &file) ||
+	    bp_open(pool, "counter.dat", BP_RDWR | BP_CREATE | BP_DURABLE, &file) ||
 	    bp_extend(file, 8) || /* A new file has no page 0. */
 	    bp_get(file, 0, BP_WRITE, &page))
 		errx(1, "%s", bp_errmsg());

@@ -37,11 +37,13 @@ dist_man7_MANS = \
 	man/bufpool-internals.7 \
 	man/bufpool-log.7 \
 	man/bufpool-operating.7 \
+	man/bufpool-python.7 \
 	man/bufpool-speed.7 \
 	man/bufpool-sqlite.7
 
 exampledir = $(datadir)/doc/$(PACKAGE)
-dist_example_DATA = man/btree.c man/btree.h man/counter.c man/counter.py man/kv.c man/visits.py
+dist_example_DATA = man/btree.c man/btree.h man/counter.c man/counter.py man/kv.c \
+	man/visits.py man/votes.py
 
 # A page serves every function in its NAME section: the others become links to it.
 for_each_man_link = for page in $(dist_man3_MANS); do \

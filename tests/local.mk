@@ -26,6 +26,7 @@ BATS_SUITES = \
 	tests/programs/models.bats \
 	tests/programs/monitor.bats \
 	tests/programs/operating.bats \
+	tests/programs/python.bats \
 	tests/programs/replay.bats \
 	tests/programs/size.bats \
 	tests/programs/sqlite.bats \
@@ -53,6 +54,7 @@ EXTRA_DIST += \
 	tests/bench/peer_kernel.c \
 	tests/bench/peer_mutex.c \
 	tests/bench/peer_postgres.c \
+	tests/bench/python.py \
 	tests/bench/race.c \
 	tests/bench/recovery.c \
 	tests/bench/release.c \
@@ -78,10 +80,15 @@ EXTRA_DIST += \
 	tests/programs/samples/trace.lz4 \
 	tests/programs/stripe.c \
 	tests/programs/tools.bash \
-	tests/programs/unloader.c
+	tests/programs/unloader.c \
+	tests/python/conftest.py \
+	tests/python/test_api.py \
+	tests/python/test_gunicorn.py \
+	tests/python/test_safety.py
 CLEANFILES += tests/*.log
 
-TEST_ENV = CC='$(CC)' CXX='$(CXX)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' SUITES='$(SUITES)'
+TEST_ENV = CC='$(CC)' CXX='$(CXX)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' SUITES='$(SUITES)' \
+	PYTHON='$(PYTHON)'
 .PHONY: bench check-library
 
 if HAVE_CHECK

@@ -223,3 +223,8 @@ int bp_set_timeout(bp_pool *pool, int milliseconds)
 	POKE(pool->timeout_ns, milliseconds < 0 ? -1 : milliseconds * (int64_t)MILLISECOND_NS);
 	return 0;
 }
+
+int bp_interruptible(int on)
+{
+	return wait_set_interruptible(on);
+}

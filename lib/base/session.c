@@ -153,6 +153,19 @@ struct session *session_of_page(const bp_page *page)
 	return NULL;
 }
 
+struct session *session_of_any_thread(const bp_page *page)
+{
+	process_lock();
+
+	struct session *session = all_sessions;
+
+	while (session &&
+	       !(PEEK(session->held[hold_of(page)].file) && session_holds(session, page)))
+		session = session->next;
+	process_unlock();
+	return session;
+}
+
 static int session_start(bp_pool *pool, struct session **result)
 {
 	/* A thread cancelled between occupying a slot and listing its session would leak the slot.

@@ -144,6 +144,8 @@ static inline bool session_holds(const struct session *session, const bp_page *p
 bool sessions_use(const bp_file *file);
 /* Returns the session of this thread in which the page is held, or NULL. */
 struct session *session_of_page(const bp_page *page);
+/* The same among all threads. The caller keeps that thread out of the library. */
+struct session *session_of_any_thread(const bp_page *page);
 /* Returns how many pages the attachment's threads hold. */
 uint32_t sessions_held(const bp_pool *pool);
 /* Ends every thread's session of the attachment, and releases their slots. */

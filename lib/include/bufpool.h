@@ -36,12 +36,13 @@ typedef struct bp_page {
 #define BP_DURABLE 0x8000U	 /* After a power cut, its folder's are as at one moment. */
 
 /* For bp_get() and bp_relock(): one mode, with or without BP_NOWAIT. */
-#define BP_READ 1U	/* Read in place, beside other readers. */
-#define BP_WRITE 2U	/* Change any byte. */
-#define BP_EDIT 3U	/* Change the ranges announced with bp_edit(). */
-#define BP_OVERWRITE 4U /* As BP_WRITE, starting from zeros. */
-#define BP_PIN 5U	/* Only keep the page in the pool. */
-#define BP_NOWAIT 0x10U /* EAGAIN rather than wait for another holder. */
+#define BP_READ 1U	   /* Read in place, beside other readers. */
+#define BP_WRITE 2U	   /* Change any byte. */
+#define BP_EDIT 3U	   /* Change the ranges announced with bp_edit(). */
+#define BP_OVERWRITE 4U	   /* As BP_WRITE, starting from zeros. */
+#define BP_PIN 5U	   /* Only keep the page in the pool. */
+#define BP_NOWAIT 0x10U	   /* EAGAIN rather than wait for another holder. */
+#define BP_IF_CACHED 0x40U /* For bp_get(): EAGAIN rather than read the page in. */
 
 /* Describes this thread's last error: its cause, and what to do about it. */
 const char *bp_errmsg(void);
@@ -54,6 +55,11 @@ int bp_detach(bp_pool *pool);
 size_t bp_page_size(const bp_pool *pool);
 /* Limits each call's waits, for all threads of this attachment. -1, the default, means no limit. */
 int bp_set_timeout(bp_pool *pool, int milliseconds);
+/*
+ * While this is on, a signal handler that interrupts a wait of this thread ends the call's time
+ * limit. Returns 1 if that has happened since the last call.
+ */
+int bp_interruptible(int on);
 
 int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file);
 /*
@@ -80,7 +86,10 @@ int bp_edit(bp_page *page, size_t offset, size_t length);
  * pinned.
  */
 int bp_relock(bp_page *page, unsigned mode);
-/* Only a put of a durable page can fail. It has then undone the change, and let the page go. */
+/*
+ * A put can fail only for a durable page, or under BUFPOOL_CHECK. It has then undone the change,
+ * and let the page go.
+ */
 int bp_put(bp_page *page);
 /*
  * Puts pages and commits their changes together: a death keeps all of them or none. The pages may
@@ -89,6 +98,8 @@ int bp_put(bp_page *page);
 int bp_put_all(bp_page *const pages[], size_t count);
 int bp_undo(bp_page *page);
 int bp_undo_all(bp_page *const pages[], size_t count);
+/* As bp_undo(), for a page of any thread that is not in the library until this returns. */
+int bp_abandon(bp_page *page);
 /* Reads those of the pages that are missing into the pool, in large pieces, and holds none. */
 int bp_prefetch(bp_file *file, uint64_t number, size_t count);
 /* As bp_prefetch(), for pages in any order. Numbers may repeat; those past the end are passed over.

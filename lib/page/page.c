@@ -17,6 +17,7 @@
 #include "lib/store/length.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/pageword.h"
+#include "shm/table/hash.h"
 
 #include <string.h>
 
@@ -131,19 +132,29 @@ static int prepare(struct session *session, uint32_t hold, uint32_t id, unsigned
 	return 0;
 }
 
+static bool is_missing(const bp_file *file, uint64_t number)
+{
+	uint32_t id = hash_peek(&file->pool->seg, tag_make(file->id, number % MAX_FILE_PAGES));
+
+	return !id || !page_is_valid(&file->buffers[id]);
+}
+
 int page_get(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 {
 	struct session *session;
 
 	if (!file || !page)
 		return fail(-EINVAL, "bp_get: an argument is NULL");
-	int hold = hold_begin(file, mode & ~BP_NOWAIT, mode & BP_NOWAIT, &session);
+	int hold = hold_begin(file, mode & ~GET_FLAGS, mode & BP_NOWAIT, &session);
 
 	if (hold < 0)
 		return hold;
-	mode &= ~BP_NOWAIT;
+	bool gives_up = unlikely(mode & BP_IF_CACHED) && is_missing(file, number);
 
-	int id = fetch_page(session, file, number, fetch_for(mode), hold);
+	mode &= ~GET_FLAGS;
+
+	int id = gives_up ? fail(-EAGAIN, "the page is not in the pool")
+			  : fetch_page(session, file, number, fetch_for(mode), hold);
 	int err = id < 0 ? id : prepare(session, hold, id, mode);
 
 	if (err < 0)
@@ -426,6 +437,21 @@ int page_put(bp_page *page, bool keep)
 int bp_undo(bp_page *page)
 {
 	return page_put(page, false);
+}
+
+int bp_abandon(bp_page *page)
+{
+	struct session *session = page ? session_of_any_thread(page) : NULL;
+
+	if (!session)
+		return fail(-EINVAL, "no thread of this process holds that page");
+	uint32_t hold = hold_of(page);
+
+	session_begin(session, false);
+	change_rollback(session, hold);
+	hold_end(session, hold);
+	page->data = NULL;
+	return 0;
 }
 
 static int put_all(bp_page *const pages[], size_t count, bool keep)

@@ -4,13 +4,15 @@
 
 #include "lib/page/hit_stats.h"
 
+#define GET_FLAGS (BP_NOWAIT | BP_IF_CACHED) /* What bp_get() takes beside a mode. */
+
 /* A write-through file is changed by bp_pwrite() only. */
 static inline bool page_may_change(const bp_file *file)
 {
 	return (file->flags & (BP_RDWR | BP_WRITE_THROUGH)) == BP_RDWR;
 }
 
-/* Returns 0 if the handle allows a get in `mode`, or an error. Strip BP_NOWAIT first. */
+/* Returns 0 if the handle allows a get in `mode`, or an error. Strip GET_FLAGS first. */
 int page_check_mode(const bp_file *file, unsigned mode);
 
 /*

@@ -194,12 +194,12 @@ INLINE int get_to_edit(bp_file *file, uint64_t number, unsigned mode, bp_page *p
 
 NOINLINE int get_otherwise(bp_file *file, uint64_t number, unsigned mode, bp_page *page)
 {
-	if ((mode & ~BP_NOWAIT) == BP_READ)
+	if ((mode & ~GET_FLAGS) == BP_READ)
 		return get_to_read(file, number, mode, page, false);
 
 	const struct thread *thread = &current_session->thread;
 
-	if ((mode & ~BP_NOWAIT) == BP_EDIT && is_ready(thread, free_hold(thread)))
+	if ((mode & ~GET_FLAGS) == BP_EDIT && is_ready(thread, free_hold(thread)))
 		return get_to_edit(file, number, mode, page, free_hold(thread),
 				   (uint32_t)__builtin_ctzll(~(uint64_t)thread->undos_used));
 	return page_get(file, number, mode, page);

@@ -10,14 +10,16 @@
 #include <time.h>
 #include <unistd.h>
 
-bool futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns)
+enum awakening futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns)
 {
 	struct timespec timeout = {timeout_ns / (int64_t)SECOND_NS,
 				   timeout_ns % (int64_t)SECOND_NS};
 
-	return syscall(SYS_futex, futex, FUTEX_WAIT, expected, timeout_ns < 0 ? NULL : &timeout) ==
-		       0 ||
-	       errno != ETIMEDOUT;
+	if (syscall(SYS_futex, futex, FUTEX_WAIT, expected, timeout_ns < 0 ? NULL : &timeout) == 0)
+		return AWAKE_BY_CHANGE;
+	return errno == ETIMEDOUT ? AWAKE_BY_TIME
+	       : errno == EINTR	  ? AWAKE_BY_SIGNAL
+				  : AWAKE_BY_CHANGE;
 }
 
 void sleep_ns(uint64_t length_ns)

@@ -5,8 +5,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Sleeps if the word is `expected`. Returns false if time ran out. A negative timeout is none. */
-bool futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns);
+enum awakening {
+	AWAKE_BY_CHANGE,
+	AWAKE_BY_TIME,
+	AWAKE_BY_SIGNAL
+};
+
+/* Sleeps if the word is `expected`. A negative timeout is none. */
+enum awakening futex_sleep(const void *futex, uint32_t expected, int64_t timeout_ns);
 void futex_wake_all(const void *futex);
 /* Wakes one sleeper. Returns false if nobody was asleep. */
 bool futex_wake_one(const void *futex);

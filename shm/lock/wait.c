@@ -18,6 +18,18 @@
 #define NAPS_PER_SEARCH 16 /* A search costs as much as the chain of sleepers is long. */
 #define BRIEF_GRACE_NS (50 * MILLISECOND_NS)
 
+static _Thread_local bool interruptible;
+static _Thread_local bool interrupted;
+
+bool wait_set_interruptible(bool on)
+{
+	bool was_interrupted = interrupted;
+
+	interruptible = on;
+	interrupted = false;
+	return was_interrupted;
+}
+
 /* Hundreds may wait for one holder; one test a millisecond among them all is enough. */
 static int probe_in_turn(struct segment *seg, uint32_t id, uint64_t now)
 {
@@ -30,7 +42,7 @@ static int probe_in_turn(struct segment *seg, uint32_t id, uint64_t now)
 static uint64_t time_left(const struct thread *thread, const struct wait *wait)
 {
 	/* A negative timeout becomes a practically endless one. */
-	uint64_t limit = thread->nowait ? 0 : (uint64_t)thread->timeout_ns;
+	uint64_t limit = thread->nowait || interrupted ? 0 : (uint64_t)thread->timeout_ns;
 
 	if (wait->brief && limit < BRIEF_GRACE_NS)
 		limit = BRIEF_GRACE_NS;
@@ -69,16 +81,17 @@ static int nap(struct thread *thread, const struct wait *wait, uint32_t blocker)
 	uint64_t left = time_left(thread, wait);
 	uint64_t length = nap_length(thread, wait, blocker, start);
 	int dead = 0;
-	bool woken =
+	enum awakening cause =
 		futex_sleep(wait->futex, wait->expected, (int64_t)(length < left ? length : left));
 	uint64_t now = monotonic_ns();
 
+	interrupted |= interruptible && cause == AWAKE_BY_SIGNAL;
 	thread->waited_ns += now - start + 1;
 	if (blocker && thread->waited_ns >= thread->probe_at_ns) {
 		thread->probe_at_ns = thread->waited_ns + least(length, LONGEST_NAP_NS);
 		dead = probe_in_turn(thread->seg, blocker, now);
 	}
-	return dead < 0 ? dead : !dead && !woken;
+	return dead < 0 ? dead : !dead && cause == AWAKE_BY_TIME;
 }
 
 /* Whether the caller would only come back with the same wait. */

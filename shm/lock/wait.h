@@ -57,4 +57,7 @@ int wait_for(struct thread *thread, const struct wait *wait);
 /* Waits until the slot's `note`, a field of it, no longer holds `value`. */
 int wait_for_note(struct thread *thread, uint32_t slot, _Atomic uint32_t *note, uint32_t value);
 
+/* Does the work of bp_interruptible(). */
+bool wait_set_interruptible(bool on);
+
 #endif

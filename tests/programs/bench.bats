@@ -135,3 +135,10 @@ race_is() {
 	run -1 bench BENCH=growth GROWTH_MIB=7
 	[[ $output == *"GROWTH_MIB must be at least 8" ]]
 }
+
+@test "Python's reads are set against os.pread" {
+	[ -e "$BUILDDIR/lib/python/_native.abi3.so" ] || skip "the Python module was not built"
+	[[ ${CFLAGS-} != *-fsanitize* ]] || skip "Python has no sanitizer"
+	run -0 --separate-stderr bench BENCH=python
+	table_is 'Nanoseconds .*' 'PAGES OS.PREAD PREAD IN_PLACE RATIO RATIO' " 64( $NUMBER){5}" " 163( $NUMBER){5}"
+}

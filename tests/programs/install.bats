@@ -87,7 +87,8 @@ needed_versions() {
 	{
 		echo '#include <bufpool-admin.h>'
 		echo 'void (*functions[])(void) = {'
-		declared_functions | grep -vxE 'bp_(backup|extend|keep|prefetch_pages|recover|undo_all)' |
+		declared_functions | grep -vxE 'bp_(abandon|backup|events|extend|histograms|interruptible)' |
+			grep -vxE 'bp_(keep|prefetch_pages|recover|undo_all)' |
 			sed 's/.*/(void (*)(void))&,/'
 		echo '};'
 		echo 'int main(int argc, char **argv) { return !argv || !functions[argc]; }'

@@ -19,7 +19,8 @@ remove_product() {
 # The folders are named one by one, whatever configure was told; DESTDIR keeps ldconfig out of it.
 install_into() {
 	make -s -C "$BUILDDIR" "$2" DESTDIR="$1" bindir=/opt/bin libdir=/opt/lib \
-		libexecdir=/opt/libexec includedir=/opt/include datadir=/opt/share mandir=/opt/share/man
+		libexecdir=/opt/libexec includedir=/opt/include datadir=/opt/share mandir=/opt/share/man \
+		pysitedir=/opt/lib/python3/site-packages
 }
 
 flags() {

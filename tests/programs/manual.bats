@@ -26,8 +26,9 @@ squeeze() {
 	[[ $(render "$SRCDIR/man/bufpool.7" | squeeze) == *"$example"* ]]
 }
 
-@test "bufpool-operating(7) shows the Python worker as it is" {
-	[[ $(displays <"$SRCDIR/man/bufpool-operating.7") == *"$(<"$SRCDIR/man/counter.py")"* ]]
+@test "the README and bufpool-python(7) show the Python examples as they are" {
+	[[ $(squeeze <"$SRCDIR/README") == *"$(squeeze <"$SRCDIR/man/counter.py")"* ]]
+	[[ $(displays <"$SRCDIR/man/bufpool-python.7") == *"$(<"$SRCDIR/man/votes.py")"* ]]
 }
 
 @test "bufpool-log(7) quotes the log's code as it is" {

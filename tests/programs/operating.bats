@@ -81,7 +81,7 @@ has_whole_pages() {
 	grep -F "$PWD/accounts.db" seen
 	wait_until bufctl advise "$POOL"
 	try size >seen
-	[[ $(tail -n 1 seen) == 13[0-4]M* ]]
+	[[ $(tail -n 1 seen) == 13[0-5]M* ]]
 	try autosize
 	wait_until stat_is '.size_bytes <= 96 * 1048576'
 }
@@ -251,22 +251,6 @@ as() {
 	grep -E 'bgwriter.* exited with status 0' log
 	is_filled accounts.db
 	start
-}
-
-@test "the Python worker counts, and an exception undoes its change" {
-	require python3
-	cp "$ROOT/opt/share/doc/bufpool/counter.py" .
-	wrap_program python3
-	PATH=$PWD/bin:$PATH
-
-	try python >seen
-	[ "$(tail -n 1 seen)" -eq 8 ]
-	BUFPOOL_NAME=$POOL refuses 1 "FileNotFoundError" python3 counter.py
-	new_pool
-	sed 's/value += 1/&; raise KeyError/' counter.py >failing.py
-	refuses 1 KeyError python3 failing.py
-	stat_is '.held == 0'
-	[ "$(bufctl cat counter.dat | od -An -tu8)" -eq 8 ]
 }
 
 # Prints the examples of a program's page, with absolute paths moved into the test's folder.

@@ -1,7 +1,9 @@
 /* Tests one thread's use of pages: modes, undo, limits and mistakes. */
 #include "tests/support/support.h"
 
+#include <signal.h>
 #include <string.h>
+#include <sys/time.h>
 
 static const unsigned all_modes[] = {BP_READ, BP_WRITE, BP_EDIT, BP_OVERWRITE, BP_PIN};
 static const unsigned changing_modes[] = {BP_WRITE, BP_EDIT, BP_OVERWRITE};
@@ -418,6 +420,41 @@ START_TEST(every_buffer_held)
 }
 END_TEST
 
+START_TEST(get_if_cached_reads_nothing)
+{
+	bp_file *file = open_pages("data", 2);
+	bp_page page;
+
+	expect_error(bp_get(file, 1, BP_READ | BP_IF_CACHED, &page), EAGAIN);
+	expect_eq(stat_of("reads"), 0);
+	expect_pages(file, 1, 1, ORIGINAL);
+	expect_ok(bp_get(file, 1, BP_WRITE | BP_IF_CACHED, &page));
+	expect_ok(bp_put(&page));
+}
+END_TEST
+
+static void ignore_signal(int number)
+{
+	(void)number;
+}
+
+START_TEST(signal_ends_a_wait_only_on_request)
+{
+	bp_file *file = open_pages("data", 1);
+	struct child holder = start_holder(file, 0, BP_WRITE);
+	bp_page page;
+
+	expect(signal(SIGALRM, ignore_signal) != SIG_ERR);
+	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL));
+	expect_ok(bp_set_timeout(test_pool, _i ? -1 : 30));
+	expect_ok(bp_interruptible(_i));
+	expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
+	expect_eq(bp_interruptible(0), _i);
+	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL));
+	child_finish(&holder);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, put_keeps_changes, changing_modes);
@@ -440,4 +477,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, thread_holds_64_pages);
 	add_table_test(tests, thread_changes_32_pages, changing_modes);
 	add_table_test(tests, every_buffer_held, all_modes);
+	tcase_add_test(tests, get_if_cached_reads_nothing);
+	tcase_add_loop_test(tests, signal_ends_a_wait_only_on_request, 0, 2);
 }

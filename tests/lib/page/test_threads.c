@@ -262,6 +262,29 @@ START_TEST(cancelled_thread_leaves_no_mutex_locked)
 }
 END_TEST
 
+static void *abandon(void *page)
+{
+	bp_page stale = *(bp_page *)page;
+
+	expect_ok(bp_abandon(page));
+	expect_error(bp_abandon(&stale), EINVAL);
+	return NULL;
+}
+
+START_TEST(another_thread_can_abandon_a_page)
+{
+	bp_file *file = open_pages("data", 1);
+	bp_page page;
+
+	expect_ok(bp_get(file, 0, BP_WRITE, &page));
+	fill_page(&page, CHANGED);
+	(void)thread_join(thread_start(abandon, &page));
+	expect_error(bp_put(&page), EINVAL);
+	expect_pages(file, 0, 1, ORIGINAL);
+	expect_eq(stat_of("dirty"), 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, threads_exclude_each_other);
@@ -274,4 +297,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, attachments_of_one_process_are_independent);
 	tcase_add_test(tests, fork_while_other_threads_are_in_the_library);
 	tcase_add_test(tests, cancelled_thread_leaves_no_mutex_locked);
+	tcase_add_test(tests, another_thread_can_abandon_a_page);
 }

@@ -1,0 +1,75 @@
+/* Library calls that may wait or do I/O: they run without the GIL, and a signal ends their waits.
+ */
+#include "native.h"
+
+#include <errno.h>
+#include <time.h>
+
+static int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static bool has_time_limit(const struct call *call)
+{
+	return call->resource && call->resource->timeout_ms >= 0;
+}
+
+bool call_begin(struct call *call)
+{
+	if (call->resource && !resource_check(call->resource))
+		return false;
+	if (call->resource)
+		call->resource->users++;
+	if (has_time_limit(call) && !call->start_ms)
+		call->start_ms = now_ms();
+	call->state = gil_release();
+	(void)bp_interruptible(1);
+	return true;
+}
+
+bool call_repeats(struct call *call, int64_t *result)
+{
+	if (*result == RAISED)
+		return false;
+	bool interrupted = bp_interruptible(0) && *result == -ETIMEDOUT;
+
+	gil_take(call->state);
+	if (call->resource)
+		call->resource->users--;
+	/* Frequent signals must not make the time limit start again for ever. */
+	if (interrupted && has_time_limit(call) &&
+	    now_ms() - call->start_ms >= call->resource->timeout_ms)
+		interrupted = false;
+	if (*result < 0 && !interrupted)
+		raise_error(*result);
+	if (*result < 0 || !call->acquires)
+		settle();
+	return interrupted && PyErr_CheckSignals() == 0;
+}
+
+PyObject *none_unless_failed(int64_t result)
+{
+	return result < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+int to_number(PyObject *object, void *number)
+{
+	long long value = PyLong_AsLongLong(object);
+
+	if (value < 0 && !PyErr_Occurred())
+		PyErr_Format(PyExc_ValueError, "%lld is negative", value);
+	*(uint64_t *)number = (uint64_t)value;
+	return value >= 0;
+}
+
+void object_free(PyObject *object)
+{
+	PyObject *type = (PyObject *)Py_TYPE(object);
+
+	PyObject_Free(object);
+	Py_DECREF(type);
+}

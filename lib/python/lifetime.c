@@ -1,0 +1,360 @@
+/*
+ * When pages are let go, files closed and pools detached.
+ *
+ * Python may end a block, or close a file, from any thread and at any time. The library allows that
+ * only while the threads concerned are not inside it, so what cannot be done at once is marked, and
+ * done by the thread that comes out.
+ */
+#include "native.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define WORKER_KEY "bufpool.worker"
+
+static struct resource *resources;
+static struct hold *holds;
+static struct block *commits;
+static bool closes_pending;
+static _Atomic bool forked;
+static _Thread_local struct worker *caller;
+
+static void mark_fork(void)
+{
+	forked = true;
+}
+
+bool lifetime_set_up(void)
+{
+	return pthread_atfork(NULL, NULL, mark_fork) == 0 || PyErr_NoMemory();
+}
+
+static void lose(struct block *block, const char *why)
+{
+	if (block && block->state == BLOCK_OPEN) {
+		block->state = BLOCK_LOST;
+		block->why_lost = why;
+		block->hold = NULL;
+	}
+}
+
+void notice_fork(void)
+{
+	static const char why[] = "it was begun before a fork, and belongs to the parent";
+
+	if (!atomic_load_explicit(&forked, memory_order_relaxed))
+		return;
+	forked = false;
+	for (struct hold *hold; (hold = holds); free(hold)) {
+		holds = hold->next;
+		lose(hold->block, why);
+	}
+	for (; commits; commits = commits->next)
+		lose(commits, why);
+	for (struct resource *resource = resources; resource; resource = resource->next) {
+		resource->users = 0;
+		for (struct scan *scan = resource->scans; scan; scan = scan->next)
+			scan->running = false;
+	}
+}
+
+void hold_add(struct hold *hold)
+{
+	hold->file->users++;
+	hold->next = holds;
+	holds = hold;
+}
+
+void hold_take(struct hold *hold)
+{
+	struct hold **link = &holds;
+
+	while (*link != hold)
+		link = &(*link)->next;
+	*link = hold->next;
+	if (hold->block)
+		hold->block->hold = NULL;
+}
+
+void hold_free(struct hold *hold)
+{
+	hold->file->users--;
+	free(hold);
+}
+
+/* We keep the GIL, so a thread that is not in the library stays out meanwhile. */
+static void undo_dropped(void)
+{
+	for (struct hold *hold = holds, *next; hold; hold = next) {
+		next = hold->next;
+		if (hold->dropped && !hold->worker->busy) {
+			hold_take(hold);
+			(void)bp_abandon(&hold->page);
+			hold_free(hold);
+		}
+	}
+}
+
+static void mark_dropped(struct hold *hold, const char *why)
+{
+	struct block *commit = hold->commit;
+
+	lose(commit, why);
+	for (struct hold *other = holds; other; other = other->next)
+		if (other == hold || (commit && other->commit == commit)) {
+			lose(other->block, why);
+			other->block = other->commit = NULL;
+			other->dropped = true;
+		}
+}
+
+void hold_drop(struct hold *hold, const char *why)
+{
+	mark_dropped(hold, why);
+	undo_dropped();
+}
+
+struct hold *commit_next_hold(const struct block *commit, const struct hold *after)
+{
+	struct hold *hold = after ? after->next : holds;
+
+	while (hold && hold->commit != commit)
+		hold = hold->next;
+	return hold;
+}
+
+void commit_add(struct block *commit)
+{
+	commit->next = commits;
+	commits = commit;
+}
+
+void commit_remove(const struct block *commit)
+{
+	struct block **link = &commits;
+
+	while (*link && *link != commit)
+		link = &(*link)->next;
+	if (*link)
+		*link = commit->next;
+}
+
+void commit_lose(struct block *commit, const char *why)
+{
+	struct hold *hold = commit_next_hold(commit, NULL);
+
+	lose(commit, why);
+	if (hold)
+		hold_drop(hold, why);
+}
+
+struct block *commit_of_thread(const struct resource *pool)
+{
+	struct block *commit = commits;
+
+	while (commit && (commit->worker != caller || commit->resource != pool))
+		commit = commit->next;
+	return commit;
+}
+
+/*
+ * This runs when Python clears a thread's state, and so before the library frees the thread's
+ * pages. Only at a fork or at the exit does another thread do that, and the worker may then be in
+ * use.
+ */
+static void end_worker(PyObject *capsule)
+{
+	static const char why[] = "its thread has ended";
+	struct worker *worker = PyCapsule_GetPointer(capsule, WORKER_KEY);
+
+	notice_fork();
+	for (struct hold *hold = holds; hold; hold = hold->next)
+		if (hold->worker == worker)
+			mark_dropped(hold, why);
+	undo_dropped();
+	for (struct block *commit = commits; commit; commit = commit->next)
+		if (commit->worker == worker) {
+			lose(commit, why);
+			commit_remove(commit);
+		}
+	if (worker == caller) {
+		caller = NULL;
+		free(worker);
+	}
+}
+
+struct worker *worker_get(void)
+{
+	if (caller)
+		return caller;
+	/* This may run the collector, and so a finalizer that makes the worker. */
+	PyObject *state = PyThreadState_GetDict();
+
+	if (caller)
+		return caller;
+	struct worker *worker = calloc(1, sizeof(*worker));
+	PyObject *capsule = worker && state ? PyCapsule_New(worker, WORKER_KEY, end_worker) : NULL;
+
+	if (!capsule) {
+		free(worker);
+		PyErr_NoMemory();
+		return NULL;
+	}
+	caller = worker;
+	(void)PyDict_SetItemString(state, WORKER_KEY, capsule);
+	Py_DECREF(capsule);
+	return caller;
+}
+
+bool worker_is_caller(const struct worker *worker)
+{
+	return worker == caller;
+}
+
+PyThreadState *gil_release(void)
+{
+	if (caller)
+		caller->busy = true;
+	return PyEval_SaveThread();
+}
+
+void gil_take(PyThreadState *state)
+{
+	PyEval_RestoreThread(state);
+	if (caller)
+		caller->busy = false;
+	undo_dropped();
+}
+
+void raise_error(int64_t result)
+{
+	PyObject *error = PyObject_CallFunction(PyExc_OSError, "iN", (int)-result,
+						PyUnicode_DecodeFSDefault(bp_errmsg()));
+
+	if (error)
+		PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+	Py_XDECREF(error);
+}
+
+void resource_add(struct resource *resource)
+{
+	resource->next = resources;
+	resources = resource;
+	/* Another thread has closed the pool while this one was opening the file. */
+	if (resource->parent && resource->parent->closed)
+		resource->closed = closes_pending = true;
+}
+
+bool resource_check(const struct resource *resource)
+{
+	notice_fork();
+	if (resource->closed)
+		PyErr_SetString(PyExc_ValueError, resource->flags ? "I/O operation on closed file"
+								  : "the pool is closed");
+	return !resource->closed;
+}
+
+static bool can_close(const struct resource *resource)
+{
+	if (!resource->closed || resource->users || !(resource->file || resource->pool))
+		return false;
+	for (const struct resource *file = resources; resource->pool && file; file = file->next)
+		if (file->parent == resource)
+			return false;
+	return true;
+}
+
+/* The resource counts as used meanwhile, so that nobody frees it or detaches its pool. */
+static int close_now(struct resource *resource)
+{
+	bp_pool *pool = resource->pool;
+	bp_file *file = resource->file;
+
+	for (; resource->scans; resource->scans = resource->scans->next) {
+		(void)bp_scan_close(resource->scans->handle);
+		resource->scans->handle = NULL;
+	}
+	resource->pool = NULL;
+	resource->file = NULL;
+	resource->users++;
+
+	PyThreadState *state = gil_release();
+	int err = file ? bp_close(file) : bp_detach(pool);
+
+	gil_take(state);
+	resource->users--;
+	resource->parent = NULL;
+	return err;
+}
+
+/* Closes all that can be. Raises for the first that fails, and leaves the rest pending. */
+static bool close_pending(void)
+{
+	closes_pending = false;
+	for (struct resource **link = &resources, *resource; (resource = *link);) {
+		bool done = !resource->users && !resource->file && !resource->pool;
+
+		if (can_close(resource)) {
+			int err = close_now(resource);
+
+			if (err < 0) {
+				closes_pending = true;
+				raise_error(err);
+				return false;
+			}
+			link = &resources;
+			closes_pending = false;
+		} else if (done && resource->orphaned) {
+			*link = resource->next;
+			free(resource);
+		} else {
+			closes_pending |= resource->closed && !done;
+			link = &resource->next;
+		}
+	}
+	return true;
+}
+
+void settle(void)
+{
+	PyObject *type;
+	PyObject *value;
+	PyObject *traceback;
+
+	if (!closes_pending)
+		return;
+	PyErr_Fetch(&type, &value, &traceback);
+	while (!close_pending())
+		PyErr_WriteUnraisable(NULL);
+	PyErr_Restore(type, value, traceback);
+}
+
+static void mark_closed(struct resource *resource)
+{
+	notice_fork();
+	closes_pending = true;
+	for (struct resource *other = resources; other; other = other->next)
+		other->closed |= other == resource || other->parent == resource;
+	for (struct hold *hold = holds; hold; hold = hold->next)
+		if (hold->file->closed)
+			mark_dropped(hold, "its file was closed");
+	undo_dropped();
+}
+
+bool resource_close(struct resource *resource)
+{
+	mark_closed(resource);
+
+	bool closed = close_pending();
+
+	if (!closed)
+		settle();
+	return closed;
+}
+
+void resource_orphan(struct resource *resource)
+{
+	mark_closed(resource);
+	resource->orphaned = true;
+	settle();
+}

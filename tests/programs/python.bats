@@ -1,0 +1,79 @@
+#!/usr/bin/env bats
+# Tests the Python module as installed by make and by pip. tests/python has the pytest suites.
+
+load helper
+load installed
+
+setup_file() {
+	install_product
+}
+
+teardown_file() {
+	remove_product
+}
+
+setup() {
+	common_setup
+	PATH=$ROOT/opt/bin:$PATH
+	SITE=$ROOT/opt/lib/python3/site-packages
+	[ -e "$SITE/bufpool" ] || skip "the Python module was not built"
+	wrap_program python3 PYTHONDONTWRITEBYTECODE=1
+	PATH=$PWD/bin:$PATH
+	export PYTHONPATH=$SITE EXAMPLES=$ROOT/opt/share/doc/bufpool
+}
+
+require_module() {
+	local module
+
+	for module; do
+		python3 -c "import $module" 2>/dev/null || skip "Python's $module is missing"
+	done
+}
+
+run_pytest() {
+	require_module pytest "${@:2}"
+	python3 -X dev -m pytest -q -p no:cacheprovider -W error::pytest.PytestUnraisableExceptionWarning \
+		-W error::pytest.PytestUnhandledThreadExceptionWarning --basetemp "$PWD/tmp" \
+		"$SRCDIR/tests/python/$1" 3>&-
+}
+
+@test "the module does what its page says" {
+	run_pytest test_api.py
+}
+
+@test "no program can leave a page locked, keep half a change, or reach another page" {
+	run_pytest test_safety.py numpy
+}
+
+@test "the example loses no vote under gunicorn, with and without --preload" {
+	run_pytest test_gunicorn.py gunicorn
+}
+
+@test "the README's worker counts" {
+	bufsuper "$POOL" --size 16M --workers 8 --once -- python3 "$EXAMPLES/counter.py"
+	[ "$(od -An -tu8 counter.dat)" -eq 8 ]
+}
+
+@test "the stubs agree with the module, and the examples with the stubs" {
+	require_module mypy
+	export MYPYPATH=$SRCDIR/lib/python
+	python3 -m mypy --strict "$EXAMPLES"/{counter,votes,visits}.py "$SRCDIR/tests/bench/python.py"
+	python3 -m mypy.stubtest bufpool
+}
+
+@test "pip builds the module against the installed library" {
+	require_module pip setuptools wheel
+	cp -r "$SRCDIR/lib/python" source
+	chmod -R u+w source
+	mkdir pkgconfig
+	sed "s|^libdir=.*|libdir=$ROOT/opt/lib|; s|^includedir=.*|includedir=$ROOT/opt/include|" \
+		"$PKG_CONFIG_LIBDIR/bufpool.pc" >pkgconfig/bufpool.pc
+	install=(/usr/bin/python3 -m pip install --no-index --no-build-isolation --no-cache-dir --target site ./source)
+
+	PKG_CONFIG_LIBDIR=$PWD run -1 "${install[@]}"
+	[[ $output == *"pkg-config finds no bufpool"* ]]
+	PKG_CONFIG_LIBDIR=$PWD/pkgconfig "${install[@]}"
+	[ -e site/bufpool/__init__.pyi ]
+	version=$(LD_LIBRARY_PATH='' PYTHONPATH=site python3 -c 'import bufpool; print(bufpool.__version__)')
+	[ -d "site/bufpool-$version.dist-info" ]
+}

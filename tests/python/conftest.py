@@ -1,0 +1,81 @@
+"""Gives each test a pool and a file of its own, and checks that it leaves no page held."""
+
+import gc
+import os
+import subprocess
+import sys
+import time
+import uuid
+
+import bufpool
+import pytest
+
+PAGE = 4096
+PAGES = 8
+
+
+@pytest.fixture(autouse=True)
+def name(tmp_path, monkeypatch):
+    name = f"{os.environ.get('POOL', 'test')}-{uuid.uuid4().hex[:8]}"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BUFPOOL_NAME", name)
+    bufpool.create(None, 256 * PAGE, page_size=PAGE)
+    yield name
+    bufpool.remove(name, force=True)
+
+
+@pytest.fixture
+def pool():
+    with bufpool.attach() as pool:
+        yield pool
+        if not pool.closed:
+            gc.collect()
+            assert pool.stats()["held"] == 0
+
+
+@pytest.fixture
+def file(pool):
+    """Page n is full of the byte n."""
+    file = pool.open("data", "w+")
+    for number in range(PAGES):
+        file.write(bytes([number]) * PAGE)
+    return file
+
+
+@pytest.fixture
+def hold_elsewhere(file):
+    """Starts a process that holds a page to write, until its standard input ends."""
+    holders = []
+
+    def start(number):
+        script = f"""
+import bufpool, sys
+with bufpool.attach() as pool, pool.open("data", "r+").write_page({number}) as view:
+    view[0] = 99
+    print(flush=True)
+    sys.stdin.read()
+"""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        holders.append(subprocess.Popen([sys.executable, "-c", script], **pipes))
+        assert holders[-1].stdout.readline()
+        return holders[-1]
+
+    yield start
+    for holder in holders:
+        with holder:
+            holder.kill()
+
+
+def first_bytes(file):
+    return [file.pread(1, number * PAGE)[0] for number in range(PAGES)]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def somebody_waits():
+    return "waits" in subprocess.check_output(["bufctl", "who"], text=True).lower()
