@@ -84,7 +84,8 @@ static void say_death(struct sentence *out, const struct event *event)
 {
 	say(out, event->detail & DIED_AS_THREAD ? " ended a thread" : " died");
 	if (event->detail & DIED_WAITING)
-		say_party(out, " while it waited behind ", &event->holder);
+		say(out, " while it waited");
+	say_party(out, " behind ", &event->holder);
 	if (event->value) {
 		say_count(out, "; changes to ", event->value, "page");
 		say_page(out, event->value == 1 ? " were undone: " : " were undone, such as ",

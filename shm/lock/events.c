@@ -154,24 +154,39 @@ static uint32_t telling_buffer(const struct slot *slot)
 	return id;
 }
 
-void event_death(struct segment *seg, uint32_t id)
+/* Whether a slot still has what a dead thread waited for. If not, it may be a newcomer's by now. */
+static bool is_in_the_way(const struct segment *seg, uint32_t blocker, const struct slot *waiter)
 {
-	const struct slot *slot = &seg->slots[id];
-	struct event event = event_begin(seg, EVENT_DEATH, id);
-	uint32_t buffer = telling_buffer(slot);
-	uint32_t blocker = PEEK(slot->wait_blocker);
+	uint32_t target = PEEK(waiter->wait_target);
+
+	if (!blocker || blocker > slot_top(seg) || !target)
+		return false;
+	if (PEEK(waiter->wait_tag))
+		return slot_find_hold(&seg->slots[blocker], target, HOLD_NOTE) >= 0;
+	return PEEK(waiter->wait_kind) == WAIT_LOCK &&
+	       (PEEK(((struct lock *)(void *)((char *)seg->header + target))->word) & LOCK_OWNER) ==
+		       blocker;
+}
+
+void event_death(struct segment *seg, uint32_t slot)
+{
+	const struct slot *dead = &seg->slots[slot];
+	struct event event = event_begin(seg, EVENT_DEATH, slot);
+	uint32_t buffer = telling_buffer(dead);
+	uint32_t blocker = PEEK(dead->wait_blocker);
 	uint64_t tag = buffer <= buffer_top(seg) ? PEEK(seg->buffers[buffer].tag) : 0;
 
-	event.value = (uint64_t)__builtin_popcount(atomic_load(&slot->undo_live));
-	event.before = slot_held(slot);
+	event.value = (uint64_t)__builtin_popcount(atomic_load(&dead->undo_live));
+	event.before = slot_held(dead);
 	event.serious = true;
-	if (atomic_load(&seg->slot_owners[id]) == own_process(seg))
+	if (atomic_load(&seg->slot_owners[slot]) == own_process(seg))
 		event.detail |= DIED_AS_THREAD;
 	/* A waiter that is killed cannot record its own wait. */
-	if (atomic_load(&slot->wait_serial) % 2 && blocker && blocker <= slot_top(seg)) {
+	if (atomic_load(&dead->wait_serial) % 2 && blocker) {
 		event.detail |= DIED_WAITING;
-		event.holder = party_of(seg, blocker);
-		tag = event.value ? tag : PEEK(slot->wait_tag);
+		if (is_in_the_way(seg, blocker, dead))
+			event.holder = party_of(seg, blocker);
+		tag = event.value ? tag : PEEK(dead->wait_tag);
 	}
 	event_set_page(seg, &event, tag_file(tag), tag_page(tag));
 	event_end(seg, &event);

@@ -116,8 +116,12 @@ void wait_end(struct thread *thread, int err)
 	struct stall stall = thread->stall;
 
 	thread->stall = (struct stall){0};
-	count(thread, COUNT_lock_waits, 1);
-	if (!timing_add(thread, TIMING_LOCK_WAIT, stall.duration_ns) && err != -EDEADLK)
+	/* A deadlock may be found before any nap. */
+	count(thread, COUNT_lock_waits, stall.duration_ns != 0);
+
+	bool slow = stall.duration_ns && timing_add(thread, TIMING_LOCK_WAIT, stall.duration_ns);
+
+	if (!slow && err != -EDEADLK)
 		return;
 	struct event event =
 		event_begin(thread->seg, err == -EDEADLK ? EVENT_DEADLOCK : EVENT_WAIT, thread->id);
@@ -166,24 +170,33 @@ static int sleep_noted(struct thread *thread, const struct wait *wait, uint32_t 
 	return result < 0 ? result : 0;
 }
 
-/* Sleeps, and adds that to the thread's stall. */
+static uint32_t lock_of(const struct wait *wait)
+{
+	return wait->kind == WAIT_LOCK ? wait->target : 0;
+}
+
+static bool continues_stall(const struct stall *stall, const struct wait *wait)
+{
+	return stall->duration_ns && stall->tag == wait->tag && stall->lock == lock_of(wait);
+}
+
+/* Sleeps, unless the thread is in its own way, and adds that to the thread's stall. */
 static int sleep_counted(struct thread *thread, const struct wait *wait, uint32_t blocker)
 {
 	struct stall *stall = &thread->stall;
-	uint32_t lock = wait->kind == WAIT_LOCK ? wait->target : 0;
 	uint64_t waited_ns = thread->waited_ns;
 	/* The holder is named now, since its slot may be another's after the sleep. */
 	struct party holder = party_of(thread->seg, blocker);
 
-	if (stall->duration_ns && (stall->tag != wait->tag || stall->lock != lock))
+	if (stall->duration_ns && !continues_stall(stall, wait))
 		wait_end(thread, 0);
 
-	int err = sleep_noted(thread, wait, blocker);
+	int err = blocker == thread->id ? -EDEADLK : sleep_noted(thread, wait, blocker);
 	uint64_t slept_ns = thread->waited_ns - waited_ns;
 
 	stall->duration_ns += slept_ns;
 	stall->tag = wait->tag;
-	stall->lock = lock;
+	stall->lock = lock_of(wait);
 	if (slept_ns >= stall->holder_ns || err == -EDEADLK) {
 		stall->holder = holder;
 		stall->holder_ns = slept_ns;
@@ -200,14 +213,14 @@ int wait_for(struct thread *thread, const struct wait *wait)
 
 	thread->blocker = blocker;
 	if (blocker == thread->id)
-		return thread->nowait ? -EAGAIN : -EDEADLK;
+		return thread->nowait ? -EAGAIN : sleep_counted(thread, wait, blocker);
 	if (left == 0) {
 		/* The time is up, but a dead blocker is repaired and is no reason to fail. */
 		int dead = blocker ? repair_if_dead(thread->seg, blocker) : 0;
 
 		if (dead != 0)
 			return dead < 0 ? dead : 0;
-		if (thread->stall.duration_ns)
+		if (continues_stall(&thread->stall, wait))
 			wait_end(thread, -ETIMEDOUT);
 		return thread->nowait ? -EAGAIN : -ETIMEDOUT;
 	}

@@ -29,15 +29,30 @@ struct wait {
 /* Records the thread's stall, which `err` has ended, or 0. */
 void wait_end(struct thread *thread, int err);
 
-static inline void wait_end_if_any(struct thread *const *thread)
+struct wait_block {
+	struct thread *thread;
+	bool inner; /* A loop around this block is in the middle of a wait. */
+};
+
+/* Such a loop takes locks between its naps. One that waits for a lock takes no other meanwhile. */
+static inline struct wait_block wait_block_begin(struct thread *thread)
 {
-	if (*thread && unlikely((*thread)->stall.duration_ns))
-		wait_end(*thread, 0);
+	return (struct wait_block){thread, thread && unlikely(thread->stall.duration_ns) &&
+						   !thread->stall.lock};
+}
+
+static inline void wait_block_end(const struct wait_block *block)
+{
+	struct thread *thread = block->thread;
+
+	if (thread && unlikely(thread->stall.duration_ns) && (!block->inner || thread->stall.lock))
+		wait_end(thread, 0);
 }
 
 /* Each loop around wait_for() has this, so that its naps count as one wait when the block ends. */
 #define ONE_WAIT(of)                                                                               \
-	struct thread *const one_waiter __attribute__((cleanup(wait_end_if_any), unused)) = (of)
+	const struct wait_block one_wait __attribute__((cleanup(wait_block_end), unused)) =        \
+		wait_block_begin(of)
 
 /* Starts a call, whose waits together may take `timeout_ns`. */
 static inline void wait_begin(struct thread *thread, int64_t timeout_ns, bool nowait)

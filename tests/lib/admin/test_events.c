@@ -4,6 +4,8 @@
 #include "lib/base/session.h"
 #include "shm/base/event_ring.h"
 #include "shm/lock/events.h"
+#include "shm/lock/repair.h"
+#include "shm/lock/wait.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -120,6 +122,80 @@ START_TEST(death_tells_what_was_undone_or_awaited)
 	struct bp_event_info event = expect_event("death", 2, "1 page were undone: page 2 of");
 
 	expect(event.pid == pid && event.undone == 1 && event.serious);
+}
+END_TEST
+
+START_TEST(dead_waiter_blames_no_newcomer)
+{
+	bp_file *file = open_pages("data", 4);
+	struct child holder = start_holder(file, 2, BP_WRITE);
+	struct child waiter = start_waiter(file, 2, BP_READ);
+	struct segment *seg = &test_pool->seg;
+	uint32_t id = 1;
+
+	await_wait_of(200000);
+	child_kill(&waiter);
+	while (seg->slots[id].pid != holder.pid)
+		id++;
+	child_finish(&holder);
+	/* The holder left without detaching, so its death is the first. */
+	expect(repair_if_dead(seg, id) >= 0);
+	holder = start_holder(file, 1, BP_READ);
+	expect_eq(seg->slots[id].pid, holder.pid);
+	expect_eq(expect_event("death", 2, "died while it waited for page 2 of").holder_pid, 0);
+	child_finish(&holder);
+}
+END_TEST
+
+/* The cutter takes and frees the page's lock between its naps. */
+START_TEST(wait_behind_a_pin_is_one_event)
+{
+	bp_file *file = open_pages("data", 4);
+	struct child holder = start_holder(file, 3, BP_PIN);
+
+	expect_ok(bp_set_timeout(test_pool, 30));
+	expect_ok(bp_set(test_pool, "event_threshold", 29000));
+	expect_error(bp_truncate(file, 0), ETIMEDOUT);
+	expect_eq(expect_event("wait", 1, "for page 3 of").holder_pid, holder.pid);
+	expect_eq(stat_of("lock_waits"), 1);
+	child_finish(&holder);
+}
+END_TEST
+
+START_TEST(wait_that_ended_well_is_not_given_up_with_the_next)
+{
+	const uint32_t word = 0;
+
+	open_pages("data", 1);
+	expect_ok(bp_set(test_pool, "event_threshold", 1000));
+
+	struct thread *thread = &current_session->thread;
+
+	wait_begin(thread, -1, false);
+	{
+		ONE_WAIT(thread);
+		while (thread->waited_ns < MILLISECOND_NS)
+			expect_ok(wait_for(thread,
+					   &(struct wait){.kind = WAIT_SLOT, .futex = &word}));
+		thread->nowait = true;
+		expect_eq(wait_for(thread, &(struct wait){.kind = WAIT_WRITER, .tag = 1}), -EAGAIN);
+	}
+	expect_eq(expect_event("wait", 1, " waited ").error, 0);
+}
+END_TEST
+
+START_TEST(wait_for_oneself_is_a_deadlock_without_a_sleep)
+{
+	bp_file *file = open_pages("data", 2);
+	bp_page pages[2];
+
+	expect_ok(bp_get(file, 1, BP_WRITE, &pages[0]));
+	expect_error(bp_get(file, 1, BP_READ | BP_NOWAIT, &pages[1]), EAGAIN);
+	expect_error(bp_get(file, 1, BP_READ, &pages[1]), EDEADLK);
+	expect_eq(expect_event("deadlock", 1, "for page 1 of").holder_pid, getpid());
+	expect_eq(stat_of("lock_waits"), 0);
+	expect_eq(stat_of("lock_wait_p99_us"), 0);
+	expect_ok(bp_put(&pages[0]));
 }
 END_TEST
 
@@ -293,6 +369,10 @@ void add_tests(TCase *tests)
 	add_table_test(tests, long_wait_is_one_event_that_names_both_sides, clashes);
 	tcase_add_test(tests, wait_below_the_threshold_is_only_counted);
 	tcase_add_test(tests, death_tells_what_was_undone_or_awaited);
+	tcase_add_test(tests, dead_waiter_blames_no_newcomer);
+	tcase_add_test(tests, wait_behind_a_pin_is_one_event);
+	tcase_add_test(tests, wait_that_ended_well_is_not_given_up_with_the_next);
+	tcase_add_test(tests, wait_for_oneself_is_a_deadlock_without_a_sleep);
 	tcase_add_test(tests, deadlock_names_the_other);
 	tcase_add_test(tests, lasting_error_is_recorded_once);
 	tcase_add_test(tests, bad_checksum_is_recorded);

@@ -134,6 +134,27 @@ START_TEST(correct_caller_notices_nothing)
 }
 END_TEST
 
+START_TEST(largest_page_is_checked_to_its_last_byte)
+{
+	const size_t size = 65536;
+	bp_page page;
+	char byte;
+
+	expect_ok(setenv("BUFPOOL_CHECK", "1", 1));
+	replace_pool((struct bp_config){.size_bytes = BUFFERS * size, .page_size = size});
+	make_file("data", size, ZEROS);
+	file = open_file("data", BP_RDWR);
+	for (size_t announced = size - 2; announced < size; announced++) {
+		expect_ok(bp_get(file, 0, BP_EDIT, &page));
+		expect_ok(bp_edit(&page, announced, 1));
+		flip(&page, size - 1);
+		expect_eq(bp_put(&page), announced == size - 1 ? 0 : -EFAULT);
+	}
+	expect_eq(bp_pread(file, &byte, 1, size - 1), 1);
+	expect_eq(byte, 1);
+}
+END_TEST
+
 static void use_out_of_turn(void *row)
 {
 	bp_page page;
@@ -176,6 +197,7 @@ void add_tests(TCase *tests)
 {
 	add_table_test(tests, put_reports_a_stray_store_and_keeps_nothing, mistakes);
 	tcase_add_test(tests, correct_caller_notices_nothing);
+	tcase_add_test(tests, largest_page_is_checked_to_its_last_byte);
 	tcase_add_loop_test(tests, data_of_a_pinned_or_put_page_faults, 0, 2);
 	tcase_add_loop_test(tests, zero_leaves_checking_off, 0, 2);
 }
