@@ -22,6 +22,7 @@ bin_bufctl_bufctl_SOURCES = \
 	bin/bufctl/events.c \
 	bin/bufctl/file_lookup.c \
 	bin/bufctl/files.c bin/bufctl/files.h \
+	bin/bufctl/fold.c bin/bufctl/fold.h \
 	bin/bufctl/main.c \
 	bin/bufctl/maintain.c \
 	bin/bufctl/map.c \

@@ -1,12 +1,20 @@
 /* bufctl events: lists what has lately happened in a pool, once or as it happens. */
 #include "bufctl.h"
+#include "fold.h"
 
 #include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
-#define POLL_NS (200 * NS_PER_MS)
 #define US_PER_S UINT64_C(1000000)
+
+enum {
+	POLL_MS = 200,
+	KIND_WIDTH = 10
+};
 
 enum {
 	EVENT_NUMBER,
@@ -51,6 +59,8 @@ struct reader {
 	struct table *table;
 	bool json;
 	bool follow;
+	bool folded;	      /* A terminal gets folded sentences instead of the table. */
+	char day[FORMAT_MAX]; /* The date above the last of those. */
 	uint64_t since_us;
 	uint64_t after;	  /* The number of the last event seen. */
 	uint64_t created; /* When the pool was, which tells it from a later one of its name. */
@@ -94,6 +104,26 @@ static void fill_row(struct table *table, const struct bp_event_info *event)
 		table_colour_row(table, "red");
 }
 
+static void print_sentence(struct reader *reader, const struct bp_event_info *event)
+{
+	time_t seconds = (time_t)(event->time_microseconds / US_PER_S);
+	bool red = event->serious && cli_colour();
+	char day[FORMAT_MAX] = "";
+	char when[FORMAT_MAX] = "";
+	struct tm local;
+
+	if (localtime_r(&seconds, &local)) {
+		strftime(day, sizeof(day), "%F", &local);
+		strftime(when, sizeof(when), "%T", &local);
+	}
+	if (strcmp(day, reader->day) != 0)
+		puts(day);
+	memcpy(reader->day, day, sizeof(day));
+	fputs(red ? "\033[31m" : "", stdout);
+	print_folded(event->text, (size_t)printf("%s %-*s ", when, KIND_WIDTH, event->kind));
+	puts(red ? "\033[0m" : "");
+}
+
 static int show_event(const struct bp_event_info *event, void *arg)
 {
 	struct reader *reader = arg;
@@ -105,6 +135,10 @@ static int show_event(const struct bp_event_info *event, void *arg)
 	if (event->missed)
 		cli_warn("%" PRIu64 " earlier event%s overwritten", event->missed,
 			 event->missed == 1 ? " was" : "s were");
+	if (reader->folded) {
+		print_sentence(reader, event);
+		return reader->status = !cli_flush();
+	}
 	table_add_row(reader->table);
 	set_time(reader, event->time_microseconds);
 	fill_row(reader->table, event);
@@ -132,6 +166,27 @@ static int read_events(const char *name, struct reader *reader)
 	return status ? status : reader->status;
 }
 
+/* Waits for the next look. A quiet pool gives us no write that would find our reader gone. */
+static int pause_following(void)
+{
+	struct pollfd output = {.fd = STDOUT_FILENO};
+
+	if (poll(&output, 1, POLL_MS) <= 0)
+		return EXIT_SUCCESS;
+	(void)raise(SIGPIPE);
+	return cli_error("cannot write to standard output: nobody reads it any more");
+}
+
+/* strptime() lets every month have 31 days. */
+static bool day_exists(const struct tm *when)
+{
+	struct tm day = {
+		.tm_year = when->tm_year, .tm_mon = when->tm_mon, .tm_mday = when->tm_mday};
+
+	timegm(&day);
+	return day.tm_mday == when->tm_mday;
+}
+
 /* Parses a local time. One without a date is the latest such time that has passed. */
 static bool parse_time(const char *text, time_t now, time_t *result)
 {
@@ -149,7 +204,7 @@ static bool parse_time(const char *text, time_t now, time_t *result)
 		long zone = when.tm_gmtoff;
 		struct tm copy = when;
 
-		if (!rest || *rest)
+		if (!rest || *rest || !day_exists(&when))
 			continue;
 		*result = ends_with(formats[i], "%z") ? timegm(&copy) - zone : mktime(&copy);
 		if (*result > now && !strchr(formats[i], 'F')) {
@@ -186,11 +241,13 @@ static int run_events(const struct request *request)
 {
 	struct table_options options = request_table_options(request);
 	struct reader reader = {.json = options.json, .follow = request->options[OPT_FOLLOW]};
-	size_t widths[ARRAY_COUNT(columns)] = {[EVENT_TIME] = 19, [EVENT_KIND] = 10};
+	size_t widths[ARRAY_COUNT(columns)] = {[EVENT_TIME] = 19, [EVENT_KIND] = KIND_WIDTH};
 
 	if (request->options[OPT_SINCE] &&
 	    !parse_since(request->options[OPT_SINCE], &reader.since_us))
 		return EXIT_USAGE;
+	reader.folded =
+		!options.json && !options.output && !options.no_headings && isatty(STDOUT_FILENO);
 	reader.table = table_new("events", columns, &options);
 	if (!reader.table)
 		return EXIT_USAGE;
@@ -200,11 +257,14 @@ static int run_events(const struct request *request)
 	int status = read_events(request->name, &reader);
 
 	while (status == EXIT_SUCCESS && reader.follow) {
-		sleep_until(now_ns() + POLL_NS);
-		status = read_events(request->name, &reader);
+		status = pause_following();
+		if (status == EXIT_SUCCESS)
+			status = read_events(request->name, &reader);
 	}
-	if (status == EXIT_SUCCESS)
+	if (status == EXIT_SUCCESS && !reader.folded)
 		status = table_print(reader.table);
+	else if (status == EXIT_SUCCESS && !*reader.day)
+		puts("no events");
 	table_free(reader.table);
 	return status;
 }

@@ -3,6 +3,8 @@
 #include "bufctl.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 static const struct group {
 	const char *title;
@@ -20,15 +22,48 @@ static const struct group {
 	  &recover_command}},
 };
 
-static void print_help(void)
+/* Tells whether the help with a line for each command would scroll out of a terminal. */
+static bool is_screen_too_low(void)
 {
-	puts("Usage: bufctl COMMAND [NAME] [ARGUMENT...]\n"
-	     "Create, inspect and maintain buffer pools.");
+	struct winsize window;
+	size_t rows = 9; /* The lines around the commands, and the next prompt. */
+
+	for (const struct group *group = groups; group < groups + ARRAY_COUNT(groups); group++) {
+		rows += 2;
+		for (const struct command *const *command = group->commands; *command; command++)
+			rows++;
+	}
+	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row &&
+	       window.ws_row < rows;
+}
+
+static void print_command_names(void)
+{
+	for (const struct group *group = groups; group < groups + ARRAY_COUNT(groups); group++) {
+		printf("\n  %-18s", group->title);
+		for (const struct command *const *command = group->commands; *command; command++)
+			printf(" %s%s", (*command)->name, command[1] ? "," : "");
+	}
+	puts("\n\n'bufctl --help | less' tells what each command does.");
+}
+
+static void print_command_summaries(void)
+{
 	for (const struct group *group = groups; group < groups + ARRAY_COUNT(groups); group++) {
 		printf("\n%s:\n", group->title);
 		for (const struct command *const *command = group->commands; *command; command++)
 			printf("  %-13s %s\n", (*command)->name, (*command)->summary);
 	}
+}
+
+static void print_help(void)
+{
+	puts("Usage: bufctl COMMAND [NAME] [ARGUMENT...]\n"
+	     "Create, inspect and maintain buffer pools.");
+	if (is_screen_too_low())
+		print_command_names();
+	else
+		print_command_summaries();
 	puts("\nOptions:\n"
 	     "  -h, --help     show this help; after COMMAND, that command's\n"
 	     "  -V, --version  show the version\n"

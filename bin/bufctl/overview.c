@@ -1,16 +1,14 @@
 /* Shows a pool's statistics on a terminal: what an operator asks first, and then groups. */
+#include "fold.h"
 #include "snapshot.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <time.h>
-#include <unistd.h>
 
 enum {
-	LABEL_WIDTH = 11,
-	USUAL_COLUMNS = 80
+	LABEL_WIDTH = 11
 };
 
 /* Each list has the names of statistics, with a space on both sides of each. */
@@ -110,7 +108,10 @@ static void print_group(const struct snapshot *now, const struct group *group, b
 			: !is_listed(group->usual, stat->name) || !(stat->value || stat->text))
 			continue;
 		const char *value = format_stat(buffer, stat);
-		size_t length = strlen(stat->name) + 1 + strlen(value);
+		/* A duration is shown in a unit of its own. */
+		size_t name_length =
+			strlen(stat->name) - (ends_with(stat->name, "_us") ? strlen("_us") : 0);
+		size_t length = name_length + 1 + strlen(value);
 
 		if (used == 0)
 			print_label(group->label);
@@ -119,7 +120,7 @@ static void print_group(const struct snapshot *now, const struct group *group, b
 		else
 			printf(",\n%*s", LABEL_WIDTH, "");
 		used = (used && used + 2 + length < columns ? used + 2 : LABEL_WIDTH) + length;
-		printf("%s %s", stat->name, value);
+		printf("%.*s %s", (int)name_length, stat->name, value);
 	}
 	if (used)
 		putchar('\n');
@@ -146,16 +147,12 @@ static void print_trouble(const char *text, void *count)
 {
 	print_label((*(int *)count)++ ? "" : "Trouble");
 	fputs(cli_colour() ? "\033[1;31m" : "", stdout);
-	cli_print_text(stdout, text);
+	print_folded(text, LABEL_WIDTH);
 	puts(cli_colour() ? "\033[0m" : "");
 }
 
-void print_overview(const struct snapshot *now, bool all)
+static void print_health(const struct snapshot *now)
 {
-	struct winsize window;
-	size_t columns = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col
-				 ? window.ws_col
-				 : USUAL_COLUMNS;
 	double hit_percent = snapshot_hit_percent(NULL, now);
 	char size[FORMAT_MAX];
 	int troubles = 0;
@@ -173,12 +170,24 @@ void print_overview(const struct snapshot *now, bool all)
 	       percent_of(snapshot_value(now, "dirty"), snapshot_value(now, "buffers")),
 	       snapshot_value(now, "dirty"), snapshot_value(now, "buffers"));
 	print_waits(now);
-	each_warning(NULL, now, print_trouble, &troubles);
+	each_warning(NULL, now, false, print_trouble, &troubles);
 	if (!troubles) {
 		print_label("Trouble");
 		puts("none now; 'bufctl events' shows the past");
 	}
-	putchar('\n');
+}
+
+void print_overview(const struct snapshot *now, bool all)
+{
+	if (!all) {
+		print_health(now);
+		putchar('\n');
+	}
 	for (const struct group *group = groups; group < groups + ARRAY_COUNT(groups); group++)
-		print_group(now, group, all, columns);
+		print_group(now, group, all, terminal_columns());
+	/* All the statistics are more than a screen, and would scroll the main lines away. */
+	if (all) {
+		putchar('\n');
+		print_health(now);
+	}
 }

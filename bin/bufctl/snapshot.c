@@ -66,7 +66,14 @@ static int keep_event(const struct bp_event_info *event, void *arg)
 		strftime(when, sizeof(when), "%T", &local);
 	free(snapshot->events[LATEST_EVENTS - 1]);
 	memmove(snapshot->events + 1, snapshot->events, (LATEST_EVENTS - 1) * sizeof(char *));
-	snapshot->events[0] = cli_format("%s %s", when, event->text);
+
+	/* A screen has no room for the file's folders. */
+	const char *path = event->path ? strstr(event->text, event->path) : NULL;
+
+	snapshot->events[0] =
+		path ? cli_format("%s %.*s%s", when, (int)(path - event->text), event->text,
+				  path + (file_name_of(event->path) - event->path))
+		     : cli_format("%s %s", when, event->text);
 	return 0;
 }
 

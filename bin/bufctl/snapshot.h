@@ -4,6 +4,8 @@
 
 #include "bufctl.h"
 
+#include <string.h>
+
 enum {
 	SNAPSHOT_STATS = 1,
 	SNAPSHOT_THREADS = 2, /* In the order of their slots. */
@@ -36,6 +38,13 @@ uint64_t snapshot_value(const struct snapshot *snapshot, const char *name);
 /* Returns NULL if no thread waits. */
 const struct bp_thread_info *snapshot_longest_wait(const struct snapshot *snapshot);
 
+static inline const char *file_name_of(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
 /* A counter that went back was reset. */
 static inline uint64_t growth(uint64_t before, uint64_t now)
 {
@@ -52,9 +61,10 @@ double snapshot_hit_percent(const struct snapshot *before, const struct snapshot
 
 /*
  * Visits each warning for the operator (warnings.c). `before` may be NULL; `now` must include
- * SNAPSHOT_THREADS, and SNAPSHOT_FILES if there are doubtful pages.
+ * SNAPSHOT_THREADS, and SNAPSHOT_FILES if there are doubtful pages. With `brief`, files are
+ * named without their folders.
  */
-void each_warning(const struct snapshot *before, const struct snapshot *now,
+void each_warning(const struct snapshot *before, const struct snapshot *now, bool brief,
 		  void (*visit)(const char *text, void *arg), void *arg);
 /* Visits the warning about the file's doubtful pages, if it has any. */
 void doubt_warning(const struct bp_file_info *file, void (*visit)(const char *text, void *arg),

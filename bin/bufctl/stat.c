@@ -210,7 +210,7 @@ static int print_state(bp_pool *pool, const struct request *request)
 		status = options.output ? print_chosen(&now, &options)
 					: print_record(&now, options.json);
 	if (status == EXIT_SUCCESS && plain && !overview)
-		each_warning(NULL, &now, print_warning, &warnings);
+		each_warning(NULL, &now, false, print_warning, &warnings);
 	snapshot_free(&now);
 	/*
 	 * The counters are not reset unless they were shown; cli_finish() reports the failed write.

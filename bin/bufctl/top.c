@@ -1,5 +1,6 @@
 /* bufctl top: shows a pool's activity on a live screen. */
 #include "files.h"
+#include "fold.h"
 #include "snapshot.h"
 
 #include <curses.h>
@@ -126,6 +127,7 @@ static void draw_summary(struct screen *screen)
 	char size[FORMAT_MAX];
 	char interval[FORMAT_MAX];
 	char ratio[FORMAT_MAX] = "";
+	uint64_t checkpoints = VALUE("checkpoints_timed") + VALUE("checkpoints_req");
 
 	snprintf(title, sizeof(title), " %s: %s, %s; every %s; q quits",
 		 snapshot_stat(&screen->now, "name")->text, format_size(size, VALUE("size_bytes")),
@@ -142,10 +144,9 @@ static void draw_summary(struct screen *screen)
 		      ratio);
 	draw_labelled(screen, "I/O/s", "%s reads, %s writes (%s by workers), %s fsyncs",
 		      RATE("reads"), RATE("writes"), RATE("buffers_backend"), RATE("fsyncs"));
-	draw_labelled(screen, "bgwriter", "%s; cleans %s/s; %" PRIu64 " checkpoints, writing %s/s",
+	draw_labelled(screen, "bgwriter", "%s; cleans %s/s; %" PRIu64 " checkpoint%s, writing %s/s",
 		      VALUE("bgwriter") ? "running" : "not running", RATE("buffers_clean"),
-		      VALUE("checkpoints_timed") + VALUE("checkpoints_req"),
-		      RATE("buffers_checkpoint"));
+		      checkpoints, plural((int64_t)checkpoints), RATE("buffers_checkpoint"));
 	if (VALUE("journals"))
 		draw_journals(screen);
 }
@@ -166,6 +167,11 @@ static void draw_graph(struct screen *screen, const char *label, const double *h
 			low = MIN(low, (int)history[age] / 10 * 10);
 			high = MAX(high, (int)(history[age] + 9.999) / 10 * 10);
 		}
+	/* Without any value, the bounds are still crossed. */
+	if (low == 90 && high == 10) {
+		low = 0;
+		high = 100;
+	}
 	if (low >= high)
 		low = high - 10;
 	for (int level = height - 1; level >= 0 && screen->row < LINES; level--) {
@@ -188,23 +194,52 @@ static void draw_graph(struct screen *screen, const char *label, const double *h
 	}
 }
 
+/* Returns the columns that a line has after `indent`. */
+static size_t room_after(int indent)
+{
+	return (size_t)MAX(COLS - indent - 1, 1);
+}
+
 static void draw_warning(const char *warning, void *arg)
 {
 	struct screen *screen = arg;
 	char *printable = cli_printable(warning);
-	char *text = cli_format("! %s", printable);
+	const char *next = printable;
+	int rows = LINES >= LEAST_LINES_FOR_GRAPHS ? 2 : 1;
 
-	draw_line(screen, A_BOLD | colour(screen, PAIR_ALARM), text, strlen(text));
-	free(text);
+	for (int row = 0; row < rows && *next; row++) {
+		const char *line = next;
+		bool last = row == rows - 1;
+		size_t length = fold_line(line, room_after(last ? (int)strlen("! ...") : 2), &next);
+		char *text = cli_format("%c %.*s%s", row ? ' ' : '!', (int)length, line,
+					last && *next ? "..." : "");
+
+		draw_line(screen, A_BOLD | colour(screen, PAIR_ALARM), text, strlen(text));
+		free(text);
+	}
 	free(printable);
 }
 
-static void draw_events(struct screen *screen, size_t most)
+static int rows_of_event(const char *text)
 {
-	for (size_t i = 0; i < most && screen->now.events[i]; i++) {
+	int rows = 0;
+
+	for (; *text; rows++)
+		fold_line(text, room_after(LABEL_WIDTH), &text);
+	return rows;
+}
+
+/* Draws the latest event, and those before it that fit whole. */
+static void draw_events(struct screen *screen, int rows)
+{
+	for (size_t i = 0; i < LATEST_EVENTS && screen->now.events[i]; i++) {
 		char *printable = cli_printable(screen->now.events[i]);
 
-		draw_labelled(screen, i ? "" : "Events", "%s", printable);
+		if (i > 0 && rows_of_event(printable) > rows)
+			rows = 0;
+		for (const char *line = printable, *next; *line && rows > 0; line = next, rows--)
+			draw_labelled(screen, i == 0 && line == printable ? "Events" : "", "%.*s",
+				      (int)fold_line(line, room_after(LABEL_WIDTH), &next), line);
 		free(printable);
 	}
 }
@@ -380,8 +415,8 @@ static void screen_draw(struct screen *screen)
 		draw_graph(screen, "Hit ratio", screen->hit_percent, PAIR_HITS);
 		draw_graph(screen, "Dirty", screen->dirty_percent, PAIR_DIRT);
 	}
-	draw_events(screen, LINES >= LEAST_LINES_FOR_GRAPHS ? LATEST_EVENTS : 0);
-	each_warning(&screen->before, &screen->now, draw_warning, screen);
+	draw_events(screen, LINES >= LEAST_LINES_FOR_GRAPHS ? LINES / 6 : 0);
+	each_warning(&screen->before, &screen->now, true, draw_warning, screen);
 
 	/* Each list gets half of the remaining rows, plus any that the other does not need. */
 	size_t room = (size_t)MAX(LINES - screen->row - 4, 0);
@@ -422,6 +457,12 @@ static int advance(struct screen *screen, const char *name)
 	return 0;
 }
 
+/* A terminal that has hung up is none any more, and need not have sent a signal. */
+static bool has_terminal(void)
+{
+	return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+}
+
 /* Returns false when top should exit. */
 static bool await_interval(struct screen *screen)
 {
@@ -434,7 +475,7 @@ static bool await_interval(struct screen *screen)
 
 		int key = getch();
 
-		if (key == 'q' || key == 'Q' || stop_signal || !isatty(STDIN_FILENO))
+		if (key == 'q' || key == 'Q' || stop_signal || !has_terminal())
 			return false;
 		if (key == KEY_RESIZE || key == '\f') {
 			clearok(stdscr, true);
@@ -473,7 +514,7 @@ static int run_top(const struct request *request)
 
 	if (!request_interval(request, &screen.interval_ns))
 		return EXIT_USAGE;
-	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+	if (!has_terminal())
 		return cli_error("top needs a terminal; " INSTEAD);
 	for (size_t age = 0; age < HISTORY; age++)
 		screen.hit_percent[age] = screen.dirty_percent[age] = NAN;

@@ -15,7 +15,13 @@ enum {
 struct sink {
 	void (*visit)(const char *text, void *arg);
 	void *arg;
+	bool brief;
 };
+
+static const char *shown_path(const struct sink *sink, const char *path)
+{
+	return sink->brief ? file_name_of(path) : path;
+}
 
 CLI_PRINTF(2) static void warn(const struct sink *sink, const char *format, ...)
 {
@@ -38,24 +44,29 @@ static void warn_of_wait(const struct sink *sink, const struct bp_thread_info *t
 		snprintf(blocker, sizeof(blocker), " behind pid %d", thread->blocker_pid);
 	if (thread->wait_path)
 		warn(sink, "pid %d has waited %s%s for page %" PRIu64 " of %s; see 'bufctl who'",
-		     thread->pid, time, blocker, thread->wait_page, thread->wait_path);
+		     thread->pid, time, blocker, thread->wait_page,
+		     shown_path(sink, thread->wait_path));
 	else
 		warn(sink, "pid %d has waited %s%s (%s); see 'bufctl who'", thread->pid, time,
 		     blocker, thread->wait_for);
 }
 
-void doubt_warning(const struct bp_file_info *file, void (*visit)(const char *text, void *arg),
-		   void *arg)
+static void warn_of_doubt(const struct sink *sink, const struct bp_file_info *file)
 {
-	const struct sink sink = {visit, arg};
-
 	/* The commands come first, since top cuts a long line. */
 	if (file->doubtful)
-		warn(&sink,
+		warn(sink,
 		     "%" PRIu64 " changed page%s for 'bufctl keep' or 'bufctl discard': the "
 		     "modification time of %s changed while nobody had it open; keep if it was "
 		     "only touched, discard if it was restored or rewritten",
-		     file->dirty, file->dirty == 1 ? " waits" : "s wait", file->path);
+		     file->dirty, file->dirty == 1 ? " waits" : "s wait",
+		     shown_path(sink, file->path));
+}
+
+void doubt_warning(const struct bp_file_info *file, void (*visit)(const char *text, void *arg),
+		   void *arg)
+{
+	warn_of_doubt(&(struct sink){visit, arg, false}, file);
 }
 
 void print_warning(const char *text, void *count)
@@ -67,10 +78,10 @@ void print_warning(const char *text, void *count)
 	putchar('\n');
 }
 
-void each_warning(const struct snapshot *before, const struct snapshot *now,
+void each_warning(const struct snapshot *before, const struct snapshot *now, bool brief,
 		  void (*visit)(const char *text, void *arg), void *arg)
 {
-	const struct sink sink = {visit, arg};
+	const struct sink sink = {visit, arg, brief};
 	const struct bp_thread_info *waiter = snapshot_longest_wait(now);
 	uint64_t sync_errors = snapshot_value(now, "sync_errors");
 	uint64_t unwritable = snapshot_value(now, "unwritable");
@@ -83,7 +94,7 @@ void each_warning(const struct snapshot *before, const struct snapshot *now,
 		     " file%s, and changes may be lost; see 'bufctl files'",
 		     sync_errors, plural((int64_t)sync_errors));
 	for (size_t i = 0; i < now->file_count; i++)
-		doubt_warning(&now->files[i], visit, arg);
+		warn_of_doubt(&sink, &now->files[i]);
 	if (unwritable)
 		warn(&sink, "%" PRIu64 " dirty page%s cannot be written; see 'bufctl files'",
 		     unwritable, plural((int64_t)unwritable));

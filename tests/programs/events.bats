@@ -13,7 +13,13 @@ setup() {
 }
 
 teardown() {
-	[[ ! -S tmux.socket ]] || screen kill-server || true
+	if [[ -S tmux.socket ]]; then
+		# A hangup sends SIGCONT, which makes LeakSanitizer spin for ever in a process that is exiting.
+		for pane in $(screen list-panes -a -F '#{pane_pid}'); do
+			kill -KILL -- "-$pane" || true
+		done
+		screen kill-server || true
+	fi
 	common_teardown
 }
 
@@ -48,6 +54,7 @@ has_event() {
 	for since in 0 2999-01-01; do
 		bufctl events --since "$since" --json | json_is '.events == []'
 	done
+	refuses 2 "invalid --since '2026-02-31'" bufctl events --since 2026-02-31
 	refuses 2 "invalid --since 'yesterday'" bufctl events --since yesterday
 }
 
@@ -61,6 +68,14 @@ has_event() {
 	[ "$(wc -l <seen)" -eq 2 ]
 	wait_until bufctl remove
 	ends_with 1 $!
+}
+
+@test "--follow ends with its reader, even in a quiet pool" {
+	bufctl set policy lru
+	bufctl events --follow > >(head -n 2 >seen 3>&-) 3>&- &
+	follower=$!
+	wait_until has_ended "$follower"
+	grep -q 'to lru' seen
 }
 
 @test "events that were overwritten are told of" {
@@ -114,7 +129,51 @@ has_event() {
 	require tmux
 	screen new-session -d -x 80 -y 100 env "PATH=$PATH" bash -c 'bufctl stat --all; echo ended; read -r'
 	wait_until shows '^ended'
-	screen capture-pane -p | sed '1,/^$/d' | cut -c 12- | tr , '\n' | awk 'NF { print $1 }' | sort >shown
-	diff shown <(bufctl stat --json | jq -r 'keys[]' | sort)
+	screen capture-pane -p | sed '/^$/,$d' | cut -c 12- | tr , '\n' | awk 'NF { print $1 }' | sort >shown
+	diff shown <(bufctl stat --json | jq -r 'keys[] | rtrimstr("_us")' | sort)
 	run ! shows '^Other'
+}
+
+# on_screen COMMAND: runs it at 80 by 24, and sets $output and $lines to what is left in sight.
+on_screen() {
+	screen new-session -d -s "s$((++screens))" -x 80 -y 24 env "PATH=$PATH" bash -c "$1; echo ended; read -r"
+	wait_until shows '^ended'
+	run -0 screen capture-pane -p
+}
+
+@test "--help and stat --all leave their main lines in sight on 80 by 24" {
+	require tmux
+	on_screen 'bufctl --help'
+	[[ ${lines[0]} == Usage:* ]]
+	for command in $(bufctl --help | sed -n 's/^  \([a-z][a-z-]*\) .*/\1/p'); do
+		shows "^  [A-Z].* $command(,|\$)"
+	done
+	on_screen 'bufctl stat --all'
+	shows '^Hit ratio'
+	shows '^Trouble'
+}
+
+@test "events and stat fold long paths under their sentences, and top names the file" {
+	require tmux
+	on_screen 'bufctl events'
+	[ "${lines[0]}" = 'no events' ]
+	folder=$(printf '倉庫-of-the-shop/%.0s' {1..6})
+	mkdir -p "$folder"
+	stall_on "$folder/accounts"
+	on_screen 'bufctl events'
+	[[ ${lines[0]} == ????-??-?? ]]
+	run ! grep -vE '^([0-9-]{10}$|[0-9:]{8} [a-z]| {20}[^ ]|ended$|$)' <<<"$output"
+	[[ $(screen capture-pane -p | tr -d ' \n') == *"forpage0of${PWD// /}/${folder}accounts"* ]]
+
+	start_worker hold "$folder/accounts"
+	bufctl cat "$folder/accounts" >/dev/null 3>&- &
+	wait_until eval 'bufctl stat | grep -q "has waited"'
+	on_screen 'bufctl stat'
+	shows '^ {11}.*accounts;'
+	start_top 80 24
+	wait_until shows '^Hit ratio 100%'
+	wait_until shows '^! pid .* for page 0 of'
+	shows "^[! ] .*accounts;"
+	shows "who'$"
+	shows '^(Events| {6}) {4}(.* )?accounts$'
 }

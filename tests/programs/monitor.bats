@@ -13,7 +13,13 @@ setup() {
 }
 
 teardown() {
-	[[ ! -S tmux.socket ]] || screen kill-server || true
+	if [[ -S tmux.socket ]]; then
+		# A hangup sends SIGCONT, which makes LeakSanitizer spin for ever in a process that is exiting.
+		for pane in $(screen list-panes -a -F '#{pane_pid}'); do
+			kill -KILL -- "-$pane" || true
+		done
+		screen kill-server || true
+	fi
 	common_teardown
 }
 
@@ -232,6 +238,21 @@ warns() {
 	wait_until shows " $worker "
 	screen new-window env "PATH=$PATH" TERM=dumb bash -c 'bufctl top; read -r'
 	wait_until shows 'cannot move its cursor'
+}
+
+@test "top ends when the terminal of its input or its output goes, even without a signal" {
+	require tmux
+	for lost in 0 1; do
+		screen new-session -d -s "${lost}0" sleep 1000
+		screen new-session -d -s "${lost}1" sleep 1000
+		input=$(screen display-message -p -t "${lost}0:" '#{pane_tty}')
+		drawn=$(screen display-message -p -t "${lost}1:" '#{pane_tty}')
+		TERM=vt100 bufctl top <"$input" >"$drawn" 3>&- &
+		top=$!
+		wait_until eval "screen capture-pane -p -t ${lost}1: | grep -q Buffers"
+		screen kill-session -t "$lost$lost:"
+		wait_until has_ended "$top"
+	done
 }
 
 @test "rename stores the file, and leaves a reader of the old one alone" {
