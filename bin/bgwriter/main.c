@@ -44,7 +44,8 @@ struct error_log {
 };
 
 struct event_log {
-	uint64_t after; /* The number of the last event seen. */
+	uint64_t after;	  /* The number of the last event seen. */
+	uint32_t earlier; /* The serious events from before our start. */
 	time_t until;
 	uint32_t logged; /* In the time that ends then. */
 };
@@ -164,9 +165,12 @@ static void log_error(struct error_log *log, int err)
 	log->quiet_until[kind] = now.tv_sec + QUIET_SECONDS;
 }
 
-static int pass_event(const struct bp_event_info *event, void *log)
+static int pass_event(const struct bp_event_info *event, void *arg)
 {
-	((struct event_log *)log)->after = event->number;
+	struct event_log *log = arg;
+
+	log->after = event->number;
+	log->earlier += event->serious != 0;
 	return 0;
 }
 
@@ -230,6 +234,11 @@ static void write_until_stopped(bp_pool *pool, const struct settings *settings)
 	schedule_save(settings);
 	bp_events(pool, 0, pass_event, &events);
 	cli_warn("serving pool '%s'", settings->name);
+	/* Another bgwriter may have logged them, or a worker that was started with us was quicker.
+	 */
+	if (events.earlier)
+		cli_warn("%" PRIu32 " serious event%s came before; see 'bufctl events'",
+			 events.earlier, events.earlier == 1 ? "" : "s");
 	while (!stopping) {
 		int result = bp_writer_step(writer);
 

@@ -95,6 +95,13 @@ has_event() {
 	run ! grep policy log
 }
 
+@test "bgwriter tells of serious events from before its start" {
+	start_worker bad-sync a
+	bufctl set policy lru
+	bgwriter 2>log 3>&- &
+	wait_until grep -q "1 serious event came before; see 'bufctl events'" log
+}
+
 @test "the metrics have histograms that Prometheus accepts" {
 	require promtool
 	start_worker dirty a
