@@ -82,12 +82,12 @@ static void say_wait(struct sentence *out, const struct segment *seg, const stru
 
 static void say_death(struct sentence *out, const struct event *event)
 {
-	say(out, event->detail & DIED_AS_THREAD ? " ended a thread" : " died");
+	say(out, event->detail & DIED_AS_THREAD ? " exited" : " died");
 	if (event->detail & DIED_WAITING)
 		say(out, " while it waited");
 	say_party(out, " behind ", &event->holder);
 	if (event->value) {
-		say_count(out, "; changes to ", event->value, "page");
+		say_count(out, "; its changes to ", event->value, "page");
 		say_page(out, event->value == 1 ? " were undone: " : " were undone, such as ",
 			 event);
 	} else if (event->detail & DIED_WAITING) {

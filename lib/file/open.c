@@ -141,6 +141,8 @@ static void undo_creation(struct session *session, const char *path, bp_file *fi
 {
 	struct inode_state now;
 
+	if (pool_lock_check(file->pool, path, &state->identity) < 0)
+		return;
 	if (!file->id) {
 		/* The table's lock keeps others from giving the file an entry meanwhile. */
 		if (lock_acquire(&session->thread, &file->pool->seg.header->table_lock) < 0)
@@ -181,7 +183,8 @@ static int create_and_open(struct session *session, const char *path, bp_file *f
 		error_set_errno(err, "cannot create %s", path);
 	else
 		err = naming_err < 0 ? naming_err : open_fd(session, path, file, fd, &state, gone);
-	if (err < 0 && created)
+	/* Another pool that is at work in this folder may be opening the file right now. */
+	if (err < 0 && err != -EBUSY && created)
 		undo_creation(session, path, file, fd, &state);
 	/* Even on a new file, another thread may have taken a POSIX lock by now. */
 	if (fd >= 0)

@@ -132,7 +132,6 @@ static int retire_any(struct session *session, bool with_io)
  */
 static int await_busy_entry(struct session *session)
 {
-	ONE_WAIT(&session->thread);
 	struct segment *seg = session->thread.seg;
 
 	for (uint32_t file = file_top(seg); file > 0; file--) {
@@ -154,6 +153,7 @@ static int await_busy_entry(struct session *session)
 
 int table_make_room(struct session *session)
 {
+	ONE_WAIT(&session->thread);
 	struct segment *seg = session->thread.seg;
 	uint32_t files = seg->geometry.max_files;
 

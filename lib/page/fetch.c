@@ -290,6 +290,7 @@ static int fetch_anywhere(struct session *session, bp_file *file, uint64_t numbe
 /* Waits until the page lies within the file and no cut is in the way, or returns -ENXIO. */
 static int await_page(struct session *session, bp_file *file, uint64_t number, uint32_t hold)
 {
+	ONE_WAIT(&session->thread);
 	struct segment *seg = session->thread.seg;
 
 	for (;;) {
@@ -347,6 +348,7 @@ int fetch_page(struct session *session, bp_file *file, uint64_t number, enum fet
 int fetch_to_grow(struct session *session, bp_file *file, uint64_t number, enum fetch how,
 		  uint32_t hold)
 {
+	ONE_WAIT(&session->thread);
 	for (;;) {
 		uint32_t cuts = atomic_load(&file->entry->cuts);
 		int result = fetch_anywhere(session, file, number, how, hold);
@@ -382,6 +384,7 @@ static int lock_pinned(struct session *session, bp_file *file, enum fetch how, u
 
 int fetch_pinned(struct session *session, bp_file *file, enum fetch how, uint32_t hold)
 {
+	ONE_WAIT(&session->thread);
 	struct thread *thread = &session->thread;
 	uint32_t id = held_buffer(thread, hold);
 	struct buffer *buffer = &thread->seg->buffers[id];
@@ -474,6 +477,7 @@ static int confirm_append(struct session *session, bp_file *file, uint32_t hold,
 
 int fetch_append(struct session *session, bp_file *file, uint32_t hold)
 {
+	ONE_WAIT(&session->thread);
 	struct thread *thread = &session->thread;
 
 	for (;;) {

@@ -6,6 +6,7 @@
 #include "lib/os/rights.h"
 #include "lib/store/target.h"
 #include "shm/base/cancel.h"
+#include "shm/lock/events.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
@@ -92,6 +93,8 @@ static int change_length(struct session *session, uint32_t file, enum length_cha
 		return err;
 	err = change_locked(session, file, how, bytes);
 	length_unlock(session, file);
+	if (err < 0)
+		event_io_error(&session->thread, TIMING_WRITE, file, NO_PAGE, -err);
 	return err < 0 ? fail_io(session->thread.seg, err,
 				 how == LENGTH_AT_LEAST ? "cannot grow"
 							: "cannot set the length of",
@@ -189,5 +192,7 @@ int length_reserve(struct session *session, bp_file *file, uint64_t from, uint64
 			length_release(session, file->id);
 		}
 	}
+	if (err < 0)
+		event_io_error(&session->thread, TIMING_WRITE, file->id, NO_PAGE, -err);
 	return err < 0 ? fail_io(session->thread.seg, err, "cannot grow", file->id) : 0;
 }

@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #define REPEAT_ERROR_MS 60000
-#define CUT_MARK "..."
 
 struct party party_of(const struct segment *seg, uint32_t slot)
 {
@@ -40,8 +39,9 @@ void event_set_path(struct event *event, const char *path)
 	size_t kept = least(length, sizeof(event->path) - 1);
 
 	memcpy(event->path, path + length - kept, kept + 1);
-	if (kept < length)
-		memcpy(event->path, CUT_MARK, sizeof(CUT_MARK) - 1);
+	/* Dots replace the first three bytes, and the rest of a UTF-8 character among them. */
+	for (size_t at = 0; kept < length && (at < 3 || (event->path[at] & 0xc0) == 0x80); at++)
+		event->path[at] = '.';
 }
 
 void event_set_page(const struct segment *seg, struct event *event, uint32_t file, uint64_t page)

@@ -115,7 +115,10 @@ static int drain_slot(struct thread *thread, uint32_t hold, uint32_t id, uint32_
 	if (slot_find_hold(slot, id, HOLD_PIN) < 0)
 		return 0;
 	if (other == thread->id && page_reads_already(thread, hold, id))
-		return thread->nowait ? -EAGAIN : -EDEADLK;
+		return wait_for(thread, &(struct wait){.kind = WAIT_READERS,
+						       .target = id,
+						       .tag = PEEK(thread->seg->buffers[id].tag),
+						       .blocker = thread->id});
 	while (other != thread->id) {
 		int index = slot_find_hold(slot, id, HOLD_READ);
 

@@ -91,7 +91,7 @@ has_event() {
 	bufctl set policy lru
 	start_worker hold a
 	kill_job "$worker"
-	wait_until grep -qE "\[$worker\] died; changes to 1 page were undone: page 0 of" log
+	wait_until grep -qE "\[$worker\] died; its changes to 1 page were undone: page 0 of" log
 	run ! grep policy log
 }
 

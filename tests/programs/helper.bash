@@ -39,8 +39,9 @@ common_teardown() {
 	local pid
 
 	for pid in $(jobs -p); do
-		kill -TERM "$pid" 2>/dev/null || continue
+		# LeakSanitizer spins if SIGCONT comes during the exit, so that goes first.
 		kill -CONT "$pid" 2>/dev/null || continue
+		kill -TERM "$pid" 2>/dev/null || continue
 		WAIT_SECONDS=10 wait_until has_ended "$pid" || kill -KILL "$pid" 2>/dev/null || true
 	done
 	rm -rf "/dev/shm/bufpool.${POOL:?}"*

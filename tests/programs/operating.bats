@@ -68,7 +68,7 @@ has_whole_pages() {
 	stall_on accounts.db
 	try stall >seen
 	grep -E "wait +.*behind .*\[$worker\] for page 0 of $PWD/accounts.db" seen
-	grep -E "death +.*\[$worker\] died; changes to 1 page were undone" seen
+	grep -E "death +.*\[$worker\] died; its changes to 1 page were undone" seen
 	try stall-json >seen
 	json_is ".holder_pid == $worker" <seen
 	try stall-threshold

@@ -364,6 +364,39 @@ START_TEST(durations_fall_into_their_buckets)
 }
 END_TEST
 
+START_TEST(failed_growth_is_recorded_under_the_end_of_a_long_path)
+{
+	char name[201] = "";
+	struct rlimit limit;
+
+	for (size_t at = 0; at < 200; at += 2)
+		memcpy(name + at, "\xc3\xa9", 3);
+
+	bp_file *file = open_pages(name, 1);
+
+	expect_ok(getrlimit(RLIMIT_FSIZE, &limit));
+	expect_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){PAGE, limit.rlim_max}));
+
+	int result = bp_extend(file, 9 * PAGE);
+
+	expect_ok(setrlimit(RLIMIT_FSIZE, &limit));
+	expect_failed(result, EFBIG);
+	expect_eq(expect_event("io_error", 1, "failed to write ....\xc3\xa9").error, EFBIG);
+}
+END_TEST
+
+START_TEST(writing_a_page_that_one_reads_is_a_deadlock)
+{
+	bp_file *file = open_pages("data", 1);
+	bp_page pages[2];
+
+	expect_ok(bp_get(file, 0, BP_READ, &pages[0]));
+	expect_error(bp_get(file, 0, BP_WRITE, &pages[1]), EDEADLK);
+	expect_eq(expect_event("deadlock", 1, "page 0 of").holder_pid, getpid());
+	expect_ok(bp_put(&pages[0]));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, long_wait_is_one_event_that_names_both_sides, clashes);
@@ -380,4 +413,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, overwritten_events_are_counted);
 	tcase_add_test(tests, killed_writers_leave_no_torn_event_and_no_obstacle);
 	tcase_add_test(tests, durations_fall_into_their_buckets);
+	tcase_add_test(tests, failed_growth_is_recorded_under_the_end_of_a_long_path);
+	tcase_add_test(tests, writing_a_page_that_one_reads_is_a_deadlock);
 }

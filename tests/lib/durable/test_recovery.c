@@ -355,6 +355,18 @@ START_TEST(checkpoint_stores_the_length_of_a_file_that_is_being_cut)
 }
 END_TEST
 
+START_TEST(refused_creation_leaves_the_file_to_the_other_pool)
+{
+	bp_pool *second = other_pool("second");
+	bp_file *file;
+
+	(void)open_durable("db/a", 1);
+	expect_error(bp_open(second, "db/new", DURABLE, &file), EBUSY);
+	expect_eq(stored_size("db/new"), 0);
+	expect_ok(bp_detach(second));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, first_use_recovers_the_whole_folder, first_uses);
@@ -369,4 +381,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, listing_gives_a_journal_its_size);
 	tcase_add_test(tests, checkpoint_stores_the_length_of_a_file_that_is_being_cut);
 	tcase_add_test(tests, joiner_takes_over_from_a_closer_that_died_after_removing_the_journal);
+	tcase_add_test(tests, refused_creation_leaves_the_file_to_the_other_pool);
 }
