@@ -13,13 +13,7 @@ setup() {
 }
 
 teardown() {
-	if [[ -S tmux.socket ]]; then
-		# A hangup sends SIGCONT, which makes LeakSanitizer spin for ever in a process that is exiting.
-		for pane in $(screen list-panes -a -F '#{pane_pid}'); do
-			kill -KILL -- "-$pane" || true
-		done
-		screen kill-server || true
-	fi
+	close_screens
 	common_teardown
 }
 

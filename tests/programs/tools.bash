@@ -80,6 +80,17 @@ screen() {
 	LC_ALL=C.UTF-8 tmux -f /dev/null -S tmux.socket "$@" 3>&-
 }
 
+close_screens() {
+	local pane
+
+	[[ -S tmux.socket ]] || return 0
+	# A hangup sends SIGCONT, which makes LeakSanitizer spin for ever in a process that is exiting.
+	for pane in $(screen list-panes -a -F '#{pane_pid}'); do
+		kill -KILL -- "-$pane" || true
+	done
+	screen kill-server || true
+}
+
 # start_top COLUMNS ROWS [VARIABLE=VALUE...]
 start_top() {
 	screen new-session -d -x "$1" -y "$2" env "PATH=$PATH" "${@:3}" \
