@@ -44,11 +44,12 @@ static PyObject *exit_bind(PyObject *self, PyObject *object, PyObject *type)
 	(void)type;
 	if (!object || ((struct exit *)self)->block || !is_block(object))
 		return Py_NewRef(self);
-	struct exit *bound = PyObject_New(struct exit, exit_type);
+	struct exit *bound = PyObject_GC_New(struct exit, exit_type);
 
 	if (bound) {
 		bound->block = (struct block *)Py_NewRef(object);
 		bound->guards = bound->block->state == BLOCK_NEW;
+		PyObject_GC_Track(bound);
 	}
 	return (PyObject *)bound;
 }
@@ -67,10 +68,18 @@ static PyObject *exit_call(PyObject *self, PyObject *args, PyObject *keywords)
 									 : NULL;
 }
 
+static int exit_traverse(PyObject *self, visitproc visit, void *arg)
+{
+	Py_VISIT(Py_TYPE(self));
+	Py_VISIT(((struct exit *)self)->block);
+	return 0;
+}
+
 static void exit_dealloc(PyObject *self)
 {
 	struct exit *bound = (struct exit *)self;
 
+	PyObject_GC_UnTrack(self);
 	if (bound->guards)
 		(void)block_end(bound->block, false);
 	Py_XDECREF((PyObject *)bound->block);
@@ -82,9 +91,10 @@ bool block_set_up(void)
 	static PyType_Slot slots[] = {SLOT(Py_tp_descr_get, exit_bind),
 				      SLOT(Py_tp_call, exit_call),
 				      SLOT(Py_tp_dealloc, exit_dealloc),
+				      SLOT(Py_tp_traverse, exit_traverse),
 				      {0}};
 	static PyType_Spec spec = {"bufpool._Exit", sizeof(struct exit), 0,
-				   SEALED | Py_TPFLAGS_IMMUTABLETYPE, slots};
+				   SEALED | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_HAVE_GC, slots};
 
 	exit_type = (PyTypeObject *)PyType_FromSpec(&spec);
 	unbound_exit = exit_type ? PyType_GenericAlloc(exit_type, 0) : NULL;

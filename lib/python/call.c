@@ -70,6 +70,9 @@ void object_free(PyObject *object)
 {
 	PyObject *type = (PyObject *)Py_TYPE(object);
 
-	PyObject_Free(object);
+	if (PyType_IS_GC((PyTypeObject *)type))
+		PyObject_GC_Del(object);
+	else
+		PyObject_Free(object);
 	Py_DECREF(type);
 }

@@ -43,15 +43,16 @@ static int is_own(struct commit *commit)
 int commit_find(const struct resource *pool, struct block **commit)
 {
 	notice_fork();
-
-	PyObject *found = Py_XNewRef((PyObject *)commit_of_thread(pool));
-	int own = found ? is_own((struct commit *)found) : 0;
-
-	/* A finalizer may have ended it meanwhile. */
-	Py_XDECREF(found);
-	notice_fork();
 	*commit = commit_of_thread(pool);
-	return own > 0 ? (PyObject *)*commit == found : own;
+	if (!*commit)
+		return 0;
+	/* Python 3.11 collects at any allocation, and a finalizer could use or free the token. */
+	int collected = PyGC_Disable();
+	int own = is_own((struct commit *)*commit);
+
+	if (collected)
+		PyGC_Enable();
+	return own;
 }
 
 bool commit_to_join(const struct resource *pool, struct block **commit)
@@ -111,10 +112,20 @@ static PyObject *commit_enter(PyObject *self, PyObject *unused)
 	return Py_NewRef(Py_None);
 }
 
+/* The token keeps its context, whose variables may keep the generator that is inside the commit. */
+static int commit_traverse(PyObject *self, visitproc visit, void *arg)
+{
+	Py_VISIT(Py_TYPE(self));
+	Py_VISIT(((struct commit *)self)->outer);
+	Py_VISIT(((struct commit *)self)->token);
+	return 0;
+}
+
 static void commit_dealloc(PyObject *self)
 {
 	struct commit *commit = (struct commit *)self;
 
+	PyObject_GC_UnTrack(self);
 	block_clear(&commit->block);
 	Py_XDECREF((PyObject *)commit->outer);
 	Py_XDECREF(commit->token);
@@ -129,9 +140,12 @@ PyObject *commit_new(PyObject *subject, struct resource *pool)
 PyTypeObject *commit_set_up(void)
 {
 	static PyMethodDef methods[] = {METHOD("__enter__", commit_enter, METH_NOARGS, NULL), {0}};
-	static PyType_Slot slots[] = {
-		SLOT(Py_tp_methods, methods), SLOT(Py_tp_dealloc, commit_dealloc), {0}};
-	static PyType_Spec spec = {"bufpool._Commit", sizeof(struct commit), 0, SEALED, slots};
+	static PyType_Slot slots[] = {SLOT(Py_tp_methods, methods),
+				      SLOT(Py_tp_dealloc, commit_dealloc),
+				      SLOT(Py_tp_traverse, commit_traverse),
+				      {0}};
+	static PyType_Spec spec = {"bufpool._Commit", sizeof(struct commit), 0,
+				   SEALED | Py_TPFLAGS_HAVE_GC, slots};
 	PyObject *contextvars = PyImport_ImportModule("contextvars");
 
 	variable = contextvars

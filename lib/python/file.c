@@ -129,10 +129,16 @@ DEFINE(file_prefetch)
 
 static int64_t size_of(const struct handle *handle)
 {
-	int64_t size = resource_check(handle->file) ? bp_size(handle->file->file) : RAISED;
+	struct resource *file = handle->file;
+	struct call call = {.resource = file};
+	int64_t size;
 
-	if (size < 0 && size != RAISED)
-		raise_error(size);
+	if (!resource_check(file))
+		return RAISED;
+	if (!file->inherited && (size = bp_size(file->file)) >= 0)
+		return size;
+	CALL(call, size, bp_size(file->file));
+	file->inherited = size < 0;
 	return size;
 }
 

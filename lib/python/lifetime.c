@@ -18,15 +18,27 @@ static struct block *commits;
 static bool closes_pending;
 static _Atomic bool forked;
 static _Thread_local struct worker *caller;
+static pthread_key_t exit_key;
 
 static void mark_fork(void)
 {
 	forked = true;
 }
 
+/*
+ * A finalizer may make a worker after Python has cleared the thread's dict, and end_worker() is
+ * then never called. The library frees the thread's pages all the same.
+ */
+static void mark_gone(void *worker)
+{
+	((struct worker *)worker)->gone = true;
+}
+
 bool lifetime_set_up(void)
 {
-	return pthread_atfork(NULL, NULL, mark_fork) == 0 || PyErr_NoMemory();
+	return (pthread_key_create(&exit_key, mark_gone) == 0 &&
+		pthread_atfork(NULL, NULL, mark_fork) == 0) ||
+	       PyErr_NoMemory();
 }
 
 static void lose(struct block *block, const char *why)
@@ -53,6 +65,7 @@ void notice_fork(void)
 		lose(commits, why);
 	for (struct resource *resource = resources; resource; resource = resource->next) {
 		resource->users = 0;
+		resource->inherited = true;
 		for (struct scan *scan = resource->scans; scan; scan = scan->next)
 			scan->running = false;
 	}
@@ -179,6 +192,7 @@ static void end_worker(PyObject *capsule)
 		}
 	if (worker == caller) {
 		caller = NULL;
+		(void)pthread_setspecific(exit_key, NULL);
 		free(worker);
 	}
 }
@@ -201,7 +215,10 @@ struct worker *worker_get(void)
 		return NULL;
 	}
 	caller = worker;
-	(void)PyDict_SetItemString(state, WORKER_KEY, capsule);
+	if (pthread_setspecific(exit_key, worker) == 0)
+		(void)PyDict_SetItemString(state, WORKER_KEY, capsule);
+	else
+		PyErr_NoMemory();
 	Py_DECREF(capsule);
 	return caller;
 }
@@ -290,6 +307,7 @@ static int close_now(struct resource *resource)
 /* Closes all that can be. Raises for the first that fails, and leaves the rest pending. */
 static bool close_pending(void)
 {
+	notice_fork();
 	closes_pending = false;
 	for (struct resource **link = &resources, *resource; (resource = *link);) {
 		bool done = !resource->users && !resource->file && !resource->pool;

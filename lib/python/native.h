@@ -32,7 +32,8 @@
 /* lifetime.c: when pages are let go, files closed and pools detached. */
 
 struct worker {
-	bool busy; /* The thread is in the library, without the GIL. */
+	bool busy;	   /* The thread is in the library, without the GIL. */
+	_Atomic bool gone; /* The thread has exited, and Python did not tell us. */
 };
 
 /*
@@ -49,7 +50,8 @@ struct resource {
 	unsigned users; /* Calls and holds. */
 	int timeout_ms;
 	bool closed;
-	bool orphaned; /* Its Python object is gone. */
+	bool inherited; /* The first call after a fork opens the file anew, and may wait. */
+	bool orphaned;	/* Its Python object is gone. */
 	struct resource *next;
 };
 

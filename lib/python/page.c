@@ -150,6 +150,8 @@ static bool reader_end(struct block *block, bool keep)
 static const char *reader_data(const struct page *page)
 {
 	notice_fork();
+	if (page->block.hold && page->block.hold->worker->gone)
+		hold_drop(page->block.hold, "its thread has ended");
 	if (page->block.state == BLOCK_OPEN)
 		return page->block.hold ? page->block.hold->page.data : page->copy.buf;
 	PyErr_Format(PyExc_ValueError, "the page is not held: %s",

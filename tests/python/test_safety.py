@@ -1,11 +1,14 @@
 """No program leaves a page locked, keeps half a change, crashes, or reaches another page."""
 
+import _thread
 import asyncio
 import contextlib
+import contextvars
 import errno
 import gc
 import itertools
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -389,3 +392,89 @@ for number in 2, 3:
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert result.stderr == b""
     assert first_bytes(file) == UNCHANGED
+
+
+def test_collector_frees_a_commit_that_its_own_context_keeps(pool, file):
+    variable = contextvars.ContextVar("request")
+
+    def start():
+        variable.set(suspended(pool, file))
+        next(variable.get())
+
+    contextvars.Context().run(start)
+    gc.collect()
+    assert pool.stats()["held"] == 0
+    assert first_bytes(file) == UNCHANGED
+
+
+def test_collector_may_join_a_commit_at_any_allocation(pool, file):
+    """Python 3.11 collects inside C functions, and later versions only between bytecodes."""
+    thresholds, litter = gc.get_threshold(), []
+
+    def change(number):
+        with file.write_page(number) as view:
+            view[0] = 9
+
+    def collecting(*_):
+        change(2)
+
+    with pool.commit():
+        gc.callbacks.append(collecting)
+        try:
+            for turn in range(200):
+                gc.set_threshold(turn % 10 + 1)
+                litter.append([])
+                change(1)
+        finally:
+            gc.callbacks.remove(collecting)
+            gc.set_threshold(*thresholds)
+    assert first_bytes(file)[:3] == [0, 9, 9]
+
+
+def test_view_from_the_last_finalizer_of_a_thread_reaches_no_page(pool, file):
+    views, ids, local = [], [], threading.local()
+
+    class Late:
+        def __del__(self):
+            views.append(file.read_page(1).__enter__())
+
+    def work():
+        local.late = Late()
+        contextvars.ContextVar("late").set(Late())
+        ids.append(threading.get_native_id())
+
+    _thread.start_new_thread(work, ())  # From Python 3.14 on, a Thread would keep the context.
+    wait_until(lambda: ids and not os.path.exists(f"/proc/self/task/{ids[0]}"))
+    assert len(views) == 2
+    for view in views:
+        with pytest.raises(ValueError, match="thread has ended"):
+            view[0]
+
+
+def test_first_use_in_a_child_waits_without_the_gil(file, hold_elsewhere):
+    holder = hold_elsewhere(1)
+    script = """
+import bufpool, os, sys, threading
+file = bufpool.attach().open("data")
+print(flush=True)
+sys.stdin.readline()
+if os.fork():
+    sys.exit(os.wait()[1] != 0)
+sys.setswitchinterval(1000)
+go = threading.Lock()
+go.acquire()
+threading.Thread(target=lambda: go.acquire() and print("ran", flush=True)).start()
+go.release()
+print(file.size)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], text=True, **pipes) as parent:
+        parent.stdout.readline()
+        cutter = in_thread(lambda: file.truncate(PAGE))
+        wait_until(somebody_waits)
+        print(file=parent.stdin, flush=True)
+        ran = select.select([parent.stdout], [], [], 60)[0]
+        holder.kill()
+        cutter.join()
+        assert ran
+        assert parent.stdout.read().split() == ["ran", str(PAGE)]
