@@ -155,14 +155,11 @@ struct session *session_of_page(const bp_page *page)
 
 struct session *session_of_any_thread(const bp_page *page)
 {
-	process_lock();
-
 	struct session *session = all_sessions;
 
 	while (session &&
 	       !(PEEK(session->held[hold_of(page)].file) && session_holds(session, page)))
 		session = session->next;
-	process_unlock();
 	return session;
 }
 

@@ -144,7 +144,7 @@ static inline bool session_holds(const struct session *session, const bp_page *p
 bool sessions_use(const bp_file *file);
 /* Returns the session of this thread in which the page is held, or NULL. */
 struct session *session_of_page(const bp_page *page);
-/* The same among all threads. The caller keeps that thread out of the library. */
+/* The same among all threads. The caller holds process_lock(). */
 struct session *session_of_any_thread(const bp_page *page);
 /* Returns how many pages the attachment's threads hold. */
 uint32_t sessions_held(const bp_pool *pool);

@@ -7,6 +7,7 @@
 #include "lib/page/page.h"
 
 #include "lib/base/error.h"
+#include "lib/base/process.h"
 #include "lib/file/journal_checkpoint.h"
 #include "lib/file/open_close.h"
 #include "lib/journal/append.h"
@@ -441,17 +442,19 @@ int bp_undo(bp_page *page)
 
 int bp_abandon(bp_page *page)
 {
+	/* The holder may exit meanwhile, and ends its session under this lock. */
+	process_lock();
+
 	struct session *session = page ? session_of_any_thread(page) : NULL;
 
-	if (!session)
-		return fail(-EINVAL, "no thread of this process holds that page");
-	uint32_t hold = hold_of(page);
-
-	session_begin(session, false);
-	change_rollback(session, hold);
-	hold_end(session, hold);
-	page->data = NULL;
-	return 0;
+	if (session) {
+		session_begin(session, false);
+		change_rollback(session, hold_of(page));
+		hold_end(session, hold_of(page));
+		page->data = NULL;
+	}
+	process_unlock();
+	return session ? 0 : fail(-EINVAL, "no thread of this process holds that page");
 }
 
 static int put_all(bp_page *const pages[], size_t count, bool keep)

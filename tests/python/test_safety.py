@@ -478,3 +478,32 @@ print(file.size)
         cutter.join()
         assert ran
         assert parent.stdout.read().split() == ["ran", str(PAGE)]
+
+
+def test_exit_while_daemons_end_inside_commits(file):
+    """Python clears the daemons' states while they exit, so both let their pages go."""
+    script = """
+import bufpool, sys, threading
+sys.setswitchinterval(2e-4)
+pool = bufpool.attach()
+file = pool.open("data", "r+")
+file.extend(200 * 4096)
+ready, go = threading.Semaphore(0), threading.Event()
+def work(first):
+    with pool.commit():
+        for number in range(first, first + 20):
+            with file.write_page(number) as view:
+                view[0] = view[-1] = 9
+        ready.release()
+        go.wait()
+        while True:
+            pass
+for first in range(0, 200, 20):
+    threading.Thread(target=work, args=[first], daemon=True).start()
+    ready.acquire()
+go.set()
+"""
+    for _ in range(10):
+        result = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+        assert result.stderr == b""
+    assert first_bytes(file) == UNCHANGED
