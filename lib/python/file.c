@@ -381,6 +381,14 @@ static unsigned flags_of_mode(const char *mode)
 	return 0;
 }
 
+/* An exclusive open that a signal has ended may leave its file, and a repetition would find that.
+ */
+static int open_once(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
+{
+	(void)bp_interruptible(!(flags & BP_EXCL));
+	return bp_open(pool, path, flags, file);
+}
+
 static struct handle *handle_open(PyObject *owner, struct resource *pool, const char *path,
 				  unsigned flags)
 {
@@ -393,7 +401,7 @@ static struct handle *handle_open(PyObject *owner, struct resource *pool, const 
 		return NULL;
 	handle->pool = Py_NewRef(owner);
 	if (file)
-		CALL(call, result, bp_open(pool->pool, path, flags, &file->file));
+		CALL(call, result, open_once(pool->pool, path, flags, &file->file));
 	else
 		PyErr_NoMemory();
 	if (result < 0 || !file) {

@@ -17,16 +17,19 @@
 #define CROWD_NAP_NS (400 * MILLISECOND_NS)
 #define NAPS_PER_SEARCH 16 /* A search costs as much as the chain of sleepers is long. */
 #define BRIEF_GRACE_NS (50 * MILLISECOND_NS)
+#define FIRST_PAUSE_NS (250 * MILLISECOND_NS)
 
 static _Thread_local bool interruptible;
 static _Thread_local bool interrupted;
+static _Thread_local bool paused;
+static _Thread_local struct stall paused_stall; /* The caller's next wait goes on with it. */
 
 bool wait_set_interruptible(bool on)
 {
 	bool was_interrupted = interrupted;
 
 	interruptible = on;
-	interrupted = false;
+	interrupted = paused = false;
 	return was_interrupted;
 }
 
@@ -74,6 +77,16 @@ static uint64_t nap_length(const struct thread *thread, const struct wait *wait,
 		       : least(length + (followers - SMALL_CROWD) * FOLLOWER_NS, CROWD_NAP_NS);
 }
 
+/*
+ * A handler that runs between two naps goes unseen, so an endless wait for a page lets its caller
+ * look now and then. The stretches grow, since a writer loses its place before new readers.
+ */
+static bool is_pause_due(const struct thread *thread, const struct wait *wait)
+{
+	return wait->tag && thread->timeout_ns < 0 && thread->waited_ns >= FIRST_PAUSE_NS &&
+	       2 * thread->waited_ns >= thread->stall.duration_ns;
+}
+
 /* Returns 1 if the nap ran out and the blocker lives, 0 if something has changed, or an error. */
 static int nap(struct thread *thread, const struct wait *wait, uint32_t blocker)
 {
@@ -85,8 +98,9 @@ static int nap(struct thread *thread, const struct wait *wait, uint32_t blocker)
 		futex_sleep(wait->futex, wait->expected, (int64_t)(length < left ? length : left));
 	uint64_t now = monotonic_ns();
 
-	interrupted |= interruptible && cause == AWAKE_BY_SIGNAL;
 	thread->waited_ns += now - start + 1;
+	paused |= interruptible && is_pause_due(thread, wait);
+	interrupted |= paused || (interruptible && cause == AWAKE_BY_SIGNAL);
 	if (blocker && thread->waited_ns >= thread->probe_at_ns) {
 		thread->probe_at_ns = thread->waited_ns + least(length, LONGEST_NAP_NS);
 		dead = probe_in_turn(thread->seg, blocker, now);
@@ -151,7 +165,7 @@ static int sleep_noted(struct thread *thread, const struct wait *wait, uint32_t 
 	int result;
 
 	if (thread->waited_ns == 0)
-		thread->wait_since_ns = monotonic_ns();
+		thread->wait_since_ns = monotonic_ns() - thread->stall.duration_ns;
 	PUBLISH(slot->wait_kind, thread->short_waits ? WAIT_SLOT : wait->kind);
 	PUBLISH(slot->wait_target, wait->target);
 	PUBLISH(slot->wait_tag, wait->tag);
@@ -190,6 +204,9 @@ static int sleep_counted(struct thread *thread, const struct wait *wait, uint32_
 
 	if (stall->duration_ns && !continues_stall(stall, wait))
 		wait_end(thread, 0);
+	if (continues_stall(&paused_stall, wait))
+		*stall = paused_stall;
+	paused_stall.duration_ns = 0;
 
 	int err = blocker == thread->id ? -EDEADLK : sleep_noted(thread, wait, blocker);
 	uint64_t slept_ns = thread->waited_ns - waited_ns;
@@ -220,8 +237,12 @@ int wait_for(struct thread *thread, const struct wait *wait)
 
 		if (dead != 0)
 			return dead < 0 ? dead : 0;
-		if (continues_stall(&thread->stall, wait))
+		if (paused && continues_stall(&thread->stall, wait)) {
+			paused_stall = thread->stall;
+			thread->stall = (struct stall){0};
+		} else if (continues_stall(&thread->stall, wait)) {
 			wait_end(thread, -ETIMEDOUT);
+		}
 		return thread->nowait ? -EAGAIN : -ETIMEDOUT;
 	}
 	return sleep_counted(thread, wait, blocker);

@@ -272,6 +272,24 @@ WAITS = {
 
 
 @pytest.mark.parametrize("wait", WAITS)
+def test_wait_ends_at_a_signal_that_did_not_wake_it(file, hold_elsewhere, wait):
+    hold_elsewhere(1)
+
+    def handle(*_):
+        raise Interrupt
+
+    def send():
+        wait_until(somebody_waits)
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+
+    with handling(signal.SIGUSR1, handle):
+        sender = in_thread(send)
+        with pytest.raises(Interrupt):
+            WAITS[wait](file)
+        sender.join()
+
+
+@pytest.mark.parametrize("wait", WAITS)
 def test_wait_releases_the_gil_and_ends_at_a_signal(file, hold_elsewhere, wait):
     holder = hold_elsewhere(1)
     main = threading.get_ident()

@@ -455,6 +455,37 @@ START_TEST(signal_ends_a_wait_only_on_request)
 }
 END_TEST
 
+static int note_wait(const struct bp_event_info *event, void *microseconds)
+{
+	if (strcmp(event->kind, "wait") == 0) {
+		expect_eq(*(uint64_t *)microseconds, 0);
+		*(uint64_t *)microseconds = event->microseconds;
+	}
+	return 0;
+}
+
+START_TEST(interruptible_wait_pauses_and_counts_as_one)
+{
+	bp_file *file = open_pages("data", 1);
+	struct child holder = start_holder(file, 0, BP_WRITE);
+	uint64_t microseconds = 0;
+	bp_page page;
+
+	expect_ok(bp_set_timeout(test_pool, -1));
+	expect_ok(bp_interruptible(1));
+	for (int i = 0; i < 2; i++) {
+		expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
+		expect_eq(bp_interruptible(1), 1);
+	}
+	expect_ok(bp_set_timeout(test_pool, 1));
+	expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
+	expect_eq(bp_interruptible(0), 0);
+	expect_ok(bp_events(test_pool, 0, note_wait, &microseconds));
+	expect(microseconds >= 500000);
+	child_finish(&holder);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, put_keeps_changes, changing_modes);
@@ -479,4 +510,5 @@ void add_tests(TCase *tests)
 	add_table_test(tests, every_buffer_held, all_modes);
 	tcase_add_test(tests, get_if_cached_reads_nothing);
 	tcase_add_loop_test(tests, signal_ends_a_wait_only_on_request, 0, 2);
+	tcase_add_test(tests, interruptible_wait_pauses_and_counts_as_one);
 }
