@@ -16,3 +16,12 @@ lib_python__native_abi3_so_LDADD = -Llib/.libs -lbufpool
 lib_python__native_abi3_so_LINK = $(CCLD) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ \
 	-Wl,-rpath,'$$ORIGIN/../../..'
 endif
+
+# Python would import a folder that is left over, as a package with nothing in it.
+.PHONY: uninstall-python-folder
+uninstall-hook: uninstall-python-folder
+uninstall-python-folder:
+if HAVE_PYTHON
+	rm -rf '$(DESTDIR)$(pymoduleexecdir)/__pycache__'
+	rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(pymoduleexecdir)'
+endif

@@ -77,3 +77,12 @@ run_pytest() {
 	version=$(LD_LIBRARY_PATH='' PYTHONPATH=site python3 -c 'import bufpool; print(bufpool.__version__)')
 	[ -d "site/bufpool-$version.dist-info" ]
 }
+
+@test "uninstall leaves nothing that Python takes for the module" {
+	install_into "$PWD/root" install
+	export PYTHONPATH=$PWD/root/opt/lib/python3/site-packages
+	python3 -m compileall -q "$PYTHONPATH"
+	install_into "$PWD/root" uninstall
+	run -0 ls -A "$PYTHONPATH"
+	[ -z "$output" ]
+}
