@@ -33,7 +33,7 @@ AM_CONDITIONAL([HAVE_SQLITE], [test "$have_sqlite" = yes])
 AC_ARG_VAR([PYTHON], [the Python whose headers and folders the module takes])
 AC_ARG_WITH([python],
 	[AS_HELP_STRING([--without-python], [leave out the Python module (default: build it if possible)])])
-AC_PATH_PROG([PYTHON], [python3], [false])
+AC_CHECK_PROGS([PYTHON], [python3], [false])
 have_python=no
 AS_IF([test "$with_python" != no && test "$enable_shared" != no], [
 	AC_MSG_CHECKING([for the headers of Python 3.11 or later])
@@ -46,11 +46,12 @@ AS_IF([test "$with_python$have_python" = yesno],
 	[AC_MSG_ERROR([the Python module needs python3-dev 3.11 or later, and the shared library])])
 AM_CONDITIONAL([HAVE_PYTHON], [test "$have_python" = yes])
 # Debian's Python looks under /usr/local, but in a folder of another name than the usual one.
+# With -S, an active virtual environment does not hide that folder.
 AS_IF([test "$have_python" = yes], [
 	python_prefix=$exec_prefix
 	test "$python_prefix" = NONE && python_prefix=$prefix
 	test "$python_prefix" = NONE && python_prefix=$ac_default_prefix
-	python_site=$("$PYTHON" -c 'import site, sys
+	python_site=$("$PYTHON" -S -c 'import site, sys
 lib = sys.argv.pop().rstrip("/") + "/lib/"
 own = (folder.removeprefix(lib) for folder in site.getsitepackages() if folder.startswith(lib))
 print(next(own, "python{}.{}/site-packages".format(*sys.version_info)))' "$python_prefix")])

@@ -86,3 +86,24 @@ run_pytest() {
 	run -0 ls -A "$PYTHONPATH"
 	[ -z "$output" ]
 }
+
+# configured_site [ARGUMENT...]: the folder that configure chooses for the module, or nothing.
+configured_site() {
+	local tree
+
+	# A source tree that is configured in place would be refused.
+	tree=$(mktemp -d -p .)
+	ln -s "$SRCDIR"/{configure,.aux,lib} "$tree"
+	(cd "$tree" && ./configure --no-create PKG_CONFIG=true ac_cv_header_xxhash_h=yes "$@" >&2)
+	! grep -q "^HAVE_PYTHON_TRUE=''" "$tree/config.log" || sed -n 's/^pysitedir=//p' "$tree/config.log"
+}
+
+@test "configure takes a Python by name, and looks past a virtual environment" {
+	unset PYTHON
+	require_module venv
+	/usr/bin/python3 -m venv --without-pip venv
+	site=$(configured_site PYTHON=/usr/bin/python3)
+	[ -n "$site" ] || skip "the system's Python has no headers"
+	[ "$(PATH=$PWD/venv/bin:$PATH configured_site)" = "$site" ]
+	[ -z "$(configured_site PYTHON=false)" ]
+}
