@@ -107,3 +107,19 @@ configured_site() {
 	[ "$(PATH=$PWD/venv/bin:$PATH configured_site)" = "$site" ]
 	[ -z "$(configured_site PYTHON=false)" ]
 }
+
+@test "quickstart builds the module for the Python that it tests with" {
+	unset PYTHON
+	mkdir -p tree/bin tree/.build/quickstart
+	cp "$SRCDIR/bin/quickstart" tree/bin
+	for program in apt-get autoreconf make sudo; do
+		ln -s /bin/true "bin/$program"
+	done
+	printf '#!/bin/bash\necho "$@" >arguments\n' >tree/configure
+	chmod +x tree/configure
+	# As after a demo on a machine that had no Python headers then.
+	touch tree/Makefile.in tree/.build/quickstart/Makefile
+	printf '%s\n' "HAVE_CHECK_FALSE='#'" "HAVE_PYTHON_TRUE='#'" >tree/.build/quickstart/config.log
+	tree/bin/quickstart --yes test
+	[ "$(cat tree/.build/quickstart/arguments)" = PYTHON=/usr/bin/python3 ]
+}
