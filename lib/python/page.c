@@ -224,6 +224,25 @@ static PyObject *reader_compare(PyObject *self, PyObject *other, int operation)
 	return result;
 }
 
+/* Without this, Python would compare a string with each byte, and find none. */
+static int reader_contains(PyObject *self, PyObject *part)
+{
+	PyObject *bytes = PyBytes_FromObject(self);
+	int found = bytes ? PySequence_Contains(bytes, part) : -1;
+
+	Py_XDECREF(bytes);
+	return found;
+}
+
+static PyObject *reader_cast(PyObject *self, PyObject *format)
+{
+	PyObject *view = PyMemoryView_FromObject(self);
+	PyObject *result = view ? PyObject_CallMethod(view, "cast", "(O)", format) : NULL;
+
+	Py_XDECREF(view);
+	return result;
+}
+
 /* Changing */
 
 static bool changer_hold(struct page *page)
@@ -352,8 +371,12 @@ PyObject *page_block_new(PyObject *subject, struct resource *file, enum page_use
 
 bool page_set_up(PyObject *module)
 {
-	static PyMethodDef reader_methods[] = {METHOD("__enter__", reader_enter, METH_NOARGS, NULL),
-					       {0}};
+	static PyMethodDef reader_methods[] = {
+		METHOD("__enter__", reader_enter, METH_NOARGS, NULL),
+		METHOD("cast", reader_cast, METH_O,
+		       DOC("cast($self, format, /)",
+			   "Return a memoryview of a copy, in that format.")),
+		{0}};
 	static PyMethodDef changer_methods[] = {
 		METHOD("__enter__", changer_enter, METH_NOARGS, NULL), {0}};
 	static PyType_Slot reader_slots[] = {
@@ -364,6 +387,7 @@ bool page_set_up(PyObject *module)
 		SLOT(Py_tp_richcompare, reader_compare),
 		SLOT(Py_sq_length, reader_length),
 		SLOT(Py_sq_item, reader_item),
+		SLOT(Py_sq_contains, reader_contains),
 		SLOT(Py_mp_subscript, reader_subscript),
 		SLOT(Py_bf_getbuffer, reader_export),
 		{0}};

@@ -37,6 +37,8 @@ def test_read_view_is_a_read_only_sequence_and_buffer(file):
         for key in slice(5, 9), slice(None, None, -7), slice(9, 5), slice(-3, 10**9):
             assert view[key] == data[key]
         assert view == data
+        assert (b"\1\2" in view, b"\2\1" in view, 7 in view) == (True, False, True)
+        assert view.cast("H")[1] == memoryview(data).cast("H")[1]
         assert struct.unpack_from("<H", view, 1) == (0x0201,)
         assert memoryview(view).readonly
         for index in PAGE, -PAGE - 1, 10**30:

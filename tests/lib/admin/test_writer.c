@@ -198,7 +198,8 @@ START_TEST(repair_tells_what_the_dead_did_not)
 	child_run(list_without_telling, file);
 	uint32_t rings = header->bgwriter_wakeups;
 	expect_eq(stat_of("deaths"), 1);
-	expect_eq(header->bgwriter_wakeups, rings + 1);
+	/* One wakeup is for the page, and one for the event of the death. */
+	expect_eq(header->bgwriter_wakeups, rings + 2);
 	bp_writer_close(writer);
 }
 END_TEST
