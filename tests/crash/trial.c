@@ -439,6 +439,8 @@ pid_t trial_begin(void)
 		.max_files = operation->max_files ? operation->max_files : 6,
 	});
 	expect_ok(bp_set_timeout(test_pool, PATIENCE_MS));
+	/* Single steps make any I/O slow, and no trial would reach the points of that event. */
+	expect_ok(bp_set(test_pool, "event_threshold", UINT64_C(3600000000)));
 	/* The memory for paths and users is taken on demand and kept, which is no leak. */
 	expect_ok(segment_reserve(&test_pool->seg, test_pool->seg.path_heads,
 				  (uint64_t)test_pool->seg.geometry.max_files * 2 * PATH_HEAD));

@@ -156,6 +156,25 @@ static const char *numbered(int number)
 	return name;
 }
 
+/* File 1 gets the lowest inode, which no lock that spans the others' bytes can cover. */
+static void make_many(void)
+{
+	ino_t lowest = (ino_t)-1;
+	int owner = 0;
+
+	for (int i = 0; i < MANY; i++) {
+		struct stat st;
+
+		make_file(numbered(i), 0, ORIGINAL);
+		expect_ok(stat(numbered(i), &st));
+		if (st.st_ino < lowest) {
+			lowest = st.st_ino;
+			owner = i;
+		}
+	}
+	expect_ok(renameat2(AT_FDCWD, numbered(owner), AT_FDCWD, "file1", RENAME_EXCHANGE));
+}
+
 static void open_many_in_container(void *unused)
 {
 	bp_file *file;
@@ -183,8 +202,9 @@ START_TEST(pool_with_many_files_keeps_each_from_an_unseen_pool)
 
 	if (!enter_private_mounts())
 		return;
+	make_many();
 	for (int i = 0; i < MANY; i++)
-		files[i] = open_file(numbered(i), BP_RDWR | BP_CREATE);
+		files[i] = open_file(numbered(i), BP_RDWR);
 	expect_ok(bp_close(open_file(numbered(2), BP_RDONLY)));
 	expect_ok(bp_close(files[1]));
 
