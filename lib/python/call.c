@@ -27,7 +27,7 @@ bool call_begin(struct call *call)
 	if (has_time_limit(call) && !call->start_ms)
 		call->start_ms = now_ms();
 	call->state = gil_release();
-	(void)bp_interruptible(1);
+	(void)bp_interruptible(!call->unrepeatable);
 	return true;
 }
 

@@ -381,27 +381,20 @@ static unsigned flags_of_mode(const char *mode)
 	return 0;
 }
 
-/* An exclusive open that a signal has ended may leave its file, and a repetition would find that.
- */
-static int open_once(bp_pool *pool, const char *path, unsigned flags, bp_file **file)
-{
-	(void)bp_interruptible(!(flags & BP_EXCL));
-	return bp_open(pool, path, flags, file);
-}
-
 static struct handle *handle_open(PyObject *owner, struct resource *pool, const char *path,
 				  unsigned flags)
 {
 	struct handle *handle = (struct handle *)PyType_GenericAlloc(handle_type, 0);
 	struct resource *file = handle ? calloc(1, sizeof(*file)) : NULL;
-	struct call call = {.resource = pool, .acquires = true};
+	/* An exclusive open that fails may leave its file, and a repetition would find that. */
+	struct call call = {.resource = pool, .acquires = true, .unrepeatable = flags & BP_EXCL};
 	int64_t result = RAISED;
 
 	if (!handle)
 		return NULL;
 	handle->pool = Py_NewRef(owner);
 	if (file)
-		CALL(call, result, open_once(pool->pool, path, flags, &file->file));
+		CALL(call, result, bp_open(pool->pool, path, flags, &file->file));
 	else
 		PyErr_NoMemory();
 	if (result < 0 || !file) {

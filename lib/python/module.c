@@ -34,13 +34,6 @@ static PyObject *create_pool(PyObject *module, PyObject *args, PyObject *keyword
 	return none_unless_failed(result);
 }
 
-/* A forced removal would take a wait that a signal has ended for a reason to lose pages. */
-static int remove_named(const char *name, bool force)
-{
-	(void)bp_interruptible(!force);
-	return bp_remove(name, force ? BP_FORCE : 0);
-}
-
 static PyObject *remove_pool(PyObject *module, PyObject *args, PyObject *keywords)
 {
 	static const char *names[] = {"name", "force", NULL};
@@ -53,7 +46,9 @@ static PyObject *remove_pool(PyObject *module, PyObject *args, PyObject *keyword
 	if (!PyArg_ParseTupleAndKeywords(args, keywords, "|z$p:remove", (char **)names, &name,
 					 &force))
 		return NULL;
-	CALL(call, result, remove_named(name, force));
+	/* A forced removal would take a wait that a signal has ended for a reason to lose pages. */
+	call.unrepeatable = force;
+	CALL(call, result, bp_remove(name, force ? BP_FORCE : 0));
 	return none_unless_failed(result);
 }
 

@@ -136,6 +136,7 @@ struct block *commit_of_thread(const struct resource *pool);
 struct call {
 	struct resource *resource; /* Or NULL. */
 	bool acquires;		   /* On success the caller lists what it got, and then settles. */
+	bool unrepeatable;	   /* No signal ends its waits, since it could not be made again. */
 	PyThreadState *state;
 	int64_t start_ms;
 };

@@ -86,16 +86,10 @@ static PyObject *pool_checkpoint(PyObject *self, PyObject *unused)
 	return none_unless_failed(result);
 }
 
-/* A change of name may be half done when a wait fails, so no signal ends these and repeats them. */
-static int change_name(bp_pool *pool, const char *path, const char *new_path)
-{
-	(void)bp_interruptible(0);
-	return new_path ? bp_rename(pool, path, new_path) : bp_unlink(pool, path);
-}
-
 static PyObject *name_call(PyObject *self, PyObject *args, const char *format)
 {
-	struct call call = {.resource = resource_of(self)};
+	/* A change of name may be half done when a wait fails. */
+	struct call call = {.resource = resource_of(self), .unrepeatable = true};
 	PyObject *paths[2] = {NULL, NULL};
 	int64_t result;
 
@@ -105,7 +99,9 @@ static PyObject *name_call(PyObject *self, PyObject *args, const char *format)
 	const char *path = PyBytes_AsString(paths[0]);
 	const char *new_path = paths[1] ? PyBytes_AsString(paths[1]) : NULL;
 
-	CALL(call, result, change_name(call.resource->pool, path, new_path));
+	CALL(call, result,
+	     new_path ? bp_rename(call.resource->pool, path, new_path)
+		      : bp_unlink(call.resource->pool, path));
 	Py_DECREF(paths[0]);
 	Py_XDECREF(paths[1]);
 	return none_unless_failed(result);
