@@ -83,6 +83,7 @@ EXTRA_DIST += \
 	tests/programs/unloader.c \
 	tests/python/conftest.py \
 	tests/python/test_api.py \
+	tests/python/test_commit_bounds.py \
 	tests/python/test_gunicorn.py \
 	tests/python/test_safety.py
 CLEANFILES += tests/*.log

@@ -1,23 +1,62 @@
 /*
  * Pool.commit(): the pages that are changed inside it stay held, and are put together at its end.
  *
- * The library knows threads, not tasks. So a commit remembers the contextvars.Context that entered
- * it, of which each task has its own.
+ * The library knows only threads. But a thread runs other tasks and generators too, and a block can
+ * go on in another thread or a forked child. So a commit remembers the contextvars.Context and the
+ * generators that entered it. A change is refused unless they and the thread agree that it is
+ * inside, or that it is outside.
  */
 #include "native.h"
 
+#include <unistd.h>
+
 struct commit {
 	struct block block;
-	struct block *outer; /* The commit that a nested one is part of. We have a reference. */
-	PyObject *token;     /* Only the context that got it can reset the variable with it. */
+	struct block
+		*outer;	 /* The outermost, of which a nested one is part. We have a reference. */
+	PyObject *token; /* Only the context that got it can reset the variable with it. */
+	PyObject *mark;	 /* The variable's value, which the copies of that context have too. */
+	PyObject *generators; /* The frames of those that were running at the entry. */
+	PyObject *iterated; /* The one of them that must run for a change to be inside, or NULL. */
+	pid_t pid;
 };
 
 static PyTypeObject *commit_type;
 static PyObject *variable;
 
+static struct block *whole_of(struct commit *commit)
+{
+	return commit->outer ? commit->outer : &commit->block;
+}
+
+static struct commit *next_in(const struct resource *pool, const struct commit *after)
+{
+	struct block *block = after ? after->block.next : commit_newest();
+
+	while (block && block->resource != pool)
+		block = block->next;
+	return (struct commit *)block;
+}
+
+static struct commit *innermost_of_thread(const struct resource *pool)
+{
+	struct commit *commit = next_in(pool, NULL);
+
+	while (commit && !worker_is_caller(commit->block.worker))
+		commit = next_in(pool, commit);
+	return commit;
+}
+
+struct block *commit_of_thread(const struct resource *pool)
+{
+	struct commit *commit = innermost_of_thread(pool);
+
+	return commit ? whole_of(commit) : NULL;
+}
+
 static bool take_token(struct commit *commit)
 {
-	PyObject *token = PyObject_CallMethod(variable, "set", "O", Py_None);
+	PyObject *token = PyObject_CallMethod(variable, "set", "O", commit->mark);
 	PyObject *old = commit->token;
 
 	if (token) {
@@ -27,7 +66,7 @@ static bool take_token(struct commit *commit)
 	return token;
 }
 
-static int is_own(struct commit *commit)
+static int has_context(struct commit *commit)
 {
 	PyObject *result = PyObject_CallMethod(variable, "reset", "O", commit->token);
 
@@ -40,38 +79,129 @@ static int is_own(struct commit *commit)
 	return 0;
 }
 
-int commit_find(const struct resource *pool, struct block **commit)
+/* Returns 1 if one of the commit's generators is running, or just `only` if that is given. */
+static int is_running(const struct commit *commit, const PyObject *only)
 {
-	notice_fork();
-	*commit = commit_of_thread(pool);
-	if (!*commit)
-		return 0;
-	/* Python 3.11 collects at any allocation, and a finalizer could use or free the token. */
-	int collected = PyGC_Disable();
-	int own = is_own((struct commit *)*commit);
+	PyObject *unused;
+	PyObject *running = frames_of_generators(&unused);
+	int found = running ? 0 : -1;
 
+	for (Py_ssize_t i = 0; found == 0 && i < PyList_Size(commit->generators); i++) {
+		const PyObject *frame = PyList_GetItem(commit->generators, i);
+
+		found = (!only || frame == only) && frames_have(running, frame);
+	}
+	Py_XDECREF(running);
+	return found;
+}
+
+static int is_inside(struct commit *commit)
+{
+	int result = has_context(commit);
+
+	return result > 0 && commit->iterated ? is_running(commit, commit->iterated) : result;
+}
+
+/* Raises and returns false if the caller comes from inside a commit of another thread. */
+static bool check_not_stray(struct commit *commit)
+{
+	static const char why[] = "it went on in another thread than it began in";
+	int running = PyList_Size(commit->generators) ? is_running(commit, NULL) : 0;
+
+	if (running > 0)
+		commit_lose(whole_of(commit), why);
+	if (running != 0)
+		return running > 0 && block_fail(why);
+	PyObject *mark = PyObject_CallMethod(variable, "get", "O", Py_None);
+
+	Py_XDECREF(mark);
+	if (mark == commit->mark)
+		PyErr_SetString(PyExc_RuntimeError, "this call was handed to another thread from "
+						    "inside a commit, and cannot be part of it");
+	return mark && mark != commit->mark;
+}
+
+/* Returns the parent's pid in a process that multiprocessing has started, else 0; or raises. */
+static long starter_pid(void)
+{
+	PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "multiprocessing");
+	PyObject *parent =
+		module ? PyObject_CallMethod(module, "parent_process", NULL) : Py_NewRef(Py_None);
+	PyObject *pid = parent && parent != Py_None ? PyObject_GetAttrString(parent, "pid") : NULL;
+	long result = pid ? PyLong_AsLong(pid) : parent == Py_None ? 0 : -1;
+
+	Py_XDECREF(pid);
+	Py_XDECREF(parent);
+	return result;
+}
+
+/* A child of multiprocessing never returns to the blocks in which it was forked, and so is outside.
+ */
+static bool leave_starters_commits(const struct resource *pool)
+{
+	struct commit *commit = next_in(pool, NULL);
+
+	while (commit && (commit->block.state != BLOCK_LOST || commit->pid == getpid()))
+		commit = next_in(pool, commit);
+
+	long starter = commit ? starter_pid() : 0;
+
+	for (commit = NULL; starter > 0 && (commit = next_in(pool, commit));)
+		if (commit->pid == starter)
+			commit_remove(&commit->block);
+	return starter >= 0;
+}
+
+int commit_find(const struct resource *pool, struct block **whole)
+{
+	*whole = NULL;
+	notice_fork();
+	if (!commit_newest())
+		return 0;
+	if (!leave_starters_commits(pool))
+		return -1;
+	/* Python 3.11 collects at any allocation, and a finalizer could end or free a commit. */
+	int collected = PyGC_Disable();
+	struct commit *own = innermost_of_thread(pool);
+	int result = own ? is_inside(own) : 0;
+
+	for (struct commit *other = NULL; result >= 0 && (other = next_in(pool, other));)
+		if (!worker_is_caller(other->block.worker) && !check_not_stray(other))
+			result = -1;
 	if (collected)
 		PyGC_Enable();
-	return own;
+	*whole = own ? whole_of(own) : NULL;
+	return result;
 }
 
 bool commit_to_join(const struct resource *pool, struct block **commit)
 {
-	int own = commit_find(pool, commit);
+	int inside = commit_find(pool, commit);
 
-	if (own < 0 || !*commit)
-		return own >= 0;
-	if (!own)
-		PyErr_SetString(
-			PyExc_RuntimeError,
-			"another task of this thread is inside a commit; do not await inside one");
-	return own && ((*commit)->state == BLOCK_OPEN || block_fail((*commit)->why_lost));
+	if (inside < 0 || !*commit)
+		return inside >= 0;
+	if (!inside)
+		PyErr_SetString(PyExc_RuntimeError,
+				"another task or a suspended generator of this thread is inside a "
+				"commit; do not await or yield inside one");
+	return inside && ((*commit)->state == BLOCK_OPEN || block_fail((*commit)->why_lost));
+}
+
+static bool has_open_block(const struct block *whole)
+{
+	for (struct commit *commit = NULL; (commit = next_in(whole->resource, commit));)
+		if (commit->outer == whole)
+			return true;
+	for (struct hold *hold = NULL; (hold = commit_next_hold(whole, hold));)
+		if (hold->block)
+			return true;
+	return false;
 }
 
 static bool commit_end(struct block *block, bool keep)
 {
-	struct block *outer = ((struct commit *)block)->outer;
-	struct block *whole = outer ? outer : block;
+	struct commit *commit = (struct commit *)block;
+	struct block *whole = whole_of(commit);
 	struct hold *holds[MOST_CHANGED];
 	size_t count = 0;
 
@@ -79,21 +209,16 @@ static bool commit_end(struct block *block, bool keep)
 		commit_lose(whole, "an exception left a block inside it");
 	else if (!worker_is_caller(block->worker))
 		commit_lose(whole, "it ended in another thread than it began in");
-	for (struct hold *hold = NULL; !outer && (hold = commit_next_hold(block, hold));) {
-		if (hold->block) {
-			commit_lose(block, "the commit ended before the block of one of its pages");
-			break;
-		}
+	else if (has_open_block(block))
+		commit_lose(whole, "the commit ended before a block inside it");
+	for (struct hold *hold = NULL; (hold = commit_next_hold(block, hold));)
 		holds[count++] = hold;
-	}
+
 	bool lost = whole->state != BLOCK_OPEN;
 
 	commit_remove(block);
 	block->state = BLOCK_ENDED;
-	if (lost)
-		return !keep ||
-		       block_fail(whole->why_lost ? whole->why_lost : "the outer commit has ended");
-	return holds_put(holds, count);
+	return lost ? !keep || block_fail(whole->why_lost) : holds_put(holds, count);
 }
 
 static PyObject *commit_enter(PyObject *self, PyObject *unused)
@@ -102,12 +227,23 @@ static PyObject *commit_enter(PyObject *self, PyObject *unused)
 	struct block *outer;
 
 	(void)unused;
-	if (!block_begin(&commit->block) || !take_token(commit) ||
+	if (!block_begin(&commit->block) ||
+	    !(commit->generators = frames_of_generators(&commit->iterated)) ||
 	    !commit_to_join(commit->block.resource, &outer))
 		return NULL;
+	int collected = PyGC_Disable();
+
 	commit->outer = (struct block *)Py_XNewRef((PyObject *)outer);
-	if (!outer)
-		commit_add(&commit->block);
+	commit->mark = outer ? Py_NewRef(((struct commit *)outer)->mark) : PyList_New(0);
+	commit->pid = getpid();
+
+	bool entered = commit->mark && take_token(commit);
+
+	if (collected)
+		PyGC_Enable();
+	if (!entered)
+		return NULL;
+	commit_add(&commit->block);
 	commit->block.state = BLOCK_OPEN;
 	return Py_NewRef(Py_None);
 }
@@ -118,6 +254,7 @@ static int commit_traverse(PyObject *self, visitproc visit, void *arg)
 	Py_VISIT(Py_TYPE(self));
 	Py_VISIT(((struct commit *)self)->outer);
 	Py_VISIT(((struct commit *)self)->token);
+	Py_VISIT(((struct commit *)self)->generators);
 	return 0;
 }
 
@@ -129,6 +266,8 @@ static void commit_dealloc(PyObject *self)
 	block_clear(&commit->block);
 	Py_XDECREF((PyObject *)commit->outer);
 	Py_XDECREF(commit->token);
+	Py_XDECREF(commit->mark);
+	Py_XDECREF(commit->generators);
 	object_free(self);
 }
 
@@ -152,6 +291,6 @@ PyTypeObject *commit_set_up(void)
 			   ? PyObject_CallMethod(contextvars, "ContextVar", "s", "bufpool.commit")
 			   : NULL;
 	Py_XDECREF(contextvars);
-	commit_type = variable ? block_type_new(&spec) : NULL;
+	commit_type = variable && frames_set_up() ? block_type_new(&spec) : NULL;
 	return commit_type;
 }

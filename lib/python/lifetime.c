@@ -61,8 +61,8 @@ void notice_fork(void)
 		holds = hold->next;
 		lose(hold->block, why);
 	}
-	for (; commits; commits = commits->next)
-		lose(commits, why);
+	for (struct block *commit = commits; commit; commit = commit->next)
+		lose(commit, why);
 	for (struct resource *resource = resources; resource; resource = resource->next) {
 		resource->users = 0;
 		resource->inherited = true;
@@ -161,13 +161,9 @@ void commit_lose(struct block *commit, const char *why)
 		hold_drop(hold, why);
 }
 
-struct block *commit_of_thread(const struct resource *pool)
+struct block *commit_newest(void)
 {
-	struct block *commit = commits;
-
-	while (commit && (commit->worker != caller || commit->resource != pool))
-		commit = commit->next;
-	return commit;
+	return commits;
 }
 
 /*
@@ -188,7 +184,7 @@ static void end_worker(PyObject *capsule)
 	for (struct block *commit = commits; commit; commit = commit->next)
 		if (commit->worker == worker) {
 			lose(commit, why);
-			commit_remove(commit);
+			commit->worker = NULL;
 		}
 	if (worker == caller) {
 		caller = NULL;
@@ -225,7 +221,7 @@ struct worker *worker_get(void)
 
 bool worker_is_caller(const struct worker *worker)
 {
-	return worker == caller;
+	return worker && worker == caller;
 }
 
 PyThreadState *gil_release(void)

@@ -78,9 +78,9 @@ struct block {
 	bool (*end)(struct block *block, bool keep);
 	PyObject *subject; /* The object that keeps `resource` alive. */
 	struct resource *resource;
-	struct worker *worker;
-	struct hold *hold;  /* An open page's. */
-	struct block *next; /* Among the open commits. */
+	struct worker *worker; /* A commit's is NULL once its thread has ended. */
+	struct hold *hold;     /* An open page's. */
+	struct block *next;    /* Among the open commits. */
 };
 
 struct hold {
@@ -128,8 +128,8 @@ void commit_add(struct block *commit);
 void commit_remove(const struct block *commit);
 /* Undoes all of an open commit's pages. */
 void commit_lose(struct block *commit, const char *why);
-/* Returns the calling thread's open or lost commit in that pool, or NULL. */
-struct block *commit_of_thread(const struct resource *pool);
+/* Returns the first in the list of open and lost commits, nested ones included; or NULL. */
+struct block *commit_newest(void);
 
 /* call.c: calls that may wait or do I/O. */
 
@@ -180,13 +180,25 @@ bool holds_put(struct hold **holds, size_t count);
 
 PyTypeObject *commit_set_up(void);
 PyObject *commit_new(PyObject *subject, struct resource *pool);
+/* Returns the calling thread's outermost commit in that pool, or NULL. */
+struct block *commit_of_thread(const struct resource *pool);
 /*
- * Finds the thread's commit in that pool, or NULL. Returns 1 if it is the running task's own, else
- * 0, or raises and returns -1.
+ * Finds the same. Returns 1 if the caller is inside it, else 0; or raises and returns -1, as it
+ * does for a caller inside another thread's commit.
  */
-int commit_find(const struct resource *pool, struct block **commit);
+int commit_find(const struct resource *pool, struct block **whole);
 /* As commit_find(), but raises and returns false unless the caller may add to what it found. */
 bool commit_to_join(const struct resource *pool, struct block **commit);
+
+/* frames.c */
+
+bool frames_set_up(void);
+/*
+ * Returns a list of the running generators' frames, or raises. *iterated borrows the innermost that
+ * is no context manager, as those of contextlib are; or is NULL.
+ */
+PyObject *frames_of_generators(PyObject **iterated);
+bool frames_have(PyObject *frames, const PyObject *frame);
 
 /* page.c */
 

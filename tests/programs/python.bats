@@ -45,6 +45,10 @@ run_pytest() {
 	run_pytest test_safety.py numpy
 }
 
+@test "a commit is whole across generators, threads and forks" {
+	run_pytest test_commit_bounds.py
+}
+
 @test "the example loses no vote under gunicorn, with and without --preload" {
 	run_pytest test_gunicorn.py gunicorn
 }

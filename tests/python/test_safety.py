@@ -246,12 +246,14 @@ def test_child_has_the_files_but_not_the_pages(pool, file):
                 view[0] = 22
                 with pytest.raises(ValueError, match="fork"):
                     read[0]
-                with file.write_page(4) as other:
-                    other[0] = 44
+                with pytest.raises(RuntimeError, match="fork"), file.write_page(4):
+                    pass
             else:
                 assert os.waitpid(child, 0)[1] == 0
     except RuntimeError as error:
         if child == 0 and "fork" in str(error):
+            with file.write_page(4) as other:
+                other[0] = 44
             os._exit(0)
         raise
     finally:
