@@ -40,9 +40,10 @@ lib_libinternal_la_SOURCES = \
 	lib/journal/append.c lib/journal/append.h lib/journal/catalog.c lib/journal/catalog.h \
 	lib/journal/drain.c lib/journal/drain.h lib/journal/format.c lib/journal/format.h \
 	lib/journal/journal_fd.c lib/journal/journal_fd.h lib/journal/journal_sync.c \
-	lib/journal/journal_sync.h lib/journal/patches.c lib/journal/patches.h \
-	lib/journal/reader.c lib/journal/reader.h lib/journal/recovery.c lib/journal/recovery.h \
-	lib/journal/replay.c lib/journal/replay.h lib/journal/stream.c lib/journal/stream.h \
+	lib/journal/journal_sync.h lib/journal/live_replay.c lib/journal/live_replay.h \
+	lib/journal/patches.c lib/journal/patches.h lib/journal/reader.c lib/journal/reader.h \
+	lib/journal/recovery.c lib/journal/recovery.h lib/journal/replay.c lib/journal/replay.h \
+	lib/journal/stream.c lib/journal/stream.h \
 	lib/store/compress.c lib/store/compress.h lib/store/drop.c lib/store/drop.h \
 	lib/store/evict.c lib/store/evict.h lib/store/flush.c lib/store/flush.h \
 	lib/store/folder_sync.c lib/store/folder_sync.h lib/store/fsync.c lib/store/fsync.h \
@@ -52,12 +53,13 @@ lib_libinternal_la_SOURCES = \
 	lib/file/cut.c lib/file/cut.h lib/file/entry.c lib/file/entry.h \
 	lib/file/journal_checkpoint.c lib/file/journal_checkpoint.h lib/file/journal_join.c \
 	lib/file/journal_join.h lib/file/journal_leave.c lib/file/journal_leave.h \
-	lib/file/journal_names.c lib/file/journal_names.h lib/file/journal_table.c \
-	lib/file/journal_table.h lib/file/locks.c lib/file/locks.h lib/file/names.c \
-	lib/file/open.c lib/file/open.h lib/file/open_close.c lib/file/open_close.h \
-	lib/file/reconcile.c lib/file/reconcile.h lib/file/recover.c lib/file/refresh.c \
-	lib/file/retire.c lib/file/retire.h lib/file/review.c lib/file/review.h \
-	lib/file/set_size.c lib/file/size.c lib/file/size.h lib/file/sync.c lib/file/sync.h \
+	lib/file/journal_mend.c lib/file/journal_mend.h lib/file/journal_names.c \
+	lib/file/journal_names.h lib/file/journal_table.c lib/file/journal_table.h \
+	lib/file/locks.c lib/file/locks.h lib/file/names.c lib/file/open.c lib/file/open.h \
+	lib/file/open_close.c lib/file/open_close.h lib/file/reconcile.c lib/file/reconcile.h \
+	lib/file/recover.c lib/file/refresh.c lib/file/retire.c lib/file/retire.h \
+	lib/file/review.c lib/file/review.h lib/file/set_size.c lib/file/size.c lib/file/size.h \
+	lib/file/sync.c lib/file/sync.h \
 	lib/page/change.c lib/page/change.h lib/page/fetch.c lib/page/fetch.h lib/page/hit_stats.c \
 	lib/page/hit_stats.h lib/page/misuse.c lib/page/misuse.h lib/page/page.c lib/page/page.h \
 	lib/page/piece.h lib/page/pread.c lib/page/prefetch.c lib/page/pwrite.c lib/page/record.c \

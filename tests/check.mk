@@ -41,6 +41,7 @@ LIBRARY_SUITES = \
 	tests/lib/kernel/test_full_disk \
 	tests/lib/kernel/test_in_flight \
 	tests/lib/kernel/test_io_method \
+	tests/lib/kernel/test_lost_writes \
 	tests/lib/kernel/test_mounts \
 	tests/lib/page/test_compress \
 	tests/lib/page/test_contention \
@@ -119,6 +120,7 @@ tests_lib_host_test_prefork_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_after_death_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_file_locks_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_full_disk_LDADD = $(KERNEL_LIBS)
+tests_lib_kernel_test_lost_writes_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_mounts_LDADD = $(KERNEL_LIBS)
 
 # The suites of durable files.

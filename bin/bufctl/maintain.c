@@ -86,16 +86,18 @@ static int run_clear_error(const struct request *request)
 	if (cleared == 0)
 		puts("no failed fsync to clear");
 	else
-		printf("cleared \"%s\"; changes since its last successful sync may be lost\n",
+		printf("cleared \"%s\"; unless it is durable, changes since its last successful "
+		       "sync may be lost\n",
 		       strerror(cleared));
 	return EXIT_SUCCESS;
 }
 
 const struct command clear_error_command = {
 	.name = "clear-error",
-	.summary = "let a file be synced again after a failed fsync",
-	.details = "Let a file be synced again after a failed fsync. This brings nothing back:\n"
-		   "changes since its last successful sync may be lost.",
+	.summary = "let a file be read and synced again after a failed fsync",
+	.details = "Let a file be read and synced again after a failed fsync. A durable file is\n"
+		   "mended from its journal. In any other, changes since its last successful sync\n"
+		   "may be lost.",
 	.operands = {"FILE"},
 	.options = TAKES(OPT_TIMEOUT),
 	.run = run_clear_error,

@@ -3,6 +3,7 @@
 #define LIB_ADMIN_BACKUP_H
 
 #include "lib/base/session.h"
+#include "lib/journal/live_replay.h"
 
 struct backup {
 	struct session *session;
@@ -45,14 +46,11 @@ int backup_copy_range(struct backup *backup, const char *path, int from, int to,
 /* Takes a witness, and then replaces all that `to` holds by the file's bytes and holes. */
 int backup_copy_all(struct backup *backup, const char *path, int from, int to,
 		    struct witness *before);
+/* Returns -EIO if a finished copy, which no replay mends, may lack what a failed write-back lost.
+ */
+int backup_confirm(struct backup *backup, const struct witness *copied);
 
 /* backup_journal.c */
-
-/* A copy that is to be brought up to date. */
-struct replica {
-	uint32_t member;
-	int fd;
-};
 
 /* Keeps the journal from forgetting any record, and its place from being freed. */
 int backup_hold(struct backup *backup, uint32_t journal);

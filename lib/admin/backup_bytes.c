@@ -9,6 +9,7 @@
 #include "lib/os/bytes.h"
 #include "lib/os/change_detect.h"
 #include "lib/os/rights.h"
+#include "lib/store/fsync.h"
 #include "shm/base/futex.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
@@ -167,4 +168,21 @@ int backup_copy_all(struct backup *backup, const char *path, int from, int to,
 			err = backup_report(backup);
 	}
 	return err < 0 ? err : backup_set_length(path, to, before->length);
+}
+
+/* Our fds are too young to hear of every failed write-back, which only a sync makes up for. */
+int backup_confirm(struct backup *backup, const struct witness *copied)
+{
+	const struct file_entry *entry = &backup->pool->seg.files[copied->file];
+
+	if (!copied->file || atomic_load(&entry->generation) != copied->generation)
+		return 0;
+	session_begin(backup->session, false);
+
+	int err = file_has_unchecked_writes(entry)
+			  ? fsync_file(backup->session, copied->file, false)
+			  : 0;
+	int lost = fsync_check_error(&backup->pool->seg, copied->file);
+
+	return lost < 0 ? lost : err;
 }

@@ -124,7 +124,9 @@ static int copy_plain(struct backup *backup, struct copy *copy)
 		result = flush_file(session, copy->file->id, COUNT_buffers_sync);
 	if (result >= 0)
 		result = backup_copy_all(backup, copy->path, copy->from, copy->to, &copy->known);
-	return result < 0 ? result : chase(backup, copy);
+	if (result >= 0)
+		result = chase(backup, copy);
+	return result == 0 ? backup_confirm(backup, &copy->known) : result;
 }
 
 int backup_file(struct backup *backup, const char *path, int to)
@@ -150,8 +152,12 @@ int backup_file(struct backup *backup, const char *path, int to)
 	}
 	if (copy.from >= 0)
 		deferred_close_fd(copy.from);
-	/* The copy is good whether or not the source can be stored. */
-	(void)bp_close(copy.file);
+	/* A copy is good whether or not the source can be stored. An error goes with its message.
+	 */
+	int err = bp_close(copy.file);
+
+	if (err < 0 && result < 0)
+		return err;
 	if (result == AGAIN)
 		return fail(-EAGAIN,
 			    "%s kept changing through %d copies; pause its writers, or have them "

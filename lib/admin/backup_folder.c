@@ -419,6 +419,22 @@ static int replay(struct folder *folder)
 	return result;
 }
 
+static int confirm(struct folder *folder)
+{
+	for (size_t i = 0; i < folder->count; i++) {
+		struct item *item = &folder->items[i];
+		int err = item->left_out || item->known.member
+				  ? 0
+				  : backup_confirm(folder->backup, &item->known);
+
+		if (err == -EIO)
+			item->left_out = "a write-back of it has failed";
+		else if (err < 0)
+			return err;
+	}
+	return 0;
+}
+
 static int give_name(struct folder *folder, const struct item *item)
 {
 	int fd = open_copy(folder, item);
@@ -470,6 +486,8 @@ static int run(struct folder *folder)
 	if (err == 0)
 		err = replay(folder);
 	backup_release(folder->backup);
+	if (err == 0)
+		err = confirm(folder);
 	return err < 0 ? err : give_names(folder);
 }
 

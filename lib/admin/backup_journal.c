@@ -7,11 +7,8 @@
  */
 #include "lib/admin/backup.h"
 #include "lib/base/describe.h"
-#include "lib/base/error.h"
 #include "lib/file/journal_table.h"
-#include "lib/journal/journal_fd.h"
 #include "lib/journal/journal_sync.h"
-#include "lib/journal/replay.h"
 #include "shm/lock/journal_ring.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
@@ -68,54 +65,9 @@ int backup_mark_end(struct backup *backup)
 	return err;
 }
 
-static int replay_from(struct backup *backup, struct reader *reader, struct catalog *catalog,
-		       const struct replica *replicas, size_t count)
-{
-	reader->end = backup->end;
-
-	int err = catalog_read(catalog, reader);
-
-	if (err < 0)
-		return err;
-	if (reader->end != backup->end)
-		return fail(-EBADMSG, "%s is damaged in a part that had been synced", reader->path);
-	for (uint32_t i = 0; i < catalog->count; i++)
-		catalog->members[i].skip = true;
-	for (size_t i = 0; i < count; i++) {
-		struct member *member = catalog_find(catalog, replicas[i].member);
-
-		if (!member)
-			return fail(-ESTALE, "%s has lost track of a file that was being copied",
-				    reader->path);
-		member->skip = false;
-		member->fd = replicas[i].fd;
-	}
-	return journal_replay(backup->pool, reader, catalog);
-}
-
 int backup_replay(struct backup *backup, const struct replica *replicas, size_t count)
 {
-	const struct segment *seg = &backup->pool->seg;
-	struct cached_fd *cached_fd;
-	struct catalog catalog = {0};
-	struct reader reader;
-
-	if (count == 0)
-		return 0;
 	session_begin(backup->session, false);
-
-	int fd = journal_fd_get(backup->session, backup->journal, &cached_fd);
-
-	if (fd < 0)
-		return fd;
-	struct path path = path_of(seg, atomic_load(&journal_at(seg, backup->journal)->file));
-	int result = reader_open(&reader, fd, path.text);
-
-	if (result > 0)
-		result = fail(-EBADMSG, "%s has lost its header", path.text);
-	if (result == 0)
-		result = replay_from(backup, &reader, &catalog, replicas, count);
-	catalog_free(&catalog);
-	fd_cache_put(cached_fd);
-	return result;
+	return count ? live_replay(backup->session, backup->journal, backup->end, replicas, count)
+		     : 0;
 }

@@ -1,11 +1,12 @@
 /*
  * An operator's remedies for a file that cannot be synced or reached. Each runs under the entry's
- * name_lock, and bp_discard() and bp_keep() take the file's lock too.
+ * name_lock, and takes the file's lock too if it touches the file's contents.
  */
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/file/journal_join.h"
 #include "lib/file/journal_leave.h"
+#include "lib/file/journal_mend.h"
 #include "lib/file/journal_table.h"
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
@@ -21,34 +22,54 @@
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
+#include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 
 #include <unistd.h>
 
-typedef int64_t remedy(struct session *session, uint32_t file, int64_t so_far);
+struct remedy {
+	int64_t (*act)(struct session *session, uint32_t file, int64_t so_far);
+	bool mends; /* It needs the checkpoint_lock of a file that waits for a mend. */
+};
 
-/* The entry may be retired, and given to another file, while we wait for its lock. */
-static int64_t apply(struct session *session, uint32_t file, remedy *act, int64_t so_far)
+/* Returns the checkpoint_lock of the journal that has what the file may have lost, or NULL. */
+static struct lock *lock_to_mend(const struct segment *seg, uint32_t file)
+{
+	uint32_t journal = atomic_load(&seg->files[file].journal);
+
+	return journal && file_needs_mend(&seg->files[file])
+		       ? &journal_at(seg, journal)->checkpoint_lock
+		       : NULL;
+}
+
+/* The entry may be retired, and given to another file, while we wait for its locks. */
+static int64_t apply(struct session *session, uint32_t file, struct remedy remedy, int64_t so_far)
 {
 	const struct file_entry *entry = &session->thread.seg->files[file];
 	uint64_t generation = atomic_load(&entry->generation);
-	int64_t result = name_lock(session, file);
+	struct lock *outer = remedy.mends ? lock_to_mend(session->thread.seg, file) : NULL;
+	int64_t result = outer ? lock_acquire(&session->thread, outer) : 0;
 
 	if (result < 0)
-		return result;
-	result = generation % 2 && atomic_load(&entry->generation) == generation
-			 ? act(session, file, so_far)
-			 : so_far;
-	name_unlock(session, file);
+		return fail_wait(session, (int)result, "a checkpoint or backup of ", file);
+	result = name_lock(session, file);
+	if (result == 0) {
+		result = generation % 2 && atomic_load(&entry->generation) == generation
+				 ? remedy.act(session, file, so_far)
+				 : so_far;
+		name_unlock(session, file);
+	}
+	if (outer)
+		lock_release(&session->thread, outer);
 	return result;
 }
 
 /*
- * Calls `act` for the entries that have the path, passing each call the result so far. There may be
- * several, since an entry belongs to an inode, and keeps its path when the file is removed or
+ * Applies the remedy to the entries that have the path, passing each the result so far. There may
+ * be several, since an entry belongs to an inode, and keeps its path when the file is removed or
  * replaced.
  */
-static int64_t for_entries_at(bp_pool *pool, const char *path, remedy *act)
+static int64_t for_entries_at(bp_pool *pool, const char *path, struct remedy remedy)
 {
 	struct session *session;
 	struct inode_state state;
@@ -69,25 +90,12 @@ static int64_t for_entries_at(bp_pool *pool, const char *path, remedy *act)
 	     result >= 0 && (file = file_find_by_path(&pool->seg, name, file));) {
 		known = true;
 		if (file != present)
-			result = apply(session, file, act, result);
+			result = apply(session, file, remedy, result);
 	}
 	/* The file now at the path is meant only if the other entries gave no result. */
 	if (present && result == 0)
-		result = apply(session, present, act, result);
+		result = apply(session, present, remedy, result);
 	return known ? result : fail(-ENOENT, "pool %s knows no file %s", pool->name, path);
-}
-
-static int64_t clear_error(struct session *session, uint32_t file, int64_t so_far)
-{
-	int err = fsync_clear_error(session, file);
-
-	return err ? err : so_far;
-}
-
-int bp_clear_error(bp_pool *pool, const char *path)
-{
-	NO_CANCEL();
-	return (int)for_entries_at(pool, path, clear_error);
 }
 
 /* Returns an fd for the entry's file, -ESTALE if that is gone, or another error with a message. */
@@ -104,6 +112,43 @@ static int find_closed_file(bp_pool *pool, uint32_t file)
 		result = inode_find(pool, path.text, &identity);
 	return result < 0 && result != -ESTALE ? fail_errno(result, "cannot look for %s", path.text)
 					       : result;
+}
+
+/* Returns the error that it has cleared, 0, or a negative one. */
+static int clear_error_of(struct session *session, uint32_t file)
+{
+	const struct lock *lock = lock_to_mend(session->thread.seg, file);
+
+	if (!lock)
+		return fsync_clear_error(session, file);
+	/* An error that is newer than the look in apply() is newer than the operator's word, too.
+	 */
+	if ((PEEK(lock->word) & LOCK_OWNER) != session->thread.id)
+		return 0;
+	int result = names_reconcile(session, file);
+
+	if (result < 0 || (result = file_lock(session, file)) < 0)
+		return result;
+	result = file_needs_mend(&session->thread.seg->files[file])
+			 ? journal_mend(session, file)
+			 : fsync_clear_error(session, file);
+	file_unlock(session, file);
+	return result;
+}
+
+static int64_t clear_error(struct session *session, uint32_t file, int64_t so_far)
+{
+	int result = atomic_load(&session->thread.seg->files[file].sync_error)
+			     ? clear_error_of(session, file)
+			     : 0;
+
+	return result ? result : so_far;
+}
+
+int bp_clear_error(bp_pool *pool, const char *path)
+{
+	NO_CANCEL();
+	return (int)for_entries_at(pool, path, (struct remedy){.act = clear_error, .mends = true});
 }
 
 /* Returns 0 if the file is closed, and is gone or changed. Pages that surely belong must stay. */
@@ -192,7 +237,7 @@ static int64_t discard(struct session *session, uint32_t file, int64_t so_far)
 int64_t bp_discard(bp_pool *pool, const char *path)
 {
 	NO_CANCEL();
-	return for_entries_at(pool, path, discard);
+	return for_entries_at(pool, path, (struct remedy){.act = discard});
 }
 
 /* The caller holds the file's lock. */
@@ -246,5 +291,5 @@ static int64_t keep(struct session *session, uint32_t file, int64_t so_far)
 int64_t bp_keep(bp_pool *pool, const char *path)
 {
 	NO_CANCEL();
-	return for_entries_at(pool, path, keep);
+	return for_entries_at(pool, path, (struct remedy){.act = keep});
 }

@@ -64,6 +64,16 @@ void patches_sort(struct patches *patches)
 	qsort(patches->list, patches->count, sizeof(struct patch), by_block);
 }
 
+static int write_singly(const struct patches *patches, const struct patch *patch,
+			const struct patch *end, int fd)
+{
+	int err = 0;
+
+	for (; patch < end && err == 0; patch++)
+		err = bytes_write(fd, patches->bytes + patch->at, patch->length, patch->offset);
+	return err;
+}
+
 /* The bytes between the patches are written back as they were. */
 static int write_block(const struct patches *patches, const struct patch *first,
 		       const struct patch *end, int fd)
@@ -78,6 +88,10 @@ static int write_block(const struct patches *patches, const struct patch *first,
 	}
 	int err = first->length == high - low ? 0 : bytes_read(fd, block, high - low, low);
 
+	/* ext4 may refuse to read a new block that it has failed to write, but takes writes to it.
+	 */
+	if (err == -EIO)
+		return write_singly(patches, first, end, fd);
 	for (const struct patch *patch = first; patch < end; patch++)
 		memcpy(block + (patch->offset - low), patches->bytes + patch->at, patch->length);
 	return err < 0 ? err : bytes_write(fd, block, high - low, low);

@@ -86,7 +86,8 @@ int change_detect(const struct segment *seg, uint32_t file, int fd, struct inode
 
 bool change_is_doubtful(struct file_entry *entry, int change)
 {
-	bool doubtful = change == OUTSIDE_MODIFIED && atomic_load(&entry->dirty_count);
+	bool doubtful = change == OUTSIDE_MODIFIED &&
+			(atomic_load(&entry->dirty_count) || file_needs_mend(entry));
 
 	if (PEEK(entry->doubtful) != doubtful)
 		atomic_store(&entry->doubtful, doubtful);

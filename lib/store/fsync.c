@@ -30,6 +30,8 @@
 #include <unistd.h>
 
 #define LOOKS 8
+#define CURE "mend the disk, then run `bufctl clear-error`"
+#define FAR_OFFSET ((off_t)1 << 43) /* A 32-bit kernel ignores ranges from twice this on. */
 
 int file_check_intact(const struct file_entry *entry, int fd)
 {
@@ -279,9 +281,7 @@ static int fail_sync_error(const struct segment *seg, uint32_t file, int err)
 {
 	char cause[128];
 
-	return fail(-err,
-		    "an fsync of %s failed (%s), so writes to it may be lost; check or restore "
-		    "the file, then run `bufctl clear-error`",
+	return fail(-err, "an fsync of %s failed (%s), so writes to it may be lost; " CURE,
 		    path_of(seg, file).text, strerror_r(err, cause, sizeof(cause)));
 }
 
@@ -291,7 +291,7 @@ static bool try_fsync_lock(struct thread *thread, struct file_entry *entry)
 	int damaged = lock_try(thread, &entry->fsync_lock);
 
 	/* The floor is a new change, so that only a later syncfs can reach it. */
-	if (damaged > 0 && atomic_load(&entry->last_write) > atomic_load(&entry->checked))
+	if (damaged > 0 && file_has_unchecked_writes(entry))
 		atomic_raise(&entry->witness_floor, atomic_fetch_add(&entry->changes, 1) + 1);
 	return damaged >= 0;
 }
@@ -331,7 +331,16 @@ int fsync_file(struct session *session, uint32_t file, bool by_worker)
 			     by_worker);
 }
 
-/* Returns the positive errno of a failed write-back, or 0. The caller holds fsync_lock. */
+/* Returns the positive errno of a failed write-back, or 0. The range has no write to wait for. */
+static int take_error(int fd)
+{
+	if (sync_file_range(fd, FAR_OFFSET, 1, SYNC_FILE_RANGE_WAIT_BEFORE) == 0)
+		return 0;
+	/* These mean that a sandbox or the file system does not offer the call. */
+	return errno == ENOSYS || errno == EPERM || errno == EINVAL || errno == ESPIPE ? 0 : errno;
+}
+
+/* Returns as take_error() does. The caller holds fsync_lock. */
 static int ask_fd(const struct file_entry *entry, struct cached_fd *cached_fd, bool closing)
 {
 	int fd = fd_cache_number(cached_fd->pool, cached_fd);
@@ -342,10 +351,7 @@ static int ask_fd(const struct file_entry *entry, struct cached_fd *cached_fd, b
 	/* An overlay passes on errors only to an fsync, which would make every close slow. */
 	if (!closing && inode_is_on_overlay(fd, cached_fd->identity.device))
 		return -bytes_sync(fd);
-	if (sync_file_range(fd, 0, 1, SYNC_FILE_RANGE_WAIT_BEFORE) == 0)
-		return 0;
-	/* These mean that a sandbox or the file system does not offer the call. */
-	return errno == ENOSYS || errno == EPERM || errno == EINVAL || errno == ESPIPE ? 0 : errno;
+	return take_error(fd);
 }
 
 void fsync_prepare(struct session *session, bp_file *file)
@@ -368,7 +374,7 @@ int fsync_ask(struct session *session, bp_file *file, bool closing)
 	ONE_WAIT(&session->thread);
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = file->entry;
-	bool unchecked = atomic_load(&entry->last_write) > atomic_load(&entry->checked);
+	bool unchecked = file_has_unchecked_writes(entry);
 
 	if ((PEEK(file->plain->unwitnessed_syncs) == PEEK(entry->unwitnessed_syncs) &&
 	     !(closing && unchecked)) ||
@@ -390,6 +396,37 @@ int fsync_ask(struct session *session, bp_file *file, bool closing)
 		err = 0;
 	lock_release(thread, &entry->fsync_lock);
 	return err ? fail_sync_error(thread->seg, file->id, err) : 0;
+}
+
+void fsync_ask_after_read(struct thread *thread, struct cached_fd *cached_fd, int fd)
+{
+	struct file_entry *entry = &thread->seg->files[cached_fd->file];
+
+	/* Whoever has the lock is asking the kernel too, and a miss does not wait for an fsync. */
+	if (!file_has_unchecked_writes(entry) || !try_fsync_lock(thread, entry))
+		return;
+	/* An error that stands may be about to be cleared, and must not come back. */
+	if (!atomic_load(&entry->sync_error)) {
+		int err = drain_cleared_error(entry, cached_fd, fd);
+
+		if (err || (err = take_error(fd)))
+			event_sync_error(thread, cached_fd->file, err);
+	}
+	lock_release(thread, &entry->fsync_lock);
+}
+
+int fsync_check_error(const struct segment *seg, uint32_t file)
+{
+	int err = atomic_load(&seg->files[file].sync_error);
+	char cause[128];
+
+	if (likely(!err))
+		return 0;
+	return fail(
+		-EIO,
+		"cannot read %s: a write-back of it failed (%s), so it may have older bytes than "
+		"were put; " CURE,
+		path_of(seg, file).text, strerror_r(err, cause, sizeof(cause)));
 }
 
 void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes,

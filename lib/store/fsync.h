@@ -3,6 +3,7 @@
 #define LIB_STORE_FSYNC_H
 
 #include "lib/base/session.h"
+#include "lib/os/fd_cache.h"
 
 /* Returns -ESTALE if an outsider has removed the file or cut it short. */
 int file_check_intact(const struct file_entry *entry, int fd);
@@ -18,6 +19,11 @@ int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool
  * one that is news. With `closing`, it also asks for unsynced writes, and never waits.
  */
 int fsync_ask(struct session *session, bp_file *file, bool closing);
+/* Records a failed write-back that the fd has heard of, which may have given the read older bytes.
+ */
+void fsync_ask_after_read(struct thread *thread, struct cached_fd *cached_fd, int fd);
+/* Returns -EIO, with a message, if the file itself may have older bytes than were written to it. */
+int fsync_check_error(const struct segment *seg, uint32_t file);
 /* Forgives the file's write-back errors so far. Returns the one that it had recorded, or 0. */
 int fsync_clear_error(struct session *session, uint32_t file);
 /* Rids the handle's fd of a cleared error, so that it is a witness of the writes that follow. */

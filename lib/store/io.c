@@ -8,6 +8,7 @@
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
 #include "lib/store/compress.h"
+#include "lib/store/fsync.h"
 #include "lib/store/target.h"
 #include "shm/base/cancel.h"
 #include "shm/lock/events.h"
@@ -73,12 +74,18 @@ int io_read(struct session *session, bp_file *file, const struct page_batch *bat
 					      ->bytes > 0;
 	}
 	if (needs_file) {
-		int fd = fd_cache_number(file->pool, file->direct ? file->direct : file->plain);
+		struct cached_fd *cached_fd = file->direct ? file->direct : file->plain;
+		int fd = fd_cache_number(file->pool, cached_fd);
 
 		if (fd < 0)
 			return fail_io(seg, fd, "cannot read", file->id);
 		transfer_run(&transfer, fd, file->direct);
+		fsync_ask_after_read(&session->thread, cached_fd, fd);
 	}
+	/* Even the zeros beyond the file's length may stand for bytes that were put. */
+	if (transfer.run_count && transfer.runs[0].offset < file_size(file->entry) &&
+	    (result = fsync_check_error(seg, file->id)) < 0)
+		return result;
 	/* A bad checksum is for the get of that page to tell, so it must not hide another error. */
 	for (uint32_t i = 0; i < transfer.run_count; i++)
 		if (transfer.runs[i].err == 0 &&

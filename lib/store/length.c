@@ -25,9 +25,9 @@ enum length_change {
 	LENGTH_RELEASE, /* As LENGTH_OF_SIZE, and the blocks past the end are freed. */
 };
 
-static int length_lock(struct session *session, uint32_t file)
+int length_lock(struct session *session, uint32_t file)
 {
-	/* Its holder waits for nobody, so even a caller without patience waits a little. */
+	/* Its holder waits for no page, so even a caller without patience waits a little. */
 	int err = spin_acquire(&session->thread, &session->thread.seg->files[file].length_lock);
 
 	return err < 0 ? fail_wait(session, err, "the length of ", file) : 0;
@@ -37,7 +37,8 @@ int length_lock_for(struct session *session, uint32_t file, uint64_t end_page)
 {
 	const struct segment *seg = session->thread.seg;
 
-	return end_page << seg->page_shift > atomic_load(&seg->files[file].disk_size)
+	return end_page << seg->page_shift > atomic_load(&seg->files[file].disk_size) ||
+			       file_needs_mend(&seg->files[file])
 		       ? length_lock(session, file)
 		       : 0;
 }
@@ -181,8 +182,10 @@ int length_reserve(struct session *session, bp_file *file, uint64_t from, uint64
 	uint64_t size = file_size(file->entry);
 	int err = to > file_size_limit() ? -EFBIG : 0;
 
-	/* Bytes in the file's last block have their space already. */
-	if (err == 0 && size && (to - 1) / SMALLEST_BLOCK == (size - 1) / SMALLEST_BLOCK)
+	/* An append may have overtaken the caller. Bytes in the last block have their space
+	 * already. */
+	if (err == 0 &&
+	    (to <= from || (size && (to - 1) / SMALLEST_BLOCK == (size - 1) / SMALLEST_BLOCK)))
 		return 0;
 	if (err == 0 && (err = target_begin(session, &target, false, 0)) == 0) {
 		err = allocate(target.fd, from, to);

@@ -10,7 +10,8 @@
 
 #include "lib/base/session.h"
 
-/* Takes the length lock if writing the pages below `end_page` may lengthen the file. */
+int length_lock(struct session *session, uint32_t file);
+/* Takes that lock if writing the pages below `end_page` may lengthen the file, or meet a mend. */
 int length_lock_for(struct session *session, uint32_t file, uint64_t end_page);
 /* Releases the length lock, if this thread holds it. */
 void length_unlock(struct session *session, uint32_t file);

@@ -31,7 +31,7 @@ static void spread_suspicion(struct segment *seg, uint32_t own, uint64_t device,
 		struct file_entry *entry = &seg->files[file];
 
 		if (file == own || (may_share_filesystem(atomic_load(&entry->device), device) &&
-				    atomic_load(&entry->last_write) > atomic_load(&entry->checked)))
+				    file_has_unchecked_writes(entry)))
 			atomic_store(&entry->suspected_error, err);
 	}
 }

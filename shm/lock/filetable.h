@@ -56,6 +56,19 @@ static inline bool file_needs_sync(const struct file_entry *entry)
 	       atomic_load(&entry->disk_size) < file_size(entry);
 }
 
+/* Whether the kernel's write-back may yet turn out to have failed. */
+static inline bool file_has_unchecked_writes(const struct file_entry *entry)
+{
+	return atomic_load(&entry->last_write) > atomic_load(&entry->checked);
+}
+
+/* Whether the file may lack changes that only its journal still has. */
+static inline bool file_needs_mend(const struct file_entry *entry)
+{
+	return atomic_load(&entry->sync_error) && atomic_load(&entry->journal_id) &&
+	       atomic_load(&entry->name) != NAME_DELETED;
+}
+
 /* Returns the device of the file's folder, which on an overlay is not the file's. */
 static inline uint64_t folder_device(const struct file_entry *entry)
 {

@@ -4,6 +4,7 @@
  * Every writer writes ORIGINAL bytes, so a byte is either that or zero. Now and then all stop, and
  * the file itself must then agree with the pool.
  */
+#include "lib/store/length.h"
 #include "tests/support/support.h"
 
 #include <string.h>
@@ -157,7 +158,19 @@ START_TEST(cuts_and_growth_leave_a_sound_file)
 }
 END_TEST
 
+/* The workers above meet this only when an append falls between two loads of the size. */
+START_TEST(growth_that_an_append_has_overtaken_needs_no_space)
+{
+	bp_file *file = open_pages(PATH, 3);
+	struct session *session;
+
+	expect_ok(session_enter(test_pool, &session));
+	expect_ok(length_reserve(session, file, 3 * PAGE, 2 * PAGE));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, cuts_and_growth_leave_a_sound_file, pool_buffers);
+	tcase_add_test(tests, growth_that_an_append_has_overtaken_needs_no_space);
 }

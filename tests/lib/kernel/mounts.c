@@ -2,6 +2,7 @@
 #include "tests/lib/kernel/mounts.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <linux/loop.h>
 #include <sched.h>
 #include <stdio.h>
@@ -120,6 +121,26 @@ void make_thin_file(const char *path, uint64_t pages)
 	expect_ok(close(fd));
 }
 
+void make_written_thin_file(const char *path, uint64_t pages)
+{
+	make_file(path, pages * PAGE, ZEROS);
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int image = open("disk/image", O_RDWR | O_CLOEXEC);
+
+	expect_ok(syncfs(fd));
+	for (int page = 0; page < (int)pages; page++) {
+		int block = page;
+
+		expect_ok(ioctl(fd, FIBMAP, &block));
+		expect(block > 0);
+		expect_ok(fallocate(image, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				    block * (off_t)PAGE, PAGE));
+	}
+	expect_ok(close(image));
+	expect_ok(close(fd));
+}
+
 void fill_disk(void)
 {
 	static const char zeros[1 << 16];
@@ -144,6 +165,14 @@ void lose_writes(const char *path)
 	expect_eq(fsync(fd), -1);
 	expect(errno == ENOSPC || errno == EIO);
 	free_disk();
+	expect_ok(close(fd));
+}
+
+void forget_cached(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	expect_ok(posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED));
 	expect_ok(close(fd));
 }
 

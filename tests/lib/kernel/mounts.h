@@ -21,11 +21,15 @@ bool mount_thin_disk(uint32_t sector_bytes);
 
 /* Makes a file on the thin disk whose pages have no backing store yet. */
 void make_thin_file(const char *path, uint64_t pages);
+/* The same, but ext4 counts the pages as written, and so reads them without error after a loss. */
+void make_written_thin_file(const char *path, uint64_t pages);
 /* Uses up the backing store, so that the write-back of such pages fails. */
 void fill_disk(void);
 void free_disk(void);
 /* Fills the disk, lets an outsider's fsync of the file take the error, and frees the disk. */
 void lose_writes(const char *path);
+/* Has the kernel drop the file's clean pages, and with them what it has failed to write. */
+void forget_cached(const char *path);
 
 /* The errno of a write to a full loop disk depends on the kernel's version. */
 #define expect_disk_error(call) expect_disk_error_at(SITE(#call), (clear_message(), (call)))

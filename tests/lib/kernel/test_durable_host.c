@@ -189,14 +189,6 @@ START_TEST(open_on_a_full_disk_leaves_no_journal)
 }
 END_TEST
 
-static void forget_cached(const char *path)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	expect_ok(posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED));
-	expect_ok(close(fd));
-}
-
 /* The block that lists the journal's extents gets its backing store, so that only data fails. */
 static void store_extent_block(void)
 {

@@ -1,0 +1,71 @@
+/*
+ * Giving a durable file back what a failed write-back has lost.
+ *
+ * No checkpoint ends while a member's sync_error stands, so the journal has every change since the
+ * file's last good fsync. That error keeps readers from the half-replayed file, also after a death
+ * here, and makes each write-back take the length lock. One that is older than the error writes
+ * only what the replay leaves too.
+ */
+#include "lib/file/journal_mend.h"
+
+#include <fcntl.h>
+
+#include "lib/base/describe.h"
+#include "lib/file/size.h"
+#include "lib/journal/journal_sync.h"
+#include "lib/journal/live_replay.h"
+#include "lib/os/bytes.h"
+#include "lib/os/deferred_close.h"
+#include "lib/os/rights.h"
+#include "lib/store/fsync.h"
+#include "lib/store/length.h"
+#include "lib/store/target.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/journal_ring.h"
+
+/* The caller holds the length lock, so that target_end() records the length that is left. */
+static int replay_into(struct session *session, uint32_t journal, uint32_t file)
+{
+	struct segment *seg = session->thread.seg;
+	struct file_entry *entry = &seg->files[file];
+	struct target target = {.file = file, .data = true};
+	int err = target_begin(session, &target, false, file_size(entry));
+
+	if (err < 0)
+		return fail_io(seg, err, "cannot mend", file);
+	/* The replay seeks, which would disturb the cached fd. */
+	int fd = rights_reopen(PEEK(session->pool), target.fd, O_RDWR);
+
+	if (fd < 0) {
+		err = fail_io(seg, fd, "cannot mend", file);
+	} else {
+		/* The replay cuts the file for a while. A death then must not pass for an
+		 * outsider's cut. */
+		atomic_store(&entry->disk_size, 0);
+		/* An older error would fail the replay's own sync. */
+		(void)bytes_sync(fd);
+		err = live_replay(session, journal, atomic_load(&journal_at(seg, journal)->synced),
+				  &(struct replica){atomic_load(&entry->journal_id), fd}, 1);
+		deferred_close_fd(fd);
+	}
+	target_end(session, &target);
+	return err;
+}
+
+int journal_mend(struct session *session, uint32_t file)
+{
+	uint32_t journal = atomic_load(&session->thread.seg->files[file].journal);
+	int result = size_settle_locked(session, file);
+
+	if (result == 0)
+		result = length_lock(session, file);
+	if (result < 0)
+		return result;
+	result = journal_sync(session, journal, JOURNAL_ALL);
+	if (result == 0)
+		result = replay_into(session, journal, file);
+	if (result == 0)
+		result = fsync_clear_error(session, file);
+	length_unlock(session, file);
+	return result;
+}

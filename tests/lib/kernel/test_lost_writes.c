@@ -1,0 +1,367 @@
+/* Tests that nobody reads the older bytes that a failed write-back leaves, and a durable file's
+ * cure. */
+#include "tests/lib/kernel/calls.h"
+#include "tests/lib/kernel/mounts.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DATA "fs/db/a"
+#define PAGES 4
+
+static bp_file *open_thin(unsigned flags)
+{
+	if (!mount_thin_disk(PAGE))
+		return NULL;
+	expect_ok(mkdir("fs/db", 0755));
+	make_written_thin_file(DATA, PAGES);
+	return open_file(DATA, BP_RDWR | flags);
+}
+
+/* Neither the pool nor the kernel has the file's changes afterwards, and the pool has not heard. */
+static void lose_pages(void)
+{
+	expect(bp_evict(test_pool, DATA, NULL) > 0);
+	lose_writes(DATA);
+	forget_cached(DATA);
+}
+
+static int64_t by_get(bp_file *file)
+{
+	return try_page(file, 1, BP_READ);
+}
+
+static int64_t by_edit(bp_file *file)
+{
+	return try_page(file, 1, BP_EDIT);
+}
+
+static int64_t by_pread(bp_file *file)
+{
+	static char bytes[PAGES * PAGE];
+
+	return bp_pread(file, bytes, sizeof(bytes), 0);
+}
+
+static int64_t by_partial_write(bp_file *file)
+{
+	return bp_pwrite(file, "x", 1, PAGE);
+}
+
+static int64_t by_prefetch(bp_file *file)
+{
+	return bp_prefetch_pages(file, (const uint64_t[]){3, 1}, 2);
+}
+
+static int64_t by_scan(bp_file *file)
+{
+	bp_scan *scan;
+	bp_page page;
+
+	expect_ok(bp_scan_open(file, 0, PAGES, BP_READ, 0, &scan));
+
+	int result = bp_scan_next(scan, &page);
+
+	expect(result < 0);
+	expect_ok(bp_scan_close(scan));
+	return result;
+}
+
+static int64_t copy_from(const char *path, int flags)
+{
+	int to = open("copy", flags | O_CLOEXEC, 0600);
+	int64_t result = bp_backup(test_pool, path, to, NULL, NULL);
+
+	expect_ok(close(to));
+	return result;
+}
+
+static int64_t by_copy(bp_file *file)
+{
+	(void)file;
+	return copy_from(DATA, O_RDWR | O_CREAT);
+}
+
+static int64_t (*const readers[])(bp_file *) = {by_get,	     by_edit, by_pread, by_partial_write,
+						by_prefetch, by_scan, by_copy};
+
+START_TEST(read_after_a_lost_write_fails)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	change_pages(file, 0, PAGES, CHANGED);
+	lose_pages();
+	expect_error((int)readers[_i](file), EIO);
+	expect_message("older bytes");
+	/* The reader has taken the error from the fd, and must not have hidden it from the sync. */
+	expect_disk_error(bp_sync(file));
+}
+END_TEST
+
+static void fail_to_read(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	expect_error((int)by_get(open_file(DATA, BP_RDONLY)), EIO);
+}
+
+START_TEST(hits_and_puts_go_on_and_reads_return_with_the_clearing)
+{
+	bp_file *file = open_thin(0);
+	bp_page page;
+
+	if (!file)
+		return;
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_ok(bp_get(file, 0, BP_PIN, &page));
+	lose_pages();
+	expect_disk_error(bp_sync(file));
+	expect_ok(bp_put(&page));
+	child_run(fail_to_read, NULL);
+	expect_pages(file, 0, 1, CHANGED);
+	write_pattern(file, 2 * PAGE, PAGE, 3);
+	write_pattern(file, PAGES * PAGE, 10, 3);
+	expect_pages(file, 2, 1, 3);
+
+	expect(bp_clear_error(test_pool, DATA) > 0);
+	expect_pages(file, 1, 1, ZEROS);
+	expect_ok(bp_sync(file));
+}
+END_TEST
+
+static void read_around_a_clearing(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file(DATA, BP_RDONLY);
+
+	child_pause();
+	expect_pages(file, 1, 1, 3);
+	child_pause();
+	expect_error((int)by_get(file), EIO);
+}
+
+START_TEST(idle_reader_tells_a_new_error_from_a_cleared_one)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	struct child reader = child_start_paused(read_around_a_clearing, NULL);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	lose_pages();
+	expect_disk_error(bp_sync(file));
+	expect(bp_clear_error(test_pool, DATA) > 0);
+	change_pages(file, 1, 1, 3);
+	expect_eq(bp_evict(test_pool, DATA, NULL), 1);
+	child_resume(&reader);
+	child_await(&reader);
+	change_pages(file, 3, 1, 3);
+	lose_pages();
+	child_finish(&reader);
+}
+END_TEST
+
+/* The journal has a cut and a growth too, so that its replay shortens the file for a while. */
+static bp_file *lose_synced_puts(void)
+{
+	bp_file *file = open_thin(BP_DURABLE);
+
+	if (!file)
+		return NULL;
+	change_pages(file, 0, PAGES, 3);
+	expect_ok(bp_truncate(file, PAGE));
+	expect_ok(bp_extend(file, PAGES * PAGE));
+	change_pages(file, 0, PAGES - 1, CHANGED);
+	expect_ok(bp_sync(file));
+	lose_pages();
+	expect_error((int)by_get(file), EIO);
+	expect_disk_error(bp_checkpoint(test_pool));
+	return file;
+}
+
+static void expect_mended(void)
+{
+	expect(bp_clear_error(test_pool, DATA) > 0);
+	forget_cached(DATA);
+	expect_stored(DATA, 0, (PAGES - 1) * PAGE, CHANGED);
+	expect_stored(DATA, (PAGES - 1) * PAGE, PAGE, ZEROS);
+	expect_ok(bp_checkpoint(test_pool));
+	expect_pages(open_file(DATA, BP_RDWR | BP_DURABLE), 0, PAGES - 1, CHANGED);
+}
+
+static const bool closings[] = {false, true};
+
+START_TEST(clearing_mends_a_durable_file)
+{
+	bp_file *file = lose_synced_puts();
+
+	if (!file)
+		return;
+	if (closings[_i])
+		expect_disk_error(bp_close(file));
+	expect_mended();
+}
+END_TEST
+
+START_TEST(mend_on_a_disk_that_still_fails_clears_nothing)
+{
+	bp_file *file = lose_synced_puts();
+
+	if (!file)
+		return;
+	/* This stores the journal, so that only the file's own writes fail. */
+	expect_disk_error(bp_sync(file));
+	fill_disk();
+	expect_disk_error(bp_clear_error(test_pool, DATA));
+	expect_error((int)by_get(file), EIO);
+	free_disk();
+	expect_mended();
+}
+END_TEST
+
+START_TEST(copy_of_a_durable_file_has_what_the_disk_lost)
+{
+	bp_file *file = open_thin(BP_DURABLE);
+
+	if (!file)
+		return;
+	change_pages(file, 0, PAGES, CHANGED);
+	lose_pages();
+	expect_disk_error(bp_checkpoint(test_pool));
+	expect_eq(by_copy(file), 1);
+	expect_stored("copy", 0, PAGES * PAGE, CHANGED);
+	expect_disk_error(bp_close(file));
+}
+END_TEST
+
+START_TEST(touch_does_not_cost_the_mend)
+{
+	bp_file *file = lose_synced_puts();
+
+	if (!file)
+		return;
+	expect_disk_error(bp_close(file));
+	touch_file(DATA);
+	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ESTALE);
+	expect_error(bp_clear_error(test_pool, DATA), ESTALE);
+	expect_message("bufctl keep");
+	expect_ok(bp_keep(test_pool, DATA));
+	expect_mended();
+}
+END_TEST
+
+static const struct moment {
+	enum call call;
+	unsigned nth;
+} moments[] = {{CALL_PWRITE, 1},
+	       {CALL_FTRUNCATE, 1},
+	       {CALL_PWRITE, PAGES + 1},
+	       {CALL_FTRUNCATE, 2},
+	       {CALL_SYNCFS, 1}};
+
+static void pause_in_mend(void *moment)
+{
+	bp_pool *pool = attach_again();
+
+	pause_after(((struct moment *)moment)->call, ((struct moment *)moment)->nth);
+	expect(bp_clear_error(pool, DATA) > 0);
+}
+
+START_TEST(killed_mend_hides_the_file_and_can_be_repeated)
+{
+	bp_file *file = lose_synced_puts();
+
+	if (!file)
+		return;
+	expect_disk_error(bp_close(file));
+	run_and_kill(pause_in_mend, (void *)&moments[_i]);
+	file = open_file(DATA, BP_RDWR | BP_DURABLE);
+	expect_eq(bp_size(file), PAGES * PAGE);
+	expect_error((int)by_get(file), EIO);
+	expect_mended();
+}
+END_TEST
+
+static void put_then_write_back(void *file)
+{
+	expect_eq(bp_size(file), PAGES * PAGE);
+	child_pause();
+	write_pattern(file, 0, PAGE, 4);
+	evict_everything();
+}
+
+START_TEST(mend_does_not_undo_a_newer_write)
+{
+	bp_file *file = lose_synced_puts();
+
+	if (!file)
+		return;
+	struct child writer = child_start_paused(put_then_write_back, file);
+	struct child mender = child_start_paused(pause_in_mend, (void *)&moments[_i]);
+
+	child_resume(&writer);
+	await_blocked(writer.pid, 1);
+	child_finish(&mender);
+	child_join(&writer);
+	expect_pages(file, 0, 1, 4);
+	expect_pages(file, 1, PAGES - 2, CHANGED);
+	expect_ok(bp_checkpoint(test_pool));
+}
+END_TEST
+
+START_TEST(backup_leaves_out_a_file_with_lost_writes)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	make_file("fs/db/b", PAGE, ORIGINAL);
+	change_pages(file, 0, PAGES, CHANGED);
+	lose_pages();
+	expect_ok(mkdir("copy", 0755));
+	expect_eq(copy_from("fs/db", O_RDONLY), 1);
+	expect_eq(stored_size("copy/a"), -ENOENT);
+	expect_stored("copy/b", 0, PAGE, ORIGINAL);
+}
+END_TEST
+
+START_TEST(mend_writes_a_block_that_the_kernel_refuses_to_read)
+{
+	if (!mount_thin_disk(PAGE))
+		return;
+	expect_ok(mkdir("fs/db", 0755));
+	make_thin_file(DATA, 1);
+
+	bp_file *file = open_file(DATA, BP_RDWR | BP_DURABLE);
+
+	write_pattern(file, 0, 100, CHANGED);
+	write_pattern(file, 2000, 100, CHANGED);
+	expect_ok(bp_sync(file));
+	lose_pages();
+	expect_disk_error(bp_checkpoint(test_pool));
+	expect(bp_clear_error(test_pool, DATA) > 0);
+	expect_read(file, 0, 100, CHANGED);
+	expect_read(file, 100, 1900, ZEROS);
+	expect_read(file, 2000, 100, CHANGED);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+	add_table_test(tests, read_after_a_lost_write_fails, readers);
+	tcase_add_test(tests, hits_and_puts_go_on_and_reads_return_with_the_clearing);
+	tcase_add_test(tests, idle_reader_tells_a_new_error_from_a_cleared_one);
+	add_table_test(tests, clearing_mends_a_durable_file, closings);
+	tcase_add_test(tests, mend_on_a_disk_that_still_fails_clears_nothing);
+	tcase_add_test(tests, copy_of_a_durable_file_has_what_the_disk_lost);
+	tcase_add_test(tests, touch_does_not_cost_the_mend);
+	add_table_test(tests, killed_mend_hides_the_file_and_can_be_repeated, moments);
+	add_table_test(tests, mend_does_not_undo_a_newer_write, moments);
+	tcase_add_test(tests, backup_leaves_out_a_file_with_lost_writes);
+	tcase_add_test(tests, mend_writes_a_block_that_the_kernel_refuses_to_read);
+}
