@@ -1,6 +1,9 @@
 /*
  * Making a file shorter, either whole or not at all.
  *
+ * A cut first keeps callers from the pages that are to go, then shortens the file, and only after
+ * that has succeeded lowers the size and drops the pages. So a failure changes nothing.
+ *
  * After a death, the next holder of the file's lock gives up a cut that was only planned, and
  * finishes any other. A write-through file is not cut again: the pool adopts the length that it
  * has.

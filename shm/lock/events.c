@@ -1,4 +1,7 @@
-/* Recording what an operator will want to know afterwards. */
+/*
+ * Recording what an operator will want to know afterwards. Names and paths are copied into the
+ * event at once, since slots and entries are reused.
+ */
 #include "shm/lock/events.h"
 
 #include "shm/base/clock.h"
