@@ -48,8 +48,8 @@ struct party {
 
 /* lib/admin/list_events.c shows what `detail`, `value` and `before` mean for each kind. */
 struct event {
-	uint64_t
-		sum; /* Of all that follows, since a writer that was lapped may still be storing. */
+	/* A checksum of all that follows, since a writer that was lapped may still be storing. */
+	uint64_t sum;
 	uint64_t time_ns; /* Since the epoch. */
 	uint64_t duration_ns;
 	uint64_t page;
