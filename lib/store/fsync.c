@@ -429,6 +429,17 @@ int fsync_check_error(const struct segment *seg, uint32_t file)
 		path_of(seg, file).text, strerror_r(err, cause, sizeof(cause)));
 }
 
+/* A clearing raises the count before it takes the error away, so one of the two shows. */
+int fsync_check_read(const struct segment *seg, uint32_t file, uint32_t errors_cleared)
+{
+	int err = fsync_check_error(seg, file);
+
+	if (err < 0 || likely(atomic_load(&seg->files[file].errors_cleared) == errors_cleared))
+		return err;
+	return fail(-EIO, "cannot read %s: a failed write-back of it was being cleared; try again",
+		    path_of(seg, file).text);
+}
+
 void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes,
 			uint64_t name_changes)
 {

@@ -57,6 +57,7 @@ int io_read(struct session *session, bp_file *file, const struct page_batch *bat
 {
 	NO_CANCEL();
 	struct segment *seg = session->thread.seg;
+	uint32_t errors_cleared = atomic_load(&file->entry->errors_cleared);
 	uint64_t size = least(file_size(file->entry), atomic_load(&file->entry->disk_size));
 	struct transfer transfer;
 	bool needs_file = false;
@@ -84,7 +85,7 @@ int io_read(struct session *session, bp_file *file, const struct page_batch *bat
 	}
 	/* Even the zeros beyond the file's length may stand for bytes that were put. */
 	if (transfer.run_count && transfer.runs[0].offset < file_size(file->entry) &&
-	    (result = fsync_check_error(seg, file->id)) < 0)
+	    (result = fsync_check_read(seg, file->id, errors_cleared)) < 0)
 		return result;
 	/* A bad checksum is for the get of that page to tell, so it must not hide another error. */
 	for (uint32_t i = 0; i < transfer.run_count; i++)

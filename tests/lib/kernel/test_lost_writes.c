@@ -351,6 +351,26 @@ START_TEST(mend_writes_a_block_that_the_kernel_refuses_to_read)
 }
 END_TEST
 
+static void pause_in_miss(void *file)
+{
+	pause_after(CALL_PREAD, 1);
+	expect_error(try_page(file, 0, BP_READ), EIO);
+}
+
+START_TEST(read_that_a_mend_overtakes_fails)
+{
+	bp_file *file = lose_synced_puts();
+
+	if (!file)
+		return;
+	struct child reader = child_start_paused(pause_in_miss, file);
+
+	expect(bp_clear_error(test_pool, DATA) > 0);
+	child_finish(&reader);
+	expect_pages(file, 0, PAGES - 1, CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, read_after_a_lost_write_fails, readers);
@@ -364,4 +384,5 @@ void add_tests(TCase *tests)
 	add_table_test(tests, mend_does_not_undo_a_newer_write, moments);
 	tcase_add_test(tests, backup_leaves_out_a_file_with_lost_writes);
 	tcase_add_test(tests, mend_writes_a_block_that_the_kernel_refuses_to_read);
+	tcase_add_test(tests, read_that_a_mend_overtakes_fails);
 }
