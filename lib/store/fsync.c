@@ -24,6 +24,7 @@
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
+#include "shm/lock/repair.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -296,6 +297,16 @@ static bool try_fsync_lock(struct thread *thread, struct file_entry *entry)
 	return damaged >= 0;
 }
 
+/* As try_fsync_lock(), for a caller that will not wait, and so would never repair a dead owner. */
+static bool try_fsync_lock_past_the_dead(struct thread *thread, struct file_entry *entry)
+{
+	uint32_t owner = PEEK(entry->fsync_lock.word) & LOCK_OWNER;
+
+	if (owner && owner <= slot_top(thread->seg))
+		(void)repair_if_dead(thread->seg, owner);
+	return try_fsync_lock(thread, entry);
+}
+
 int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool by_worker)
 {
 	ONE_WAIT(&session->thread);
@@ -380,7 +391,7 @@ int fsync_ask(struct session *session, bp_file *file, bool closing)
 	     !(closing && unchecked)) ||
 	    atomic_load(&entry->name) == NAME_DELETED)
 		return 0;
-	while (!try_fsync_lock(thread, entry)) {
+	while (!try_fsync_lock_past_the_dead(thread, entry)) {
 		if (closing)
 			return 0;
 		int err = lock_wait(thread, &entry->fsync_lock, false);
@@ -403,7 +414,7 @@ void fsync_ask_after_read(struct thread *thread, struct cached_fd *cached_fd, in
 	struct file_entry *entry = &thread->seg->files[cached_fd->file];
 
 	/* Whoever has the lock is asking the kernel too, and a miss does not wait for an fsync. */
-	if (!file_has_unchecked_writes(entry) || !try_fsync_lock(thread, entry))
+	if (!file_has_unchecked_writes(entry) || !try_fsync_lock_past_the_dead(thread, entry))
 		return;
 	/* An error that stands may be about to be cleared, and must not come back. */
 	if (!atomic_load(&entry->sync_error)) {

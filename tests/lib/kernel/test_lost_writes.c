@@ -371,6 +371,29 @@ START_TEST(read_that_a_mend_overtakes_fails)
 }
 END_TEST
 
+static void pause_in_fsync(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	pause_after(CALL_FDATASYNC, 1);
+	(void)bp_checkpoint(test_pool);
+}
+
+START_TEST(dead_syncer_keeps_nobody_from_asking)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	bp_file *other = open_file(DATA, BP_RDONLY);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	lose_pages();
+	run_and_kill(pause_in_fsync, NULL);
+	expect_disk_error(closings[_i] ? bp_close(other) : (int)by_get(other));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, read_after_a_lost_write_fails, readers);
@@ -385,4 +408,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, backup_leaves_out_a_file_with_lost_writes);
 	tcase_add_test(tests, mend_writes_a_block_that_the_kernel_refuses_to_read);
 	tcase_add_test(tests, read_that_a_mend_overtakes_fails);
+	add_table_test(tests, dead_syncer_keeps_nobody_from_asking, closings);
 }
