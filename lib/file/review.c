@@ -9,6 +9,7 @@
 #include "lib/file/journal_leave.h"
 #include "lib/os/change_detect.h"
 #include "lib/store/drop.h"
+#include "lib/store/fsync.h"
 #include "lib/store/length.h"
 #include "shm/lock/filetable.h"
 #include "shm/pool/occupy.h"
@@ -76,6 +77,14 @@ int review_closed_file(struct session *session, uint32_t file, int fd, bool keep
 		change = change_detect(seg, file, fd, &state);
 	if (change < 0)
 		return fail_file(seg, change, "cannot examine", file);
+	/* After a mere touch the journal may be let go only if the file really has all its puts. */
+	if (change == OUTSIDE_MODIFIED && atomic_load(&entry->journal_id) &&
+	    !atomic_load(&entry->dirty_count)) {
+		int err = fsync_file(session, file, true);
+
+		if (err < 0 && !atomic_load(&entry->sync_error))
+			return err;
+	}
 	bool doubtful = change_is_doubtful(entry, change);
 
 	if (doubtful && !keep)

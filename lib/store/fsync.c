@@ -177,7 +177,9 @@ static int sync_unreachable(struct session *session, struct attempt *attempt, bo
 	int result = check_by_syncfs(session, attempt, fd, atomic_load(&entry->device));
 
 	close(fd);
-	if (result <= 0 || !gone || file_is_open(&pool->seg, attempt->file) != 0)
+	/* A member keeps its error, and so its place in the journal, in case it comes back. */
+	if (result <= 0 || !gone || atomic_load(&entry->journal_id) ||
+	    file_is_open(&pool->seg, attempt->file) != 0)
 		return result;
 	/* It was most likely removed, and nobody could clear an error of its own. We tell once. */
 	atomic_store(&entry->absent_error, result);

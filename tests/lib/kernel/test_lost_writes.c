@@ -4,6 +4,7 @@
 #include "tests/lib/kernel/mounts.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -394,6 +395,69 @@ START_TEST(dead_syncer_keeps_nobody_from_asking)
 }
 END_TEST
 
+static void sync_puts_and_evict(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file(DATA, BP_RDWR | BP_DURABLE);
+
+	change_pages(file, 0, PAGES - 1, CHANGED);
+	expect_ok(bp_sync(file));
+	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES - 1);
+}
+
+/* The pool has not heard of the loss, and the only fd that was old enough has died. */
+static bool lose_puts_of_the_dead(void)
+{
+	if (!mount_thin_disk(PAGE))
+		return false;
+	expect_ok(mkdir("fs/db", 0755));
+	make_written_thin_file(DATA, PAGES);
+	child_run(sync_puts_and_evict, NULL);
+	lose_writes(DATA);
+	forget_cached(DATA);
+	return true;
+}
+
+START_TEST(touch_before_anybody_has_heard_does_not_cost_the_mend)
+{
+	bp_file *file;
+
+	if (!lose_puts_of_the_dead())
+		return;
+	touch_file(DATA);
+	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ESTALE);
+	expect_ok(bp_keep(test_pool, DATA));
+	expect_mended();
+}
+END_TEST
+
+START_TEST(file_that_was_moved_away_is_mended_on_its_return)
+{
+	if (!lose_puts_of_the_dead())
+		return;
+	expect_ok(rename(DATA, "fs/away"));
+	expect(bp_checkpoint(test_pool) < 0);
+	expect(bp_checkpoint(test_pool) < 0);
+	expect_ok(rename("fs/away", DATA));
+	expect_mended();
+}
+END_TEST
+
+START_TEST(removed_file_is_given_up_by_a_discard_and_a_clearing)
+{
+	if (!lose_puts_of_the_dead())
+		return;
+	expect_ok(unlink(DATA));
+	expect(bp_checkpoint(test_pool) < 0);
+	expect_error(bp_clear_error(test_pool, DATA), ESTALE);
+	expect_message("bufctl discard");
+	expect_ok(bp_discard(test_pool, DATA));
+	expect(bp_clear_error(test_pool, DATA) > 0);
+	expect_ok(bp_checkpoint(test_pool));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, read_after_a_lost_write_fails, readers);
@@ -409,4 +473,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, mend_writes_a_block_that_the_kernel_refuses_to_read);
 	tcase_add_test(tests, read_that_a_mend_overtakes_fails);
 	add_table_test(tests, dead_syncer_keeps_nobody_from_asking, closings);
+	tcase_add_test(tests, touch_before_anybody_has_heard_does_not_cost_the_mend);
+	tcase_add_test(tests, file_that_was_moved_away_is_mended_on_its_return);
+	tcase_add_test(tests, removed_file_is_given_up_by_a_discard_and_a_clearing);
 }
