@@ -17,11 +17,45 @@
 #include "lib/os/bytes.h"
 #include "lib/os/deferred_close.h"
 #include "lib/os/rights.h"
+#include "lib/store/evict.h"
+#include "lib/store/flush.h"
 #include "lib/store/fsync.h"
 #include "lib/store/length.h"
 #include "lib/store/target.h"
+#include "shm/base/futex.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
+#include "shm/pool/occupy.h"
+#include "shm/table/tier.h"
+
+#define HOLDER_NAPS 250 /* Of a millisecond each, for all pages together. A pin may never end. */
+
+/*
+ * A miss that did not hear of the error may have cached older bytes, and a put may have built on
+ * them. Such a page is written before the replay, which corrects it, and is read again afterwards.
+ */
+static int evict_pages(struct session *session, uint32_t file)
+{
+	struct segment *seg = session->thread.seg;
+	uint32_t naps = 0;
+
+	(void)repair_all(seg);
+
+	int result = flush_file_unheld(session, file);
+	bool suspended = tier_suspend_file(&session->thread, file);
+
+	/* A shrink moves pages to lower buffers, so this goes downwards too. */
+	for (uint32_t id = buffer_top(seg); id > 0 && result >= 0; id--) {
+		uint64_t tag = atomic_load(&seg->buffers[id].tag);
+
+		while (tag_file(tag) == file && atomic_load(&seg->buffers[id].tag) == tag &&
+		       (result = evict_and_free(session, id, tag)) == 0 && naps++ < HOLDER_NAPS)
+			sleep_ns(MILLISECOND_NS);
+	}
+	if (suspended)
+		tier_resume_file(&seg->files[file]);
+	return result < 0 ? result : 0;
+}
 
 /* The caller holds the length lock, so that target_end() records the length that is left. */
 static int replay_into(struct session *session, uint32_t journal, uint32_t file)
@@ -57,6 +91,8 @@ int journal_mend(struct session *session, uint32_t file)
 	uint32_t journal = atomic_load(&session->thread.seg->files[file].journal);
 	int result = size_settle_locked(session, file);
 
+	if (result == 0)
+		result = evict_pages(session, file);
 	if (result == 0)
 		result = length_lock(session, file);
 	if (result < 0)

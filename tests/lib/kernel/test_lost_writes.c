@@ -458,6 +458,32 @@ START_TEST(removed_file_is_given_up_by_a_discard_and_a_clearing)
 }
 END_TEST
 
+START_TEST(mend_corrects_pages_that_were_read_before_anybody_heard)
+{
+	bp_page pinned;
+
+	if (!lose_puts_of_the_dead())
+		return;
+	bp_file *file = open_file(DATA, BP_RDWR | BP_DURABLE);
+
+	/* This fd is younger than the error, which an outsider has taken. */
+	expect_pages(file, 0, 1, ZEROS);
+	write_pattern(file, PAGE, 100, 3);
+	expect_ok(bp_get(file, PAGES - 1, BP_PIN, &pinned));
+	expect_disk_error(bp_checkpoint(test_pool));
+	write_pattern(file, 2 * PAGE, PAGE, 3);
+	write_pattern(file, PAGE + 100, 100, 3);
+	expect(bp_clear_error(test_pool, DATA) > 0);
+	expect_ok(bp_put(&pinned));
+	expect_pages(file, 0, 1, CHANGED);
+	expect_read(file, PAGE, 200, 3);
+	expect_read(file, PAGE + 200, PAGE - 200, CHANGED);
+	expect_pages(file, 2, 1, 3);
+	expect_ok(bp_checkpoint(test_pool));
+	expect_stored(DATA, PAGE + 200, PAGE - 200, CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, read_after_a_lost_write_fails, readers);
@@ -476,4 +502,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, touch_before_anybody_has_heard_does_not_cost_the_mend);
 	tcase_add_test(tests, file_that_was_moved_away_is_mended_on_its_return);
 	tcase_add_test(tests, removed_file_is_given_up_by_a_discard_and_a_clearing);
+	tcase_add_test(tests, mend_corrects_pages_that_were_read_before_anybody_heard);
 }
