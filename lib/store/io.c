@@ -149,6 +149,10 @@ static int write_runs(struct transfer *transfer, bool direct, uint64_t *failed)
 				       -err);
 	} while (err == -EFBIG && --transfer->run_count);
 
+	struct file_entry *entry = &session->thread.seg->files[transfer->file];
+	/* Without the lock a member has not grown, and a mend may have cut it since our write. */
+	bool may_have_grown = (PEEK(entry->length_lock.word) & LOCK_OWNER) == session->thread.id ||
+			      !atomic_load(&entry->journal);
 	bool begun = err == 0;
 
 	if (begun)
@@ -160,8 +164,8 @@ static int write_runs(struct transfer *transfer, bool direct, uint64_t *failed)
 			continue;
 		}
 		/* Readers rely on this even if target_end() cannot examine the file. */
-		atomic_raise(&session->thread.seg->files[transfer->file].disk_size,
-			     run->offset + run->bytes);
+		if (may_have_grown)
+			atomic_raise(&entry->disk_size, run->offset + run->bytes);
 		count(&session->thread, COUNT_writes, run->count);
 	}
 	if (begun)

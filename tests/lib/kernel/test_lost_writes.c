@@ -484,6 +484,45 @@ START_TEST(mend_corrects_pages_that_were_read_before_anybody_heard)
 }
 END_TEST
 
+static void pause_in_write_back(void *unused)
+{
+	(void)unused;
+	pause_after(CALL_PWRITE, 1);
+	(void)bp_evict(attach_again(), DATA, NULL);
+}
+
+START_TEST(late_write_back_does_not_make_a_killed_mend_pass_for_an_outsider)
+{
+	bp_file *file = open_thin(BP_DURABLE);
+
+	if (!file)
+		return;
+	expect_ok(bp_truncate(file, PAGE));
+	expect_ok(bp_extend(file, PAGES * PAGE));
+	change_pages(file, 0, PAGES - 1, CHANGED);
+	expect_ok(bp_sync(file));
+	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES - 1);
+	change_pages(file, 2, 1, 3);
+	change_pages(file, 2, 1, CHANGED);
+	expect_ok(bp_sync(file));
+
+	struct child writer = child_start_paused(pause_in_write_back, NULL);
+
+	lose_writes(DATA);
+	forget_cached(DATA);
+	expect_disk_error(bp_close(file));
+
+	struct child mender = child_start_paused(pause_in_mend, (void *)&moments[1]);
+
+	child_resume(&writer);
+	await_blocked(writer.pid, 1);
+	child_kill(&writer);
+	child_kill(&mender);
+	open_file(DATA, BP_RDWR | BP_DURABLE);
+	expect_mended();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, read_after_a_lost_write_fails, readers);
@@ -503,4 +542,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, file_that_was_moved_away_is_mended_on_its_return);
 	tcase_add_test(tests, removed_file_is_given_up_by_a_discard_and_a_clearing);
 	tcase_add_test(tests, mend_corrects_pages_that_were_read_before_anybody_heard);
+	tcase_add_test(tests, late_write_back_does_not_make_a_killed_mend_pass_for_an_outsider);
 }
