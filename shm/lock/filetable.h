@@ -66,7 +66,7 @@ static inline bool file_has_unchecked_writes(const struct file_entry *entry)
 static inline bool file_needs_mend(const struct file_entry *entry)
 {
 	return atomic_load(&entry->sync_error) && atomic_load(&entry->journal_id) &&
-	       atomic_load(&entry->name) != NAME_DELETED;
+	       atomic_load(&entry->name) == NAME_LINKED;
 }
 
 /* Returns the device of the file's folder, which on an overlay is not the file's. */

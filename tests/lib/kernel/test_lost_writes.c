@@ -523,6 +523,23 @@ START_TEST(late_write_back_does_not_make_a_killed_mend_pass_for_an_outsider)
 }
 END_TEST
 
+START_TEST(file_that_lives_on_by_another_link_has_nothing_to_mend_from)
+{
+	bp_file *file = open_thin(BP_DURABLE);
+
+	if (!file)
+		return;
+	expect_ok(link(DATA, "fs/link"));
+	expect_ok(bp_unlink(test_pool, DATA));
+	change_pages(file, 0, PAGES, CHANGED);
+	evict_everything();
+	lose_writes("fs/link");
+	expect_error((int)by_get(file), EIO);
+	expect(bp_clear_error(test_pool, "fs/link") > 0);
+	expect_ok(bp_checkpoint(test_pool));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, read_after_a_lost_write_fails, readers);
@@ -543,4 +560,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, removed_file_is_given_up_by_a_discard_and_a_clearing);
 	tcase_add_test(tests, mend_corrects_pages_that_were_read_before_anybody_heard);
 	tcase_add_test(tests, late_write_back_does_not_make_a_killed_mend_pass_for_an_outsider);
+	tcase_add_test(tests, file_that_lives_on_by_another_link_has_nothing_to_mend_from);
 }
