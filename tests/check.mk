@@ -25,6 +25,7 @@ LIBRARY_SUITES = \
 	tests/lib/file/test_log_rule \
 	tests/lib/file/test_model \
 	tests/lib/file/test_name_races \
+	tests/lib/file/test_mend_stress \
 	tests/lib/file/test_names \
 	tests/lib/file/test_refresh \
 	tests/lib/file/test_sync \
