@@ -47,9 +47,10 @@ lib_libinternal_la_SOURCES = \
 	lib/store/compress.c lib/store/compress.h lib/store/drop.c lib/store/drop.h \
 	lib/store/evict.c lib/store/evict.h lib/store/flush.c lib/store/flush.h \
 	lib/store/folder_sync.c lib/store/folder_sync.h lib/store/fsync.c lib/store/fsync.h \
-	lib/store/io.c lib/store/io.h lib/store/length.c lib/store/length.h \
-	lib/store/sync_closed.c lib/store/sync_closed.h lib/store/syncfs.c lib/store/syncfs.h \
-	lib/store/target.c lib/store/target.h lib/store/transfer.c lib/store/transfer.h \
+	lib/store/io.c lib/store/io.h lib/store/length.c lib/store/length.h lib/store/lost_write.c \
+	lib/store/lost_write.h lib/store/rewrite.c lib/store/rewrite.h lib/store/sync_closed.c \
+	lib/store/sync_closed.h lib/store/syncfs.c lib/store/syncfs.h lib/store/target.c \
+	lib/store/target.h lib/store/transfer.c lib/store/transfer.h \
 	lib/file/cut.c lib/file/cut.h lib/file/entry.c lib/file/entry.h \
 	lib/file/journal_checkpoint.c lib/file/journal_checkpoint.h lib/file/journal_join.c \
 	lib/file/journal_join.h lib/file/journal_leave.c lib/file/journal_leave.h \

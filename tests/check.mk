@@ -43,6 +43,7 @@ LIBRARY_SUITES = \
 	tests/lib/kernel/test_in_flight \
 	tests/lib/kernel/test_io_method \
 	tests/lib/kernel/test_lost_writes \
+	tests/lib/kernel/test_mend \
 	tests/lib/kernel/test_mounts \
 	tests/lib/page/test_compress \
 	tests/lib/page/test_contention \
@@ -114,14 +115,17 @@ tests_lib_kernel_libkernel_la_SOURCES = \
 	tests/lib/kernel/calls.c \
 	tests/lib/kernel/calls.h \
 	tests/lib/kernel/mounts.c \
-	tests/lib/kernel/mounts.h
-KERNEL_LIBS = tests/lib/kernel/libkernel.la $(SUITE_LIBS)
+	tests/lib/kernel/mounts.h \
+	tests/lib/kernel/thin_file.c \
+	tests/lib/kernel/thin_file.h
+KERNEL_LIBS = tests/lib/kernel/libkernel.la $(SUITE_LIBS) -ldl
 tests_lib_host_test_limits_LDADD = $(KERNEL_LIBS)
 tests_lib_host_test_prefork_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_after_death_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_file_locks_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_full_disk_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_lost_writes_LDADD = $(KERNEL_LIBS)
+tests_lib_kernel_test_mend_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_mounts_LDADD = $(KERNEL_LIBS)
 
 # The suites of durable files.

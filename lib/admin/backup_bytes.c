@@ -10,6 +10,7 @@
 #include "lib/os/change_detect.h"
 #include "lib/os/rights.h"
 #include "lib/store/fsync.h"
+#include "lib/store/lost_write.h"
 #include "shm/base/futex.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
@@ -182,7 +183,7 @@ int backup_confirm(struct backup *backup, const struct witness *copied)
 	int err = file_has_unchecked_writes(entry)
 			  ? fsync_file(backup->session, copied->file, false)
 			  : 0;
-	int lost = fsync_check_error(&backup->pool->seg, copied->file);
+	int lost = lost_write_check(&backup->pool->seg, copied->file);
 
 	return lost < 0 ? lost : err;
 }

@@ -421,18 +421,12 @@ static int replay(struct folder *folder)
 
 static int confirm(struct folder *folder)
 {
-	for (size_t i = 0; i < folder->count; i++) {
-		struct item *item = &folder->items[i];
-		int err = item->left_out || item->known.member
-				  ? 0
-				  : backup_confirm(folder->backup, &item->known);
+	int err = 0;
 
-		if (err == -EIO)
-			item->left_out = "a write-back of it has failed";
-		else if (err < 0)
-			return err;
-	}
-	return 0;
+	for (size_t i = 0; i < folder->count && err == 0; i++)
+		if (!folder->items[i].left_out && !folder->items[i].known.member)
+			err = backup_confirm(folder->backup, &folder->items[i].known);
+	return err;
 }
 
 static int give_name(struct folder *folder, const struct item *item)

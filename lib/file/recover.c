@@ -18,7 +18,9 @@
 #include "lib/store/flush.h"
 #include "lib/store/folder_sync.h"
 #include "lib/store/fsync.h"
+#include "lib/store/rewrite.h"
 #include "shm/base/cancel.h"
+#include "shm/lock/events.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
@@ -114,24 +116,37 @@ static int find_closed_file(bp_pool *pool, uint32_t file)
 					       : result;
 }
 
+/* The rewrite comes last, so that its own failure is a new error. The caller holds the file's lock.
+ */
+static int clear_plain(struct session *session, uint32_t file)
+{
+	int cleared = fsync_clear_error(session, file);
+	int err = rewrite_file(session, file);
+
+	if (err < 0)
+		event_sync_error(&session->thread, file, cleared);
+	return err < 0 ? err : cleared;
+}
+
 /* Returns the error that it has cleared, 0, or a negative one. */
 static int clear_error_of(struct session *session, uint32_t file)
 {
+	const struct file_entry *entry = &session->thread.seg->files[file];
 	const struct lock *lock = lock_to_mend(session->thread.seg, file);
 
-	if (!lock)
+	/* A journal's records are written again by its next drain. */
+	if (atomic_load(&entry->journal) && !atomic_load(&entry->journal_id))
 		return fsync_clear_error(session, file);
 	/* An error that is newer than the look in apply() is newer than the operator's word, too.
 	 */
-	if ((PEEK(lock->word) & LOCK_OWNER) != session->thread.id)
+	if (lock && (PEEK(lock->word) & LOCK_OWNER) != session->thread.id)
 		return 0;
-	int result = names_reconcile(session, file);
+	int result = lock ? names_reconcile(session, file) : 0;
 
 	if (result < 0 || (result = file_lock(session, file)) < 0)
 		return result;
-	result = file_needs_mend(&session->thread.seg->files[file])
-			 ? journal_mend(session, file)
-			 : fsync_clear_error(session, file);
+	result = lock && file_needs_mend(entry) ? journal_mend(session, file)
+						: clear_plain(session, file);
 	file_unlock(session, file);
 	return result;
 }

@@ -201,7 +201,7 @@ int bp_sync(bp_file *file)
 		err = check_not_changing(session, file->id);
 	if (err < 0)
 		return err;
-	fsync_prepare(session, file);
+	fsync_prepare(session, file->plain);
 	/*
 	 * A thread that holds pages must not wait for another's sync, which may be waiting for
 	 * them.

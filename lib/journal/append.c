@@ -156,7 +156,8 @@ int append_member(struct session *session, uint32_t file, uint32_t id)
 		atomic_store(&entry->journal_id, id);
 	}
 	append_end(session, journal);
-	return 0;
+	put_le64(bytes, atomic_load(&entry->known_mtime_ns));
+	return append_op(session, journal, &(struct op){OP_TIME, id, 0, sizeof(uint64_t), bytes});
 }
 
 int append_drop(struct session *session, uint32_t file, bool if_stored)

@@ -107,6 +107,9 @@ static int visit(const struct op *op, void *arg)
 		member->shortest = least(member->shortest, op->offset);
 		member->identity = identity_decode(op->bytes);
 		copy_name(member->name, op->bytes + OP_IDENTITY, op->length - OP_IDENTITY);
+	} else if (op->type == OP_TIME) {
+		if (member && !member->mtime_ns)
+			member->mtime_ns = get_le64(op->bytes);
 	} else if (op->type == OP_MOVE) {
 		size_t from = strlen(op->bytes);
 

@@ -12,6 +12,7 @@ struct member {
 	bool skip; /* Its ops go nowhere. */
 	uint64_t length;
 	uint64_t shortest; /* The file has been at least this long since it was last stored. */
+	uint64_t mtime_ns; /* The first that the journal gives it, or 0. */
 	struct file_identity identity; /* Without a device. */
 	char name[NAME_MAX + 1];
 };

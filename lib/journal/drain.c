@@ -179,7 +179,8 @@ int drain_again(struct session *session, uint32_t journal, int fd)
 			event_sync_error(&session->thread, PEEK(state->file), EIO);
 			return fail(-EIO,
 				    "the journal %s has lost records in a failed sync; stop the "
-				    "pool's users and remove it with --force, and the next open "
+				    "pool's users and run `bufctl remove --force` on the pool, and "
+				    "the next open "
 				    "recovers all that was synced",
 				    path_of(seg, PEEK(state->file)).text);
 		}

@@ -39,6 +39,8 @@ static bool op_is_valid(const struct op *op)
 	case OP_FILE:
 		return op->length > OP_IDENTITY &&
 		       is_name(op->bytes + OP_IDENTITY, op->length - OP_IDENTITY);
+	case OP_TIME:
+		return op->length == sizeof(uint64_t);
 	case OP_MOVE:
 		return is_move(op);
 	default:

@@ -41,10 +41,12 @@ int journal_lock_fd(struct session *session, int fd, bool exclusive)
 static int fail_to_reach(const struct segment *seg, int err, uint32_t file)
 {
 	if (err == -ESTALE)
-		return fail(err,
-			    "the journal %s was moved, removed or recovered by another pool; open "
-			    "a file of its folder to go on",
-			    path_of(seg, file).text);
+		return fail(
+			err,
+			"the journal %s was moved, removed or recovered by another pool; open "
+			"a file of its folder to go on. If its disk was mounted anew, run `bufctl "
+			"remove --force` on the pool instead, and the next open recovers",
+			path_of(seg, file).text);
 	return fail_file(seg, err, "cannot use the journal", file);
 }
 

@@ -78,6 +78,15 @@ static bool may_write(const struct job *job, const struct stat *file)
 	       (file->st_mode & S_IWGRP && file->st_gid == job->own.st_gid);
 }
 
+/*
+ * A write gives both times one value, and a power cut can only take both back. So only a program
+ * that sets the time, as `cp -p` does, leaves one before a recorded time and the other after it.
+ */
+static bool was_restored(const struct inode_state *state, const struct member *member)
+{
+	return state->mtime_ns < member->mtime_ns && state->ctime_ns > member->mtime_ns;
+}
+
 static int check_member(const struct job *job, const struct member *member)
 {
 	char path[PATH_MAX];
@@ -97,6 +106,11 @@ static int check_member(const struct job *job, const struct member *member)
 	    (job->is_original && !is_same_file(state.identity, &member->identity)))
 		return fail(-ESTALE,
 			    "%s has changes for %s, which another file has replaced; " CURE,
+			    job->recovery->path, path);
+	if (job->is_original && was_restored(&state, member))
+		return fail(-ESTALE,
+			    "%s has changes for %s, which an older copy has replaced in place; if "
+			    "only its time was set back, touch it; otherwise " CURE,
 			    job->recovery->path, path);
 	/* Damage may hide a cut. */
 	if (!job->damaged && state.size < member->shortest)

@@ -6,7 +6,7 @@
  * is a witness: older than every write that is not known to be good. Any other sync adds a
  * syncfs(), which keeps errors apart from the files' own.
  *
- * fsync_lock guards the asking of any fd. The counts move only afterwards, so a death has the work
+ * fsync_lock guards the syncing of any fd. The counts move only afterwards, so a death has the work
  * done again. The dead may have taken an error from a description that forked relatives share, so
  * its death ends every fd's standing as a witness.
  */
@@ -16,6 +16,7 @@
 #include "lib/base/error.h"
 #include "lib/os/bytes.h"
 #include "lib/store/folder_sync.h"
+#include "lib/store/lost_write.h"
 #include "lib/store/syncfs.h"
 #include "lib/store/target.h"
 #include "shm/base/cancel.h"
@@ -31,8 +32,6 @@
 #include <unistd.h>
 
 #define LOOKS 8
-#define CURE "mend the disk, then run `bufctl clear-error`"
-#define FAR_OFFSET ((off_t)1 << 43) /* A 32-bit kernel ignores ranges from twice this on. */
 
 int file_check_intact(const struct file_entry *entry, int fd)
 {
@@ -151,7 +150,11 @@ static int sync_through(struct session *session, struct attempt *attempt,
 	bool witness = is_witness(entry, cached_fd);
 
 	result = -bytes_sync(fd);
-	if (result == 0 && witness) {
+	/* A reader may have taken the error from this fd meanwhile, and even died with it. */
+	if (result == 0 && (result = lost_write_await_askers(session, attempt->file)) == 0)
+		result = atomic_load(&entry->sync_error);
+	if (result == 0 && witness &&
+	    atomic_load(&entry->checked) >= atomic_load(&entry->witness_floor)) {
 		atomic_compare_exchange_strong(&entry->suspected_error, &suspected, 0);
 		file_raise_checked(seg, attempt->file, attempt->covered);
 	} else if (result == 0) {
@@ -284,7 +287,8 @@ static int fail_sync_error(const struct segment *seg, uint32_t file, int err)
 {
 	char cause[128];
 
-	return fail(-err, "an fsync of %s failed (%s), so writes to it may be lost; " CURE,
+	return fail(-err,
+		    "an fsync of %s failed (%s), so writes to it may be lost; " LOST_WRITE_CURE,
 		    path_of(seg, file).text, strerror_r(err, cause, sizeof(cause)));
 }
 
@@ -293,9 +297,8 @@ static bool try_fsync_lock(struct thread *thread, struct file_entry *entry)
 {
 	int damaged = lock_try(thread, &entry->fsync_lock);
 
-	/* The floor is a new change, so that only a later syncfs can reach it. */
-	if (damaged > 0 && file_has_unchecked_writes(entry))
-		atomic_raise(&entry->witness_floor, atomic_fetch_add(&entry->changes, 1) + 1);
+	if (damaged > 0)
+		lost_write_distrust_fds(entry);
 	return damaged >= 0;
 }
 
@@ -344,41 +347,40 @@ int fsync_file(struct session *session, uint32_t file, bool by_worker)
 			     by_worker);
 }
 
-/* Returns the positive errno of a failed write-back, or 0. The range has no write to wait for. */
-static int take_error(int fd)
+/* Records an error that the fd has. Fails as lost_write_ask() does. The caller holds fsync_lock. */
+static int ask_fd(struct session *session, struct cached_fd *cached_fd, bool closing)
 {
-	if (sync_file_range(fd, FAR_OFFSET, 1, SYNC_FILE_RANGE_WAIT_BEFORE) == 0)
-		return 0;
-	/* These mean that a sandbox or the file system does not offer the call. */
-	return errno == ENOSYS || errno == EPERM || errno == EINVAL || errno == ESPIPE ? 0 : errno;
-}
-
-/* Returns as take_error() does. The caller holds fsync_lock. */
-static int ask_fd(const struct file_entry *entry, struct cached_fd *cached_fd, bool closing)
-{
+	const struct file_entry *entry = &session->thread.seg->files[cached_fd->file];
+	uint32_t unwitnessed_syncs = PEEK(entry->unwitnessed_syncs);
 	int fd = fd_cache_number(cached_fd->pool, cached_fd);
+	int result = 0;
 
-	POKE(cached_fd->unwitnessed_syncs, PEEK(entry->unwitnessed_syncs));
-	if (fd < 0 || PEEK(cached_fd->errors_cleared) != atomic_load(&entry->errors_cleared))
-		return 0;
-	/* An overlay passes on errors only to an fsync, which would make every close slow. */
-	if (!closing && inode_is_on_overlay(fd, cached_fd->identity.device))
-		return -bytes_sync(fd);
-	return take_error(fd);
+	if (fd >= 0 && PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared))
+		/* An overlay passes on errors only to an fsync, which would make every close slow.
+		 */
+		result = !closing && inode_is_on_overlay(fd, cached_fd->identity.device)
+				 ? -bytes_sync(fd)
+				 : lost_write_ask(session, cached_fd, fd);
+	if (result < 0)
+		return result;
+	if (result > 0)
+		event_sync_error(&session->thread, cached_fd->file, result);
+	POKE(cached_fd->unwitnessed_syncs, unwitnessed_syncs);
+	return 0;
 }
 
-void fsync_prepare(struct session *session, bp_file *file)
+void fsync_prepare(struct session *session, struct cached_fd *cached_fd)
 {
-	struct file_entry *entry = file->entry;
+	struct file_entry *entry = &session->thread.seg->files[cached_fd->file];
 
-	if (PEEK(file->plain->errors_cleared) == atomic_load(&entry->errors_cleared) ||
-	    !try_fsync_lock(&session->thread, entry))
+	if (PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared) ||
+	    !try_fsync_lock_past_the_dead(&session->thread, entry))
 		return;
-	int fd = fd_cache_number(file->pool, file->plain);
-	int err = fd < 0 ? 0 : drain_cleared_error(entry, file->plain, fd);
+	int fd = fd_cache_number(cached_fd->pool, cached_fd);
+	int err = fd < 0 ? 0 : drain_cleared_error(entry, cached_fd, fd);
 
 	if (err)
-		event_sync_error(&session->thread, file->id, err);
+		event_sync_error(&session->thread, cached_fd->file, err);
 	lock_release(&session->thread, &entry->fsync_lock);
 }
 
@@ -401,56 +403,12 @@ int fsync_ask(struct session *session, bp_file *file, bool closing)
 		if (err < 0)
 			return fail_wait(session, err, "the fsync of ", file->id);
 	}
-	int err = atomic_load(&entry->sync_error);
+	bool known = atomic_load(&entry->sync_error);
+	int wait_err = known ? 0 : ask_fd(session, file->plain, closing);
+	int err = known && closing ? 0 : atomic_load(&entry->sync_error);
 
-	if (!err && (err = ask_fd(entry, file->plain, closing)))
-		event_sync_error(&session->thread, file->id, err);
-	else if (closing)
-		err = 0;
 	lock_release(thread, &entry->fsync_lock);
-	return err ? fail_sync_error(thread->seg, file->id, err) : 0;
-}
-
-void fsync_ask_after_read(struct thread *thread, struct cached_fd *cached_fd, int fd)
-{
-	struct file_entry *entry = &thread->seg->files[cached_fd->file];
-
-	/* Whoever has the lock is asking the kernel too, and a miss does not wait for an fsync. */
-	if (!file_has_unchecked_writes(entry) || !try_fsync_lock_past_the_dead(thread, entry))
-		return;
-	/* An error that stands may be about to be cleared, and must not come back. */
-	if (!atomic_load(&entry->sync_error)) {
-		int err = drain_cleared_error(entry, cached_fd, fd);
-
-		if (err || (err = take_error(fd)))
-			event_sync_error(thread, cached_fd->file, err);
-	}
-	lock_release(thread, &entry->fsync_lock);
-}
-
-int fsync_check_error(const struct segment *seg, uint32_t file)
-{
-	int err = atomic_load(&seg->files[file].sync_error);
-	char cause[128];
-
-	if (likely(!err))
-		return 0;
-	return fail(
-		-EIO,
-		"cannot read %s: a write-back of it failed (%s), so it may have older bytes than "
-		"were put; " CURE,
-		path_of(seg, file).text, strerror_r(err, cause, sizeof(cause)));
-}
-
-/* A clearing raises the count before it takes the error away, so one of the two shows. */
-int fsync_check_read(const struct segment *seg, uint32_t file, uint32_t errors_cleared)
-{
-	int err = fsync_check_error(seg, file);
-
-	if (err < 0 || likely(atomic_load(&seg->files[file].errors_cleared) == errors_cleared))
-		return err;
-	return fail(-EIO, "cannot read %s: a failed write-back of it was being cleared; try again",
-		    path_of(seg, file).text);
+	return err ? fail_sync_error(thread->seg, file->id, err) : closing ? 0 : wait_err;
 }
 
 void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes,
@@ -467,10 +425,7 @@ void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes
 	bool asked = !deleted && fd_cache_get(PEEK(session->pool), file, O_RDONLY, &cached_fd) == 0;
 
 	if (asked) {
-		int err = ask_fd(entry, cached_fd, true);
-
-		if (err)
-			event_sync_error(&session->thread, file, err);
+		asked = ask_fd(session, cached_fd, true) == 0;
 		fd_cache_put(cached_fd);
 	}
 	if ((asked || deleted) && !atomic_load(&entry->sync_error)) {

@@ -19,17 +19,10 @@ int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool
  * one that is news. With `closing`, it also asks for unsynced writes, and never waits.
  */
 int fsync_ask(struct session *session, bp_file *file, bool closing);
-/* Records a failed write-back that the fd has heard of, which may have given the read older bytes.
- */
-void fsync_ask_after_read(struct thread *thread, struct cached_fd *cached_fd, int fd);
-/* Returns -EIO, with a message, if the file itself may have older bytes than were written to it. */
-int fsync_check_error(const struct segment *seg, uint32_t file);
-/* As fsync_check_error(), after a read. `errors_cleared` is the entry's, from before that read. */
-int fsync_check_read(const struct segment *seg, uint32_t file, uint32_t errors_cleared);
 /* Forgives the file's write-back errors so far. Returns the one that it had recorded, or 0. */
 int fsync_clear_error(struct session *session, uint32_t file);
-/* Rids the handle's fd of a cleared error, so that it is a witness of the writes that follow. */
-void fsync_prepare(struct session *session, bp_file *file);
+/* Rids the fd of a cleared error, so that it is a witness of the writes that follow. */
+void fsync_prepare(struct session *session, struct cached_fd *cached_fd);
 /* Counts those changes as synced, if the syncfs that has stored them has met no error. */
 void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes,
 			uint64_t name_changes);

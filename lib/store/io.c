@@ -9,6 +9,7 @@
 #include "lib/base/error.h"
 #include "lib/store/compress.h"
 #include "lib/store/fsync.h"
+#include "lib/store/lost_write.h"
 #include "lib/store/target.h"
 #include "shm/base/cancel.h"
 #include "shm/lock/events.h"
@@ -81,11 +82,15 @@ int io_read(struct session *session, bp_file *file, const struct page_batch *bat
 		if (fd < 0)
 			return fail_io(seg, fd, "cannot read", file->id);
 		transfer_run(&transfer, fd, file->direct);
-		fsync_ask_after_read(&session->thread, cached_fd, fd);
+		if (file_has_unchecked_writes(file->entry)) {
+			fsync_prepare(session, cached_fd);
+			if ((result = lost_write_ask(session, cached_fd, fd)) < 0)
+				return result;
+		}
 	}
 	/* Even the zeros beyond the file's length may stand for bytes that were put. */
 	if (transfer.run_count && transfer.runs[0].offset < file_size(file->entry) &&
-	    (result = fsync_check_read(seg, file->id, errors_cleared)) < 0)
+	    (result = lost_write_check_read(seg, file->id, errors_cleared)) < 0)
 		return result;
 	/* A bad checksum is for the get of that page to tell, so it must not hide another error. */
 	for (uint32_t i = 0; i < transfer.run_count; i++)

@@ -20,8 +20,8 @@
  *  6. A free slot notes nothing.
  *
  * Lock order: resize, journal checkpoint, group sync, name, file name, file, journal members, file
- * table, pages, length, fsync, syncfs, journal sync, journal drain, spinlock. Nothing is waited for
- * under a spinlock.
+ * table, pages, length, fsync, ask, syncfs, journal sync, journal drain, spinlock. Nothing is
+ * waited for under a spinlock.
  */
 #ifndef SHM_BASE_LAYOUT_H
 #define SHM_BASE_LAYOUT_H
@@ -346,6 +346,8 @@ struct file_entry {
 	_Atomic uint64_t residues[PAGE_RESIDUES / 64];
 
 	alignas(64) struct lock fsync_lock;
+	struct lock ask_lock; /* Held from taking an error out of an fd, without a sync, to
+				 recording it. */
 	_Atomic int32_t sync_error;
 	_Atomic uint64_t synced; /* The changes that an fsync has covered. */
 	/* The changes that are known to have met no write-back error; see lib/store/fsync.c. */

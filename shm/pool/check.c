@@ -300,7 +300,7 @@ static const char *inspect_slot(struct checker *checker, uint32_t id)
 }
 
 #define HEADER_LOCKS 5
-#define FILE_LOCKS 6
+#define FILE_LOCKS 7
 #define JOURNAL_LOCKS 5
 #define FIXED_LOCKS (HEADER_LOCKS + PARTITIONS + NAME_LOCKS)
 
@@ -322,7 +322,8 @@ static struct lock *nth_lock(const struct segment *seg, uint32_t item)
 	struct file_entry *entry = &seg->files[item / FILE_LOCKS + 1];
 	struct lock *locks[] = {&entry->lock,	     &entry->fsync_lock,
 				&entry->dirty_lock,  &entry->group_sync_lock,
-				&entry->length_lock, &entry->name_lock};
+				&entry->length_lock, &entry->name_lock,
+				&entry->ask_lock};
 
 	return locks[item % FILE_LOCKS];
 }

@@ -31,7 +31,7 @@ filled_with() {
 	run -1 bufctl verify --page-size 4K changed
 }
 
-# The journal has two epochs and every type of operation.
+# The journal has two epochs, and every type of operation that changes a file or a name.
 @test "a journal of version 1 is replayed by the next open, and a changed byte is noticed" {
 	mkdir db
 	touch db/data db/renamed

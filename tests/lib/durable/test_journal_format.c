@@ -28,7 +28,8 @@ enum {
 	MEMBER,
 	DROP,
 	MOVE,
-	OUTCOME
+	OUTCOME,
+	TIME
 };
 
 /* Two frames of epoch 2, and two of epoch 3. */
@@ -121,6 +122,7 @@ static void build_image(void)
 	add_member(0, 1, "a");
 	add_member(0, 2, "old");
 	add_member(0, 3, "c");
+	add_op(0, TIME, 1, 0, "\1\0\0\0\0\0\0", 8);
 	add_op(0, WRITE, 1, 0, "first", 5);
 	add_op(1, WRITE, 3, 0, "dropped", 7);
 	add_op(1, DROP, 3, 0, NULL, 0);

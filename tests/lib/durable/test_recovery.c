@@ -2,6 +2,7 @@
 #include "tests/lib/durable/folder.h"
 #include "tests/lib/kernel/calls.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -173,8 +174,21 @@ static void restore_shorter_b_in_place(void)
 	make_file("db/b", BYTES - PAGE, 3);
 }
 
+static void backdate_b(void)
+{
+	/* The change of status must get a later time than the journal has recorded. */
+	touch_file("db/b");
+	expect_ok(utimensat(AT_FDCWD, "db/b", (struct timespec[]){{1000000, 0}, {1000000, 0}}, 0));
+}
+
+static void restore_b_with_its_time(void)
+{
+	make_file("db/b", BYTES, 3);
+	backdate_b();
+}
+
 static void (*const mishaps[])(void) = {lose_b, make_b_anew, link_b_elsewhere,
-					restore_shorter_b_in_place};
+					restore_shorter_b_in_place, restore_b_with_its_time};
 
 START_TEST(missing_or_replaced_file_needs_force)
 {
@@ -367,6 +381,19 @@ START_TEST(refused_creation_leaves_the_file_to_the_other_pool)
 }
 END_TEST
 
+START_TEST(file_that_was_only_backdated_recovers_after_a_touch)
+{
+	leave_journal();
+	backdate_b();
+	expect_error(bp_recover("db", 0), ESTALE);
+	expect_message("touch it");
+	touch_file("db/b");
+	expect_ok(chmod("db/a", 0600));
+	expect_eq(bp_recover("db", 0), 2);
+	expect_stored("db/b", 0, BYTES, CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, first_use_recovers_the_whole_folder, first_uses);
@@ -382,4 +409,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, checkpoint_stores_the_length_of_a_file_that_is_being_cut);
 	tcase_add_test(tests, joiner_takes_over_from_a_closer_that_died_after_removing_the_journal);
 	tcase_add_test(tests, refused_creation_leaves_the_file_to_the_other_pool);
+	tcase_add_test(tests, file_that_was_only_backdated_recovers_after_a_touch);
 }

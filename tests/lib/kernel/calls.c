@@ -2,6 +2,7 @@
 #include "tests/lib/kernel/calls.h"
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -62,6 +63,7 @@ static long answered(enum call call, long result)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc has reserved names. */
 int fdatasync(int fd)
 {
+	announce(CALL_FDATASYNC);
 	return (int)answered(CALL_FDATASYNC, syscall(SYS_fdatasync, fd));
 }
 
@@ -73,6 +75,15 @@ int fsync(int fd)
 int syncfs(int fd)
 {
 	return (int)answered(CALL_SYNCFS, syscall(SYS_syncfs, fd));
+}
+
+/* Architectures differ in how they pass these arguments, so this goes through the C library. */
+int sync_file_range(int fd, off_t offset, off_t length, unsigned flags)
+{
+	int (*real)(int, off_t, off_t, unsigned);
+
+	*(void **)&real = dlsym(RTLD_NEXT, "sync_file_range");
+	return (int)answered(CALL_SYNC_FILE_RANGE, real(fd, offset, length, flags));
 }
 
 /* pwritev2() knows how each architecture passes an offset. */

@@ -8,6 +8,7 @@ enum call {
 	CALL_FDATASYNC,
 	CALL_FSYNC,
 	CALL_SYNCFS,
+	CALL_SYNC_FILE_RANGE,
 	CALL_PWRITE,
 	CALL_PREAD,
 	CALL_FALLOCATE, /* Only with FALLOC_FL_KEEP_SIZE, which leaves out the segment. */
@@ -22,7 +23,8 @@ enum call {
 unsigned calls_made(enum call call);
 /* Makes a child pause when the kernel has answered its nth such call, so that it can be killed. */
 void pause_after(enum call call, unsigned nth);
-/* Makes a child pause before its next CALL_PREAD or CALL_FTRUNCATE reaches the kernel. */
+/* Makes a child pause before its next CALL_PREAD, CALL_FTRUNCATE or CALL_FDATASYNC reaches the
+ * kernel. */
 void pause_before(enum call call);
 /* Sets this process's wall clock apart from the one that gives files their times. */
 void skew_clock(int seconds);

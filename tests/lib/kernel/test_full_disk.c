@@ -232,7 +232,7 @@ START_TEST(new_error_right_after_a_cleared_one_is_seen)
 	lose_writes(DATA);
 	expect_disk_error(bp_sync(file));
 	expect(bp_clear_error(test_pool, DATA) > 0);
-	change_pages(file, 0, PAGES, 3);
+	write_pattern(file, 0, PAGES * PAGE, 3);
 	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES);
 	lose_writes(DATA);
 	expect_disk_error(bp_sync(file));
@@ -406,7 +406,7 @@ START_TEST(cleared_error_on_an_overlay_hides_no_new_one)
 	fill_disk();
 	expect_disk_error(bp_sync(file));
 	expect(bp_clear_error(test_pool, "merged/data") > 0);
-	change_pages(file, 0, PAGES, 3);
+	write_pattern(file, 0, PAGES * PAGE, 3);
 	expect_disk_error(bp_sync(file));
 	free_disk();
 	expect(bp_clear_error(test_pool, "merged/data") > 0);

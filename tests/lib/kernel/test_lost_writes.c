@@ -1,37 +1,11 @@
-/* Tests that nobody reads the older bytes that a failed write-back leaves, and a durable file's
- * cure. */
+/* Tests that nobody reads the older bytes that a failed write-back leaves. */
 #include "tests/lib/kernel/calls.h"
-#include "tests/lib/kernel/mounts.h"
+#include "tests/lib/kernel/thin_file.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define DATA "fs/db/a"
-#define PAGES 4
-
-static bp_file *open_thin(unsigned flags)
-{
-	if (!mount_thin_disk(PAGE))
-		return NULL;
-	expect_ok(mkdir("fs/db", 0755));
-	make_written_thin_file(DATA, PAGES);
-	return open_file(DATA, BP_RDWR | flags);
-}
-
-/* Neither the pool nor the kernel has the file's changes afterwards, and the pool has not heard. */
-static void lose_pages(void)
-{
-	expect(bp_evict(test_pool, DATA, NULL) > 0);
-	lose_writes(DATA);
-	forget_cached(DATA);
-}
-
-static int64_t by_get(bp_file *file)
-{
-	return try_page(file, 1, BP_READ);
-}
 
 static int64_t by_edit(bp_file *file)
 {
@@ -69,23 +43,15 @@ static int64_t by_scan(bp_file *file)
 	return result;
 }
 
-static int64_t copy_from(const char *path, int flags)
-{
-	int to = open("copy", flags | O_CLOEXEC, 0600);
-	int64_t result = bp_backup(test_pool, path, to, NULL, NULL);
-
-	expect_ok(close(to));
-	return result;
-}
-
-static int64_t by_copy(bp_file *file)
+static int64_t by_backup(bp_file *file)
 {
 	(void)file;
-	return copy_from(DATA, O_RDWR | O_CREAT);
+	expect_ok(mkdir("copy", 0755));
+	return copy_from("fs/db", O_RDONLY);
 }
 
 static int64_t (*const readers[])(bp_file *) = {by_get,	     by_edit, by_pread, by_partial_write,
-						by_prefetch, by_scan, by_copy};
+						by_prefetch, by_scan, by_copy,	by_backup};
 
 START_TEST(read_after_a_lost_write_fails)
 {
@@ -167,211 +133,6 @@ START_TEST(idle_reader_tells_a_new_error_from_a_cleared_one)
 }
 END_TEST
 
-/* The journal has a cut and a growth too, so that its replay shortens the file for a while. */
-static bp_file *lose_synced_puts(void)
-{
-	bp_file *file = open_thin(BP_DURABLE);
-
-	if (!file)
-		return NULL;
-	change_pages(file, 0, PAGES, 3);
-	expect_ok(bp_truncate(file, PAGE));
-	expect_ok(bp_extend(file, PAGES * PAGE));
-	change_pages(file, 0, PAGES - 1, CHANGED);
-	expect_ok(bp_sync(file));
-	lose_pages();
-	expect_error((int)by_get(file), EIO);
-	expect_disk_error(bp_checkpoint(test_pool));
-	return file;
-}
-
-static void expect_mended(void)
-{
-	expect(bp_clear_error(test_pool, DATA) > 0);
-	forget_cached(DATA);
-	expect_stored(DATA, 0, (PAGES - 1) * PAGE, CHANGED);
-	expect_stored(DATA, (PAGES - 1) * PAGE, PAGE, ZEROS);
-	expect_ok(bp_checkpoint(test_pool));
-	expect_pages(open_file(DATA, BP_RDWR | BP_DURABLE), 0, PAGES - 1, CHANGED);
-}
-
-static const bool closings[] = {false, true};
-
-START_TEST(clearing_mends_a_durable_file)
-{
-	bp_file *file = lose_synced_puts();
-
-	if (!file)
-		return;
-	if (closings[_i])
-		expect_disk_error(bp_close(file));
-	expect_mended();
-}
-END_TEST
-
-START_TEST(mend_on_a_disk_that_still_fails_clears_nothing)
-{
-	bp_file *file = lose_synced_puts();
-
-	if (!file)
-		return;
-	/* This stores the journal, so that only the file's own writes fail. */
-	expect_disk_error(bp_sync(file));
-	fill_disk();
-	expect_disk_error(bp_clear_error(test_pool, DATA));
-	expect_error((int)by_get(file), EIO);
-	free_disk();
-	expect_mended();
-}
-END_TEST
-
-START_TEST(copy_of_a_durable_file_has_what_the_disk_lost)
-{
-	bp_file *file = open_thin(BP_DURABLE);
-
-	if (!file)
-		return;
-	change_pages(file, 0, PAGES, CHANGED);
-	lose_pages();
-	expect_disk_error(bp_checkpoint(test_pool));
-	expect_eq(by_copy(file), 1);
-	expect_stored("copy", 0, PAGES * PAGE, CHANGED);
-	expect_disk_error(bp_close(file));
-}
-END_TEST
-
-START_TEST(touch_does_not_cost_the_mend)
-{
-	bp_file *file = lose_synced_puts();
-
-	if (!file)
-		return;
-	expect_disk_error(bp_close(file));
-	touch_file(DATA);
-	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ESTALE);
-	expect_error(bp_clear_error(test_pool, DATA), ESTALE);
-	expect_message("bufctl keep");
-	expect_ok(bp_keep(test_pool, DATA));
-	expect_mended();
-}
-END_TEST
-
-static const struct moment {
-	enum call call;
-	unsigned nth;
-} moments[] = {{CALL_PWRITE, 1},
-	       {CALL_FTRUNCATE, 1},
-	       {CALL_PWRITE, PAGES + 1},
-	       {CALL_FTRUNCATE, 2},
-	       {CALL_SYNCFS, 1}};
-
-static void pause_in_mend(void *moment)
-{
-	bp_pool *pool = attach_again();
-
-	pause_after(((struct moment *)moment)->call, ((struct moment *)moment)->nth);
-	expect(bp_clear_error(pool, DATA) > 0);
-}
-
-START_TEST(killed_mend_hides_the_file_and_can_be_repeated)
-{
-	bp_file *file = lose_synced_puts();
-
-	if (!file)
-		return;
-	expect_disk_error(bp_close(file));
-	run_and_kill(pause_in_mend, (void *)&moments[_i]);
-	file = open_file(DATA, BP_RDWR | BP_DURABLE);
-	expect_eq(bp_size(file), PAGES * PAGE);
-	expect_error((int)by_get(file), EIO);
-	expect_mended();
-}
-END_TEST
-
-static void put_then_write_back(void *file)
-{
-	expect_eq(bp_size(file), PAGES * PAGE);
-	child_pause();
-	write_pattern(file, 0, PAGE, 4);
-	evict_everything();
-}
-
-START_TEST(mend_does_not_undo_a_newer_write)
-{
-	bp_file *file = lose_synced_puts();
-
-	if (!file)
-		return;
-	struct child writer = child_start_paused(put_then_write_back, file);
-	struct child mender = child_start_paused(pause_in_mend, (void *)&moments[_i]);
-
-	child_resume(&writer);
-	await_blocked(writer.pid, 1);
-	child_finish(&mender);
-	child_join(&writer);
-	expect_pages(file, 0, 1, 4);
-	expect_pages(file, 1, PAGES - 2, CHANGED);
-	expect_ok(bp_checkpoint(test_pool));
-}
-END_TEST
-
-START_TEST(backup_leaves_out_a_file_with_lost_writes)
-{
-	bp_file *file = open_thin(0);
-
-	if (!file)
-		return;
-	make_file("fs/db/b", PAGE, ORIGINAL);
-	change_pages(file, 0, PAGES, CHANGED);
-	lose_pages();
-	expect_ok(mkdir("copy", 0755));
-	expect_eq(copy_from("fs/db", O_RDONLY), 1);
-	expect_eq(stored_size("copy/a"), -ENOENT);
-	expect_stored("copy/b", 0, PAGE, ORIGINAL);
-}
-END_TEST
-
-START_TEST(mend_writes_a_block_that_the_kernel_refuses_to_read)
-{
-	if (!mount_thin_disk(PAGE))
-		return;
-	expect_ok(mkdir("fs/db", 0755));
-	make_thin_file(DATA, 1);
-
-	bp_file *file = open_file(DATA, BP_RDWR | BP_DURABLE);
-
-	write_pattern(file, 0, 100, CHANGED);
-	write_pattern(file, 2000, 100, CHANGED);
-	expect_ok(bp_sync(file));
-	lose_pages();
-	expect_disk_error(bp_checkpoint(test_pool));
-	expect(bp_clear_error(test_pool, DATA) > 0);
-	expect_read(file, 0, 100, CHANGED);
-	expect_read(file, 100, 1900, ZEROS);
-	expect_read(file, 2000, 100, CHANGED);
-}
-END_TEST
-
-static void pause_in_miss(void *file)
-{
-	pause_after(CALL_PREAD, 1);
-	expect_error(try_page(file, 0, BP_READ), EIO);
-}
-
-START_TEST(read_that_a_mend_overtakes_fails)
-{
-	bp_file *file = lose_synced_puts();
-
-	if (!file)
-		return;
-	struct child reader = child_start_paused(pause_in_miss, file);
-
-	expect(bp_clear_error(test_pool, DATA) > 0);
-	child_finish(&reader);
-	expect_pages(file, 0, PAGES - 1, CHANGED);
-}
-END_TEST
-
 static void pause_in_fsync(void *unused)
 {
 	(void)unused;
@@ -379,6 +140,8 @@ static void pause_in_fsync(void *unused)
 	pause_after(CALL_FDATASYNC, 1);
 	(void)bp_checkpoint(test_pool);
 }
+
+static const bool closings[] = {false, true};
 
 START_TEST(dead_syncer_keeps_nobody_from_asking)
 {
@@ -395,148 +158,101 @@ START_TEST(dead_syncer_keeps_nobody_from_asking)
 }
 END_TEST
 
-static void sync_puts_and_evict(void *unused)
+static void pause_in_sync(void *file)
 {
-	(void)unused;
-	test_pool = attach_again();
-	bp_file *file = open_file(DATA, BP_RDWR | BP_DURABLE);
-
-	change_pages(file, 0, PAGES - 1, CHANGED);
-	expect_ok(bp_sync(file));
-	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES - 1);
+	pause_before(CALL_FDATASYNC);
+	expect_disk_error(bp_sync(file));
 }
 
-/* The pool has not heard of the loss, and the only fd that was old enough has died. */
-static bool lose_puts_of_the_dead(void)
+/* The syncer shares the reader's description, from which the reader takes the error. */
+START_TEST(miss_hears_of_the_error_during_an_fsync)
 {
-	if (!mount_thin_disk(PAGE))
-		return false;
-	expect_ok(mkdir("fs/db", 0755));
-	make_written_thin_file(DATA, PAGES);
-	child_run(sync_puts_and_evict, NULL);
-	lose_writes(DATA);
-	forget_cached(DATA);
-	return true;
-}
-
-START_TEST(touch_before_anybody_has_heard_does_not_cost_the_mend)
-{
-	bp_file *file;
-
-	if (!lose_puts_of_the_dead())
-		return;
-	touch_file(DATA);
-	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ESTALE);
-	expect_ok(bp_keep(test_pool, DATA));
-	expect_mended();
-}
-END_TEST
-
-START_TEST(file_that_was_moved_away_is_mended_on_its_return)
-{
-	if (!lose_puts_of_the_dead())
-		return;
-	expect_ok(rename(DATA, "fs/away"));
-	expect(bp_checkpoint(test_pool) < 0);
-	expect(bp_checkpoint(test_pool) < 0);
-	expect_ok(rename("fs/away", DATA));
-	expect_mended();
-}
-END_TEST
-
-START_TEST(removed_file_is_given_up_by_a_discard_and_a_clearing)
-{
-	if (!lose_puts_of_the_dead())
-		return;
-	expect_ok(unlink(DATA));
-	expect(bp_checkpoint(test_pool) < 0);
-	expect_error(bp_clear_error(test_pool, DATA), ESTALE);
-	expect_message("bufctl discard");
-	expect_ok(bp_discard(test_pool, DATA));
-	expect(bp_clear_error(test_pool, DATA) > 0);
-	expect_ok(bp_checkpoint(test_pool));
-}
-END_TEST
-
-START_TEST(mend_corrects_pages_that_were_read_before_anybody_heard)
-{
-	bp_page pinned;
-
-	if (!lose_puts_of_the_dead())
-		return;
-	bp_file *file = open_file(DATA, BP_RDWR | BP_DURABLE);
-
-	/* This fd is younger than the error, which an outsider has taken. */
-	expect_pages(file, 0, 1, ZEROS);
-	write_pattern(file, PAGE, 100, 3);
-	expect_ok(bp_get(file, PAGES - 1, BP_PIN, &pinned));
-	expect_disk_error(bp_checkpoint(test_pool));
-	write_pattern(file, 2 * PAGE, PAGE, 3);
-	write_pattern(file, PAGE + 100, 100, 3);
-	expect(bp_clear_error(test_pool, DATA) > 0);
-	expect_ok(bp_put(&pinned));
-	expect_pages(file, 0, 1, CHANGED);
-	expect_read(file, PAGE, 200, 3);
-	expect_read(file, PAGE + 200, PAGE - 200, CHANGED);
-	expect_pages(file, 2, 1, 3);
-	expect_ok(bp_checkpoint(test_pool));
-	expect_stored(DATA, PAGE + 200, PAGE - 200, CHANGED);
-}
-END_TEST
-
-static void pause_in_write_back(void *unused)
-{
-	(void)unused;
-	pause_after(CALL_PWRITE, 1);
-	(void)bp_evict(attach_again(), DATA, NULL);
-}
-
-START_TEST(late_write_back_does_not_make_a_killed_mend_pass_for_an_outsider)
-{
-	bp_file *file = open_thin(BP_DURABLE);
+	bp_file *file = open_thin(0);
 
 	if (!file)
 		return;
-	expect_ok(bp_truncate(file, PAGE));
-	expect_ok(bp_extend(file, PAGES * PAGE));
-	change_pages(file, 0, PAGES - 1, CHANGED);
-	expect_ok(bp_sync(file));
-	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES - 1);
-	change_pages(file, 2, 1, 3);
-	change_pages(file, 2, 1, CHANGED);
-	expect_ok(bp_sync(file));
-
-	struct child writer = child_start_paused(pause_in_write_back, NULL);
-
-	lose_writes(DATA);
-	forget_cached(DATA);
-	expect_disk_error(bp_close(file));
-
-	struct child mender = child_start_paused(pause_in_mend, (void *)&moments[1]);
-
-	child_resume(&writer);
-	await_blocked(writer.pid, 1);
-	child_kill(&writer);
-	child_kill(&mender);
-	open_file(DATA, BP_RDWR | BP_DURABLE);
-	expect_mended();
-}
-END_TEST
-
-START_TEST(file_that_lives_on_by_another_link_has_nothing_to_mend_from)
-{
-	bp_file *file = open_thin(BP_DURABLE);
-
-	if (!file)
-		return;
-	expect_ok(link(DATA, "fs/link"));
-	expect_ok(bp_unlink(test_pool, DATA));
 	change_pages(file, 0, PAGES, CHANGED);
-	evict_everything();
-	lose_writes("fs/link");
+	lose_pages();
+
+	struct child syncer = child_start_paused(pause_in_sync, file);
+
 	expect_error((int)by_get(file), EIO);
-	expect(bp_clear_error(test_pool, "fs/link") > 0);
-	expect_ok(bp_checkpoint(test_pool));
+	child_finish(&syncer);
+}
+END_TEST
+
+static void pause_with_the_error(void *file)
+{
+	pause_after(CALL_SYNC_FILE_RANGE, 1);
+	expect_error((int)by_get(file), EIO);
+}
+
+static void fail_to_sync(void *file)
+{
+	expect_disk_error(bp_sync(file));
+}
+
+static const bool kills[] = {false, true};
+
+START_TEST(sync_waits_for_a_reader_that_has_taken_the_error)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	change_pages(file, 0, PAGES, CHANGED);
+	lose_pages();
+
+	struct child reader = child_start_paused(pause_with_the_error, file);
+	struct child syncer = child_start(fail_to_sync, file);
+
+	await_blocked(syncer.pid, 1);
+	if (kills[_i])
+		child_kill(&reader);
+	else
+		child_finish(&reader);
+	child_join(&syncer);
+}
+END_TEST
+
+static const bool only_in_pool[] = {false, true};
+
+START_TEST(clearing_stores_what_memory_still_has)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	change_pages(file, 0, PAGES, CHANGED);
+	fill_disk();
+	expect_disk_error(bp_sync(file));
+	free_disk();
+	if (only_in_pool[_i])
+		forget_cached(DATA);
+	else
+		expect_eq(bp_evict(test_pool, DATA, NULL), PAGES);
+	expect(bp_clear_error(test_pool, DATA) > 0);
+	expect_ok(bp_sync(file));
+	forget_cached(DATA);
+	expect_stored(DATA, 0, PAGES * PAGE, CHANGED);
+}
+END_TEST
+
+START_TEST(clearing_leaves_a_restored_file_alone)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	change_pages(file, 0, PAGES, CHANGED);
+	fill_disk();
+	expect_disk_error(bp_sync(file));
+	free_disk();
+	expect_ok(bp_close(file));
+	make_file(DATA, PAGES * PAGE, 3);
+	touch_file(DATA);
+	expect(bp_clear_error(test_pool, DATA) > 0);
+	expect_pages(open_file(DATA, BP_RDONLY), 0, PAGES, 3);
 }
 END_TEST
 
@@ -545,20 +261,9 @@ void add_tests(TCase *tests)
 	add_table_test(tests, read_after_a_lost_write_fails, readers);
 	tcase_add_test(tests, hits_and_puts_go_on_and_reads_return_with_the_clearing);
 	tcase_add_test(tests, idle_reader_tells_a_new_error_from_a_cleared_one);
-	add_table_test(tests, clearing_mends_a_durable_file, closings);
-	tcase_add_test(tests, mend_on_a_disk_that_still_fails_clears_nothing);
-	tcase_add_test(tests, copy_of_a_durable_file_has_what_the_disk_lost);
-	tcase_add_test(tests, touch_does_not_cost_the_mend);
-	add_table_test(tests, killed_mend_hides_the_file_and_can_be_repeated, moments);
-	add_table_test(tests, mend_does_not_undo_a_newer_write, moments);
-	tcase_add_test(tests, backup_leaves_out_a_file_with_lost_writes);
-	tcase_add_test(tests, mend_writes_a_block_that_the_kernel_refuses_to_read);
-	tcase_add_test(tests, read_that_a_mend_overtakes_fails);
 	add_table_test(tests, dead_syncer_keeps_nobody_from_asking, closings);
-	tcase_add_test(tests, touch_before_anybody_has_heard_does_not_cost_the_mend);
-	tcase_add_test(tests, file_that_was_moved_away_is_mended_on_its_return);
-	tcase_add_test(tests, removed_file_is_given_up_by_a_discard_and_a_clearing);
-	tcase_add_test(tests, mend_corrects_pages_that_were_read_before_anybody_heard);
-	tcase_add_test(tests, late_write_back_does_not_make_a_killed_mend_pass_for_an_outsider);
-	tcase_add_test(tests, file_that_lives_on_by_another_link_has_nothing_to_mend_from);
+	tcase_add_test(tests, miss_hears_of_the_error_during_an_fsync);
+	add_table_test(tests, sync_waits_for_a_reader_that_has_taken_the_error, kills);
+	add_table_test(tests, clearing_stores_what_memory_still_has, only_in_pool);
+	tcase_add_test(tests, clearing_leaves_a_restored_file_alone);
 }

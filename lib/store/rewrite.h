@@ -1,0 +1,13 @@
+/* Writing again what memory still has of a file whose write-back has failed. */
+#ifndef LIB_STORE_REWRITE_H
+#define LIB_STORE_REWRITE_H
+
+#include "lib/base/session.h"
+
+/*
+ * Afterwards a sync stores all that a read of the file gives, or fails. A file that is gone, or
+ * that an outsider has changed, is left alone. The caller holds the file's lock.
+ */
+int rewrite_file(struct session *session, uint32_t file);
+
+#endif
