@@ -3,8 +3,8 @@
  *
  * The library knows only threads. But a thread runs other tasks and generators too, and a block can
  * go on in another thread or a forked child. So a commit remembers the contextvars.Context and the
- * generators that entered it. A change is refused unless they and the thread agree that it is
- * inside, or that it is outside.
+ * generators and the coroutine that entered it. A change is refused unless they and the thread
+ * agree that it is inside, or that it is outside.
  */
 #include "native.h"
 
@@ -17,7 +17,12 @@ struct commit {
 	PyObject *token; /* Only the context that got it can reset the variable with it. */
 	PyObject *mark;	 /* The variable's value, which the copies of that context have too. */
 	PyObject *generators; /* The frames of those that were running at the entry. */
-	PyObject *iterated; /* The one of them that must run for a change to be inside, or NULL. */
+	/*
+	 * The frame that must run for a change to be inside, or NULL. It is only compared. A
+	 * reference to a coroutine's would make a cycle with a wrapper of the commit among its
+	 * variables.
+	 */
+	PyObject *iterated;
 	pid_t pid;
 };
 
@@ -29,21 +34,18 @@ static struct block *whole_of(struct commit *commit)
 	return commit->outer ? commit->outer : &commit->block;
 }
 
-static struct commit *next_in(const struct resource *pool, const struct commit *after)
+static struct commit *next_commit(const struct commit *after)
 {
-	struct block *block = after ? after->block.next : commit_newest();
-
-	while (block && block->resource != pool)
-		block = block->next;
-	return (struct commit *)block;
+	return (struct commit *)(after ? after->block.next : commit_newest());
 }
 
 static struct commit *innermost_of_thread(const struct resource *pool)
 {
-	struct commit *commit = next_in(pool, NULL);
+	struct commit *commit = next_commit(NULL);
 
-	while (commit && !worker_is_caller(commit->block.worker))
-		commit = next_in(pool, commit);
+	while (commit &&
+	       (commit->block.resource != pool || !worker_is_caller(commit->block.worker)))
+		commit = next_commit(commit);
 	return commit;
 }
 
@@ -79,18 +81,15 @@ static int has_context(struct commit *commit)
 	return 0;
 }
 
-/* Returns 1 if one of the commit's generators is running, or just `only` if that is given. */
-static int is_running(const struct commit *commit, const PyObject *only)
+/* Returns 1 if the commit's iterated frame is running, or with `any` one of its generators. */
+static int is_running(const struct commit *commit, bool any)
 {
 	PyObject *unused;
-	PyObject *running = frames_of_generators(&unused);
-	int found = running ? 0 : -1;
+	PyObject *running = frames_of_generators(true, &unused);
+	int found = running ? frames_have(running, commit->iterated) : -1;
 
-	for (Py_ssize_t i = 0; found == 0 && i < PyList_Size(commit->generators); i++) {
-		const PyObject *frame = PyList_GetItem(commit->generators, i);
-
-		found = (!only || frame == only) && frames_have(running, frame);
-	}
+	for (Py_ssize_t i = 0; any && found == 0 && i < PyList_Size(commit->generators); i++)
+		found = frames_have(running, PyList_GetItem(commit->generators, i));
 	Py_XDECREF(running);
 	return found;
 }
@@ -99,14 +98,15 @@ static int is_inside(struct commit *commit)
 {
 	int result = has_context(commit);
 
-	return result > 0 && commit->iterated ? is_running(commit, commit->iterated) : result;
+	return result > 0 && commit->iterated ? is_running(commit, false) : result;
 }
 
 /* Raises and returns false if the caller comes from inside a commit of another thread. */
 static bool check_not_stray(struct commit *commit)
 {
 	static const char why[] = "it went on in another thread than it began in";
-	int running = PyList_Size(commit->generators) ? is_running(commit, NULL) : 0;
+	int running =
+		commit->iterated || PyList_Size(commit->generators) ? is_running(commit, true) : 0;
 
 	if (running > 0)
 		commit_lose(whole_of(commit), why);
@@ -119,6 +119,21 @@ static bool check_not_stray(struct commit *commit)
 		PyErr_SetString(PyExc_RuntimeError, "this call was handed to another thread from "
 						    "inside a commit, and cannot be part of it");
 	return mark && mark != commit->mark;
+}
+
+/* Raises and returns false if the caller is inside a commit that the change could not join. */
+static bool check_other(struct commit *commit, const struct resource *pool)
+{
+	if (!worker_is_caller(commit->block.worker))
+		return check_not_stray(commit);
+	int inside = commit->block.resource == pool ? 0 : is_inside(commit);
+
+	if (inside > 0)
+		PyErr_SetString(
+			PyExc_RuntimeError,
+			"this call is inside a commit of another Pool object, and cannot be "
+			"part of it; open all of a commit's files through one attach()");
+	return inside == 0;
 }
 
 /* Returns the parent's pid in a process that multiprocessing has started, else 0; or raises. */
@@ -137,16 +152,16 @@ static long starter_pid(void)
 
 /* A child of multiprocessing never returns to the blocks in which it was forked, and so is outside.
  */
-static bool leave_starters_commits(const struct resource *pool)
+static bool leave_starters_commits(void)
 {
-	struct commit *commit = next_in(pool, NULL);
+	struct commit *commit = next_commit(NULL);
 
 	while (commit && (commit->block.state != BLOCK_LOST || commit->pid == getpid()))
-		commit = next_in(pool, commit);
+		commit = next_commit(commit);
 
 	long starter = commit ? starter_pid() : 0;
 
-	for (commit = NULL; starter > 0 && (commit = next_in(pool, commit));)
+	for (commit = NULL; starter > 0 && (commit = next_commit(commit));)
 		if (commit->pid == starter)
 			commit_remove(&commit->block);
 	return starter >= 0;
@@ -158,15 +173,15 @@ int commit_find(const struct resource *pool, struct block **whole)
 	notice_fork();
 	if (!commit_newest())
 		return 0;
-	if (!leave_starters_commits(pool))
+	if (!leave_starters_commits())
 		return -1;
 	/* Python 3.11 collects at any allocation, and a finalizer could end or free a commit. */
 	int collected = PyGC_Disable();
 	struct commit *own = innermost_of_thread(pool);
 	int result = own ? is_inside(own) : 0;
 
-	for (struct commit *other = NULL; result >= 0 && (other = next_in(pool, other));)
-		if (!worker_is_caller(other->block.worker) && !check_not_stray(other))
+	for (struct commit *other = NULL; result >= 0 && (other = next_commit(other));)
+		if (!check_other(other, pool))
 			result = -1;
 	if (collected)
 		PyGC_Enable();
@@ -189,7 +204,7 @@ bool commit_to_join(const struct resource *pool, struct block **commit)
 
 static bool has_open_block(const struct block *whole)
 {
-	for (struct commit *commit = NULL; (commit = next_in(whole->resource, commit));)
+	for (struct commit *commit = NULL; (commit = next_commit(commit));)
 		if (commit->outer == whole)
 			return true;
 	for (struct hold *hold = NULL; (hold = commit_next_hold(whole, hold));)
@@ -228,7 +243,7 @@ static PyObject *commit_enter(PyObject *self, PyObject *unused)
 
 	(void)unused;
 	if (!block_begin(&commit->block) ||
-	    !(commit->generators = frames_of_generators(&commit->iterated)) ||
+	    !(commit->generators = frames_of_generators(false, &commit->iterated)) ||
 	    !commit_to_join(commit->block.resource, &outer))
 		return NULL;
 	int collected = PyGC_Disable();

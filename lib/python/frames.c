@@ -1,12 +1,14 @@
 /*
- * Which generators are running.
+ * Which generators and coroutines are running.
  *
  * A generator has no context of its own, and may stop or change threads in the middle of a block.
- * Only its frame tells whether a call comes from inside it.
+ * Only its frame tells whether a call comes from inside it. So it is with a coroutine whose task
+ * shares a context with others, or that has no task.
  */
 #include "native.h"
 
 #define GENERATOR_FLAGS 0x220 /* inspect.CO_GENERATOR and CO_ASYNC_GENERATOR. */
+#define COROUTINE_FLAG 0x80   /* inspect.CO_COROUTINE. */
 
 static PyObject *back_name;
 static PyObject *flags_name;
@@ -28,16 +30,17 @@ static PyObject *code_attribute(PyObject *frame, PyObject *name)
 	return value;
 }
 
-/* These two return 1 or 0, or raise and return -1. */
-static int is_generator(PyObject *frame)
+/* Returns the frame's GENERATOR_FLAGS and COROUTINE_FLAG, or raises and returns -1. */
+static int kind_of(PyObject *frame)
 {
 	PyObject *flags = code_attribute(frame, flags_name);
-	int result = flags ? (PyLong_AsLong(flags) & GENERATOR_FLAGS) != 0 : -1;
+	int result = flags ? (int)(PyLong_AsLong(flags) & (GENERATOR_FLAGS | COROUTINE_FLAG)) : -1;
 
 	Py_XDECREF(flags);
 	return result;
 }
 
+/* Returns 1 or 0, or raises and returns -1. */
 static int is_enter_method(PyObject *frame)
 {
 	PyObject *name = code_attribute(frame, name_name);
@@ -49,35 +52,42 @@ static int is_enter_method(PyObject *frame)
 	return result;
 }
 
-PyObject *frames_of_generators(PyObject **iterated)
+PyObject *frames_of_generators(bool coroutines, PyObject **iterated)
 {
 	PyObject *frames = PyList_New(0);
 	PyObject *frame = Py_XNewRef((PyObject *)PyEval_GetFrame());
 	PyObject *innermost = NULL; /* Of the generators since the last other frame. */
+	PyObject *task = NULL;	    /* The outermost coroutine so far. */
 	int result = frames ? 0 : -1;
 
 	*iterated = NULL;
 	while (result >= 0 && frame && frame != Py_None) {
 		PyObject *inner = frame;
+		int kind = kind_of(frame);
 
-		result = is_generator(frame);
-		if (result > 0) {
+		result = kind < 0 ? -1 : 0;
+		if (kind > 0 && (coroutines || kind != COROUTINE_FLAG))
 			result = PyList_Append(frames, frame);
+		if (result == 0 && kind & GENERATOR_FLAGS) {
 			innermost = innermost ? innermost : frame;
 		} else if (result == 0 && innermost && !*iterated) {
 			result = is_enter_method(frame);
 			*iterated = result ? NULL : innermost;
 			innermost = NULL;
 		}
+		if (kind == COROUTINE_FLAG)
+			task = frame;
+		else if (kind == 0 && !*iterated)
+			*iterated = task;
 		if (result >= 0 && !(frame = PyObject_GetAttr(inner, back_name)))
 			result = -1;
 		if (frame != inner)
 			Py_DECREF(inner);
 	}
 	Py_XDECREF(frame);
-	/* A thread may begin with a generator. */
+	/* A thread may begin with a generator or a coroutine. */
 	if (!*iterated)
-		*iterated = innermost;
+		*iterated = innermost ? innermost : task;
 	if (result < 0)
 		Py_CLEAR(frames);
 	return frames;

@@ -184,7 +184,7 @@ PyObject *commit_new(PyObject *subject, struct resource *pool);
 struct block *commit_of_thread(const struct resource *pool);
 /*
  * Finds the same. Returns 1 if the caller is inside it, else 0; or raises and returns -1, as it
- * does for a caller inside another thread's commit.
+ * does for a caller inside a commit of another thread or pool.
  */
 int commit_find(const struct resource *pool, struct block **whole);
 /* As commit_find(), but raises and returns false unless the caller may add to what it found. */
@@ -194,10 +194,11 @@ bool commit_to_join(const struct resource *pool, struct block **commit);
 
 bool frames_set_up(void);
 /*
- * Returns a list of the running generators' frames, or raises. *iterated borrows the innermost that
- * is no context manager, as those of contextlib are; or is NULL.
+ * Returns a list of the running generators' frames, and on request the coroutines'; or raises.
+ * *iterated borrows the innermost generator that is no context manager, as those of contextlib are,
+ * or the running task's coroutine if that is nearer; or is NULL.
  */
-PyObject *frames_of_generators(PyObject **iterated);
+PyObject *frames_of_generators(bool coroutines, PyObject **iterated);
 bool frames_have(PyObject *frames, const PyObject *frame);
 
 /* page.c */

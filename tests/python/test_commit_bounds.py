@@ -2,10 +2,15 @@
 
 import asyncio
 import contextlib
+import contextvars
+import gc
 import multiprocessing
 import os
+import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import bufpool
 import pytest
 from conftest import PAGE, PAGES, first_bytes
 
@@ -174,3 +179,100 @@ def test_child_of_multiprocessing_is_outside(pool, file):
         child.join()
         raise KeyError
     assert first_bytes(file)[:4] == [0, 1, 9, 3]
+
+
+@pytest.mark.parametrize("second", CHANGES)
+@pytest.mark.parametrize("in_thread", [False, True])
+def test_change_through_another_attachment_keeps_nothing(pool, file, second, in_thread):
+    with bufpool.attach() as other, other.open("data", "r+") as same:
+        with pytest.raises(RuntimeError, match=r"another (Pool|thread)"), pool.commit():
+            change(file, 1)
+            assert same.pread(1, 0) == b"\0"
+            if in_thread:
+                asyncio.run(asyncio.to_thread(CHANGES[second], other, same))
+            CHANGES[second](other, same)
+        expect_unchanged(file)
+
+
+def test_suspended_commit_leaves_other_attachments_alone(pool, file):
+    generator = in_halves(pool, file)
+    next(generator)
+    with bufpool.attach() as other:
+        change_in_commit(other, other.open("data", "r+"), 3)
+    assert list(generator) == []
+    assert first_bytes(file)[:5] == [0, 9, 9, 9, 4]
+
+
+@types.coroutine
+def pause():
+    yield
+
+
+async def awaiting_in_halves(pool, file):
+    with pool.commit():
+        change(file, 1)
+        await pause()
+        change(file, 2)
+
+
+def test_task_with_the_same_context_does_not_join(pool, file):
+    async def other():
+        with pytest.raises(RuntimeError, match="another task"):
+            change(file, 3)
+
+    async def main():
+        context = contextvars.copy_context()
+        async with asyncio.TaskGroup() as group:
+            group.create_task(awaiting_in_halves(pool, file), context=context)
+            group.create_task(other(), context=context)
+
+    asyncio.run(main())
+    assert first_bytes(file)[:4] == [0, 9, 9, 3]
+
+
+def test_coroutine_that_changes_threads_keeps_nothing(pool, file):
+    coroutine = awaiting_in_halves(pool, file)
+    coroutine.send(None)
+    with ThreadPoolExecutor(1) as other, pytest.raises(RuntimeError, match="another thread"):
+        other.submit(coroutine.send, None).result()
+    expect_unchanged(file)
+
+
+def test_wrapper_passes_its_commit_on_and_keeps_no_variables(pool, file):
+    class Transaction:
+        async def begin(self):
+            await pause()
+            self.commit = pool.commit()
+            self.commit.__enter__()
+
+        async def __aenter__(self):
+            await self.begin()
+
+        async def __aexit__(self, *exception):
+            self.commit.__exit__(*exception)
+
+    async def main(transaction):
+        local = set()
+        async with transaction:
+            change(file, 1)
+            assert pool.stats()["held"] == 1
+        return weakref.ref(local)
+
+    kept = Transaction()
+    assert asyncio.run(main(kept))() is None
+    assert first_bytes(file)[:3] == [0, 9, 2]
+
+
+def test_commit_that_a_coroutine_drops_needs_no_collector(pool, file):
+    async def main():
+        commit = pool.commit()
+        commit.__enter__()
+        change(file, 1)
+
+    gc.disable()
+    try:
+        asyncio.run(main())
+        assert pool.stats()["held"] == 0
+    finally:
+        gc.enable()
+    expect_unchanged(file)
