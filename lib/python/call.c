@@ -31,11 +31,17 @@ bool call_begin(struct call *call)
 	return true;
 }
 
+/* A search for a free buffer or file entry tells of a failed wait as of a shortage. */
+static bool may_be_from_wait(int64_t result)
+{
+	return result == -ETIMEDOUT || result == -ENOBUFS || result == -ENFILE;
+}
+
 bool call_repeats(struct call *call, int64_t *result)
 {
 	if (*result == RAISED)
 		return false;
-	bool interrupted = bp_interruptible(0) && *result == -ETIMEDOUT;
+	bool interrupted = bp_interruptible(0) && may_be_from_wait(*result);
 
 	gil_take(call->state);
 	if (call->resource)

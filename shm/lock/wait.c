@@ -23,11 +23,16 @@ static _Thread_local bool interruptible;
 static _Thread_local bool interrupted;
 static _Thread_local bool paused;
 static _Thread_local struct stall paused_stall; /* The caller's next wait goes on with it. */
+static _Thread_local uint64_t paused_after_ns;
+/* How long the caller has waited in the calls just before, each of which ended in a pause. */
+static _Thread_local uint64_t earlier_ns;
 
 bool wait_set_interruptible(bool on)
 {
 	bool was_interrupted = interrupted;
 
+	if (interruptible)
+		earlier_ns = paused ? earlier_ns + paused_after_ns : 0;
 	interruptible = on;
 	interrupted = paused = false;
 	return was_interrupted;
@@ -78,13 +83,22 @@ static uint64_t nap_length(const struct thread *thread, const struct wait *wait,
 }
 
 /*
- * A handler that runs between two naps goes unseen, so an endless wait for a page lets its caller
- * look now and then. The stretches grow, since a writer loses its place before new readers.
+ * A handler that runs between two naps goes unseen, so a wait lets its caller look now and then.
+ * The stretches grow, since the call starts again and a writer loses its place before new readers.
+ * The last stretch ends when all of them together reach the time limit.
  */
-static bool is_pause_due(const struct thread *thread, const struct wait *wait)
+static void pause_if_due(const struct thread *thread)
 {
-	return wait->tag && thread->timeout_ns < 0 && thread->waited_ns >= FIRST_PAUSE_NS &&
-	       2 * thread->waited_ns >= thread->stall.duration_ns;
+	uint64_t limit = (uint64_t)thread->timeout_ns;
+
+	if (interrupted || thread->short_waits || thread->waited_ns >= limit)
+		return;
+	if (earlier_ns + thread->waited_ns >= limit) {
+		interrupted = true;
+	} else if (thread->waited_ns >= FIRST_PAUSE_NS && 2 * thread->waited_ns >= earlier_ns) {
+		interrupted = paused = true;
+		paused_after_ns = thread->waited_ns;
+	}
 }
 
 /* Returns 1 if the nap ran out and the blocker lives, 0 if something has changed, or an error. */
@@ -99,8 +113,10 @@ static int nap(struct thread *thread, const struct wait *wait, uint32_t blocker)
 	uint64_t now = monotonic_ns();
 
 	thread->waited_ns += now - start + 1;
-	paused |= interruptible && is_pause_due(thread, wait);
-	interrupted |= paused || (interruptible && cause == AWAKE_BY_SIGNAL);
+	if (interruptible) {
+		pause_if_due(thread);
+		interrupted |= cause == AWAKE_BY_SIGNAL;
+	}
 	if (blocker && thread->waited_ns >= thread->probe_at_ns) {
 		thread->probe_at_ns = thread->waited_ns + least(length, LONGEST_NAP_NS);
 		dead = probe_in_turn(thread->seg, blocker, now);

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -66,6 +67,28 @@ with bufpool.attach() as pool, pool.open("data", "r+").write_page({number}) as v
             holder.kill()
 
 
+@pytest.fixture
+def stop_in_wait(file):
+    """Starts a process that makes a call, and stops it in its wait, with the locks that it has."""
+    processes = []
+
+    def start(call):
+        script = f"import bufpool; pool = bufpool.attach(); {call}"
+        processes.append(process := subprocess.Popen([sys.executable, "-c", script]))
+        while True:
+            wait_until(lambda: waits(process.pid))
+            process.send_signal(signal.SIGSTOP)
+            os.waitpid(process.pid, os.WUNTRACED)
+            if waits(process.pid):
+                return process
+            process.send_signal(signal.SIGCONT)
+
+    yield start
+    for process in processes:
+        with process:
+            process.kill()
+
+
 def first_bytes(file):
     return [file.pread(1, number * PAGE)[0] for number in range(PAGES)]
 
@@ -75,6 +98,11 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.002)
+
+
+def waits(pid):
+    lines = subprocess.check_output(["bufctl", "who"], text=True).lower().splitlines()
+    return any(line.split()[0] == str(pid) and "waits" in line for line in lines)
 
 
 def somebody_waits():

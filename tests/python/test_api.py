@@ -5,6 +5,7 @@ import errno
 import io
 import os
 import struct
+import time
 import zipfile
 from pathlib import Path
 
@@ -193,10 +194,13 @@ def test_errors_are_fitting_and_have_the_message(pool, file, name):
         pass
 
 
-def test_time_limit(hold_elsewhere):
+@pytest.mark.parametrize("seconds", [0.02, 0.6])
+def test_time_limit(hold_elsewhere, seconds):
     hold_elsewhere(1)
-    with bufpool.attach(timeout=0.02) as pool, pytest.raises(TimeoutError, match="page 1 of"):
+    start = time.monotonic()
+    with bufpool.attach(timeout=seconds) as pool, pytest.raises(TimeoutError, match="page 1 of"):
         pool.open("data").pread(1, PAGE)
+    assert time.monotonic() - start >= seconds - 0.001
 
 
 def test_names_and_statistics(pool, file, name):

@@ -16,7 +16,7 @@ import threading
 
 import bufpool
 import pytest
-from conftest import PAGE, PAGES, first_bytes, somebody_waits, wait_until
+from conftest import PAGE, PAGES, first_bytes, somebody_waits, wait_until, waits
 
 UNCHANGED = list(range(PAGES))
 
@@ -273,22 +273,36 @@ WAITS = {
 }
 
 
+def expect_end_at_unseen_signal(call):
+    """The signal goes to another thread, and so does not wake the one that waits."""
+
+    def send():
+        wait_until(lambda: waits(os.getpid()))
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+
+    with handling(signal.SIGUSR1, interrupt):
+        sender = in_thread(send)
+        with pytest.raises(Interrupt):
+            call()
+        sender.join()
+
+
 @pytest.mark.parametrize("wait", WAITS)
 def test_wait_ends_at_a_signal_that_did_not_wake_it(file, hold_elsewhere, wait):
     hold_elsewhere(1)
+    expect_end_at_unseen_signal(lambda: WAITS[wait](file))
 
-    def handle(*_):
-        raise Interrupt
 
-    def send():
-        wait_until(somebody_waits)
-        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+def test_timed_wait_ends_at_such_a_signal(hold_elsewhere):
+    hold_elsewhere(1)
+    with bufpool.attach(timeout=10**6) as pool:
+        expect_end_at_unseen_signal(lambda: pool.open("data").pread(1, PAGE))
 
-    with handling(signal.SIGUSR1, handle):
-        sender = in_thread(send)
-        with pytest.raises(Interrupt):
-            WAITS[wait](file)
-        sender.join()
+
+def test_wait_for_a_lock_ends_at_such_a_signal(pool, hold_elsewhere, stop_in_wait):
+    hold_elsewhere(1)
+    stop_in_wait("pool.open('data', 'w+')")
+    expect_end_at_unseen_signal(lambda: pool.open("data"))
 
 
 @pytest.mark.parametrize("wait", WAITS)

@@ -486,6 +486,27 @@ START_TEST(interruptible_wait_pauses_and_counts_as_one)
 }
 END_TEST
 
+START_TEST(pauses_of_a_wait_add_up_to_its_time_limit)
+{
+	bp_file *file = open_pages("data", 1);
+	struct child holder = start_holder(file, 0, BP_WRITE);
+	uint64_t microseconds = 0;
+	bp_page page;
+
+	expect_ok(bp_set_timeout(test_pool, 600));
+	expect_ok(bp_interruptible(1));
+	/* The wait is recorded when it has ended, and a pause does not end it. */
+	for (int calls = 0; !microseconds; calls++) {
+		expect(calls < 3);
+		expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
+		(void)bp_interruptible(1);
+		expect_ok(bp_events(test_pool, 0, note_wait, &microseconds));
+	}
+	expect(microseconds >= 600000);
+	child_finish(&holder);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, put_keeps_changes, changing_modes);
@@ -511,4 +532,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, get_if_cached_reads_nothing);
 	tcase_add_loop_test(tests, signal_ends_a_wait_only_on_request, 0, 2);
 	tcase_add_test(tests, interruptible_wait_pauses_and_counts_as_one);
+	tcase_add_test(tests, pauses_of_a_wait_add_up_to_its_time_limit);
 }
