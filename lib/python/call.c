@@ -51,7 +51,7 @@ bool call_repeats(struct call *call, int64_t *result)
 	    now_ms() - call->start_ms >= call->resource->timeout_ms)
 		interrupted = false;
 	if (*result < 0 && !interrupted)
-		raise_error(*result);
+		raise_path_error(*result, call->paths[0], call->paths[1]);
 	if (*result < 0 || !call->acquires)
 		settle();
 	return interrupted && PyErr_CheckSignals() == 0;
@@ -70,6 +70,26 @@ int to_number(PyObject *object, void *number)
 		PyErr_Format(PyExc_ValueError, "%lld is negative", value);
 	*(uint64_t *)number = (uint64_t)value;
 	return value >= 0;
+}
+
+int to_path(PyObject *object, void *result)
+{
+	struct path *path = result;
+	PyObject *given = PyOS_FSPath(object);
+
+	if (!given || !PyUnicode_FSConverter(given, &path->encoded)) {
+		Py_XDECREF(given);
+		return 0;
+	}
+	path->given = given;
+	path->text = PyBytes_AsString(path->encoded);
+	return 1;
+}
+
+void path_clear(struct path *path)
+{
+	Py_CLEAR(path->given);
+	Py_CLEAR(path->encoded);
 }
 
 void object_free(PyObject *object)

@@ -81,16 +81,22 @@ DEFINE(file_append)
 	return page_block(handle, PAGE_TO_APPEND, NULL);
 }
 
-DEFINE(file_scan)
+static PyObject *file_scan(PyObject *self, PyObject *args, PyObject *keywords)
 {
+	static const char *names[] = {"first", "count", NULL};
 	uint64_t first = 0;
 	uint64_t count = BP_TO_END;
 	PyObject *limit = Py_None;
 
-	if (!PyArg_ParseTuple(args, "|O&O:scan", to_number, &first, &limit) ||
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "|O&O:scan", (char **)names, to_number,
+					 &first, &limit) ||
 	    (limit != Py_None && !to_number(limit, &count)))
 		return NULL;
-	return scan_new((PyObject *)handle, handle->file, first, count);
+	struct handle *handle = handle_of(self);
+	PyObject *scan = handle ? scan_new((PyObject *)handle, handle->file, first, count) : NULL;
+
+	Py_XDECREF((PyObject *)handle);
+	return scan;
 }
 
 /* Returns how many it has taken from the iterator. An exception may be set then. */
@@ -381,20 +387,23 @@ static unsigned flags_of_mode(const char *mode)
 	return 0;
 }
 
-static struct handle *handle_open(PyObject *owner, struct resource *pool, const char *path,
+static struct handle *handle_open(PyObject *owner, struct resource *pool, const struct path *path,
 				  unsigned flags)
 {
 	struct handle *handle = (struct handle *)PyType_GenericAlloc(handle_type, 0);
 	struct resource *file = handle ? calloc(1, sizeof(*file)) : NULL;
 	/* An exclusive open that fails may leave its file, and a repetition would find that. */
-	struct call call = {.resource = pool, .acquires = true, .unrepeatable = flags & BP_EXCL};
+	struct call call = {.resource = pool,
+			    .acquires = true,
+			    .unrepeatable = flags & BP_EXCL,
+			    .paths = {path->given}};
 	int64_t result = RAISED;
 
 	if (!handle)
 		return NULL;
 	handle->pool = Py_NewRef(owner);
 	if (file)
-		CALL(call, result, bp_open(pool->pool, path, flags, &file->file));
+		CALL(call, result, bp_open(pool->pool, path->text, flags, &file->file));
 	else
 		PyErr_NoMemory();
 	if (result < 0 || !file) {
@@ -433,10 +442,10 @@ PyObject *file_open(PyObject *owner, struct resource *pool, PyObject *args, PyOb
 					BP_CHECKSUM};
 	int on[sizeof(bits) / sizeof(*bits)] = {0};
 	const char *mode = "r";
-	PyObject *path;
-	PyObject *encoded = NULL;
+	PyObject *given;
+	struct path path = {0};
 
-	if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|s$ppppp:open", (char **)names, &path,
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "O|s$ppppp:open", (char **)names, &given,
 					 &mode, &on[0], &on[1], &on[2], &on[3], &on[4]))
 		return NULL;
 	unsigned flags = flags_of_mode(mode);
@@ -446,17 +455,15 @@ PyObject *file_open(PyObject *owner, struct resource *pool, PyObject *args, PyOb
 				    mode);
 	for (size_t i = 0; i < sizeof(bits) / sizeof(*bits); i++)
 		flags |= on[i] ? bits[i] : 0;
-	path = PyOS_FSPath(path);
 
-	struct handle *handle = path && PyUnicode_FSConverter(path, &encoded)
-					? handle_open(owner, pool, PyBytes_AsString(encoded), flags)
-					: NULL;
-	PyObject *file =
-		handle && (*mode != 'w' || truncate_to(handle, 0) >= 0) ? wrap(handle, path) : NULL;
+	struct handle *handle =
+		to_path(given, &path) ? handle_open(owner, pool, &path, flags) : NULL;
+	PyObject *file = handle && (*mode != 'w' || truncate_to(handle, 0) >= 0)
+				 ? wrap(handle, path.given)
+				 : NULL;
 
 	Py_XDECREF((PyObject *)handle);
-	Py_XDECREF(encoded);
-	Py_XDECREF(path);
+	path_clear(&path);
 	return file;
 }
 
@@ -467,8 +474,8 @@ static PyMethodDef methods[] = {
 	       DOC("write_page($self, number, /)", "Hold a page to change, in a `with` block.")),
 	METHOD("append", file_append, METH_NOARGS,
 	       DOC("append($self, /)", "Add a page, in a `with` block that gives (number, view).")),
-	METHOD("scan", file_scan, METH_VARARGS,
-	       DOC("scan($self, first=0, count=None, /)",
+	METHOD("scan", file_scan, METH_VARARGS | METH_KEYWORDS,
+	       DOC("scan($self, /, first=0, count=None)",
 		   "Iterate over (number, bytes) of pages.")),
 	METHOD("prefetch", file_prefetch, METH_O,
 	       DOC("prefetch($self, numbers, /)", "Read the listed pages into the pool.")),

@@ -239,14 +239,22 @@ void gil_take(PyThreadState *state)
 	undo_dropped();
 }
 
-void raise_error(int64_t result)
+void raise_path_error(int64_t result, PyObject *path, PyObject *path2)
 {
-	PyObject *error = PyObject_CallFunction(PyExc_OSError, "iN", (int)-result,
-						PyUnicode_DecodeFSDefault(bp_errmsg()));
+	/* The fourth argument is winerror. */
+	const char *format = path2 ? "iNOOO" : path ? "iNO" : "iN";
+	PyObject *error =
+		PyObject_CallFunction(PyExc_OSError, format, (int)-result,
+				      PyUnicode_DecodeFSDefault(bp_errmsg()), path, Py_None, path2);
 
 	if (error)
 		PyErr_SetObject((PyObject *)Py_TYPE(error), error);
 	Py_XDECREF(error);
+}
+
+void raise_error(int64_t result)
+{
+	raise_path_error(result, NULL, NULL);
 }
 
 void resource_add(struct resource *resource)

@@ -11,6 +11,18 @@ static int to_count(PyObject *object, void *count)
 	return !PyErr_Occurred();
 }
 
+/* Returns the name or $BUFPOOL_NAME as bytes. Without the GIL, os.environ could change under us. */
+static PyObject *pool_name(const char *name)
+{
+	bp_pool *none;
+
+	if (name || (name = secure_getenv("BUFPOOL_NAME")))
+		return PyBytes_FromString(name);
+	/* This fails, with the library's message. */
+	raise_error(bp_attach(NULL, &none));
+	return NULL;
+}
+
 static PyObject *create_pool(PyObject *module, PyObject *args, PyObject *keywords)
 {
 	static const char *names[] = {"name",	"size",	    "max_size",	   "page_size",
@@ -30,7 +42,13 @@ static PyObject *create_pool(PyObject *module, PyObject *args, PyObject *keyword
 		    &config.max_threads, to_count, &config.max_files, to_count, &config.mode,
 		    &exist_ok))
 		return NULL;
+	PyObject *bytes = pool_name(name);
+
+	if (!bytes)
+		return NULL;
+	name = PyBytes_AsString(bytes);
 	CALL(call, result, bp_create(name, &config, exist_ok ? BP_IF_MISSING : 0));
+	Py_DECREF(bytes);
 	return none_unless_failed(result);
 }
 
@@ -46,9 +64,15 @@ static PyObject *remove_pool(PyObject *module, PyObject *args, PyObject *keyword
 	if (!PyArg_ParseTupleAndKeywords(args, keywords, "|z$p:remove", (char **)names, &name,
 					 &force))
 		return NULL;
+	PyObject *bytes = pool_name(name);
+
+	if (!bytes)
+		return NULL;
+	name = PyBytes_AsString(bytes);
 	/* A forced removal would take a wait that a signal has ended for a reason to lose pages. */
 	call.unrepeatable = force;
 	CALL(call, result, bp_remove(name, force ? BP_FORCE : 0));
+	Py_DECREF(bytes);
 	return none_unless_failed(result);
 }
 

@@ -104,6 +104,8 @@ PyThreadState *gil_release(void);
 void gil_take(PyThreadState *state);
 /* Raises the OSError of the library's last failure. */
 void raise_error(int64_t result);
+/* The same with a filename and a filename2, of which the second or both may be NULL. */
+void raise_path_error(int64_t result, PyObject *path, PyObject *path2);
 
 /* Lists a zeroed resource from calloc(). */
 void resource_add(struct resource *resource);
@@ -137,6 +139,7 @@ struct call {
 	struct resource *resource; /* Or NULL. */
 	bool acquires;		   /* On success the caller lists what it got, and then settles. */
 	bool unrepeatable;	   /* No signal ends its waits, since it could not be made again. */
+	PyObject *paths[2];	   /* The filename and filename2 of its OSError, or NULL. */
 	PyThreadState *state;
 	int64_t start_ms;
 };
@@ -157,6 +160,16 @@ bool call_repeats(struct call *call, int64_t *result);
 PyObject *none_unless_failed(int64_t result);
 /* Converts a page number, an offset or a length, for the "O&" of PyArg_ParseTuple(). */
 int to_number(PyObject *object, void *number);
+
+struct path {
+	PyObject *given; /* What os.fspath() made of the argument. */
+	PyObject *encoded;
+	const char *text;
+};
+
+/* Converts into a zeroed path, which path_clear() releases even if a later argument is refused. */
+int to_path(PyObject *object, void *result);
+void path_clear(struct path *path);
 /* Frees an object of one of our types. */
 void object_free(PyObject *object);
 

@@ -39,17 +39,19 @@ PyObject *pool_attach(PyObject *module, PyObject *args, PyObject *keywords)
 {
 	static const char *names[] = {"name", "timeout", NULL};
 	struct resource attached = {.timeout_ms = -1};
-	struct call call = {0};
 	const char *name = NULL;
-	int64_t result;
 
 	(void)module;
 	if (!PyArg_ParseTupleAndKeywords(args, keywords, "|z$O&:attach", (char **)names, &name,
 					 to_milliseconds, &attached.timeout_ms))
 		return NULL;
-	CALL(call, result, bp_attach(name, &attached.pool));
-	if (result < 0)
+	/* The GIL keeps os.environ still while this reads it. It does no I/O and no long wait. */
+	int err = bp_attach(name, &attached.pool);
+
+	if (err < 0) {
+		raise_error(err);
 		return NULL;
+	}
 	(void)bp_set_timeout(attached.pool, attached.timeout_ms);
 	attached.page_size = bp_page_size(attached.pool);
 
@@ -90,20 +92,19 @@ static PyObject *name_call(PyObject *self, PyObject *args, const char *format)
 {
 	/* A change of name may be half done when a wait fails. */
 	struct call call = {.resource = resource_of(self), .unrepeatable = true};
-	PyObject *paths[2] = {NULL, NULL};
-	int64_t result;
+	struct path path = {0};
+	struct path new_path = {0};
+	int64_t result = RAISED;
 
-	if (!PyArg_ParseTuple(args, format, PyUnicode_FSConverter, &paths[0], PyUnicode_FSConverter,
-			      &paths[1]))
-		return NULL;
-	const char *path = PyBytes_AsString(paths[0]);
-	const char *new_path = paths[1] ? PyBytes_AsString(paths[1]) : NULL;
-
-	CALL(call, result,
-	     new_path ? bp_rename(call.resource->pool, path, new_path)
-		      : bp_unlink(call.resource->pool, path));
-	Py_DECREF(paths[0]);
-	Py_XDECREF(paths[1]);
+	if (PyArg_ParseTuple(args, format, to_path, &path, to_path, &new_path)) {
+		call.paths[0] = path.given;
+		call.paths[1] = new_path.given;
+		CALL(call, result,
+		     new_path.text ? bp_rename(call.resource->pool, path.text, new_path.text)
+				   : bp_unlink(call.resource->pool, path.text));
+	}
+	path_clear(&path);
+	path_clear(&new_path);
 	return none_unless_failed(result);
 }
 

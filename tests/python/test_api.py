@@ -125,6 +125,7 @@ def test_append_scan_and_prefetch(pool, file):
         view[:] = bytes([number]) * PAGE
     assert list(file.scan()) == [(n, bytes([n]) * PAGE) for n in range(PAGES + 1)]
     assert [number for number, _ in file.scan(2, 3)] == [2, 3, 4]
+    assert [number for number, _ in file.scan(count=2, first=5)] == [5, 6]
     Path("cold").write_bytes(bytes(20 * PAGE))
     reads = pool.stats()["reads"]
     pool.open("cold").prefetch(n for n in [17, 3, 3, 9, 5000] * 300)
@@ -192,6 +193,26 @@ def test_errors_are_fitting_and_have_the_message(pool, file, name):
         bufpool.remove()
     with pytest.raises(OSError, match="past the end"), file.read_page(PAGES):
         pass
+
+
+def test_errors_name_their_paths(pool):
+    for call, paths in (
+        (lambda: pool.open(Path("missing")), ("missing", None)),
+        (lambda: pool.unlink(b"missing"), (b"missing", None)),
+        (lambda: pool.rename("missing", Path("new")), ("missing", "new")),
+    ):
+        with pytest.raises(FileNotFoundError) as caught:
+            call()
+        assert (caught.value.filename, caught.value.filename2) == paths
+    with pytest.raises(TypeError):
+        pool.rename("old", None)
+
+
+def test_no_name_at_all(monkeypatch):
+    monkeypatch.delenv("BUFPOOL_NAME")
+    for call in bufpool.attach, bufpool.remove, lambda: bufpool.create(None, 1 << 20):
+        with pytest.raises(OSError, match="BUFPOOL_NAME is not set"):
+            call()
 
 
 @pytest.mark.parametrize("seconds", [0.02, 0.6])

@@ -331,16 +331,34 @@ def test_wait_releases_the_gil_and_ends_at_a_signal(file, hold_elsewhere, wait):
     assert first_bytes(file) == UNCHANGED
 
 
-def test_hit_keeps_the_gil_and_a_miss_releases_it(pool, file):
-    file.extend(5000 * PAGE)
-    ran = []
+@contextlib.contextmanager
+def at_release_of_gil(function):
+    """Another thread runs the function once this one has released the GIL, or after the block."""
     go = threading.Lock()
     go.acquire()
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1000)
+    thread = in_thread(lambda: go.acquire() and function())
+    go.release()
     try:
-        thread = in_thread(lambda: ran.append(go.acquire()))
-        go.release()
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+        thread.join()
+
+
+def test_attach_keeps_the_gil_since_it_reads_the_environment():
+    pools, ran = [], []
+    with at_release_of_gil(lambda: ran.append(True)):
+        for _ in range(50):
+            pools.append(bufpool.attach())
+        assert not ran
+
+
+def test_hit_keeps_the_gil_and_a_miss_releases_it(pool, file):
+    file.extend(5000 * PAGE)
+    ran = []
+    with at_release_of_gil(lambda: ran.append(True)):
         for _ in range(20000):
             with file.read_page(1), file.write_page(2) as view:
                 view[0] ^= 1
@@ -351,9 +369,6 @@ def test_hit_keeps_the_gil_and_a_miss_releases_it(pool, file):
                 if ran:
                     break
         assert ran
-    finally:
-        sys.setswitchinterval(interval)
-    thread.join()
 
 
 def test_tasks_get_errors_instead_of_deadlocks_and_foreign_commits(pool, file):
