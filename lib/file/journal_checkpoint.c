@@ -138,6 +138,18 @@ int journal_checkpoint(struct session *session, uint32_t journal)
 	return checkpoint_if(session, journal, NULL);
 }
 
+static bool changes_durable_page(const struct session *session)
+{
+	for (uint32_t hold = 0; session->thread.undos_used && hold < CALLER_HOLDS; hold++) {
+		const struct held *held = &session->held[hold];
+
+		if (held->mode && held->mode != BP_READ && held->mode != BP_PIN &&
+		    PEEK(held->file)->flags & BP_DURABLE)
+			return true;
+	}
+	return false;
+}
+
 /* A failure here is not the finished put's. The next sync, or a put that needs the room, tells. */
 void journal_tend(struct session *session)
 {
@@ -145,8 +157,8 @@ void journal_tend(struct session *session)
 	const struct journal *state = journal_at(session->thread.seg, journal);
 
 	(void)journal_drain(session, journal, false);
-	/* The checkpoint would wait for the pages that this thread is changing. */
-	if (session->thread.undos_used)
+	/* The checkpoint would wait for the durable pages that this thread is changing. */
+	if (changes_durable_page(session))
 		return;
 	if (PEEK(state->head) >= PEEK(state->retry_position))
 		(void)checkpoint_if(session, journal, journal_is_full);

@@ -387,6 +387,12 @@ static int relock(struct session *session, uint32_t hold, unsigned mode, bool no
 	return err;
 }
 
+/* Only the end of such a hold does a journal's work, so that no other put waits or writes. */
+static bool tends_journal(const struct held *held)
+{
+	return held->mode != BP_READ && PEEK(held->file)->flags & BP_DURABLE;
+}
+
 int bp_relock(bp_page *page, unsigned mode)
 {
 	struct session *session = holder_of(page);
@@ -398,8 +404,12 @@ int bp_relock(bp_page *page, unsigned mode)
 
 	if (err < 0)
 		return err;
+	bool tends = !(mode & BP_NOWAIT) && tends_journal(&session->held[hold]);
+
 	session_begin(session, false);
 	err = relock(session, hold, mode & ~BP_NOWAIT, mode & BP_NOWAIT);
+	if (err == 0 && tends)
+		journal_tend_if_due(session);
 	if (unlikely(session->checking))
 		(void)misuse_show(session, hold);
 	return err;
@@ -412,15 +422,18 @@ static int end_holds(struct session *session, bp_page *const pages[], const uint
 	session_begin(session, false);
 
 	int err = unlikely(session->checking) ? take_copies(session, holds, count) : 0;
+	bool tends = false;
 
 	if (err == 0 && keep)
 		err = change_commit(session, holds, count);
 	for (uint32_t i = 0; i < count; i++) {
+		tends |= tends_journal(&session->held[holds[i]]);
 		change_rollback(session, holds[i]);
 		hold_end(session, holds[i]);
 		pages[i]->data = NULL;
 	}
-	journal_tend_if_due(session);
+	if (tends)
+		journal_tend_if_due(session);
 	return err;
 }
 

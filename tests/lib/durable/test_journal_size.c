@@ -138,6 +138,49 @@ START_TEST(thread_does_not_wait_for_the_page_that_it_holds)
 }
 END_TEST
 
+START_TEST(plain_page_delays_no_checkpoint)
+{
+	bp_file *file = open_small_journal();
+	bp_page page;
+
+	expect_ok(bp_get(open_pages("plain", 1), 0, BP_WRITE, &page));
+	expect(churn(file) <= MOST_STORED);
+	expect_ok(bp_put(&page));
+}
+END_TEST
+
+START_TEST(put_of_a_plain_or_read_page_makes_no_checkpoint)
+{
+	bp_file *file = open_small_journal();
+	bp_page page;
+
+	expect_ok(bp_get(file, PAGES, BP_WRITE, &page));
+	(void)churn(file);
+	expect_ok(bp_abandon(&page));
+	change_pages(open_pages("plain", 1), 0, 1, CHANGED);
+	expect_ok(bp_get(file, 0, BP_READ, &page));
+	expect_ok(bp_put_all((bp_page *[]){&page}, 1));
+	expect_eq(stat_of("journal_checkpoints"), 0);
+	change_pages(file, 0, 1, CHANGED);
+	expect_eq(stat_of("journal_checkpoints"), 1);
+}
+END_TEST
+
+START_TEST(changes_that_end_in_a_read_keep_to_the_size)
+{
+	bp_file *file = open_small_journal();
+	bp_page page;
+
+	for (unsigned round = 1; round <= ROUNDS * PAGES; round++) {
+		expect_ok(bp_get(file, 0, BP_WRITE, &page));
+		fill_page(&page, CHANGED + round);
+		expect_ok(bp_relock(&page, BP_READ));
+		expect_ok(bp_put(&page));
+	}
+	expect(stored_size(JOURNAL) <= MOST_STORED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, journal_keeps_its_size_without_bgwriter);
@@ -146,4 +189,7 @@ void add_tests(TCase *tests)
 	add_table_test(tests, reader_delays_no_checkpoint, harmless_modes);
 	add_table_test(tests, journal_grows_past_a_stopped_holder_and_shrinks_again, releases);
 	tcase_add_test(tests, thread_does_not_wait_for_the_page_that_it_holds);
+	tcase_add_test(tests, plain_page_delays_no_checkpoint);
+	tcase_add_test(tests, put_of_a_plain_or_read_page_makes_no_checkpoint);
+	tcase_add_test(tests, changes_that_end_in_a_read_keep_to_the_size);
 }
