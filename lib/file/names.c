@@ -229,6 +229,7 @@ static int unlink_locked(struct session *session, const char *path, struct opera
 	if (journal < 0)
 		return journal;
 	record_intent(session->thread.seg, target, last_link_intent(target));
+	wait_set_unrepeatable(true);
 	err = rights_unlink(PEEK(session->pool), path);
 
 	int finish_err = journal_end_naming(session, (uint32_t)journal);
@@ -253,6 +254,7 @@ int bp_unlink(bp_pool *pool, const char *path)
 	unlock_entry(session, &target);
 	paths_unlock(session, path, path);
 	release(session, &target);
+	wait_set_unrepeatable(false);
 	return err;
 }
 
@@ -294,6 +296,7 @@ static int rename_locked(struct session *session, const char *from, const char *
 		return journal;
 	record_intent(&pool->seg, source, INTENT_MOVING);
 	record_intent(&pool->seg, target, last_link_intent(target));
+	wait_set_unrepeatable(true);
 	err = rights_rename(pool, from, to);
 	if (err == 0)
 		record_rename_time(pool, source, to);
@@ -336,5 +339,6 @@ int bp_rename(bp_pool *pool, const char *from, const char *to)
 	paths_unlock(session, from, to);
 	release(session, &source);
 	release(session, &target);
+	wait_set_unrepeatable(false);
 	return err;
 }

@@ -172,6 +172,9 @@ static int create_and_open(struct session *session, const char *path, bp_file *f
 	int fd = rights_open(file->pool, path, O_RDONLY | O_CREAT | O_EXCL);
 	bool created = fd >= 0;
 
+	/* An exclusive open that fails may leave its file, and a repetition would find that. */
+	if (created && file->flags & BP_EXCL)
+		wait_set_unrepeatable(true);
 	/* The path is a dangling symbolic link, or another has created the file first. */
 	if (fd == -EEXIST && !(file->flags & BP_EXCL))
 		fd = rights_open(file->pool, path, O_RDONLY | O_CREAT | O_NONBLOCK);
@@ -239,6 +242,7 @@ static int open_handle(bp_pool *pool, const char *path, unsigned flags, bp_file 
 	do
 		err = open_once(session, path, handle, &gone);
 	while (err == ENTRY_NAME_GONE);
+	wait_set_unrepeatable(false);
 	if (err < 0) {
 		release_handle(handle);
 		return err;

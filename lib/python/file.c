@@ -392,11 +392,7 @@ static struct handle *handle_open(PyObject *owner, struct resource *pool, const 
 {
 	struct handle *handle = (struct handle *)PyType_GenericAlloc(handle_type, 0);
 	struct resource *file = handle ? calloc(1, sizeof(*file)) : NULL;
-	/* An exclusive open that fails may leave its file, and a repetition would find that. */
-	struct call call = {.resource = pool,
-			    .acquires = true,
-			    .unrepeatable = flags & BP_EXCL,
-			    .paths = {path->given}};
+	struct call call = {.resource = pool, .acquires = true, .paths = {path->given}};
 	int64_t result = RAISED;
 
 	if (!handle)

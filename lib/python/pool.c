@@ -90,8 +90,7 @@ static PyObject *pool_checkpoint(PyObject *self, PyObject *unused)
 
 static PyObject *name_call(PyObject *self, PyObject *args, const char *format)
 {
-	/* A change of name may be half done when a wait fails. */
-	struct call call = {.resource = resource_of(self), .unrepeatable = true};
+	struct call call = {.resource = resource_of(self)};
 	struct path path = {0};
 	struct path new_path = {0};
 	int64_t result = RAISED;

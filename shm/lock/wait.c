@@ -22,6 +22,7 @@
 static _Thread_local bool interruptible;
 static _Thread_local bool interrupted;
 static _Thread_local bool paused;
+static _Thread_local bool unrepeatable;
 static _Thread_local struct stall paused_stall; /* The caller's next wait goes on with it. */
 static _Thread_local uint64_t paused_after_ns;
 /* How long the caller has waited in the calls just before, each of which ended in a pause. */
@@ -36,6 +37,13 @@ bool wait_set_interruptible(bool on)
 	interruptible = on;
 	interrupted = paused = false;
 	return was_interrupted;
+}
+
+void wait_set_unrepeatable(bool on)
+{
+	unrepeatable = on;
+	if (on)
+		interrupted = paused = false;
 }
 
 /* Hundreds may wait for one holder; one test a millisecond among them all is enough. */
@@ -113,7 +121,7 @@ static int nap(struct thread *thread, const struct wait *wait, uint32_t blocker)
 	uint64_t now = monotonic_ns();
 
 	thread->waited_ns += now - start + 1;
-	if (interruptible) {
+	if (interruptible && !unrepeatable) {
 		pause_if_due(thread);
 		interrupted |= cause == AWAKE_BY_SIGNAL;
 	}

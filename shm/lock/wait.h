@@ -74,5 +74,8 @@ int wait_for_note(struct thread *thread, uint32_t slot, _Atomic uint32_t *note, 
 
 /* Does the work of bp_interruptible(). */
 bool wait_set_interruptible(bool on);
+/* A call sets this from the step that it could not repeat to its end. No signal ends a wait then.
+ */
+void wait_set_unrepeatable(bool on);
 
 #endif

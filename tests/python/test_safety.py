@@ -305,6 +305,31 @@ def test_wait_for_a_lock_ends_at_such_a_signal(pool, hold_elsewhere, stop_in_wai
     expect_end_at_unseen_signal(lambda: pool.open("data"))
 
 
+NAMINGS = {
+    "unlink": lambda pool: pool.unlink("data"),
+    "rename": lambda pool: pool.rename("data", "moved"),
+    "exclusive": lambda pool: pool.open("folder/data", "r+", exclusive=True),
+}
+
+
+@pytest.mark.parametrize("naming", NAMINGS)
+def test_interrupted_change_of_name_is_left_undone(pool, hold_elsewhere, stop_in_wait, naming):
+    os.mkdir("folder")
+    hold_elsewhere(1)
+    # These get stuck with the locks of the file, of its name, and of all paths that end in it.
+    stopped = [
+        stop_in_wait("pool.open('data', 'w+')"),
+        stop_in_wait("pool.open('data', 'r+', durable=True)"),
+        stop_in_wait("pool.rename('data', 'other')"),
+    ]
+    for _ in range(1 if naming == "exclusive" else 2):
+        expect_end_at_unseen_signal(lambda: NAMINGS[naming](pool))
+        assert (sorted(os.listdir()), os.listdir("folder")) == (["data", "folder"], [])
+        stopped[-1].kill()
+        stopped.pop().wait()
+    NAMINGS[naming](pool)
+
+
 @pytest.mark.parametrize("wait", WAITS)
 def test_wait_releases_the_gil_and_ends_at_a_signal(file, hold_elsewhere, wait):
     holder = hold_elsewhere(1)

@@ -1,6 +1,8 @@
 /* Tests one thread's use of pages: modes, undo, limits and mistakes. */
 #include "tests/support/support.h"
 
+#include "lib/file/locks.h"
+
 #include <signal.h>
 #include <string.h>
 #include <sys/time.h>
@@ -455,6 +457,36 @@ START_TEST(signal_ends_a_wait_only_on_request)
 }
 END_TEST
 
+static void hold_file_table(void *unused)
+{
+	struct session *session;
+
+	(void)unused;
+	expect_ok(session_enter(test_pool, &session));
+	expect_ok(table_lock(session));
+	child_pause();
+	table_unlock(session);
+}
+
+START_TEST(no_signal_ends_an_exclusive_open_that_has_made_its_file)
+{
+	struct child holder = child_start_paused(hold_file_table, NULL);
+	bp_file *file;
+
+	expect(signal(SIGALRM, ignore_signal) != SIG_ERR);
+	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL));
+	expect_ok(bp_set_timeout(test_pool, 50));
+	expect_ok(bp_interruptible(1));
+	expect_error(bp_open(test_pool, "new", BP_RDWR | BP_CREATE | BP_EXCL, &file), ETIMEDOUT);
+	expect_ok(bp_set_timeout(test_pool, -1));
+	expect_eq(bp_interruptible(1), 0);
+	expect_error(bp_open(test_pool, "other", BP_RDWR | BP_CREATE, &file), ETIMEDOUT);
+	expect_eq(bp_interruptible(0), 1);
+	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL));
+	child_finish(&holder);
+}
+END_TEST
+
 static int note_wait(const struct bp_event_info *event, void *microseconds)
 {
 	if (strcmp(event->kind, "wait") == 0) {
@@ -531,6 +563,7 @@ void add_tests(TCase *tests)
 	add_table_test(tests, every_buffer_held, all_modes);
 	tcase_add_test(tests, get_if_cached_reads_nothing);
 	tcase_add_loop_test(tests, signal_ends_a_wait_only_on_request, 0, 2);
+	tcase_add_test(tests, no_signal_ends_an_exclusive_open_that_has_made_its_file);
 	tcase_add_test(tests, interruptible_wait_pauses_and_counts_as_one);
 	tcase_add_test(tests, pauses_of_a_wait_add_up_to_its_time_limit);
 }
