@@ -20,7 +20,6 @@
 #include "lib/store/fsync.h"
 #include "lib/store/rewrite.h"
 #include "shm/base/cancel.h"
-#include "shm/lock/events.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
@@ -116,16 +115,12 @@ static int find_closed_file(bp_pool *pool, uint32_t file)
 					       : result;
 }
 
-/* The rewrite comes last, so that its own failure is a new error. The caller holds the file's lock.
- */
+/* The caller holds the file's lock. */
 static int clear_plain(struct session *session, uint32_t file)
 {
-	int cleared = fsync_clear_error(session, file);
 	int err = rewrite_file(session, file);
 
-	if (err < 0)
-		event_sync_error(&session->thread, file, cleared);
-	return err < 0 ? err : cleared;
+	return err < 0 ? err : fsync_clear_error(session, file);
 }
 
 /* Returns the error that it has cleared, 0, or a negative one. */

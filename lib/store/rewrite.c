@@ -8,6 +8,9 @@
 #include "lib/store/rewrite.h"
 
 #include "lib/base/describe.h"
+#include "lib/os/bytes.h"
+#include "lib/os/deferred_close.h"
+#include "lib/os/rights.h"
 #include "lib/store/io.h"
 #include "lib/store/length.h"
 #include "lib/store/target.h"
@@ -15,6 +18,7 @@
 #include "shm/lock/pageword.h"
 #include "shm/table/dirty.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -42,19 +46,6 @@ static void dirty_resident(int fd, uint64_t offset, size_t length)
 	munmap(map, length);
 }
 
-static int rewrite_kernel_pages(struct session *session, uint32_t file)
-{
-	struct target target = {.file = file, .data = true};
-	int err = target_begin(session, &target, false, 0);
-
-	if (err < 0)
-		return err;
-	for (uint64_t offset = 0; offset < target.length; offset += WINDOW)
-		dirty_resident(target.fd, offset, least(target.length - offset, WINDOW));
-	target_end(session, &target);
-	return 0;
-}
-
 /* A page that is dirty, or that somebody is changing, will be written anyway. */
 static int rewrite_page(struct session *session, uint32_t id, uint64_t tag)
 {
@@ -74,15 +65,14 @@ static int rewrite_page(struct session *session, uint32_t id, uint64_t tag)
 	return err;
 }
 
-int rewrite_file(struct session *session, uint32_t file)
+static int rewrite_pool_pages(struct session *session, uint32_t file)
 {
 	const struct segment *seg = session->thread.seg;
-	const struct file_entry *entry = &seg->files[file];
 	int err = 0;
 
 	/* An outsider's bytes may be newer than the pool's clean pages. */
-	if (atomic_load(&entry->name) == NAME_DELETED || rewrite_kernel_pages(session, file) < 0 ||
-	    atomic_load(&entry->distrusted) || atomic_load(&entry->flags) & BP_WRITE_THROUGH)
+	if (atomic_load(&seg->files[file].distrusted) ||
+	    atomic_load(&seg->files[file].flags) & BP_WRITE_THROUGH)
 		return 0;
 	for (uint32_t id = buffer_top(seg); id > 0 && err == 0; id--) {
 		uint64_t tag = atomic_load(&seg->buffers[id].tag);
@@ -90,5 +80,40 @@ int rewrite_file(struct session *session, uint32_t file)
 		if (tag_file(tag) == file)
 			err = rewrite_page(session, id, tag);
 	}
+	return err;
+}
+
+/* Returns a new fd that is a witness of the rewriting, or an error without a message. */
+static int rewrite_kernel_pages(struct session *session, uint32_t file)
+{
+	struct target target = {.file = file, .data = true};
+	int fd = target_begin(session, &target, false, 0);
+
+	if (fd < 0)
+		return fd;
+	fd = rights_reopen(PEEK(session->pool), target.fd, O_RDWR);
+	/* This takes any older error away. */
+	if (fd >= 0)
+		(void)bytes_sync(fd);
+	for (uint64_t offset = 0; fd >= 0 && offset < target.length; offset += WINDOW)
+		dirty_resident(fd, offset, least(target.length - offset, WINDOW));
+	target_end(session, &target);
+	return fd;
+}
+
+int rewrite_file(struct session *session, uint32_t file)
+{
+	const struct segment *seg = session->thread.seg;
+	int fd = atomic_load(&seg->files[file].name) == NAME_DELETED
+			 ? -ENOENT
+			 : rewrite_kernel_pages(session, file);
+
+	if (fd < 0)
+		return 0;
+	int err = rewrite_pool_pages(session, file);
+
+	if (err == 0 && (err = bytes_sync(fd)) < 0)
+		error_set_file(seg, err, "mend the disk first: cannot store", file);
+	deferred_close_fd(fd);
 	return err;
 }

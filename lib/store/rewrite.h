@@ -5,8 +5,8 @@
 #include "lib/base/session.h"
 
 /*
- * Afterwards a sync stores all that a read of the file gives, or fails. A file that is gone, or
- * that an outsider has changed, is left alone. The caller holds the file's lock.
+ * Stores all that a read of the file gives. One that cannot be opened to write, or that an outsider
+ * has changed, is left alone. The caller holds the file's lock.
  */
 int rewrite_file(struct session *session, uint32_t file);
 

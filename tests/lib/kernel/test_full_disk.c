@@ -232,7 +232,8 @@ START_TEST(new_error_right_after_a_cleared_one_is_seen)
 	lose_writes(DATA);
 	expect_disk_error(bp_sync(file));
 	expect(bp_clear_error(test_pool, DATA) > 0);
-	write_pattern(file, 0, PAGES * PAGE, 3);
+	/* The clearing has stored the old pages, so only new ones lack backing store. */
+	write_pattern(file, PAGES * PAGE, PAGES * PAGE, 3);
 	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES);
 	lose_writes(DATA);
 	expect_disk_error(bp_sync(file));
@@ -405,8 +406,12 @@ START_TEST(cleared_error_on_an_overlay_hides_no_new_one)
 
 	fill_disk();
 	expect_disk_error(bp_sync(file));
+	expect_disk_error(bp_clear_error(test_pool, "merged/data"));
+	free_disk();
 	expect(bp_clear_error(test_pool, "merged/data") > 0);
-	write_pattern(file, 0, PAGES * PAGE, 3);
+	expect_ok(bp_extend(file, 2 * PAGES * PAGE));
+	write_pattern(file, PAGES * PAGE, PAGES * PAGE, 3);
+	fill_disk();
 	expect_disk_error(bp_sync(file));
 	free_disk();
 	expect(bp_clear_error(test_pool, "merged/data") > 0);
