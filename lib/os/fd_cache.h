@@ -23,6 +23,7 @@ struct cached_fd {
 	/* The entry's counts of the same names when this fd was last asked for errors. */
 	_Atomic uint32_t unwitnessed_syncs;
 	_Atomic uint32_t errors_cleared;
+	_Atomic uint64_t asked_ns;     /* When it was last asked without a sync. */
 	_Atomic bool older_than_error; /* Its syncfs would repeat an error that was cleared. */
 	_Atomic bool locked; /* It is a journal's, and holds the lock that keeps recovery away. */
 	_Atomic uint32_t handles; /* This and the later fields change under process_lock(). */

@@ -82,7 +82,7 @@ int io_read(struct session *session, bp_file *file, const struct page_batch *bat
 		if (fd < 0)
 			return fail_io(seg, fd, "cannot read", file->id);
 		transfer_run(&transfer, fd, file->direct);
-		if (file_has_unchecked_writes(file->entry)) {
+		if (lost_write_ask_is_due(file->entry, cached_fd)) {
 			fsync_prepare(session, cached_fd);
 			if ((result = lost_write_ask(session, cached_fd, fd)) < 0)
 				return result;

@@ -10,6 +10,7 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "shm/base/clock.h"
 #include "shm/lock/events.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/lock.h"
@@ -18,6 +19,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+/* In this time no write fails, and has its page dropped and read from the disk again. */
+#define ANSWER_LASTS_NS 50000
 #define FAR_OFFSET ((off_t)1 << 43) /* A 32-bit kernel ignores ranges from twice this on. */
 
 /* The floor is a new change, so that only a later syncfs can reach it. */
@@ -56,11 +59,21 @@ int lost_write_ask(struct session *session, struct cached_fd *cached_fd, int fd)
 		return err;
 	/* An error that stands, or that was cleared and is still in this fd, must not come back. */
 	if (!atomic_load(&entry->sync_error) &&
-	    PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared) &&
-	    (err = take_error(fd)))
-		event_sync_error(&session->thread, cached_fd->file, err);
+	    PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared)) {
+		uint64_t now = monotonic_ns();
+
+		if ((err = take_error(fd)))
+			event_sync_error(&session->thread, cached_fd->file, err);
+		PUBLISH(cached_fd->asked_ns, now);
+	}
 	lock_release(&session->thread, &entry->ask_lock);
 	return 0;
+}
+
+bool lost_write_ask_is_due(const struct file_entry *entry, const struct cached_fd *cached_fd)
+{
+	return file_has_unchecked_writes(entry) &&
+	       monotonic_ns() > atomic_load(&cached_fd->asked_ns) + ANSWER_LASTS_NS;
 }
 
 int lost_write_await_askers(struct session *session, uint32_t file)

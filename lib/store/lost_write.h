@@ -12,6 +12,8 @@
  * wait for ask_lock does, and then with a message.
  */
 int lost_write_ask(struct session *session, struct cached_fd *cached_fd, int fd);
+/* Whether a read that has just ended has to ask. Misses in quick succession share an answer. */
+bool lost_write_ask_is_due(const struct file_entry *entry, const struct cached_fd *cached_fd);
 /* Waits until whoever has taken an error from an fd by now has recorded it. Fails likewise. */
 int lost_write_await_askers(struct session *session, uint32_t file);
 /* Ends every fd's standing as a witness, since a dead thread may have taken an error from one. */
