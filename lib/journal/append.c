@@ -156,7 +156,9 @@ int append_member(struct session *session, uint32_t file, uint32_t id)
 		atomic_store(&entry->journal_id, id);
 	}
 	append_end(session, journal);
-	put_le64(bytes, atomic_load(&entry->known_mtime_ns));
+	/* The clock may have stepped back since the file was stored. */
+	put_le64(bytes,
+		 least(atomic_load(&entry->stored_mtime_ns), atomic_load(&entry->known_mtime_ns)));
 	return append_op(session, journal, &(struct op){OP_TIME, id, 0, sizeof(uint64_t), bytes});
 }
 

@@ -45,7 +45,7 @@ enum op_type {
 	OP_DROP,    /* `id` is stored or gone, and no op of it is to be replayed. */
 	OP_MOVE,    /* A name is about to change: the old, a zero, and the new unless unlinked. */
 	OP_OUTCOME, /* The last OP_MOVE has happened if `offset` is 1, and otherwise has not. */
-	OP_TIME,    /* The bytes are a modification time that the member has had. */
+	OP_TIME,    /* The bytes are a time that the member's stored one has reached. */
 };
 
 struct op {

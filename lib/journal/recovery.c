@@ -79,8 +79,8 @@ static bool may_write(const struct job *job, const struct stat *file)
 }
 
 /*
- * A write gives both times one value, and a power cut can only take both back. So only a program
- * that sets the time, as `cp -p` does, leaves one before a recorded time and the other after it.
+ * The recorded time was stored, so no power cut takes the file's back beyond it. A write after a
+ * step of the clock may, but gives both times one value, unlike a program such as `cp -p`.
  */
 static bool was_restored(const struct inode_state *state, const struct member *member)
 {

@@ -54,10 +54,17 @@ int bytes_sync(int fd)
 	return 0;
 }
 
-int bytes_sync_folder(int fd)
+int bytes_sync_inode(int fd)
 {
 	while (fsync(fd) < 0)
 		if (errno != EINTR)
-			return errno == EINVAL ? errno_or(syncfs(fd)) : last_error();
+			return last_error();
 	return 0;
+}
+
+int bytes_sync_folder(int fd)
+{
+	int err = bytes_sync_inode(fd);
+
+	return err == -EINVAL ? errno_or(syncfs(fd)) : err;
 }

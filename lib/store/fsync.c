@@ -136,6 +136,21 @@ static int check_unwitnessed(struct session *session, struct attempt *attempt,
 	return result;
 }
 
+/* Recovery tells a restored member by its time, which an fdatasync() need not store. */
+static int sync_fd(struct file_entry *entry, int fd)
+{
+	if (!(atomic_load(&entry->flags) & BP_DURABLE))
+		return bytes_sync(fd);
+	/* The next write takes back a modification time that was set in the future. */
+	uint64_t mtime_ns =
+		least(atomic_load(&entry->known_mtime_ns), atomic_load(&entry->known_ctime_ns));
+	int err = bytes_sync_inode(fd);
+
+	if (err == 0)
+		atomic_store(&entry->stored_mtime_ns, mtime_ns);
+	return err;
+}
+
 /* Returns as check_by_syncfs() does. */
 static int sync_through(struct session *session, struct attempt *attempt,
 			struct cached_fd *cached_fd, int fd)
@@ -149,7 +164,7 @@ static int sync_through(struct session *session, struct attempt *attempt,
 		return result;
 	bool witness = is_witness(entry, cached_fd);
 
-	result = -bytes_sync(fd);
+	result = -sync_fd(entry, fd);
 	/* A reader may have taken the error from this fd meanwhile, and even died with it. */
 	if (result == 0 && (result = lost_write_await_askers(session, attempt->file)) == 0)
 		result = atomic_load(&entry->sync_error);

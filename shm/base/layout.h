@@ -350,6 +350,8 @@ struct file_entry {
 				 recording it. */
 	_Atomic int32_t sync_error;
 	_Atomic uint64_t synced; /* The changes that an fsync has covered. */
+	/* No write or power cut gives a durable file an earlier time than this. It may be 0. */
+	_Atomic uint64_t stored_mtime_ns;
 	/* The changes that are known to have met no write-back error; see lib/store/fsync.c. */
 	_Atomic uint64_t checked;
 	/* No fd is a witness until `checked` has reached this. */

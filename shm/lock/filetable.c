@@ -244,6 +244,7 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 	entry->opener = 0;
 	entry->known_mtime_ns = 0;
 	entry->known_ctime_ns = 0;
+	entry->stored_mtime_ns = 0;
 	entry->unrecorded = 0;
 	entry->distrusted = 0;
 	entry->doubtful = 0;

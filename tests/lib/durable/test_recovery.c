@@ -394,6 +394,28 @@ START_TEST(file_that_was_only_backdated_recovers_after_a_touch)
 }
 END_TEST
 
+static void change_b(void *unused)
+{
+	(void)unused;
+	bp_file *file = open_file("db/b", DURABLE);
+
+	change_pages(file, 0, FILE_PAGES, CHANGED);
+	expect_ok(bp_sync(file));
+}
+
+/* A time in the future is no measure, since the next write takes it back. */
+START_TEST(restore_is_noticed_in_a_file_that_was_dated_ahead)
+{
+	expect_ok(mkdir("db", 0755));
+	make_file("db/b", BYTES, ORIGINAL);
+	expect_ok(utimensat(AT_FDCWD, "db/b", (struct timespec[]){{0, 0}, {INT32_MAX, 0}}, 0));
+	child_run(change_b, NULL);
+	lose_segment();
+	restore_b_with_its_time();
+	expect_error(bp_recover("db", 0), ESTALE);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, first_use_recovers_the_whole_folder, first_uses);
@@ -410,4 +432,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, joiner_takes_over_from_a_closer_that_died_after_removing_the_journal);
 	tcase_add_test(tests, refused_creation_leaves_the_file_to_the_other_pool);
 	tcase_add_test(tests, file_that_was_only_backdated_recovers_after_a_touch);
+	tcase_add_test(tests, restore_is_noticed_in_a_file_that_was_dated_ahead);
 }

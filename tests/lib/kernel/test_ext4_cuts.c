@@ -9,10 +9,12 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -218,18 +220,23 @@ static void make_ledger(void *unused)
 	expect_ok(bp_sync(totals));
 }
 
-START_TEST(files_are_as_at_one_moment_after_each_cut)
+static bool mount_disk(void)
 {
-	unsigned cuts = test_rounds(1) > 1 ? 1000 / COUNT_OF(flag_sets) : 2;
-
 	if (!mount_new("tmpfs", "disk", "size=64m") || !require_program("mkfs.ext4"))
-		return;
+		return false;
 	make_file("disk/image", 0, ZEROS);
 	expect_ok(truncate("disk/image", IMAGE_BYTES));
 	/* NOLINTNEXTLINE */
 	expect_ok(system("mkfs.ext4 -qF -b 4096 -N 64 -E lazy_itable_init=0,lazy_journal_init=0 "
 			 "disk/image >/dev/null 2>&1"));
-	if (!mount_image(PAGE))
+	return mount_image(PAGE);
+}
+
+START_TEST(files_are_as_at_one_moment_after_each_cut)
+{
+	unsigned cuts = test_rounds(1) > 1 ? 1000 / COUNT_OF(flag_sets) : 2;
+
+	if (!mount_disk())
 		return;
 	flags = flag_sets[_i];
 	random_state = test_seed() * COUNT_OF(flag_sets) + (unsigned)_i;
@@ -251,7 +258,56 @@ START_TEST(files_are_as_at_one_moment_after_each_cut)
 }
 END_TEST
 
+/* Leaves the file with a newer time in memory than on the disk. */
+static void write_until_later(const char *path)
+{
+	struct stat before;
+	struct stat after;
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	expect_ok(syncfs(fd));
+	expect_ok(fstat(fd, &before));
+	do {
+		expect_eq(pwrite(fd, "x", 1, 0), 1);
+		expect_ok(fstat(fd, &after));
+	} while (memcmp(&before.st_mtim, &after.st_mtim, sizeof(after.st_mtim)) == 0);
+	expect_ok(close(fd));
+}
+
+static void change_and_die(void *unused)
+{
+	(void)unused;
+	bp_file *file = open_file("fs/20", DURABLE);
+
+	change_pages(file, 0, 1, CHANGED);
+	expect_ok(bp_sync(file));
+	_exit(0);
+}
+
+/* A service's start often sets the modes or owners of its files, before anything opens them. */
+START_TEST(chmod_after_a_cut_that_took_a_time_back_is_no_restore)
+{
+	char path[16];
+
+	if (!mount_disk())
+		return;
+	/* ext4 stores the times of a whole block of inodes, so the file needs idle neighbours. */
+	for (int i = 0; i < 40; i++) {
+		(void)snprintf(path, sizeof(path), "fs/%d", i);
+		make_file(path, PAGE, ZEROS);
+	}
+	expect_ok(mount(NULL, "fs", NULL, MS_REMOUNT | MS_LAZYTIME, NULL));
+	write_until_later("fs/20");
+	child_run(change_and_die, NULL);
+	reboot_from_copy();
+	expect_ok(chmod("fs/20", 0600));
+	expect_eq(bp_recover("fs", 0), 1);
+	expect_stored("fs/20", 0, PAGE, CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, chmod_after_a_cut_that_took_a_time_back_is_no_restore);
 	add_table_test(tests, files_are_as_at_one_moment_after_each_cut, flag_sets);
 }
