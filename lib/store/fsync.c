@@ -419,9 +419,15 @@ int fsync_ask(struct session *session, bp_file *file, bool closing)
 			return fail_wait(session, err, "the fsync of ", file->id);
 	}
 	bool known = atomic_load(&entry->sync_error);
+	bool nowait = thread->nowait;
+
+	/* A reader may be stopped while it asks. */
+	thread->nowait |= closing;
+
 	int wait_err = known ? 0 : ask_fd(session, file->plain, closing);
 	int err = known && closing ? 0 : atomic_load(&entry->sync_error);
 
+	thread->nowait = nowait;
 	lock_release(thread, &entry->fsync_lock);
 	return err ? fail_sync_error(thread->seg, file->id, err) : closing ? 0 : wait_err;
 }

@@ -16,7 +16,7 @@ int fsync_file(struct session *session, uint32_t file, bool by_worker);
 int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool by_worker);
 /*
  * Asks a handle's fd for an error that others' syncs cannot have seen, without a flush, and returns
- * one that is news. With `closing`, it also asks for unsynced writes, and never waits.
+ * one that is news. With `closing`, it also asks for unsynced writes, and waits only briefly.
  */
 int fsync_ask(struct session *session, bp_file *file, bool closing);
 /* Forgives the file's write-back errors so far. Returns the one that it had recorded, or 0. */

@@ -215,6 +215,25 @@ START_TEST(sync_waits_for_a_reader_that_has_taken_the_error)
 }
 END_TEST
 
+START_TEST(close_does_not_wait_for_a_stopped_reader)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	bp_file *other = open_file(DATA, BP_RDONLY);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	lose_pages();
+
+	struct child reader = child_start_paused(pause_with_the_error, file);
+
+	expect_ok(bp_close(other));
+	child_finish(&reader);
+	expect_disk_error(bp_sync(file));
+}
+END_TEST
+
 static const bool only_in_pool[] = {false, true};
 
 START_TEST(clearing_stores_what_memory_still_has)
@@ -264,6 +283,7 @@ void add_tests(TCase *tests)
 	add_table_test(tests, dead_syncer_keeps_nobody_from_asking, closings);
 	tcase_add_test(tests, miss_hears_of_the_error_during_an_fsync);
 	add_table_test(tests, sync_waits_for_a_reader_that_has_taken_the_error, kills);
+	tcase_add_test(tests, close_does_not_wait_for_a_stopped_reader);
 	add_table_test(tests, clearing_stores_what_memory_still_has, only_in_pool);
 	tcase_add_test(tests, clearing_leaves_a_restored_file_alone);
 }
