@@ -9,6 +9,7 @@
 
 #include "lib/base/describe.h"
 #include "lib/os/bytes.h"
+#include "lib/os/change_detect.h"
 #include "lib/os/deferred_close.h"
 #include "lib/os/rights.h"
 #include "lib/store/io.h"
@@ -83,6 +84,23 @@ static int rewrite_pool_pages(struct session *session, uint32_t file)
 	return err;
 }
 
+/* The file may have been restored while it was open. Our own change would hide that. */
+static void look_for_outsider(bp_pool *pool, uint32_t file)
+{
+	struct cached_fd *cached_fd;
+	struct inode_state state;
+	int result = fd_cache_get(pool, file, O_RDWR, &cached_fd);
+
+	if (result < 0)
+		return;
+	result = fd_cache_number(pool, cached_fd);
+	if (result >= 0)
+		result = change_detect(&pool->seg, file, result, &state);
+	if (result < 0 || result > OUTSIDE_TOUCHED)
+		atomic_store(&pool->seg.files[file].distrusted, 1);
+	fd_cache_put(cached_fd);
+}
+
 /* Returns a new fd that is a witness of the rewriting, or an error without a message. */
 static int rewrite_kernel_pages(struct session *session, uint32_t file)
 {
@@ -104,9 +122,12 @@ static int rewrite_kernel_pages(struct session *session, uint32_t file)
 int rewrite_file(struct session *session, uint32_t file)
 {
 	const struct segment *seg = session->thread.seg;
-	int fd = atomic_load(&seg->files[file].name) == NAME_DELETED
-			 ? -ENOENT
-			 : rewrite_kernel_pages(session, file);
+
+	if (atomic_load(&seg->files[file].name) == NAME_DELETED)
+		return 0;
+	look_for_outsider(PEEK(session->pool), file);
+
+	int fd = rewrite_kernel_pages(session, file);
 
 	if (fd < 0)
 		return 0;

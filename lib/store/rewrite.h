@@ -5,8 +5,8 @@
 #include "lib/base/session.h"
 
 /*
- * Stores all that a read of the file gives. One that cannot be opened to write, or that an outsider
- * has changed, is left alone. The caller holds the file's lock.
+ * Stores all that a read of the file gives. One that cannot be opened to write is left alone, and
+ * one that an outsider has changed gets no page of the pool's. The caller holds the file's lock.
  */
 int rewrite_file(struct session *session, uint32_t file);
 

@@ -267,10 +267,14 @@ START_TEST(clearing_leaves_a_restored_file_alone)
 	fill_disk();
 	expect_disk_error(bp_sync(file));
 	free_disk();
-	expect_ok(bp_close(file));
+	if (closings[_i])
+		expect_ok(bp_close(file));
 	make_file(DATA, PAGES * PAGE, 3);
 	touch_file(DATA);
 	expect(bp_clear_error(test_pool, DATA) > 0);
+	expect_stored(DATA, 0, PAGES * PAGE, 3);
+	if (!closings[_i])
+		expect_ok(bp_close(file));
 	expect_pages(open_file(DATA, BP_RDONLY), 0, PAGES, 3);
 }
 END_TEST
@@ -285,5 +289,5 @@ void add_tests(TCase *tests)
 	add_table_test(tests, sync_waits_for_a_reader_that_has_taken_the_error, kills);
 	tcase_add_test(tests, close_does_not_wait_for_a_stopped_reader);
 	add_table_test(tests, clearing_stores_what_memory_still_has, only_in_pool);
-	tcase_add_test(tests, clearing_leaves_a_restored_file_alone);
+	add_table_test(tests, clearing_leaves_a_restored_file_alone, closings);
 }
