@@ -404,7 +404,7 @@ int bp_relock(bp_page *page, unsigned mode)
 
 	if (err < 0)
 		return err;
-	bool tends = !(mode & BP_NOWAIT) && tends_journal(&session->held[hold]);
+	bool tends = tends_journal(&session->held[hold]);
 
 	session_begin(session, false);
 	err = relock(session, hold, mode & ~BP_NOWAIT, mode & BP_NOWAIT);

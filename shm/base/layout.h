@@ -346,8 +346,8 @@ struct file_entry {
 	_Atomic uint64_t residues[PAGE_RESIDUES / 64];
 
 	alignas(64) struct lock fsync_lock;
-	struct lock ask_lock; /* Held from taking an error out of an fd, without a sync, to
-				 recording it. */
+	/* Held from taking an error out of an fd, without a sync, until it is recorded. */
+	struct lock ask_lock;
 	_Atomic int32_t sync_error;
 	_Atomic uint64_t synced; /* The changes that an fsync has covered. */
 	/* No write or power cut gives a durable file an earlier time than this. It may be 0. */

@@ -166,6 +166,8 @@ START_TEST(put_of_a_plain_or_read_page_makes_no_checkpoint)
 }
 END_TEST
 
+static const unsigned reading_modes[] = {BP_READ, BP_READ | BP_NOWAIT};
+
 START_TEST(changes_that_end_in_a_read_keep_to_the_size)
 {
 	bp_file *file = open_small_journal();
@@ -174,7 +176,7 @@ START_TEST(changes_that_end_in_a_read_keep_to_the_size)
 	for (unsigned round = 1; round <= ROUNDS * PAGES; round++) {
 		expect_ok(bp_get(file, 0, BP_WRITE, &page));
 		fill_page(&page, CHANGED + round);
-		expect_ok(bp_relock(&page, BP_READ));
+		expect_ok(bp_relock(&page, reading_modes[_i]));
 		expect_ok(bp_put(&page));
 	}
 	expect(stored_size(JOURNAL) <= MOST_STORED);
@@ -191,5 +193,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, thread_does_not_wait_for_the_page_that_it_holds);
 	tcase_add_test(tests, plain_page_delays_no_checkpoint);
 	tcase_add_test(tests, put_of_a_plain_or_read_page_makes_no_checkpoint);
-	tcase_add_test(tests, changes_that_end_in_a_read_keep_to_the_size);
+	add_table_test(tests, changes_that_end_in_a_read_keep_to_the_size, reading_modes);
 }
