@@ -17,7 +17,7 @@ enum {
 	OPT_TIMEOUT,
 	CARRY_ON = -1,
 	QUIET_SECONDS = 60,
-	MOST_EVENTS = 20, /* Logged in such a time. */
+	MOST_EVENTS = 20, /* The most that are logged in QUIET_SECONDS. */
 	ERRNO_LIMIT = 256
 };
 
@@ -47,7 +47,7 @@ struct event_log {
 	uint64_t after;	  /* The number of the last event seen. */
 	uint32_t earlier; /* The serious events from before our start. */
 	time_t until;
-	uint32_t logged; /* In the time that ends then. */
+	uint32_t logged; /* The events counted in the period that ends at `until`. */
 };
 
 static bp_writer *writer;
@@ -234,8 +234,7 @@ static void write_until_stopped(bp_pool *pool, const struct settings *settings)
 	schedule_save(settings);
 	bp_events(pool, 0, pass_event, &events);
 	cli_warn("serving pool '%s'", settings->name);
-	/* Another bgwriter may have logged them, or a worker that was started with us was quicker.
-	 */
+	/* Earlier events are only counted, since another bgwriter may have logged them. */
 	if (events.earlier)
 		cli_warn("%" PRIu32 " serious event%s came before; see 'bufctl events'",
 			 events.earlier, events.earlier == 1 ? "" : "s");

@@ -30,9 +30,7 @@ int bgwriter_thread_start(struct bgwriter_thread *bgwriter, const struct scratch
 	    bp_set(bgwriter->pool, "advice_memory", LONG_MEMORY_US) < 0 ||
 	    bp_writer_open(bgwriter->pool, &bgwriter->writer) < 0)
 		return pool_error();
-	/*
-	 * The new thread blocks all signals, which are for the thread that supervises the workers.
-	 */
+	/* The new thread blocks all signals: they are for the one that supervises workers. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &old);
 

@@ -32,9 +32,7 @@ static void await_signal(uint64_t until_ns)
 	sigset_t set = awaited_signals();
 	uint64_t now = now_ns();
 	uint64_t left = until_ns > now ? until_ns - now : 0;
-	/*
-	 * The wait is bounded, because SIGHUP is left to its handler and may come just before it.
-	 */
+	/* The wait is bounded, because SIGHUP's handler may run just before it begins. */
 	struct timespec limit = {.tv_nsec = (long)(left < NS_PER_S ? left : NS_PER_S - 1)};
 	int number = sigtimedwait(&set, NULL, &limit);
 

@@ -1,4 +1,5 @@
-/* Supervises numbered child processes.
+/*
+ * Supervises numbered child processes.
  *
  * A child that is killed is replaced. One that crashes, or whose job fails, is an error. Functions
  * return 0, or report and return 1.
@@ -35,9 +36,7 @@ struct children {
  */
 int children_start(struct children *children);
 void children_release(struct children *children);
-/*
- * Replaces killed children. Returns at `until_ns`, or before if a child ends or stop_signal is set.
- */
+/* Replaces killed children. Returns by `until_ns`, or when a child ends or stop_signal is set. */
 int children_supervise(struct children *children, uint64_t until_ns);
 /* Whether a child has ended, and has yet to be replaced. */
 bool children_has_ended(const struct children *children, uint32_t child);

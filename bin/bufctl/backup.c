@@ -72,9 +72,6 @@ static int open_parent(struct target *target, const struct stat *source)
 
 static int open_temporary(struct target *target)
 {
-	struct stat own;
-	struct stat named;
-
 	if (mkdir(target->temporary, 0700) < 0 && errno != EEXIST)
 		return fail_to_write(target);
 
@@ -83,8 +80,8 @@ static int open_temporary(struct target *target)
 	if (fd < 0)
 		return fail_to_write(target);
 	/* The lock's last holder may have just given this folder its final name. */
-	if ((flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) || fstat(fd, &own) < 0 ||
-	    lstat(target->temporary, &named) < 0 || !same_file(&own, &named)) {
+	if ((flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) ||
+	    !is_at(fd, target->temporary)) {
 		close(fd);
 		return cli_error("another backup to '%s' is under way", target->path);
 	}

@@ -113,9 +113,9 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 /* pools.c */
 extern const struct command create_command, remove_command, list_command;
 /* Each of these is in the file of its name. */
-extern const struct command files_command, buffers_command, who_command, map_command,
-	events_command;
-extern const struct command trace_command, top_command, metrics_command, rename_command;
+extern const struct command files_command, buffers_command, who_command, map_command;
+extern const struct command events_command, trace_command, top_command, metrics_command;
+extern const struct command rename_command, resize_command, advise_command, backup_command;
 /* stat.c */
 extern const struct command stat_command;
 enum column_type column_type_of(enum bp_unit unit);
@@ -124,8 +124,6 @@ extern const struct command get_command, set_command;
 /* maintain.c */
 extern const struct command checkpoint_command, check_command, verify_command;
 extern const struct command clear_error_command, keep_command, discard_command, recover_command;
-/* resize.c, advise.c, backup.c */
-extern const struct command resize_command, advise_command, backup_command;
 /* transfer.c */
 extern const struct command cat_command, copy_command;
 /* warm.c */

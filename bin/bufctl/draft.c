@@ -46,7 +46,7 @@ bool take_owners_rights(const char *pool_name)
 	       (uid_t)setfsuid(segment.st_uid) == segment.st_uid;
 }
 
-/* FNV-1a. The name itself may be too long to take a prefix. */
+/* A temporary name holds this FNV-1a hash, since the name may be too long to take a prefix. */
 static uint64_t hash_name(const char *name)
 {
 	uint64_t hash = UINT64_C(0xcbf29ce484222325);
@@ -54,11 +54,6 @@ static uint64_t hash_name(const char *name)
 	for (; *name; name++)
 		hash = (hash ^ (unsigned char)*name) * UINT64_C(0x100000001b3);
 	return hash;
-}
-
-static char *in_folder(const struct draft *draft, const char *name)
-{
-	return cli_format("%.*s%s", (int)(basename(draft->path) - draft->path), draft->path, name);
 }
 
 static char *numbered_name(const char *path, uint64_t number, const char *suffix)
@@ -84,7 +79,7 @@ static bool try_other_name(struct draft *draft)
 	return true;
 }
 
-static bool is_at(int fd, const char *path)
+bool is_at(int fd, const char *path)
 {
 	struct stat own;
 	struct stat named;
@@ -123,7 +118,7 @@ static bool create_named(struct draft *draft)
 
 static bool create(struct draft *draft)
 {
-	char *folder = in_folder(draft, ".");
+	char *folder = cli_format("%.*s.", (int)(basename(draft->path) - draft->path), draft->path);
 
 	draft->fd = open(folder, O_RDWR | O_TMPFILE | O_CLOEXEC, 0666);
 

@@ -27,6 +27,8 @@ void draft_free(struct draft *draft);
 
 /* In another user's pool, has root touch files with that user's rights, as the library does. */
 bool take_owners_rights(const char *pool_name);
+/* Whether `path` names the file or folder that `fd` has open. */
+bool is_at(int fd, const char *path);
 /* Returns the usual temporary name for `path`, with a suffix. The caller frees it. */
 char *draft_name(const char *path, const char *suffix);
 

@@ -60,10 +60,10 @@ struct reader {
 	bool json;
 	bool follow;
 	bool folded;	      /* A terminal gets folded sentences instead of the table. */
-	char day[FORMAT_MAX]; /* The date above the last of those. */
+	char day[FORMAT_MAX]; /* The date last printed above those sentences. */
 	uint64_t since_us;
 	uint64_t after;	  /* The number of the last event seen. */
-	uint64_t created; /* When the pool was, which tells it from a later one of its name. */
+	uint64_t created; /* The pool's creation time tells it from a later one of its name. */
 	int status;
 };
 
@@ -147,7 +147,7 @@ static int show_event(const struct bp_event_info *event, void *arg)
 	return reader->status;
 }
 
-/* Attaches for just that moment, so that watching a pool does not keep it in use. */
+/* Attaches for each look only, so that watching a pool does not keep it in use. */
 static int read_events(const char *name, struct reader *reader)
 {
 	bp_pool *pool;
@@ -166,7 +166,7 @@ static int read_events(const char *name, struct reader *reader)
 	return status ? status : reader->status;
 }
 
-/* Waits for the next look. A quiet pool gives us no write that would find our reader gone. */
+/* Waits for the next look, and watches stdout: without events, no write would find it closed. */
 static int pause_following(void)
 {
 	struct pollfd output = {.fd = STDOUT_FILENO};

@@ -19,10 +19,7 @@ static int match_file(const struct bp_file_info *file, void *arg)
 	struct stat st;
 	bool same = strcmp(file->path, search->path) == 0;
 
-	/*
-	 * We stat() only paths with the same last component, since stat() of others' paths could
-	 * hang.
-	 */
+	/* A stat() of others' paths could hang, so only those with the same name get one. */
 	if (!same && search->exists && strcmp(basename(file->path), basename(search->path)) == 0)
 		same = stat(file->path, &st) == 0 && same_file(&st, &search->st);
 	if (!same)

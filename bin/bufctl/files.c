@@ -47,7 +47,7 @@ static const struct column file_columns[] = {
 	{NULL, COLUMN_TEXT, false, NULL},
 };
 
-/* They are printed under the table, when the pool is detached already. */
+/* Warnings are kept here, since they are printed under the table, after the detach. */
 static struct {
 	char **texts;
 	size_t count;

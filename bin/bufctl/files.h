@@ -8,9 +8,7 @@
 
 /* Finds the id of the file at `path`, without opening it. Returns an exit status. */
 int find_file(const struct request *request, const char *path, uint64_t *id);
-/*
- * Refuses to let output replace a file that is open or dirty in the pool. Returns an exit status.
- */
+/* Refuses a path for output if its file is open or dirty in the pool. Returns an exit status. */
 int check_unused(const struct request *request, const char *path);
 
 static inline uint64_t file_pages(bp_pool *pool, uint64_t bytes)

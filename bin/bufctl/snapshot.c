@@ -157,8 +157,7 @@ const struct bp_thread_info *snapshot_longest_wait(const struct snapshot *snapsh
 uint64_t snapshot_growth(const struct snapshot *before, const struct snapshot *now,
 			 const char *name)
 {
-	/* After a reset, or in a new pool of the same name, a counter may have passed its old
-	 * value. */
+	/* After a reset, or in a new pool of this name, a counter may be past its old value. */
 	bool continued = before && snapshot_value(before, "stats_reset") ==
 					   snapshot_value(now, "stats_reset");
 

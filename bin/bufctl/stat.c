@@ -212,9 +212,7 @@ static int print_state(bp_pool *pool, const struct request *request)
 	if (status == EXIT_SUCCESS && plain && !overview)
 		each_warning(NULL, &now, false, print_warning, &warnings);
 	snapshot_free(&now);
-	/*
-	 * The counters are not reset unless they were shown; cli_finish() reports the failed write.
-	 */
+	/* Only counters that were shown are reset; cli_finish() reports a failed write. */
 	if (status == EXIT_SUCCESS && request->options[OPT_RESET] && cli_flush())
 		status = cli_status(bp_stats_reset(pool));
 	return status;

@@ -167,7 +167,7 @@ static void draw_graph(struct screen *screen, const char *label, const double *h
 			low = MIN(low, (int)history[age] / 10 * 10);
 			high = MAX(high, (int)(history[age] + 9.999) / 10 * 10);
 		}
-	/* Without any value, the bounds are still crossed. */
+	/* These are the bounds' first values, so there is nothing to plot. */
 	if (low == 90 && high == 10) {
 		low = 0;
 		high = 100;
@@ -457,7 +457,7 @@ static int advance(struct screen *screen, const char *name)
 	return 0;
 }
 
-/* A terminal that has hung up is none any more, and need not have sent a signal. */
+/* A hangup need not send us a signal, but isatty() fails after it. */
 static bool has_terminal(void)
 {
 	return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);

@@ -90,10 +90,7 @@ static uint64_t record(bp_trace *trace, struct recording *recording, uint64_t du
 	for (;;) {
 		bool last = stop_signal || (now_ns() - start) / NS_PER_US >= duration_us;
 		uint64_t before = recording->accesses;
-		/*
-		 * The count is taken first: an access dropped later comes after all that this read
-		 * gives.
-		 */
+		/* Drops are counted first: a later one follows all that this read gives. */
 		uint64_t dropped = bp_trace_dropped(trace);
 
 		if (bp_trace_read(trace, write_access, recording) != 0 || last)

@@ -124,7 +124,7 @@ int pool_error(void)
 
 int cli_status(int64_t result)
 {
-	return result < 0 ? cli_error("%s", bp_errmsg()) : EXIT_SUCCESS;
+	return result < 0 ? pool_error() : EXIT_SUCCESS;
 }
 
 const char *cli_default_pool(void)

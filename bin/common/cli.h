@@ -33,7 +33,7 @@ CLI_PRINTF(1) int cli_error(const char *format, ...);
 CLI_PRINTF(1) int cli_usage_error(const char *format, ...);
 /* Reports bp_errmsg() as by cli_error(), and returns EXIT_FAILURE. */
 int pool_error(void);
-/* As cli_error() with bp_errmsg() if `result` is negative; otherwise EXIT_SUCCESS. */
+/* As pool_error() if `result` is negative; otherwise returns EXIT_SUCCESS. */
 int cli_status(int64_t result);
 /* Returns $BUFPOOL_NAME, or NULL after a usage error. */
 const char *cli_default_pool(void);

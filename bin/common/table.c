@@ -2,8 +2,8 @@
  * Prints listings as text or JSON.
  *
  * libsmartcols holds the cells, lays out the text and escapes strings. It has no flat JSON objects
- * and no streams, and its empty lists differ by version. So a cell of a JSON
- * table holds a finished JSON value, and a heading holds a finished key.
+ * and no streams, and its empty lists differ by version. So a cell of a JSON table holds a finished
+ * JSON value, and a heading holds a finished key.
  */
 #include "table.h"
 
@@ -458,10 +458,7 @@ static void record_add(struct table *record, const char *key, enum column_type t
 	if (record->json) {
 		add_column(record, key, type);
 	} else {
-		/*
-		 * A label keeps "bytes" but drops "microseconds", since a time may be shown as "2
-		 * ms".
-		 */
+		/* A label keeps "bytes", but drops a time's unit: the value may be "2 ms". */
 		size_t length = type == COLUMN_MICROSECONDS ? shown_length(key, type) : strlen(key);
 		char *label = cli_allocated(strndup(key, length));
 

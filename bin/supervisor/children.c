@@ -298,7 +298,7 @@ static void watch(struct children *children, uint32_t place)
 			handle_end(children, place);
 			return;
 		}
-		/* What it left behind must not work beside its successor. */
+		/* The rest of its process group must not work beside its successor. */
 		stop(child);
 	}
 	if (!child->stopped) {

@@ -44,7 +44,7 @@ struct children {
 	int bgwriter_log; /* The bgwriter's standard error. */
 	const char *news; /* To announce once all have settled, or NULL. */
 	bool stopping;
-	int once_status; /* That of the first worker to fail under --once. */
+	int once_status; /* The exit status of the first worker to fail under --once. */
 };
 
 /* Adopts the survivors of a killed supervisor, and makes all others due. */
@@ -53,8 +53,7 @@ void children_init(struct children *children);
 bool children_start_next(struct children *children);
 /* Notices ends, and sends SIGKILL to those whose time is up. */
 void children_watch(struct children *children);
-/* Once nobody is on trial or on the way out: replaces the next outdated worker, or tells the news.
- */
+/* Once no child is on trial or leaving, replaces the next outdated worker or announces `news`. */
 void children_advance(struct children *children);
 /* Whether anything can happen without a signal, so that the caller must look again soon. */
 bool children_need_polling(const struct children *children);

@@ -59,7 +59,7 @@ struct supervisor {
 	char *bgwriter_command[8];
 	const char *folder;	/* As the user named it, with its symbolic links. */
 	char *notes;		/* What the script has for the log. */
-	sigset_t early_signals; /* Those that the script caught. */
+	sigset_t early_signals; /* The signals that the script caught. */
 	bool check;		/* Only judge the arguments. */
 	bool created, keep;
 	int signal_fd, relay_fd;
@@ -221,7 +221,7 @@ static void supervise(struct supervisor *super)
 	else
 		announce("STOPPING=1", "stopping: no worker is left");
 
-	/* Work that was never started is not done. */
+	/* Under --once, news that is still unannounced means that a worker never started. */
 	bool unfinished = children->plan.once && children->news;
 
 	while (!children_stop(children)) {
@@ -278,7 +278,7 @@ int main(int argc, char **argv)
 
 	cli_init("bufsuper");
 	super.signal_fd = signals_open();
-	/* The bgwriter's end does not block either, so a suspended supervisor cannot stall it. */
+	/* Neither end of the pipe blocks, so a suspended supervisor cannot stall the bgwriter. */
 	if (super.signal_fd < 0 || pipe2(relay, O_CLOEXEC | O_NONBLOCK) < 0)
 		return cli_error("cannot start: %s", strerror(errno));
 	super.relay_fd = relay[0];

@@ -18,7 +18,7 @@ int signals_open(void)
 	sigemptyset(&set);
 	for (size_t i = 0; i < ARRAY_COUNT(obeyed); i++) {
 		sigaction(obeyed[i], NULL, &old);
-		/* These two stay ignored, for nohup and for a script's background job. */
+		/* An ignored SIGHUP or SIGINT stays so, for nohup and background jobs. */
 		if (old.sa_handler != SIG_IGN || (obeyed[i] != SIGHUP && obeyed[i] != SIGINT))
 			sigaddset(&set, obeyed[i]);
 	}

@@ -2,7 +2,7 @@
 #ifndef BIN_SUPERVISOR_SIGNALS_H
 #define BIN_SUPERVISOR_SIGNALS_H
 
-/* Blocks them for good, before any thread starts. Returns an fd to poll, or -1 with errno. */
+/* Blocks the obeyed signals; call it before any thread starts. Returns an fd to poll, or -1. */
 int signals_open(void);
 /* Returns the next signal that has arrived, or 0. */
 int signals_next(int fd);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* This defines the table of SQLite's functions, here because every other file comes later. */
+/* This defines the pointer to SQLite's functions, which all the VFS's files use. */
 SQLITE_EXTENSION_INIT1
 
 static struct attachment *attachments; /* Guarded by unix_mutex(). */

@@ -175,9 +175,7 @@ static int database_shm_unmap(sqlite3_file *file, int delete)
 	return PLAIN(file, xShmUnmap, delete);
 }
 
-/*
- * The unix VFS closes first, because the library defers its close while the process has another fd.
- */
+/* The unix VFS closes first, as the library defers its close while the process has another fd. */
 int database_close(sqlite3_file *file)
 {
 	struct database *db = DATABASE(file);

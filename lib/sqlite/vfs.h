@@ -14,6 +14,9 @@
 
 SQLITE_EXTENSION_INIT3
 
+/* The WAL's read lock 0, which a checkpoint holds alone while it writes. */
+#define WAL_CHECKPOINT_LOCK 3
+
 /* Whether a database is used through the pool or directly. Each change of a lock resets it. */
 enum view {
 	VIEW_UNDECIDED,
@@ -37,8 +40,7 @@ struct database {
 
 	enum view view;
 	int lock;	     /* The SQLITE_LOCK_ level that is held. */
-	int checkpoint_lock; /* How WAL_CHECKPOINT_LOCK is held: SQLITE_SHM_SHARED,
-				SQLITE_SHM_EXCLUSIVE or 0. */
+	int checkpoint_lock; /* The SQLITE_SHM_ mode in which WAL_CHECKPOINT_LOCK is held, or 0. */
 	bool immutable;
 	bool chunked; /* The unix VFS grows the file by itself. */
 	bool wrote;   /* It has written through the pool, and has yet to vouch for that. */
@@ -61,8 +63,5 @@ void view_give_up(struct database *db);
 void view_adopt_length(struct database *db);
 /* Vouches for any writes and resets the view. Call it whenever a lock changes, before a release. */
 void view_end(struct database *db);
-
-#define WAL_CHECKPOINT_LOCK                                                                        \
-	3 /* The WAL's read lock 0, which a checkpoint holds alone while it writes. */
 
 #endif

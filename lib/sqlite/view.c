@@ -11,9 +11,7 @@
 
 #include <stdatomic.h>
 
-/*
- * From SQLite's "WAL-mode File Format": word indexes in the wal-index, and a database header byte.
- */
+/* From SQLite's "WAL-mode File Format": words of the wal-index, and a database header byte. */
 enum {
 	INDEX_SALT = 8,	       /* In the first copy of the header, which is written last. */
 	INDEX_LAST_FRAME = 16, /* In the second copy of the header. */

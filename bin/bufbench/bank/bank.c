@@ -13,9 +13,7 @@
 #define FILE_COUNT (TABLE_COUNT + 1)
 #define LOG_INDEX FILE_COUNT
 
-/*
- * A block of tellers or branches holds the rows of one branch only, since locks cover whole pages.
- */
+/* A block of tellers or branches holds one branch's rows only, since locks cover whole pages. */
 const struct bank_layout bank_layouts[TABLE_COUNT] = {
 	[ACCOUNTS] = {"accounts", 100000, BLOCK_BYTES / ROW_BYTES},
 	[TELLERS] = {"tellers", 10, 10},

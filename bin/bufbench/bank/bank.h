@@ -1,4 +1,5 @@
-/* The files of the TPC-B bank.
+/*
+ * The files of the TPC-B bank.
  *
  * Rows never cross a block, which is the smallest page, so the files suit a pool of any page size.
  * Functions return 0, or report and return 1.

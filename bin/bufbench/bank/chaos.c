@@ -130,9 +130,7 @@ static int resize_at_random(const struct chaos *chaos)
 		int err = bp_resize(chaos->pool, (int64_t)(buffers * bp_page_size(chaos->pool)), 0,
 				    cancel_on_signal, NULL);
 
-		/*
-		 * bp_resize() gives EBUSY while somebody is still repairing after the last resizer.
-		 */
+		/* bp_resize() gives EBUSY while a killed resizer's work is being repaired. */
 		if (err < 0 && err != -EBUSY && err != -ECANCELED && err != -ENOSPC &&
 		    err != -ENOMEM)
 			return pool_error();
@@ -296,9 +294,7 @@ static int inject_fault(struct chaos *chaos)
 	kill_child(chaos, child);
 	if (supervise_until(chaos, now_ns() + random_below(&chaos->random, NS_PER_MS)))
 		return 1;
-	/*
-	 * Sometimes the next fault does not wait for the repair, and may hit the repairing process.
-	 */
+	/* Sometimes the next fault comes during the repair, and may hit the repairer. */
 	return fault == 3 ? 0 : await_commit(chaos, &chaos->shared->last_commit_ns, now_ns());
 }
 

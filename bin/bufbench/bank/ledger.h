@@ -1,4 +1,5 @@
-/* The ledger records which transactions were acknowledged to the bank's clients.
+/*
+ * The ledger records which transactions were acknowledged to the bank's clients.
  *
  * It is a mapped file that never passes through the pool, so the audit can trust it, and it
  * outlives any process. Functions return 0, or report and return 1.

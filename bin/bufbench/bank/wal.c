@@ -1,4 +1,5 @@
-/* Implements the write-ahead log as a control block followed by a ring of records of one size.
+/*
+ * Implements the write-ahead log as a control block followed by a ring of records of one size.
  *
  * Records are numbered from 1, without gaps, and hold the new bytes of one transaction. Writing
  * those again is right whatever the page held, so recovery need not know whether it is old, new or

@@ -1,4 +1,5 @@
-/* A write-ahead log for any number of processes, kept in a file of the pool that holds the data.
+/*
+ * A write-ahead log for any number of processes, kept in a file of the pool that holds the data.
  *
  * bufpool-log(7) walks through it. Functions return 0 or a negative errno: -EUCLEAN for a file that
  * is not a whole log, and otherwise one that bp_errmsg() describes, unless said below.

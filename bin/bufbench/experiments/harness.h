@@ -1,4 +1,5 @@
-/* The harness in which experiments run.
+/*
+ * The harness in which experiments run.
  *
  * An experiment has parts. A part plans trials, each a row of its table, and runs them in turns for
  * some rounds. Functions return 0; or 1, after a report or with stop_signal set.

@@ -48,9 +48,7 @@ static bool parse_operation(const char *field, bool *write)
 	return *write || strcasecmp(field, "r") == 0;
 }
 
-/*
- * A header has names only: a line that has a digit, or starts like an access, is data or a mistake.
- */
+/* A header has names only: a line with a digit, or that starts like an access, is no header. */
 static bool is_header(char *const fields[], size_t count)
 {
 	bool write;

@@ -167,9 +167,7 @@ struct replay {
 	uint64_t writes;
 };
 
-/*
- * Creates a sparse data file without the pool, because bp_truncate() would reserve the disk space.
- */
+/* Creates a sparse data file without the pool, because bp_truncate() would reserve disk space. */
 static int add_chunk(struct trial *trial, size_t index)
 {
 	char name[FORMAT_MAX];
