@@ -22,3 +22,12 @@ include bin/bufbench/local.mk
 include man/local.mk
 include man/unit.mk
 include tests/local.mk
+
+# The hook runs after the files are gone. A folder that still holds something stays.
+.PHONY: uninstall-own-folders
+uninstall-hook: uninstall-own-folders
+uninstall-own-folders:
+	for folder in "$(pkglibexecdir)" "$(pkglibdir)" "$(exampledir)"; do \
+		test ! -d "$(DESTDIR)$$folder" || test -h "$(DESTDIR)$$folder" || \
+			rmdir --ignore-fail-on-non-empty "$(DESTDIR)$$folder" || exit; \
+	done

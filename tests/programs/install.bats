@@ -133,11 +133,18 @@ needed_versions() {
 	bufctl stat "$POOL" --json | json_is '.size_bytes == 64 * 1048576 and .deaths == 0'
 }
 
-@test "uninstall leaves no file" {
+@test "uninstall leaves no file, and no folder of ours" {
 	install_into "$PWD/root" install
 	install_into "$PWD/root" uninstall
-	run -0 find root ! -type d
+	run -0 find root ! -type d -o -name 'bufpool*'
 	[ -z "$output" ]
+}
+
+@test "uninstall keeps a user's file in a folder of ours" {
+	install_into "$PWD/root" install
+	touch root/opt/share/doc/bufpool/notes
+	install_into "$PWD/root" uninstall
+	[ -e root/opt/share/doc/bufpool/notes ]
 }
 
 @test "eight workers copy the system's headers through 2 MiB in unaligned stripes" {
