@@ -49,8 +49,8 @@ static void remove_files(int parent, const char *name)
 /* A killed bp_backup() leaves files, and one folder of files. */
 static void empty(int fd)
 {
-	remove_files(fd, "bufpool.journal");
-	(void)unlinkat(fd, "bufpool.journal", AT_REMOVEDIR);
+	remove_files(fd, JOURNAL_NAME);
+	(void)unlinkat(fd, JOURNAL_NAME, AT_REMOVEDIR);
 	remove_files(fd, ".");
 }
 

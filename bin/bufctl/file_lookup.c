@@ -10,6 +10,7 @@ struct search {
 	bool exists;
 	uint64_t found;
 	bool in_use;
+	enum file_kind kind;
 };
 
 /* An unlinked file keeps its old path, and matches only if no other file has taken that path. */
@@ -26,6 +27,11 @@ static int match_file(const struct bp_file_info *file, void *arg)
 		return 0;
 	search->found = file->id;
 	search->in_use = !file->unlinked && (file->open || file->dirty);
+	if (strcmp(basename(file->path), JOURNAL_NAME) == 0)
+		search->kind = FILE_IS_JOURNAL;
+	else
+		search->kind = file->flags & BP_DURABLE && !file->unlinked ? FILE_IS_DURABLE
+									   : FILE_IS_PLAIN;
 	return !file->unlinked;
 }
 
@@ -52,6 +58,15 @@ int find_file(const struct request *request, const char *path, uint64_t *id)
 	if (status == EXIT_SUCCESS && !search.found)
 		return cli_error("'%s' %s; 'bufctl files' lists the pool's files", path,
 				 search.exists ? "is not in the pool" : "does not exist");
+	return status;
+}
+
+int find_file_kind(const struct request *request, const char *path, enum file_kind *kind)
+{
+	struct search search;
+	int status = search_files(request->pool, path, &search);
+
+	*kind = search.kind;
 	return status;
 }
 

@@ -6,8 +6,18 @@
 
 #include <sys/stat.h>
 
+#define JOURNAL_NAME "bufpool.journal"
+
+enum file_kind {
+	FILE_IS_PLAIN,
+	FILE_IS_DURABLE,
+	FILE_IS_JOURNAL
+};
+
 /* Finds the id of the file at `path`, without opening it. Returns an exit status. */
 int find_file(const struct request *request, const char *path, uint64_t *id);
+/* Finds a file's kind likewise. One that is not found counts as plain. */
+int find_file_kind(const struct request *request, const char *path, enum file_kind *kind);
 /* Refuses a path for output if its file is open or dirty in the pool. Returns an exit status. */
 int check_unused(const struct request *request, const char *path);
 

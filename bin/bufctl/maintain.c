@@ -1,5 +1,5 @@
 /* The maintenance commands: checkpoint, check, verify, clear-error, keep, discard, recover. */
-#include "bufctl.h"
+#include "files.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -78,6 +78,17 @@ const struct command verify_command = {
 
 static int run_clear_error(const struct request *request)
 {
+	static const char *const outcomes[] = {
+		[FILE_IS_PLAIN] = "changes since its last successful sync may be lost",
+		/* A refused BP_DURABLE open of a plain file leaves that flag, but no journal. */
+		[FILE_IS_DURABLE] = "if it was durable when the fsync failed, nothing is lost",
+		[FILE_IS_JOURNAL] = "the next sync writes its records again",
+	};
+	enum file_kind kind;
+
+	if (find_file_kind(request, request->operands[0], &kind))
+		return EXIT_FAILURE;
+
 	int cleared = bp_clear_error(request->pool, request->operands[0]);
 
 	if (cleared < 0)
@@ -86,9 +97,7 @@ static int run_clear_error(const struct request *request)
 	if (cleared == 0)
 		puts("no failed fsync to clear");
 	else
-		printf("cleared \"%s\"; unless it is durable, changes since its last successful "
-		       "sync may be lost\n",
-		       strerror(cleared));
+		printf("cleared \"%s\"; %s\n", strerror(cleared), outcomes[kind]);
 	return EXIT_SUCCESS;
 }
 

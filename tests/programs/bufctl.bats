@@ -423,11 +423,27 @@ setting_is() {
 	start_worker bad-sync data
 	refuses 1 "data" bufctl checkpoint
 	bufctl files | grep 'Input/output error'
+	refuses 1 "clear-error" bufctl copy data copy
+	[[ $stderr != *clear-error*clear-error* ]]
 	run -0 bufctl clear-error data
-	[[ $output == *"Input/output error"*"may be lost" ]]
+	[[ $output == *'Input/output error"; changes'*"may be lost" ]]
 	bufctl checkpoint
 	run -0 bufctl clear-error data
 	[[ $output == *"no failed fsync"* ]]
+}
+
+@test "clear-error warns of no loss in a durable file or a journal" {
+	new_pool
+	mkdir one two
+	start_worker bad-data one/data
+	run -0 bufctl clear-error one/data
+	[[ $output == *"Input/output error"*"nothing is lost" ]]
+	start_worker bad-log two/data
+	run -0 bufctl clear-error two/bufpool.journal
+	[[ $output == *"Input/output error"*"writes its records again" ]]
+	bufctl checkpoint
+	is_filled one/data
+	is_filled two/data
 }
 
 @test "discard drops only pages that cannot be written, and counts them" {

@@ -7,6 +7,8 @@
  *   churn     fills each page with one byte after another
  *   chatter   has changed a setting 2,000 times
  *   bad-sync  has met a failed fsync
+ *   bad-log   has a durable file, whose journal has met one
+ *   bad-data  has a durable file, which has met one itself
  */
 #include <bufpool-admin.h>
 #include <errno.h>
@@ -64,13 +66,21 @@ int main(int argc, char **argv)
 
 	if (argc != 3)
 		return 2;
+
+	bool durable = strcmp(argv[1], "bad-log") == 0 || strcmp(argv[1], "bad-data") == 0;
+
 	must(bp_attach(NULL, &pool) == 0);
-	must(bp_open(pool, argv[2], BP_RDWR | BP_CREATE, &file) == 0);
+	must(bp_open(pool, argv[2], BP_RDWR | BP_CREATE | (durable ? BP_DURABLE : 0), &file) == 0);
 	must(bp_extend(file, PAGES * bp_page_size(pool)) == 0);
 	fill(file, bp_page_size(pool), 'x');
 	if (strcmp(argv[1], "hold") == 0)
 		must(bp_get(file, 0, BP_WRITE, &page) == 0);
-	if (strcmp(argv[1], "bad-sync") == 0) {
+	if (strcmp(argv[1], "bad-data") == 0) {
+		must(bp_sync(file) == 0);
+		syncs_fail = true;
+		must(bp_checkpoint(pool) == -EIO);
+	}
+	if (strcmp(argv[1], "bad-sync") == 0 || strcmp(argv[1], "bad-log") == 0) {
 		syncs_fail = true;
 		must(bp_sync(file) == -EIO);
 	}
