@@ -2,6 +2,7 @@
 #include "lib/admin/listing.h"
 
 #include "shm/lock/filetable.h"
+#include "shm/lock/lockword.h"
 
 /*
  * Returns the file's public id. The id does not change when the entry is retired, only when it is
@@ -27,7 +28,7 @@ const struct known_file *known_file(struct known_files *known, const struct segm
 
 const char *lock_name(const struct segment *seg, uint32_t offset)
 {
-	size_t files = (size_t)((char *)seg->files - (char *)seg->header);
+	size_t files = file_table_offset(seg);
 
 	if (offset == offsetof(struct header, resize_lock) ||
 	    offset == offsetof(struct header, tier.lock))

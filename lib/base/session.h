@@ -24,6 +24,12 @@ static inline uint32_t hold_of(const bp_page *page)
 	return page->reserved[PAGE_HOLD] % SLOT_HOLDS;
 }
 
+/* Whether a page that is held in this mode may be changed. */
+static inline bool mode_changes(unsigned mode)
+{
+	return mode == BP_WRITE || mode == BP_EDIT || mode == BP_OVERWRITE;
+}
+
 /* The thread's private record of a hold, to which a bp_page refers. */
 struct held {
 	uint64_t ticket;

@@ -143,8 +143,7 @@ static bool changes_durable_page(const struct session *session)
 	for (uint32_t hold = 0; session->thread.undos_used && hold < CALLER_HOLDS; hold++) {
 		const struct held *held = &session->held[hold];
 
-		if (held->mode && held->mode != BP_READ && held->mode != BP_PIN &&
-		    PEEK(held->file)->flags & BP_DURABLE)
+		if (mode_changes(held->mode) && PEEK(held->file)->flags & BP_DURABLE)
 			return true;
 	}
 	return false;

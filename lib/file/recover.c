@@ -134,7 +134,7 @@ static int clear_error_of(struct session *session, uint32_t file)
 		return fsync_clear_error(session, file);
 	/* An error that is newer than the look in apply() is newer than the operator's word, too.
 	 */
-	if (lock && (PEEK(lock->word) & LOCK_OWNER) != session->thread.id)
+	if (lock && !lock_is_held_by(&session->thread, lock))
 		return 0;
 	int result = lock ? names_reconcile(session, file) : 0;
 

@@ -40,7 +40,7 @@ static int check_not_changing(struct session *session, uint32_t file)
 	for (uint32_t hold = 0; session->thread.undos_used && hold < CALLER_HOLDS; hold++) {
 		const struct held *held = &session->held[hold];
 
-		if (held->mode && held->mode != BP_READ && held->mode != BP_PIN &&
+		if (mode_changes(held->mode) &&
 		    (!file || tag_file(PEEK(held->buffer->tag)) == file))
 			return fail_page(session, -EDEADLK, PEEK(held->buffer->tag));
 	}

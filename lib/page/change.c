@@ -98,7 +98,7 @@ int change_commit(struct session *session, const uint32_t *holds, uint32_t count
 	if (durable) {
 		err = record_commit(session, holds, count, areas);
 	} else if (areas) {
-		change_commit_point(session, areas);
+		undo_commit(thread, areas);
 		undo_finish(thread, areas);
 	}
 	for (uint32_t i = 0; areas && i < count; i++) {

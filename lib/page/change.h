@@ -44,7 +44,7 @@ static inline void change_cover(struct held *held, size_t end)
 		held->end = (uint32_t)end;
 }
 
-/* Whether the commit point is all that change_commit() would do for this hold. */
+/* Whether undo_commit() is all that change_commit() would do for this hold. */
 static inline bool change_commit_is_plain(const struct held *held)
 {
 	const bp_file *file = PEEK(held->file);
@@ -53,12 +53,6 @@ static inline bool change_commit_is_plain(const struct held *held)
 	       file_reaches_past(file,
 				 (tag_page(PEEK(held->buffer->tag)) + 1) * file->page_size - 1) &&
 	       likely(!(PEEK(held->buffer->word) & WORD_LOGGED));
-}
-
-/* The commit point: after this one store, a death keeps the changes in these undo areas. */
-static inline void change_commit_point(struct session *session, uint32_t areas)
-{
-	undo_commit(&session->thread, areas);
 }
 
 #endif

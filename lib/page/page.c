@@ -24,11 +24,6 @@
 
 static_assert(CALLER_HOLDS == 64, "the caller's holds are the first word of holds_used");
 
-static bool mode_changes(unsigned mode)
-{
-	return mode == BP_WRITE || mode == BP_EDIT || mode == BP_OVERWRITE;
-}
-
 static enum fetch fetch_for(unsigned mode)
 {
 	if (mode_changes(mode))

@@ -16,6 +16,7 @@
 #include "lib/store/io.h"
 #include "lib/store/length.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/lockword.h"
 #include "shm/lock/pageword.h"
 #include "shm/table/tier.h"
 
@@ -162,7 +163,7 @@ static int store_through(struct session *session, bp_file *file, const struct ba
 	uint64_t size = file_size(file->entry);
 	uint64_t end = batch_end(file, batch);
 
-	if (end > size && (atomic_load(&file->entry->lock.word) & LOCK_OWNER) != session->thread.id)
+	if (end > size && !lock_is_held_by(&session->thread, &file->entry->lock))
 		return NEEDS_FILE_LOCK;
 	int result = reserve_for(session, file, batch);
 

@@ -368,7 +368,7 @@ INLINE int end_edit(struct session *session, uint32_t hold, bp_page *page)
 
 	if (!change_commit_is_plain(held))
 		return page_put(page, true);
-	change_commit_point(session, 1U << held->area);
+	undo_commit(thread, 1U << held->area);
 	undo_free(thread, held->area);
 	held->changing = false;
 	release_hold(session, held, hold, page);

@@ -8,6 +8,7 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/os/bytes.h"
 #include "lib/os/folder.h"
 #include "lib/store/syncfs.h"
 #include "shm/lock/filetable.h"
@@ -27,7 +28,6 @@ static int sync_folder(struct session *session, const char *path, struct folder_
 {
 	struct folder_identity found;
 	int fd = folder_open_on(PEEK(session->pool), path, folder.device, &found);
-	int result = EINVAL;
 
 	if (fd == -ESTALE && file_fd >= 0)
 		return syncfs_record(session, 0, file_fd, folder.device);
@@ -38,8 +38,8 @@ static int sync_folder(struct session *session, const char *path, struct folder_
 			    path);
 	if (fd < 0)
 		return fail_errno(fd, "cannot sync the folder of %s", path);
-	while (found.inode == folder.inode && (result = fsync(fd) < 0 ? errno : 0) == EINTR) {
-	}
+	int result = found.inode == folder.inode ? -bytes_sync_inode(fd) : EINVAL;
+
 	/* The folder is gone, unreadable, or on a file system that syncs no folders. */
 	if (result == EINVAL)
 		result = syncfs_record(session, 0, fd, folder.device);

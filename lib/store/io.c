@@ -14,6 +14,7 @@
 #include "shm/base/cancel.h"
 #include "shm/lock/events.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/lockword.h"
 #include "shm/lock/pageword.h"
 #include "shm/table/tier.h"
 
@@ -156,7 +157,7 @@ static int write_runs(struct transfer *transfer, bool direct, uint64_t *failed)
 
 	struct file_entry *entry = &session->thread.seg->files[transfer->file];
 	/* Without the lock a member has not grown, and a mend may have cut it since our write. */
-	bool may_have_grown = (PEEK(entry->length_lock.word) & LOCK_OWNER) == session->thread.id ||
+	bool may_have_grown = lock_is_held_by(&session->thread, &entry->length_lock) ||
 			      !atomic_load(&entry->journal);
 	bool begun = err == 0;
 

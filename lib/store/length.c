@@ -47,7 +47,7 @@ void length_unlock(struct session *session, uint32_t file)
 {
 	struct lock *lock = &session->thread.seg->files[file].length_lock;
 
-	if ((PEEK(lock->word) & LOCK_OWNER) == session->thread.id)
+	if (lock_is_held_by(&session->thread, lock))
 		lock_release(&session->thread, lock);
 }
 

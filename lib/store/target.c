@@ -12,6 +12,7 @@
 #include "lib/os/rights.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/lockword.h"
 
 #include <fcntl.h>
 
@@ -100,7 +101,7 @@ void target_end(struct session *session, const struct target *target)
 {
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = &thread->seg->files[target->file];
-	bool has_length = (PEEK(entry->length_lock.word) & LOCK_OWNER) == thread->id;
+	bool has_length = lock_is_held_by(thread, &entry->length_lock);
 	struct inode_state state;
 
 	/* Our own note stands in meanwhile. Only a recorded length makes the record whole. */

@@ -9,6 +9,17 @@ static inline uint32_t lock_offset(const struct thread *thread, const struct loc
 	return (uint32_t)((const char *)lock - (const char *)thread->seg->header);
 }
 
+/* A lock at this offset or above is part of a file's entry. */
+static inline size_t file_table_offset(const struct segment *seg)
+{
+	return (size_t)((const char *)seg->files - (const char *)seg->header);
+}
+
+static inline bool lock_is_held_by(const struct thread *thread, const struct lock *lock)
+{
+	return (PEEK(lock->word) & LOCK_OWNER) == thread->id;
+}
+
 /* Returns 0, 1 if the last owner died, or -EAGAIN if the lock is held. */
 int lock_try(struct thread *thread, struct lock *lock);
 void lock_release(struct thread *thread, struct lock *lock);

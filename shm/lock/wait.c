@@ -7,6 +7,7 @@
 #include "shm/base/futex.h"
 #include "shm/lock/deadlock.h"
 #include "shm/lock/events.h"
+#include "shm/lock/lockword.h"
 #include "shm/lock/repair.h"
 
 #include <errno.h>
@@ -144,7 +145,7 @@ static bool still_blocked(const struct thread *thread, const struct wait *wait)
 /* Returns the file whose entry has the lock at that offset, or 0. */
 static uint32_t file_of_lock(const struct segment *seg, uint32_t lock)
 {
-	size_t files = (size_t)((char *)seg->files - (char *)seg->header);
+	size_t files = file_table_offset(seg);
 
 	return lock < files ? 0 : (uint32_t)((lock - files) / sizeof(struct file_entry));
 }

@@ -18,6 +18,7 @@
  */
 #include "shm/table/tier.h"
 
+#include "shm/lock/lockword.h"
 #include "shm/lock/wait.h"
 
 #include <string.h>
@@ -190,7 +191,7 @@ void tier_forget(struct thread *thread, uint64_t tag)
 bool tier_suspend_file(struct thread *thread, uint32_t file)
 {
 	struct file_entry *entry = &thread->seg->files[file];
-	bool locked = (atomic_load(&entry->lock.word) & LOCK_OWNER) == thread->id;
+	bool locked = lock_is_held_by(thread, &entry->lock);
 
 	/* Without the file's lock we change no page, and must not end another's suspension. */
 	if (locked)
