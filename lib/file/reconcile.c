@@ -17,7 +17,6 @@
 #include "shm/lock/filetable.h"
 #include "shm/lock/lockword.h"
 
-#include <string.h>
 #include <unistd.h>
 
 static int note_folder_result(struct session *session, uint32_t file, const char *path, int result)

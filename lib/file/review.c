@@ -27,7 +27,8 @@ static int record_times(struct segment *seg, uint32_t file, int fd)
 	return 0;
 }
 
-int review_start_afresh(struct session *session, uint32_t file, int fd)
+/* Gives up all pages and takes the file's own length and times. */
+static int start_afresh(struct session *session, uint32_t file, int fd)
 {
 	struct file_entry *entry = &session->thread.seg->files[file];
 	int64_t lost = journal_forget(session, file);
@@ -94,7 +95,7 @@ int review_closed_file(struct session *session, uint32_t file, int fd, bool keep
 		return 0;
 	int err = change <= OUTSIDE_TOUCHED || doubtful
 			  ? keep_dirty_pages(session, file, fd, state.size)
-			  : review_start_afresh(session, file, fd);
+			  : start_afresh(session, file, fd);
 
 	return err < 0 ? err : 1;
 }

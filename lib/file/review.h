@@ -10,9 +10,5 @@
  * Returns 1 if it dropped the clean pages, 0 if all is as it was, or an error.
  */
 int review_closed_file(struct session *session, uint32_t file, int fd, bool keep);
-/*
- * Gives up all pages and takes the file's own length and times. The caller holds the file's lock.
- */
-int review_start_afresh(struct session *session, uint32_t file, int fd);
 
 #endif

@@ -69,7 +69,8 @@ void drain_set_cursor(struct journal *state, uint64_t epoch, uint64_t epoch_posi
 	atomic_fetch_add(&state->cursor_index, 1);
 }
 
-int drain_names(struct session *session, uint32_t journal, int fd)
+/* Syncs the folder if a change of name there may have been seen, and may not be stored. */
+static int drain_names(struct session *session, uint32_t journal, int fd)
 {
 	bp_pool *pool = PEEK(session->pool);
 	struct journal *state = journal_at(&pool->seg, journal);

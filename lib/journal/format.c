@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <limits.h>
 
+#define LONGEST_FILE (UINT64_C(1) << 60)
 #define HEADER_BYTES 72 /* Before its checksum. */
 
 static const char magic[16] = "bufpool journal\n";

@@ -19,7 +19,6 @@ enum {
 	OP_HEAD = 16,
 	OP_IDENTITY = 24, /* The bytes of an OP_FILE before its name. */
 };
-#define LONGEST_FILE (UINT64_C(1) << 60)
 
 struct journal_header {
 	uint64_t salt;

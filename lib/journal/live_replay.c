@@ -4,7 +4,6 @@
 #include "lib/base/error.h"
 #include "lib/journal/journal_fd.h"
 #include "lib/journal/replay.h"
-#include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
 
 static int choose_members(struct reader *reader, struct catalog *catalog, uint64_t end,

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define PATCH_BLOCK 4096
 #define MOST_PATCHES (1 << 20)
 #define MOST_BYTES (24 << 20)
 

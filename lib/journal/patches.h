@@ -6,8 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PATCH_BLOCK 4096
-
 struct patch {
 	uint64_t offset;
 	uint32_t file;

@@ -12,7 +12,14 @@ const char *journal_zeros(void)
 	return zeros;
 }
 
-int stream_read(int fd, uint64_t epoch, uint64_t offset, char *to, size_t length)
+/* Returns where in the file an offset of the epoch's stream lies. */
+static uint64_t stream_place(uint64_t epoch, uint64_t offset)
+{
+	return JOURNAL_START + (offset / JOURNAL_BLOCK * 2 + epoch % 2) * JOURNAL_BLOCK +
+	       offset % JOURNAL_BLOCK;
+}
+
+static int stream_read(int fd, uint64_t epoch, uint64_t offset, char *to, size_t length)
 {
 	int err = 0;
 

@@ -10,15 +10,7 @@
 
 #include "lib/journal/format.h"
 
-/* Returns where in the file an offset of the epoch's stream lies. */
-static inline uint64_t stream_place(uint64_t epoch, uint64_t offset)
-{
-	return JOURNAL_START + (offset / JOURNAL_BLOCK * 2 + epoch % 2) * JOURNAL_BLOCK +
-	       offset % JOURNAL_BLOCK;
-}
-
-/* These return 0 or a negative errno. Without `from`, zeros are written. */
-int stream_read(int fd, uint64_t epoch, uint64_t offset, char *to, size_t length);
+/* Returns 0 or a negative errno. Without `from`, zeros are written. */
 int stream_write(int fd, uint64_t epoch, uint64_t offset, const char *from, size_t length);
 /*
  * Reads the frame at `offset`, head first, into `capacity` bytes. Returns 1 if it is whole and of

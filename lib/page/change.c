@@ -12,6 +12,7 @@
 #include "lib/store/flush.h"
 #include "shm/base/logrule.h"
 #include "shm/lock/filetable.h"
+#include "shm/table/dirty.h"
 #include "shm/table/tier.h"
 #include "shm/watch/sample.h"
 

@@ -4,7 +4,6 @@
 
 #include "lib/base/session.h"
 #include "shm/lock/undo.h"
-#include "shm/table/dirty.h"
 
 /* Allocates one of the thread's undo areas. Returns its index, or an error. */
 int change_reserve(struct session *session);

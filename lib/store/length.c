@@ -13,7 +13,6 @@
 
 #include <fcntl.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #define LARGE_GROWTH (UINT64_C(4) << 20)
 #define SMALLEST_BLOCK 1024

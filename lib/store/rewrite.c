@@ -15,7 +15,6 @@
 #include "lib/store/io.h"
 #include "lib/store/length.h"
 #include "lib/store/target.h"
-#include "shm/lock/filetable.h"
 #include "shm/lock/pageword.h"
 #include "shm/table/dirty.h"
 

@@ -14,7 +14,6 @@
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
