@@ -37,15 +37,15 @@ struct held {
 	/* NULL once the page is put. Any thread that closes a file reads this field. */
 	bp_file *_Atomic file;
 	uint32_t log;	/* The log file that the current change has named, or 0. */
-	uint32_t end;	/* The current change's commit makes the file cover so many of the page's
-			   bytes. */
+	uint32_t end;	/* The commit makes the file cover so many of the page's bytes. */
 	uint8_t mode;	/* 0 if the caller holds nothing here. */
 	uint8_t area;	/* The undo area, in a mode that changes. */
 	bool changing;	/* The undo area is live. */
 	bool was_clean; /* The page was clean when the change began. */
 };
 
-/* Under BUFPOOL_CHECK, the copies of pages that a thread's caller works on; see lib/page/misuse.h.
+/*
+ * Under BUFPOOL_CHECK, the copies of pages that a thread's caller works on; see lib/page/misuse.h.
  */
 #define COPY_STRIDE (UINT64_C(2) * MAX_PAGE_SIZE) /* The gap catches a store just past a page. */
 #define COPY_SPACE (256 * COPY_STRIDE)
@@ -74,8 +74,10 @@ struct session {
 	uint32_t log_depth;    /* The number of nested log syncs under way. */
 	char *checksum_copies; /* Space for copies of a run of pages with their checksums. */
 
-	/* It is 1 under BUFPOOL_CHECK, and flips a bit of the caller's tickets so that no shortcut
-	 * takes them. */
+	/*
+	 * It is 1 under BUFPOOL_CHECK, and flips a bit of the caller's tickets so that no shortcut
+	 * takes them.
+	 */
 	uint8_t checking;
 	struct copies *copies;
 

@@ -2,7 +2,9 @@
  * Making a file shorter, either whole or not at all.
  *
  * A cut first keeps callers from the pages that are to go, then shortens the file, and only after
- * that has succeeded lowers the size and drops the pages. So a failure changes nothing.
+ * that has succeeded lowers the size and drops the pages. So a failure changes nothing. A durable
+ * file's cut is a record in its journal first, and the file is shortened last. The steps are those
+ * of enum size_state, and run under the file's lock.
  *
  * After a death, the next holder of the file's lock gives up a cut that was only planned, and
  * finishes any other. A write-through file is not cut again: the pool adopts the length that it

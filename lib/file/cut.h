@@ -1,10 +1,4 @@
-/*
- * Making a file shorter, either whole or not at all.
- *
- * A cut goes through the states of enum size_state, under the file's lock. It first keeps callers
- * from the pages that are to go and waits for their holders. Only then does it shorten the file,
- * and only after that has succeeded does it lower the size and drop the pages.
- */
+/* Making a file shorter, either whole or not at all. */
 #ifndef LIB_FILE_CUT_H
 #define LIB_FILE_CUT_H
 
@@ -16,7 +10,7 @@ int cut_file(struct session *session, bp_file *file, uint64_t bytes);
 int cut_finish(struct session *session, uint32_t file);
 /*
  * Whether a cut that is under way lets the caller keep the page that it has just locked. If not, it
- * lets go and calls size_settle(). `new_hold` is that page's, or SLOT_HOLDS if it was held before.
+ * lets go and calls size_await(). `new_hold` is that page's, or SLOT_HOLDS if it was held before.
  */
 bool cut_admits_slowly(struct session *session, bp_file *file, uint64_t number, uint32_t new_hold);
 
@@ -24,7 +18,9 @@ bool cut_admits_slowly(struct session *session, bp_file *file, uint64_t number, 
 static inline bool cut_admits(struct session *session, bp_file *file, uint64_t number,
 			      uint32_t new_hold)
 {
-	/* The page's lock comes before this load, and a cut's store before its look at the pages.
+	/*
+	 * We lock the page, then load the state. A cut stores the state, then looks at the pages.
+	 * One of the two sees the other.
 	 */
 	return likely(!(atomic_load(&file->entry->size_word) & SIZE_ANY_CUT)) ||
 	       cut_admits_slowly(session, file, number, new_hold);

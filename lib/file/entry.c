@@ -87,8 +87,7 @@ static int lock_known(struct session *session, const struct file_identity *ident
 
 		if (err < 0)
 			return err;
-		/* An interrupted unlink may have left an entry for an earlier file with this inode.
-		 */
+		/* An interrupted unlink may have left the entry of an earlier file here. */
 		err = names_reconcile(session, file);
 		if (err == 0 && file_find(seg, identity) == file)
 			return (int)file;
@@ -163,8 +162,10 @@ int entry_follow_copy_up(struct session *session, int fd, const struct file_iden
 
 	if (file <= 0)
 		return file;
-	/* The other links stay with the old file. If the entry serves both, its readers must
-	 * reopen. */
+	/*
+	 * The other links stay with the old file. If the entry serves both, its readers must
+	 * reopen.
+	 */
 	if (atomic_load(&seg->files[file].aliased)) {
 		atomic_store(&seg->files[file].name, NAME_DELETED);
 	} else if (inode_path(fd, path) == 0 &&

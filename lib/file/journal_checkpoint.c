@@ -80,7 +80,9 @@ static int checkpoint_locked(struct session *session, uint32_t journal)
 	struct journal *state = journal_at(seg, journal);
 	int err = 0;
 
-	/* Without members there is nothing to store, and a dead closer may have removed the file.
+	/*
+	 * Without members there is nothing to store, and a last closer that died may have removed
+	 * the journal's file.
 	 */
 	if (!atomic_load(&state->file) || !member_next(seg, journal, 0))
 		return 0;
@@ -149,7 +151,10 @@ static bool changes_durable_page(const struct session *session)
 	return false;
 }
 
-/* A failure here is not the finished put's. The next sync, or a put that needs the room, tells. */
+/*
+ * The put has succeeded, so a failure here is left for the next sync to report, or for a put that
+ * needs the room.
+ */
 void journal_tend(struct session *session)
 {
 	uint32_t journal = session->journal_due;

@@ -272,8 +272,7 @@ static int keep_journal_open(struct session *session, bp_file *file, uint32_t jo
 	return journal_check_linked(session, journal);
 }
 
-/* Ops are replayed over what the file holds now, so all of that must be stored, whoever wrote it.
- */
+/* Ops are replayed over what the file holds now, so that must be stored, whoever wrote it. */
 static int store_file(struct session *session, bp_file *file)
 {
 	struct inode_state state;

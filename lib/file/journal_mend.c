@@ -73,8 +73,10 @@ static int replay_into(struct session *session, uint32_t journal, uint32_t file)
 	if (fd < 0) {
 		err = fail_io(seg, fd, "cannot mend", file);
 	} else {
-		/* The replay cuts the file for a while. A death then must not pass for an
-		 * outsider's cut. */
+		/*
+		 * The replay cuts the file for a while. A death then must not pass for an
+		 * outsider's cut.
+		 */
 		atomic_store(&entry->disk_size, 0);
 		/* An older error would fail the replay's own sync. */
 		(void)bytes_sync(fd);

@@ -96,8 +96,7 @@ int members_settle_names(struct session *session, uint32_t journal)
 		return 0;
 	int result = atomic_load(&state->moving) ? has_moved(PEEK(session->pool), state) : 0;
 
-	/* Even without an OP_MOVE before it, this gives the sync a frame, and so syncs the folder.
-	 */
+	/* Even without an OP_MOVE, this op gives the sync a frame, so it syncs the folder. */
 	if (result >= 0)
 		result = append_op(session, journal,
 				   &(struct op){.type = OP_OUTCOME, .offset = (uint64_t)result});

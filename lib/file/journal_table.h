@@ -25,7 +25,10 @@ bool journal_has_open_member(struct segment *seg, uint32_t journal);
 int members_settle_names(struct session *session, uint32_t journal);
 /* Removes a journal that has no members, unless a checkpoint or a backup is at it. */
 void journal_remove_if_empty(struct session *session, uint32_t journal);
-/* Frees the place of a journal whose file is gone, or was never made. Its members cease to be. */
+/*
+ * Frees the place of a journal whose file is gone, or was never made. Its members become plain
+ * files.
+ */
 int journal_give_up(struct session *session, uint32_t journal);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * Taking the locks of names, files and the file table, with a message on failure. They are declared
- * in their order.
+ * in the order in which a thread takes them.
  */
 #ifndef LIB_FILE_LOCKS_H
 #define LIB_FILE_LOCKS_H
@@ -10,7 +10,8 @@
 /* Starts a library call on a path. */
 int path_enter(bp_pool *pool, const char *path, struct session **result);
 
-/* Keeps the pool's other users from creating, renaming or unlinking two paths, which may be equal.
+/*
+ * Keeps the pool's other users from creating, renaming or unlinking the paths. They may be equal.
  */
 int paths_lock(struct session *session, const char *one, const char *other);
 void paths_unlock(struct session *session, const char *one, const char *other);

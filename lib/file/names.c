@@ -33,12 +33,11 @@
 struct operand {
 	char path[PATH_MAX];
 	struct inode_state state;
-	/* It leads to what the path names. The kernel frees a large file only when this is closed.
-	 */
+	/* Leads to what the path names. The kernel frees a large file only at its close. */
 	int fd;
-	uint32_t file; /* The file's entry, with its name_lock held; 0 unless it is a regular file.
-			*/
-	bool is_own;   /* The path is the entry's, not another link to the file. */
+	/* The file's entry, with its name_lock held; 0 unless it is a regular file. */
+	uint32_t file;
+	bool is_own; /* The path is the entry's, not another link to the file. */
 };
 
 int bp_stale(bp_file *file)
@@ -80,8 +79,10 @@ static bool is_same_file(const struct operand *a, const struct operand *b)
 	return a->fd >= 0 && b->fd >= 0 && identity_equal(&a->state.identity, &b->state.identity);
 }
 
-/* Looks at the path, and locks its file's entry unless that is `other`'s. Call release() in any
- * case. */
+/*
+ * Looks at the path, and locks its file's entry unless that is `other`'s. Call release() in any
+ * case.
+ */
 static int examine(struct session *session, const char *path, struct operand *operand,
 		   const struct operand *other)
 {

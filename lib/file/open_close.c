@@ -30,9 +30,7 @@
 
 #include <fcntl.h>
 
-/*
- * Returns whether the handle needs the entry's AGREED_FLAGS to stay as they are.
- */
+/* Returns whether the handle needs the entry's AGREED_FLAGS to stay as they are. */
 static bool depends_on_flags(const bp_file *file)
 {
 	return file->flags & (BP_RDWR | AGREED_FLAGS) && !(file->flags & GUEST);
@@ -364,8 +362,7 @@ static int close_last(struct session *session, bp_file *file, bool exiting)
 				   path_of(seg, file->id).text, lost)
 			    : 0;
 	}
-	/* If an outsider wrote to the file while it was open, the next open drops the clean pages.
-	 */
+	/* If an outsider wrote to the open file, the next open drops the clean pages. */
 	if (outdated)
 		atomic_store(&file->entry->distrusted, 1);
 	err = exiting ? flush_file_unheld(session, file->id)
@@ -439,7 +436,8 @@ int handle_close(bp_file *file, struct session **result)
 void handle_close_at_exit(struct session *session, uint32_t id)
 {
 	bp_pool *pool = PEEK(session->pool);
-	/* Another thread may free the real handles at any moment, so this one stands in for them.
+	/*
+	 * Another thread may free the real handles at any moment, so this one stands in for them.
 	 */
 	bp_file file = {.pool = pool,
 			.id = id,

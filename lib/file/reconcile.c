@@ -65,8 +65,7 @@ static int follow_file(struct session *session, uint32_t file, uint32_t name_int
 	if (moved < 0)
 		return moved;
 	if (!moved) {
-		/* A process without the mount would take the file for removed, and drop its pages.
-		 */
+		/* A process without the mount would take the file for removed. */
 		int err = folder_check_mounted(pool, file, old_path);
 
 		if (err < 0)

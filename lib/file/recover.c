@@ -132,7 +132,8 @@ static int clear_error_of(struct session *session, uint32_t file)
 	/* A journal's records are written again by its next drain. */
 	if (atomic_load(&entry->journal) && !atomic_load(&entry->journal_id))
 		return fsync_clear_error(session, file);
-	/* An error that is newer than the look in apply() is newer than the operator's word, too.
+	/*
+	 * The error arose after apply() looked, so it is not one that the operator meant to clear.
 	 */
 	if (lock && !lock_is_held_by(&session->thread, lock))
 		return 0;

@@ -50,8 +50,7 @@ static int adopt_file(struct session *session, bp_file *file, bool trusted)
 	trusted = trusted && !(atomic_load(&entry->size_word) & SIZE_FINAL_CUT);
 
 	uint64_t old_size = file_size(entry);
-	/* The size comes before the drop, so that a page read in meanwhile gets the right length.
-	 */
+	/* The size is set before the drop, so a page read in meanwhile has the right length. */
 	int64_t result = length_adopt(session, file->id, fd);
 	uint64_t size = file_size(entry);
 

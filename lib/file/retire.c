@@ -128,7 +128,8 @@ static int retire_any(struct session *session, bool with_io)
 	return last_err;
 }
 
-/* Waits for a closed file that another thread is retiring or renaming. Returns 1 if there was one.
+/*
+ * Waits for a closed file that another thread is retiring or renaming. Returns 1 if there was one.
  */
 static int await_busy_entry(struct session *session)
 {

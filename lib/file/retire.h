@@ -4,7 +4,9 @@
 
 #include "lib/base/session.h"
 
-/* Returns 0 when it is worth looking for a free entry again. It may retire that of a closed file.
+/*
+ * Makes room for an entry, if need be by retiring that of a closed file. Returns 0 when it is worth
+ * looking for a free entry again.
  */
 int table_make_room(struct session *session);
 

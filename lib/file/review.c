@@ -72,7 +72,8 @@ int review_closed_file(struct session *session, uint32_t file, int fd, bool keep
 	struct inode_state state;
 	int change = change_detect(seg, file, fd, &state);
 
-	/* The dead may have left pages listed as dirty, or a commit that has yet to raise the size.
+	/*
+	 * The dead may have left pages listed as dirty, or a commit that has yet to raise the size.
 	 */
 	if (change > OUTSIDE_NONE && atomic_load(&entry->dirty_count) && repair_all(seg) > 0)
 		change = change_detect(seg, file, fd, &state);

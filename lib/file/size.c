@@ -82,8 +82,10 @@ int size_await(struct session *session, uint32_t file)
 
 	if (!owner || !(atomic_load(&entry->size_word) & SIZE_FINAL_CUT))
 		return size_settle(session, file);
-	/* The lock's next owner may be a cutter that waits for our pages, so we wait for this cut
-	 * only. */
+	/*
+	 * The lock's next owner may be a cutter that waits for our pages, so we wait for this cut
+	 * only.
+	 */
 	int err = wait_for(thread, &(struct wait){.kind = WAIT_SLOT,
 						  .blocker = owner,
 						  .futex = &entry->cuts,

@@ -12,8 +12,10 @@
 
 /* Waits for, or ends, the work that the size word's state shows. Takes the file's lock to do so. */
 int size_settle(struct session *session, uint32_t file);
-/* As size_settle(), for a caller that may hold pages. It may return early, so the caller looks
- * again. */
+/*
+ * As size_settle(), for a caller that may hold pages. It may return early, so the caller looks
+ * again.
+ */
 int size_await(struct session *session, uint32_t file);
 
 /* Ends the work that an earlier holder of the file's lock has left. The caller holds that lock. */

@@ -160,7 +160,9 @@ static int sync_durable(struct session *session, bp_file *file, uint32_t journal
 	uint32_t appender = atomic_load(&state->append_lock.word) & LOCK_OWNER;
 	int err = 0;
 
-	/* A size that the caller has seen may be that of a record which the head has yet to pass.
+	/*
+	 * An append raises the size before it publishes its record. The caller may have seen that
+	 * size, so we wait for the append to end.
 	 */
 	if (appender && (err = append_begin(session, journal, 0)) == 0)
 		append_cancel(session, journal);
@@ -259,8 +261,10 @@ static int sync_everything(struct session *session)
 		err = journal_sync(session, journal, JOURNAL_ALL);
 		if (err == 0)
 			err = journal_release_closed(session, journal);
-		/* The files are stored, so a holder that delays the journal's own checkpoint is no
-		 * error. */
+		/*
+		 * The files are stored, so a holder that delays the journal's own checkpoint is no
+		 * error.
+		 */
 		if (err == 0 && (err = journal_checkpoint(session, journal)) == -ETIMEDOUT)
 			err = 0;
 		if (err < 0)

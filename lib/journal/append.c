@@ -28,7 +28,7 @@ uint64_t journal_fill(const struct segment *seg, uint32_t journal)
 
 bool journal_is_full(const struct segment *seg, uint32_t journal)
 {
-	/* The last eighth is for the puts that are under way. */
+	/* A stream has half of the journal's size. Its last eighth is for the puts under way. */
 	return journal_fill(seg, journal) >= setting(seg, SETTING_journal_size) / 16 * 7;
 }
 

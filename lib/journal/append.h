@@ -22,7 +22,8 @@ int append_cut(struct session *session, uint32_t file, uint64_t bytes);
 
 /* Declares the file a member under `id`, with its present size and path. */
 int append_member(struct session *session, uint32_t file, uint32_t id);
-/* Ends the file's membership. With `if_stored`, it returns 1 instead if the file has changed again.
+/*
+ * Ends the file's membership. With `if_stored`, it returns 1 instead if the file has changed again.
  */
 int append_drop(struct session *session, uint32_t file, bool if_stored);
 /* Adds an op that goes with no change in the pool. */

@@ -132,7 +132,9 @@ int drain_locked(struct session *session, uint32_t journal, int fd, bool to_sync
 	struct frame frame = {PEEK(cursor->epoch), PEEK(cursor->position),
 			      atomic_load(&state->synced), 0, 0};
 	char *space = frame_space(session);
-	/* The head is read first: any record below it that has seen a new name finds this flag set.
+	/*
+	 * The head is read before names_unsynced. So if a record below the head has seen a new
+	 * name, we find that flag set.
 	 */
 	int err = space ? drain_names(session, journal, fd) : -ENOMEM;
 

@@ -18,7 +18,8 @@ void drain_unlock(struct session *session, uint32_t journal);
 
 /* With `to_sync`, it also writes zeros ahead, so that later syncs have no new block to record. */
 int drain_locked(struct session *session, uint32_t journal, int fd, bool to_sync);
-/* Writes the unsynced frames again. After a failed sync, the kernel no longer counts them as dirty.
+/*
+ * Writes the unsynced frames again. After a failed sync, the kernel no longer counts them as dirty.
  */
 int drain_again(struct session *session, uint32_t journal, int fd);
 /* Moves the cursor, by one store. */

@@ -12,10 +12,13 @@
 
 /* Returns the fd's number, to be given back with fd_cache_put(), or an error with a message. */
 int journal_fd_get(struct session *session, uint32_t journal, struct cached_fd **result);
-/* Returns -ESTALE, with a message, if the journal has lost its name, as after another's recovery.
+/*
+ * Returns -ESTALE, with a message, if the journal has lost its name, as after another's recovery.
  */
 int journal_check_linked(struct session *session, uint32_t journal);
-/* Takes the lock, waiting while a recovery has it. Returns -EAGAIN if it is shared and may not be.
+/*
+ * Locks the journal's file, waiting while a recovery has it. With `exclusive`, it returns -EAGAIN
+ * if a pool has a shared lock. `session` may be NULL.
  */
 int journal_lock_fd(struct session *session, int fd, bool exclusive);
 /* Returns the error of a failed sync that nobody has cleared, with a message, or 0. */

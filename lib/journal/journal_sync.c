@@ -44,7 +44,10 @@ static int sync_fd(struct session *session, uint32_t journal, int fd)
 	return 0;
 }
 
-/* The caller holds both locks. Others may go on draining during the sync, unless it says `keep`. */
+/*
+ * The caller holds sync_lock and drain_lock. Unless told to `keep` drain_lock, this releases it
+ * before the sync, so that others may go on draining.
+ */
 static int drain_and_sync(struct session *session, uint32_t journal, int fd, bool keep)
 {
 	struct journal *state = journal_at(session->thread.seg, journal);
@@ -68,8 +71,7 @@ static int drain_and_sync(struct session *session, uint32_t journal, int fd, boo
 	return 0;
 }
 
-/* An fd that is older than a cleared error would report it again, so it is asked for nothing once.
- */
+/* An fd that is older than a cleared error would report it again, so its first sync is ignored. */
 static void forget_cleared_error(struct segment *seg, uint32_t journal, struct cached_fd *cached_fd,
 				 int fd)
 {

@@ -89,7 +89,8 @@ static int write_block(const struct patches *patches, const struct patch *first,
 	}
 	int err = first->length == high - low ? 0 : bytes_read(fd, block, high - low, low);
 
-	/* ext4 may refuse to read a new block that it has failed to write, but takes writes to it.
+	/*
+	 * ext4 may refuse to read a new block that it has failed to write, but takes writes to it.
 	 */
 	if (err == -EIO)
 		return write_singly(patches, first, end, fd);

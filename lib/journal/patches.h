@@ -9,8 +9,7 @@
 struct patch {
 	uint64_t offset;
 	uint32_t file;
-	uint32_t at; /* Where its bytes are kept. It rises with each patch, and so gives their
-			order. */
+	uint32_t at; /* Where its bytes are kept, which also gives the patches' order. */
 	uint32_t length;
 };
 

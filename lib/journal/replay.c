@@ -133,7 +133,8 @@ static int visit(const struct op *op, void *arg)
 	return err < 0 ? fail_member(replay, member, err) : 0;
 }
 
-/* This also gives the file a new time, by which a pool that still has pages of it will doubt them.
+/*
+ * This also gives the file a new time, by which a pool that still has pages of it will doubt them.
  */
 static int finish_member(struct replay *replay, struct member *member)
 {

@@ -125,7 +125,8 @@ static bool kernel_has_fine_times(void)
 	return major * 1000 + minor >= 6013;
 }
 
-/* Returns for how long after a change another may get the same time, on the clock of coarse_ms().
+/*
+ * Returns for how long after a change another may get the same time, on the clock of coarse_ms().
  */
 static uint32_t tick_ms(int fd, const struct inode_state *state)
 {

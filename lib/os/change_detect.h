@@ -12,7 +12,8 @@
 
 enum outside_change {
 	OUTSIDE_NONE,
-	/* The status changed, or the pool could not record its own write. Dirty pages still belong.
+	/*
+	 * The status changed, or the pool could not record its own write. Dirty pages still belong.
 	 */
 	OUTSIDE_TOUCHED,
 	/* The modification time changed and the length did not. It may be a rewrite, or a touch. */
@@ -25,7 +26,8 @@ enum outside_change {
  * while nobody has the file open.
  */
 int change_detect(const struct segment *seg, uint32_t file, int fd, struct inode_state *state);
-/* Whether that change leaves dirty pages in doubt. It notes the answer in the entry, for display.
+/*
+ * Whether that change leaves dirty pages in doubt. It notes the answer in the entry, for display.
  */
 bool change_is_doubtful(struct file_entry *entry, int change);
 

@@ -17,8 +17,7 @@ struct cached_fd {
 	uint64_t generation;
 	struct file_identity identity;
 	int access; /* O_RDONLY or O_RDWR, with or without O_DIRECT. */
-	/* The fd is a witness once the entry's `checked` has reached this; see lib/store/fsync.c.
-	 */
+	/* The fd is a witness once the entry's `checked` reaches this; see store/fsync.c. */
 	_Atomic uint64_t witness_from;
 	/* The entry's counts of the same names when this fd was last asked for errors. */
 	_Atomic uint32_t unwitnessed_syncs;
@@ -48,7 +47,7 @@ void fd_cache_put(struct cached_fd *cached_fd);
  */
 int fd_cache_number(bp_pool *pool, struct cached_fd *cached_fd);
 
-/* Gets an fd for a handle. `path_fd` leads to the file. */
+/* Gets an fd for a handle. `path_fd` leads to the file, or is -1 to have it looked for. */
 int fd_cache_attach(bp_pool *pool, uint32_t file, int path_fd, int access, bool defer_close,
 		    struct cached_fd **result);
 /* Gives back a handle's fd. The attachment's last handle of a file retires all its fds. */

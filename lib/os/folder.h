@@ -20,7 +20,7 @@ int path_beside(const char *path, const char *name, char *result);
 int folder_open(bp_pool *pool, const char *path, int flags);
 /* Identifies the folder that holds `path`. The identity is unknown if that cannot be reached. */
 struct folder_identity folder_identify(bp_pool *pool, const char *path);
-/* The same, but returns any error that leaves open whether the folder can be reached. */
+/* As folder_identify(), but a failure such as a lack of fds is an error, not an unknown folder. */
 int folder_find(bp_pool *pool, const char *path, struct folder_identity *identity);
 /*
  * Opens and identifies the nearest readable folder above `path`. Returns -ESTALE unless it lies on

@@ -65,7 +65,9 @@ static int rights_lend(const bp_pool *pool, struct rights *own)
 	if (getgroups(own->group_count, own->groups) < 0 ||
 	    (own->group_count && syscall(SETGROUPS, 0, NULL) < 0))
 		return last_error();
-	/* Being dumpable is the whole process's, so no other thread may read it or fork meanwhile.
+	/*
+	 * The dumpable flag is the whole process's, so no other thread may read it or fork while it
+	 * is reset.
 	 */
 	fork_lock();
 	own->dumpable = prctl(PR_GET_DUMPABLE);

@@ -54,7 +54,9 @@ int change_begin(struct session *session, uint32_t hold)
 	return 0;
 }
 
-/* In a page that reaches past the end of its file, what was put joins the file and the rest is 0.
+/*
+ * In a page that reaches past the end of its file, what was put joins the file, and the rest is
+ * zeroed.
  */
 static void prepare_growth(struct thread *thread, const struct held *held, uint32_t id)
 {
@@ -108,6 +110,7 @@ int change_commit(struct session *session, const uint32_t *holds, uint32_t count
 		if (err < 0)
 			change_rollback(session, holds[i]);
 		held->changing = false;
+		/* The holds of bp_pwrite() have no mode, and count too. */
 		if (held->mode != BP_READ && held->mode != BP_PIN)
 			log_set_sync_number(thread->seg, held_buffer(thread, holds[i]));
 	}

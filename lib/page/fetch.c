@@ -438,7 +438,8 @@ static int tag_next(struct thread *thread, bp_file *file, uint32_t id, uint64_t 
 		if (err < 0)
 			return err;
 		uint32_t other = hash_find(seg, *tag);
-		/* An appender raises the size before it clears its note, so the note is read first.
+		/*
+		 * An appender raises the size before it clears its note, so we read the note first.
 		 */
 		uint32_t appender = other ? appender_of(seg, file->id, other) : 0;
 		bool past_end = file_bytes_in_page(seg, *tag) == 0;

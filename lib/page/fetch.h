@@ -32,7 +32,8 @@ uint32_t fetch_batch_limit(const struct thread *thread);
  * buffers to spare. Returns how many, or an error. The pages are not held afterwards.
  */
 int fetch_ahead(struct session *session, bp_file *file, uint64_t first, uint64_t wanted);
-/* Works as fetch_ahead() for all the missing pages of a list, which rises. Returns 0 or an error.
+/*
+ * Works as fetch_ahead() for all the missing pages of a list, which rises. Returns 0 or an error.
  */
 int fetch_list(struct session *session, bp_file *file, const uint64_t *numbers, uint64_t count);
 

@@ -52,8 +52,7 @@ int misuse_begin(struct session *session, uint32_t hold)
 	struct copies *copies = copies_of(session);
 	char *data = NULL;
 
-	/* Addresses are used in turn, so that a stale pointer leads nowhere for as long as can be.
-	 */
+	/* Addresses are used in turn, so that a stale pointer faults for as long as possible. */
 	while (copies && (!data || is_in_use(copies, data)))
 		data = copies->space + copies->turn++ * COPY_STRIDE % COPY_SPACE;
 	if (!data || mprotect(data, page_size_of(session), PROT_READ | PROT_WRITE) < 0)

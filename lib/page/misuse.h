@@ -11,8 +11,7 @@
 
 /* Gives a new hold the memory for its copy. Returns 0, or an error with a message. */
 int misuse_begin(struct session *session, uint32_t hold);
-/* Returns the hold's copy, renewed from its buffer. That of a pin can be neither read nor written.
- */
+/* Returns the hold's copy, renewed from its buffer. A pin's can be neither read nor written. */
 void *misuse_show(struct session *session, uint32_t hold);
 /* Records that bp_edit() allows stores to this range from now on. */
 void misuse_allow(struct session *session, uint32_t hold, size_t offset, size_t length);

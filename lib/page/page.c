@@ -382,7 +382,10 @@ static int relock(struct session *session, uint32_t hold, unsigned mode, bool no
 	return err;
 }
 
-/* Only the end of such a hold does a journal's work, so that no other put waits or writes. */
+/*
+ * Whether the end of this hold does a journal's due work. A reader's or a plain file's does not, so
+ * that those puts never wait or write.
+ */
 static bool tends_journal(const struct held *held)
 {
 	return held->mode != BP_READ && PEEK(held->file)->flags & BP_DURABLE;

@@ -12,7 +12,7 @@
 
 struct ring {
 	struct dirty_page *pages; /* Oldest first, from `head`, wrapping at `capacity`. */
-	uint32_t capacity;	  /* The capacity: the most that `size` may grow to. */
+	uint32_t capacity;	  /* The most that `size` may grow to. */
 	uint32_t size;		  /* The ring recycles once it has this many buffers. */
 	uint32_t head;
 	uint32_t count;

@@ -322,7 +322,7 @@ int bp_scan_next(bp_scan *scan, bp_page *page)
 	return err;
 }
 
-/* Releases the ring and the scan position, and cuts off what a bulk load grew but did not fill. */
+/* Releases the ring and the scan position, and the disk space that a bulk load did not fill. */
 static int finish(bp_scan *scan)
 {
 	struct session *session;

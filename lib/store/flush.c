@@ -25,8 +25,7 @@
 
 bool file_is_abandoned(struct segment *seg, uint32_t file)
 {
-	/* One look could miss both a child that is being forked and its parent, which then closes.
-	 */
+	/* One look could miss both a child being forked and its parent, which then closes. */
 	for (int look = 0; look < 2; look++)
 		if (atomic_load(&seg->files[file].name) != NAME_DELETED ||
 		    file_is_used(seg, file, USE_HANDLE) != 0)
@@ -151,7 +150,9 @@ static int await_journal(struct session *session, const struct page_batch *batch
 	for (uint32_t i = 0; i < batch->count; i++)
 		if (position < PEEK(seg->links[batch->ids[i]].journal_position))
 			position = PEEK(seg->links[batch->ids[i]].journal_position);
-	/* Once its users are dead, another pool may recover the file, and these pages are outdated.
+	/*
+	 * If its users are dead, another pool may have recovered the file, which outdates these
+	 * pages. Such a recovery removes the journal.
 	 */
 	int err = use_count(PEEK(session->pool), file, USE_OPEN)
 			  ? 0
@@ -203,7 +204,9 @@ static uint32_t batch_limit(const struct thread *thread)
 			       holds_left(thread));
 }
 
-/* Whether a page may join a batch that has others. One slow write at a time holds only its own run.
+/*
+ * Whether a page may join a batch that has others. Direct I/O without a ring writes one run at a
+ * time, so its batch holds only one run. *scatter caches that choice, and starts as -1.
  */
 static bool may_follow(struct session *session, const struct page_batch *batch, uint64_t tag,
 		       int *scatter)
@@ -240,8 +243,7 @@ int flush_pages(struct session *session, const struct dirty_page *pages, uint32_
 		err = batch_add(session, &batch, &pages[at++], wait);
 		if (err <= 0)
 			continue;
-		/* A page that is in use and has to be written begins the next batch, which may
-		 * wait. */
+		/* A dirty page that is in use begins the next batch, which may wait for it. */
 		while (at < count && batch.count < limit &&
 		       may_follow(session, &batch, pages[at].tag, &scatter) &&
 		       (batch_add(session, &batch, &pages[at], false) ||

@@ -56,8 +56,7 @@ int file_check_intact(const struct file_entry *entry, int fd)
 	return 0;
 }
 
-/* On an overlay, a read-only fd may lead to the lower file, and meet the upper only at its fsync.
- */
+/* On an overlay, a read-only fd may lead to the lower file until its fsync finds the upper. */
 static bool may_predate_copy_up(const struct cached_fd *cached_fd)
 {
 	return !(cached_fd->access & O_RDWR) &&
@@ -100,7 +99,10 @@ struct attempt {
 	uint64_t covered;
 };
 
-/* Does without a witness. Returns 0, the positive errno of a sync, or an error with a message. */
+/*
+ * Checks the writes with a syncfs, for lack of a witness. Returns 0, the positive errno of a sync,
+ * or an error with a message.
+ */
 static int check_by_syncfs(struct session *session, struct attempt *attempt, int fd,
 			   uint64_t device)
 {
@@ -199,7 +201,10 @@ static int sync_unreachable(struct session *session, struct attempt *attempt, bo
 	if (result <= 0 || !gone || atomic_load(&entry->journal_id) ||
 	    file_is_open(&pool->seg, attempt->file) != 0)
 		return result;
-	/* It was most likely removed, and nobody could clear an error of its own. We tell once. */
+	/*
+	 * The file was most likely removed, and then nobody could clear its error. So the error is
+	 * reported only once.
+	 */
 	atomic_store(&entry->absent_error, result);
 	atomic_store(&entry->suspected_error, 0);
 	atomic_raise(&entry->checked, attempt->covered);
@@ -371,8 +376,7 @@ static int ask_fd(struct session *session, struct cached_fd *cached_fd, bool clo
 	int result = 0;
 
 	if (fd >= 0 && PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared))
-		/* An overlay passes on errors only to an fsync, which would make every close slow.
-		 */
+		/* An overlay reports errors only to an fsync, which is too slow for a close. */
 		result = !closing && inode_is_on_overlay(fd, cached_fd->identity.device)
 				 ? -bytes_sync(fd)
 				 : lost_write_ask(session, cached_fd, fd);
@@ -440,8 +444,10 @@ void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes
 
 	if (atomic_load(&entry->checked) < changes || !try_fsync_lock(&session->thread, entry))
 		return;
-	/* An outsider's syncfs may have taken an earlier error from the file system, but not from
-	 * the file. */
+	/*
+	 * An outsider's syncfs may have taken an earlier error from the file system, but not from
+	 * the file.
+	 */
 	bool deleted = atomic_load(&entry->name) == NAME_DELETED;
 	bool asked = !deleted && fd_cache_get(PEEK(session->pool), file, O_RDONLY, &cached_fd) == 0;
 

@@ -156,7 +156,10 @@ static int write_runs(struct transfer *transfer, bool direct, uint64_t *failed)
 	} while (err == -EFBIG && --transfer->run_count);
 
 	struct file_entry *entry = &session->thread.seg->files[transfer->file];
-	/* Without the lock a member has not grown, and a mend may have cut it since our write. */
+	/*
+	 * A member's write without the length lock cannot have lengthened the file, and a mend may
+	 * have cut the file since, so such a write must not raise disk_size.
+	 */
 	bool may_have_grown = lock_is_held_by(&session->thread, &entry->length_lock) ||
 			      !atomic_load(&entry->journal);
 	bool begun = err == 0;

@@ -159,8 +159,7 @@ static int allocate(int fd, uint64_t from, uint64_t to)
 {
 	struct statvfs fs;
 
-	/* A failed fallocate() keeps what it got for a while, which here would be the whole disk.
-	 */
+	/* A failed fallocate() keeps what it got for a while, here the whole disk. */
 	if (to - from >= LARGE_GROWTH && fstatvfs(fd, &fs) == 0 && fs.f_blocks &&
 	    to - from > (uint64_t)fs.f_bavail * fs.f_frsize)
 		return -ENOSPC;
@@ -181,8 +180,7 @@ int length_reserve(struct session *session, bp_file *file, uint64_t from, uint64
 	uint64_t size = file_size(file->entry);
 	int err = to > file_size_limit() ? -EFBIG : 0;
 
-	/* An append may have overtaken the caller. Bytes in the last block have their space
-	 * already. */
+	/* An append may have overtaken the caller. The file's last block has its space. */
 	if (err == 0 &&
 	    (to <= from || (size && (to - 1) / SMALLEST_BLOCK == (size - 1) / SMALLEST_BLOCK)))
 		return 0;

@@ -19,7 +19,10 @@
 #include <fcntl.h>
 #include <string.h>
 
-/* In this time no write fails, and has its page dropped and read from the disk again. */
+/*
+ * An fd's answer is reused for this long, which is too short for a write to fail and for its page
+ * to be dropped and read from the disk again.
+ */
 #define ANSWER_LASTS_NS 50000
 #define FAR_OFFSET ((off_t)1 << 43) /* A 32-bit kernel ignores ranges from twice this on. */
 

@@ -27,8 +27,10 @@
 #endif
 #define WINDOW (16 << 20)
 
-/* A write fault dirties a page without a store, which could undo another's write. It needs
- * Linux 5.14. */
+/*
+ * A write fault dirties a page without a store, which could undo another's write. It needs Linux
+ * 5.14.
+ */
 static void dirty_resident(int fd, uint64_t offset, size_t length)
 {
 	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);

@@ -37,7 +37,9 @@ static uint32_t list_pending(const struct segment *seg, const struct file_entry 
 	for (uint32_t file = 1; file <= top; file++) {
 		const struct file_entry *entry = &seg->files[file];
 
-		/* The counts come first: an entry that changes hands after that has them covered.
+		/*
+		 * The counts are read first. If the entry goes to another file after that, they are
+		 * synced already.
 		 */
 		list[count] = (struct pending){file, atomic_load(&entry->changes),
 					       atomic_load(&entry->name_changes)};

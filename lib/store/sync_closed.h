@@ -4,7 +4,9 @@
 
 #include "lib/base/session.h"
 
-/* Tries that for the file system of `file`. Whatever stays unsynced is left to an fsync of its own.
+/*
+ * Syncs the closed files on the file system of `file` with one syncfs, where that is safe and
+ * worthwhile. Whatever stays unsynced is left to an fsync of its own.
  */
 void sync_closed_files(struct session *session, uint32_t file);
 

@@ -43,7 +43,10 @@ static int sync_locked(struct segment *seg, uint32_t own, int fd, uint64_t devic
 	for (uint32_t file = 1; file <= top; file++) {
 		const struct file_entry *entry = &seg->files[file];
 
-		/* The count comes first: an entry that changes hands after it keeps it covered. */
+		/*
+		 * The count is read first. If the entry goes to another file after that, it is
+		 * synced already.
+		 */
 		changes[file] = atomic_load(&entry->changes);
 		if (file != own && atomic_load(&entry->device) != device)
 			changes[file] = 0;

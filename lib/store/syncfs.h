@@ -10,7 +10,8 @@
  * the syncfs, or the error of a wait, with a message.
  */
 int syncfs_record(struct session *session, uint32_t file, int fd, uint64_t device);
-/* Opens a folder on the file's own file system. On an overlay, folders have another device number.
+/*
+ * Opens a folder on the file's own file system. On an overlay, folders have another device number.
  */
 int syncfs_open(bp_pool *pool, uint32_t file);
 

@@ -104,7 +104,10 @@ void target_end(struct session *session, const struct target *target)
 	bool has_length = lock_is_held_by(thread, &entry->length_lock);
 	struct inode_state state;
 
-	/* Our own note stands in meanwhile. Only a recorded length makes the record whole. */
+	/*
+	 * The note in our slot stands in for `unrecorded` while that is clear. It stays clear only
+	 * if the file's length is recorded too.
+	 */
 	bool was_unrecorded = PEEK(entry->unrecorded) && atomic_exchange(&entry->unrecorded, 0);
 
 	if (times_record(entry, target->fd, &state) < 0 ||

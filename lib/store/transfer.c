@@ -163,7 +163,8 @@ void transfer_run(struct transfer *transfer, int fd, bool direct)
 	for (struct run *run = transfer->runs; run < end; run++) {
 		if (run->part_count > 1)
 			join_parts(run);
-		/* The kernel's cache starts these reads all at once, and finishes them by itself.
+		/*
+		 * The kernel's cache starts these reads all at once, and finishes them by itself.
 		 */
 		if (many && !direct && !transfer->writing && run->bytes)
 			(void)posix_fadvise(fd, (off_t)run->offset, (off_t)run->bytes,

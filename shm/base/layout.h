@@ -256,8 +256,7 @@ struct folder_identity {
 enum size_state {
 	SIZE_STEADY,
 	SIZE_EXTENDING,	    /* The file may be longer than the size. */
-	SIZE_CUT_PLANNED,   /* Gets of the pages from cut_to on wait. The cut may still be given up.
-			     */
+	SIZE_CUT_PLANNED,   /* Gets from cut_to on wait. The cut may still be given up. */
 	SIZE_CUT_DISTURBED, /* One such get was let through. */
 	SIZE_CUTTING,	    /* No caller holds those pages, and the file may be cut already. */
 	SIZE_CUT = 6,	    /* The size is cut_to, and those pages have yet to be dropped. */
