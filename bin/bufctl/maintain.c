@@ -80,8 +80,7 @@ static int run_clear_error(const struct request *request)
 {
 	static const char *const outcomes[] = {
 		[FILE_IS_PLAIN] = "changes since its last successful sync may be lost",
-		/* A refused BP_DURABLE open of a plain file leaves that flag, but no journal. */
-		[FILE_IS_DURABLE] = "if it was durable when the fsync failed, nothing is lost",
+		[FILE_IS_DURABLE] = "its journal has given back all that it lost",
 		[FILE_IS_JOURNAL] = "the next sync writes its records again",
 	};
 	enum file_kind kind;

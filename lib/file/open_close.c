@@ -180,6 +180,20 @@ static int agree_on_flags(struct session *session, bp_file *file, bool first)
 	return 0;
 }
 
+static int take_flags(struct session *session, bp_file *file, bool first)
+{
+	bool was_durable = atomic_load(&file->entry->flags) & BP_DURABLE;
+	int err = agree_on_flags(session, file, first);
+
+	if (err < 0 || !joins_journal(file))
+		return err;
+	err = journal_join(session, file);
+	/* A plain file that could not join must not be listed as durable. */
+	if (err < 0 && !was_durable && !atomic_load(&file->entry->journal_id))
+		atomic_fetch_and(&file->entry->flags, ~BP_DURABLE);
+	return err;
+}
+
 /* Ends what the dead left of a change of length, and takes in what outsiders have appended. */
 static int settle_length(struct session *session, bp_file *file, int fd, struct inode_state *state)
 {
@@ -260,9 +274,7 @@ static int join_users(struct session *session, bp_file *file, int path_fd)
 	use_add(file->pool, file->id, USE_OPEN);
 	err = settle_length(session, file, path_fd, &state);
 	if (err == 0)
-		err = agree_on_flags(session, file, !others);
-	if (err == 0 && joins_journal(file))
-		err = journal_join(session, file);
+		err = take_flags(session, file, !others);
 	if (err < 0) {
 		use_drop(file->pool, file->id, USE_OPEN);
 		return err;

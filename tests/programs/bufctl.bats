@@ -437,7 +437,7 @@ setting_is() {
 	mkdir one two
 	start_worker bad-data one/data
 	run -0 bufctl clear-error one/data
-	[[ $output == *"Input/output error"*"nothing is lost" ]]
+	[[ $output == *"Input/output error"*"given back all that it lost" ]]
 	start_worker bad-log two/data
 	run -0 bufctl clear-error two/bufpool.journal
 	[[ $output == *"Input/output error"*"writes its records again" ]]

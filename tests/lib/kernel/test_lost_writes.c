@@ -279,6 +279,20 @@ START_TEST(clearing_leaves_a_restored_file_alone)
 }
 END_TEST
 
+START_TEST(file_with_lost_writes_does_not_become_durable)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	change_pages(file, 0, PAGES, CHANGED);
+	lose_pages();
+	expect_disk_error(bp_close(file));
+	expect_disk_error(bp_open(test_pool, DATA, BP_RDWR | BP_DURABLE, &file));
+	expect_eq(info_of("a").flags & BP_DURABLE, 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, read_after_a_lost_write_fails, readers);
@@ -290,4 +304,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, close_does_not_wait_for_a_stopped_reader);
 	add_table_test(tests, clearing_stores_what_memory_still_has, only_in_pool);
 	add_table_test(tests, clearing_leaves_a_restored_file_alone, closings);
+	tcase_add_test(tests, file_with_lost_writes_does_not_become_durable);
 }
