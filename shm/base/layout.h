@@ -349,8 +349,6 @@ struct file_entry {
 	struct lock ask_lock;
 	_Atomic int32_t sync_error;
 	_Atomic uint64_t synced; /* The changes that an fsync has covered. */
-	/* No write or power cut gives a durable file an earlier time than this. It may be 0. */
-	_Atomic uint64_t stored_mtime_ns;
 	/* The changes that are known to have met no write-back error; see lib/store/fsync.c. */
 	_Atomic uint64_t checked;
 	/* No fd is a witness until `checked` has reached this. */
@@ -401,6 +399,8 @@ struct file_entry {
 	_Atomic uint32_t distrusted; /* The next first open drops the clean pages. */
 	/* The last look could not tell whether the dirty pages still belong; a hint. */
 	_Atomic uint32_t doubtful;
+	/* No write or power cut gives a durable file an earlier time than this. It may be 0. */
+	_Atomic uint64_t stored_mtime_ns;
 	_Atomic uint64_t tier_epoch; /* Only grows; see tier.c. */
 	/* The last failed I/O that became an event, and when; hints. */
 	_Atomic int32_t recorded_error;
