@@ -34,9 +34,9 @@ lib_libinternal_la_SOURCES = \
 	lib/base/uses.c lib/base/uses.h lib/base/version.c \
 	lib/os/bytes.c lib/os/bytes.h lib/os/change_detect.c lib/os/change_detect.h \
 	lib/os/deferred_close.c lib/os/deferred_close.h lib/os/fd_cache.c lib/os/fd_cache.h \
-	lib/os/folder.c lib/os/folder.h lib/os/inode.c lib/os/inode.h lib/os/memory_limit.c \
-	lib/os/memory_limit.h lib/os/pool_lock.c lib/os/pool_lock.h lib/os/rights.c \
-	lib/os/rights.h lib/os/shm_object.c lib/os/shm_object.h \
+	lib/os/folder.c lib/os/folder.h lib/os/inode.c lib/os/inode.h lib/os/kernel_cache.c \
+	lib/os/kernel_cache.h lib/os/memory_limit.c lib/os/memory_limit.h lib/os/pool_lock.c \
+	lib/os/pool_lock.h lib/os/rights.c lib/os/rights.h lib/os/shm_object.c lib/os/shm_object.h \
 	lib/journal/append.c lib/journal/append.h lib/journal/catalog.c lib/journal/catalog.h \
 	lib/journal/drain.c lib/journal/drain.h lib/journal/format.c lib/journal/format.h \
 	lib/journal/journal_fd.c lib/journal/journal_fd.h lib/journal/journal_sync.c \
@@ -58,9 +58,9 @@ lib_libinternal_la_SOURCES = \
 	lib/file/journal_names.h lib/file/journal_table.c lib/file/journal_table.h \
 	lib/file/locks.c lib/file/locks.h lib/file/names.c lib/file/open.c lib/file/open.h \
 	lib/file/open_close.c lib/file/open_close.h lib/file/reconcile.c lib/file/reconcile.h \
-	lib/file/recover.c lib/file/refresh.c lib/file/retire.c lib/file/retire.h \
-	lib/file/review.c lib/file/review.h lib/file/set_size.c lib/file/size.c lib/file/size.h \
-	lib/file/sync.c lib/file/sync.h \
+	lib/file/recover.c lib/file/refresh.c lib/file/remount.c lib/file/remount.h \
+	lib/file/retire.c lib/file/retire.h lib/file/review.c lib/file/review.h \
+	lib/file/set_size.c lib/file/size.c lib/file/size.h lib/file/sync.c lib/file/sync.h \
 	lib/page/change.c lib/page/change.h lib/page/fetch.c lib/page/fetch.h lib/page/hit_stats.c \
 	lib/page/hit_stats.h lib/page/misuse.c lib/page/misuse.h lib/page/page.c lib/page/page.h \
 	lib/page/piece.h lib/page/pread.c lib/page/prefetch.c lib/page/pwrite.c lib/page/record.c \

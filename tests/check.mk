@@ -45,6 +45,7 @@ LIBRARY_SUITES = \
 	tests/lib/kernel/test_lost_writes \
 	tests/lib/kernel/test_mend \
 	tests/lib/kernel/test_mounts \
+	tests/lib/kernel/test_remount \
 	tests/lib/page/test_compress \
 	tests/lib/page/test_contention \
 	tests/lib/page/test_deadlock \
@@ -127,6 +128,7 @@ tests_lib_kernel_test_full_disk_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_lost_writes_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_mend_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_mounts_LDADD = $(KERNEL_LIBS)
+tests_lib_kernel_test_remount_LDADD = $(KERNEL_LIBS)
 
 # The suites of durable files.
 check_LTLIBRARIES += tests/lib/durable/libfolder.la

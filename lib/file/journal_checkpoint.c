@@ -13,6 +13,7 @@
 #include "lib/file/journal_table.h"
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
+#include "lib/file/remount.h"
 #include "lib/file/size.h"
 #include "lib/journal/append.h"
 #include "lib/journal/drain.h"
@@ -86,7 +87,9 @@ static int checkpoint_locked(struct session *session, uint32_t journal)
 	 */
 	if (!atomic_load(&state->file) || !member_next(seg, journal, 0))
 		return 0;
-	if (atomic_load(&state->first_epoch) == PEEK(journal_cursor(state)->epoch))
+	for (uint32_t file = 0; err == 0 && (file = member_next(seg, journal, file));)
+		err = remount_check(session, file, true);
+	if (err == 0 && atomic_load(&state->first_epoch) == PEEK(journal_cursor(state)->epoch))
 		err = journal_begin_epoch(session, journal);
 	for (uint32_t file = 0; err == 0 && (file = member_next(seg, journal, file));)
 		err = declare(session, journal, file);
@@ -183,9 +186,11 @@ int journal_release_file(struct session *session, uint32_t file)
 		return 0;
 	int err = names_settle(session, file);
 
-	/* Whoever has the lock is opening or closing the file. */
+	if (err == 0)
+		err = remount_check(session, file, false);
+	/* Whoever has a lock is opening or closing the file, or has a checkpoint under way. */
 	if (err < 0 || lock_try(&session->thread, &seg->files[file].lock) < 0)
-		return err;
+		return err == -EAGAIN ? 0 : err;
 	if (file_is_open(seg, file) == 0) {
 		err = atomic_load(&seg->files[file].name) == NAME_DELETED
 			      ? 0

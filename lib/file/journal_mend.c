@@ -8,15 +8,11 @@
  */
 #include "lib/file/journal_mend.h"
 
-#include <fcntl.h>
-
 #include "lib/base/describe.h"
 #include "lib/file/size.h"
 #include "lib/journal/journal_sync.h"
 #include "lib/journal/live_replay.h"
-#include "lib/os/bytes.h"
 #include "lib/os/deferred_close.h"
-#include "lib/os/rights.h"
 #include "lib/store/evict.h"
 #include "lib/store/flush.h"
 #include "lib/store/fsync.h"
@@ -68,7 +64,7 @@ static int replay_into(struct session *session, uint32_t journal, uint32_t file)
 	if (err < 0)
 		return fail_io(seg, err, "cannot mend", file);
 	/* The replay seeks, which would disturb the cached fd. */
-	int fd = rights_reopen(PEEK(session->pool), target.fd, O_RDWR);
+	int fd = target_open_witness(session, &target);
 
 	if (fd < 0) {
 		err = fail_io(seg, fd, "cannot mend", file);
@@ -78,8 +74,6 @@ static int replay_into(struct session *session, uint32_t journal, uint32_t file)
 		 * outsider's cut.
 		 */
 		atomic_store(&entry->disk_size, 0);
-		/* An older error would fail the replay's own sync. */
-		(void)bytes_sync(fd);
 		err = live_replay(session, journal, atomic_load(&journal_at(seg, journal)->synced),
 				  &(struct replica){atomic_load(&entry->journal_id), fd}, 1);
 		deferred_close_fd(fd);
@@ -88,12 +82,12 @@ static int replay_into(struct session *session, uint32_t journal, uint32_t file)
 	return err;
 }
 
-int journal_mend(struct session *session, uint32_t file)
+int journal_mend(struct session *session, uint32_t file, bool evict)
 {
 	uint32_t journal = atomic_load(&session->thread.seg->files[file].journal);
 	int result = size_settle_locked(session, file);
 
-	if (result == 0)
+	if (result == 0 && evict)
 		result = evict_pages(session, file);
 	if (result == 0)
 		result = length_lock(session, file);

@@ -6,8 +6,9 @@
 
 /*
  * Replays the journal into a member, syncs it, and then does as fsync_clear_error(). The caller
- * holds the journal's checkpoint_lock and both locks of the file.
+ * holds the journal's checkpoint_lock and both locks of the file. With `evict`, the
+ * pool's pages are read anew too.
  */
-int journal_mend(struct session *session, uint32_t file);
+int journal_mend(struct session *session, uint32_t file, bool evict);
 
 #endif

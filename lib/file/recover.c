@@ -141,7 +141,7 @@ static int clear_error_of(struct session *session, uint32_t file)
 
 	if (result < 0 || (result = file_lock(session, file)) < 0)
 		return result;
-	result = lock && file_needs_mend(entry) ? journal_mend(session, file)
+	result = lock && file_needs_mend(entry) ? journal_mend(session, file, true)
 						: clear_plain(session, file);
 	file_unlock(session, file);
 	return result;

@@ -11,6 +11,7 @@
 #include "lib/file/journal_leave.h"
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
+#include "lib/file/remount.h"
 #include "lib/file/size.h"
 #include "lib/store/drop.h"
 #include "lib/store/flush.h"
@@ -35,7 +36,9 @@ static int empty_entry(struct session *session, uint32_t file)
 	int64_t result = names_reconcile(session, file);
 
 	if (result == 0 && atomic_load(&entry->name) != NAME_DELETED) {
-		result = size_settle_locked(session, file);
+		result = remount_check(session, file, false);
+		if (result == 0)
+			result = size_settle_locked(session, file);
 		if (result == 0)
 			result = flush_file(session, file, COUNT_buffers_sync);
 	}

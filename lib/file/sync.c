@@ -12,6 +12,7 @@
 #include "lib/file/locks.h"
 #include "lib/file/open_close.h"
 #include "lib/file/reconcile.h"
+#include "lib/file/remount.h"
 #include "lib/file/review.h"
 #include "lib/file/size.h"
 #include "lib/journal/append.h"
@@ -82,7 +83,9 @@ int sync_prepare(struct session *session, uint32_t file)
 
 	if (err < 0 || atomic_load(&entry->name) == NAME_DELETED)
 		return err;
-	err = review_if_only_length_waits(session, file);
+	err = remount_check(session, file, true);
+	if (err == 0)
+		err = review_if_only_length_waits(session, file);
 	if (err == 0 && atomic_load(&entry->size_word) & SIZE_FINAL_CUT)
 		err = size_settle(session, file);
 	return err < 0 ? err : 1;

@@ -58,6 +58,12 @@ static int check_linked(int fd)
 	return err < 0 ? err : state.links ? 0 : -ESTALE;
 }
 
+/* A drain that is under way, or that has died, may have written any record. */
+static uint64_t written_so_far(const struct journal *state)
+{
+	return atomic_load(atomic_load(&state->drain_lock.word) ? &state->head : &state->drained);
+}
+
 int journal_fd_get(struct session *session, uint32_t journal, struct cached_fd **result)
 {
 	bp_pool *pool = PEEK(session->pool);
@@ -67,12 +73,13 @@ int journal_fd_get(struct session *session, uint32_t journal, struct cached_fd *
 	if (fd < 0)
 		return fail_to_reach(&pool->seg, fd, file);
 	fd = fd_cache_number(pool, *result);
-	if (fd >= 0 && !PEEK((*result)->locked)) {
+	if (fd >= 0 && !atomic_load(&(*result)->locked)) {
 		int err = journal_lock_fd(session, fd, false);
 
 		if (err == 0)
 			err = check_linked(fd);
-		POKE((*result)->locked, err == 0);
+		POKE((*result)->journal_position, written_so_far(journal_at(&pool->seg, journal)));
+		PUBLISH((*result)->locked, err == 0);
 		fd = err < 0 ? err : fd;
 	}
 	if (fd >= 0)

@@ -88,6 +88,7 @@ static void forget_cleared_error(struct segment *seg, uint32_t journal, struct c
 static int sync_locked(struct session *session, uint32_t journal, step *then)
 {
 	NO_CANCEL();
+	struct journal *state = journal_at(session->thread.seg, journal);
 	struct cached_fd *cached_fd;
 	int err = journal_check_error(session->thread.seg, journal);
 	int fd = err < 0 ? err : journal_fd_get(session, journal, &cached_fd);
@@ -95,6 +96,9 @@ static int sync_locked(struct session *session, uint32_t journal, step *then)
 	if (fd < 0)
 		return fd;
 	forget_cleared_error(session->thread.seg, journal, cached_fd, fd);
+	/* An outsider's fsync or an unmount may have taken an error before this fd was opened. */
+	if (atomic_load(&state->synced) < PEEK(cached_fd->journal_position))
+		atomic_store(&state->doubtful, 1);
 	err = drain_lock(session, journal);
 	if (err == 0) {
 		err = drain_and_sync(session, journal, fd, then != NULL);

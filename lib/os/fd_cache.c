@@ -241,6 +241,7 @@ static int acquire_fd(struct cached_fd *cached_fd, int path_fd)
 	}
 	cached_fd->fd = deferred_fd.fd;
 	cached_fd->cookie = deferred_fd.cookie;
+	cached_fd->on_overlay = inode_is_on_overlay(deferred_fd.fd, cached_fd->identity.device);
 	note_birth(cached_fd);
 	return 0;
 }

@@ -17,14 +17,18 @@ struct cached_fd {
 	uint64_t generation;
 	struct file_identity identity;
 	int access; /* O_RDONLY or O_RDWR, with or without O_DIRECT. */
+	bool on_overlay;
 	/* The fd is a witness once the entry's `checked` reaches this; see store/fsync.c. */
 	_Atomic uint64_t witness_from;
 	/* The entry's counts of the same names when this fd was last asked for errors. */
 	_Atomic uint32_t unwitnessed_syncs;
 	_Atomic uint32_t errors_cleared;
-	_Atomic uint64_t asked_ns;     /* When it was last asked without a sync. */
-	_Atomic bool older_than_error; /* Its syncfs would repeat an error that was cleared. */
+	_Atomic uint64_t asked_ns;	 /* When it was last asked without a sync. */
+	_Atomic uint64_t rests_until_ns; /* No miss on an overlay syncs before this. */
+	_Atomic bool older_than_error;	 /* Its syncfs would repeat an error that was cleared. */
 	_Atomic bool locked; /* It is a journal's, and holds the lock that keeps recovery away. */
+	/* A journal's frames up to here may have been written before this fd was opened. */
+	_Atomic uint64_t journal_position;
 	_Atomic uint32_t handles; /* This and the later fields change under process_lock(). */
 	uint32_t users;
 	bool retired;

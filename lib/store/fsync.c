@@ -59,8 +59,7 @@ int file_check_intact(const struct file_entry *entry, int fd)
 /* On an overlay, a read-only fd may lead to the lower file until its fsync finds the upper. */
 static bool may_predate_copy_up(const struct cached_fd *cached_fd)
 {
-	return !(cached_fd->access & O_RDWR) &&
-	       inode_is_on_overlay(PEEK(cached_fd->fd), cached_fd->identity.device);
+	return !(cached_fd->access & O_RDWR) && cached_fd->on_overlay;
 }
 
 static bool is_witness(const struct file_entry *entry, const struct cached_fd *cached_fd)
@@ -89,7 +88,7 @@ static int drain_cleared_error(const struct file_entry *entry, struct cached_fd 
 	POKE(cached_fd->older_than_error, true);
 	if (last_write <= atomic_load(&entry->checked))
 		return 0;
-	return inode_is_on_overlay(fd, cached_fd->identity.device) ? err : 0;
+	return cached_fd->on_overlay ? err : 0;
 }
 
 /* One sync of a file's data. `covered` may end up lower than it starts, but not below `needed`. */
@@ -162,6 +161,9 @@ static int sync_through(struct session *session, struct attempt *attempt,
 	int suspected = atomic_load(&entry->suspected_error);
 	int result = drain_cleared_error(entry, cached_fd, fd);
 
+	/* Readers that share the description could not hear of an error while our sync had it. */
+	if (result == 0)
+		result = lost_write_ask(session, cached_fd, fd);
 	if (result != 0)
 		return result;
 	bool witness = is_witness(entry, cached_fd);
@@ -377,9 +379,8 @@ static int ask_fd(struct session *session, struct cached_fd *cached_fd, bool clo
 
 	if (fd >= 0 && PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared))
 		/* An overlay reports errors only to an fsync, which is too slow for a close. */
-		result = !closing && inode_is_on_overlay(fd, cached_fd->identity.device)
-				 ? -bytes_sync(fd)
-				 : lost_write_ask(session, cached_fd, fd);
+		result = !closing && cached_fd->on_overlay ? -bytes_sync(fd)
+							   : lost_write_ask(session, cached_fd, fd);
 	if (result < 0)
 		return result;
 	if (result > 0)
@@ -401,6 +402,17 @@ void fsync_prepare(struct session *session, struct cached_fd *cached_fd)
 	if (err)
 		event_sync_error(&session->thread, cached_fd->file, err);
 	lock_release(&session->thread, &entry->fsync_lock);
+}
+
+bool fsync_fd_hears_all(struct session *session, const struct cached_fd *cached_fd)
+{
+	struct file_entry *entry = &session->thread.seg->files[cached_fd->file];
+
+	/* A syncer may have died with an error from this description. */
+	if (PEEK(entry->fsync_lock.word) && lost_write_ask_is_due(entry, cached_fd) &&
+	    try_fsync_lock_past_the_dead(&session->thread, entry))
+		lock_release(&session->thread, &entry->fsync_lock);
+	return !cached_fd->on_overlay && is_witness(entry, cached_fd);
 }
 
 int fsync_ask(struct session *session, bp_file *file, bool closing)

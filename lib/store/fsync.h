@@ -23,6 +23,8 @@ int fsync_ask(struct session *session, bp_file *file, bool closing);
 int fsync_clear_error(struct session *session, uint32_t file);
 /* Rids the fd of a cleared error, so that it is a witness of the writes that follow. */
 void fsync_prepare(struct session *session, struct cached_fd *cached_fd);
+/* Whether lost_write_ask() of this fd would learn of every failed write-back that is not known. */
+bool fsync_fd_hears_all(struct session *session, const struct cached_fd *cached_fd);
 /* Counts those changes as synced, if the syncfs that has stored them has met no error. */
 void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes,
 			uint64_t name_changes);

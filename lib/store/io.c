@@ -7,6 +7,7 @@
 #include "lib/base/checksum.h"
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/os/kernel_cache.h"
 #include "lib/store/compress.h"
 #include "lib/store/fsync.h"
 #include "lib/store/lost_write.h"
@@ -24,6 +25,8 @@
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#define OVERLAY_REST 20 /* Looks and syncs take no more than one part in so many of the time. */
 
 /* Completes the pages of a run that was read, and makes the good ones valid. */
 static int accept_run(const struct transfer *transfer, const struct run *run, bool make_valid)
@@ -55,6 +58,46 @@ static int accept_run(const struct transfer *transfer, const struct run *run, bo
 	return err;
 }
 
+static bool kernel_has_runs(const struct transfer *transfer, const struct cached_fd *cached_fd,
+			    int fd)
+{
+	for (const struct run *run = transfer->runs; run < transfer->runs + transfer->run_count;
+	     run++)
+		if (run->bytes &&
+		    !kernel_cache_has(fd, cached_fd->on_overlay, run->offset, run->bytes))
+			return false;
+	return true;
+}
+
+/*
+ * Syncs before a read that goes to the disk, if the fd could not tell that the disk has missed a
+ * write. That makes the fd a witness, so it happens once, except on an overlay.
+ */
+static int sync_if_in_doubt(const struct transfer *transfer, struct cached_fd *cached_fd, int fd)
+{
+	struct session *session = transfer->session;
+	const struct file_entry *entry = &session->thread.seg->files[transfer->file];
+	uint64_t last_write = atomic_load(&entry->last_cached_write);
+
+	if (last_write <= atomic_load(&entry->checked) || fsync_fd_hears_all(session, cached_fd))
+		return 0;
+	uint64_t start = monotonic_ns();
+
+	if (start < PEEK(cached_fd->rests_until_ns) || atomic_load(&entry->name) == NAME_DELETED)
+		return 0;
+	int err = !(cached_fd->access & O_DIRECT) && kernel_has_runs(transfer, cached_fd, fd)
+			  ? 0
+			  : fsync_file(session, transfer->file, true);
+
+	/* The read itself reports a failed write-back. Other errors matter if they leave doubt. */
+	if (err < 0 && !atomic_load(&entry->sync_error) &&
+	    atomic_load(&entry->checked) < last_write)
+		return err;
+	if (cached_fd->on_overlay)
+		POKE(cached_fd->rests_until_ns, start + OVERLAY_REST * (monotonic_ns() - start));
+	return 0;
+}
+
 int io_read(struct session *session, bp_file *file, const struct page_batch *batch)
 {
 	NO_CANCEL();
@@ -82,6 +125,8 @@ int io_read(struct session *session, bp_file *file, const struct page_batch *bat
 
 		if (fd < 0)
 			return fail_io(seg, fd, "cannot read", file->id);
+		if ((result = sync_if_in_doubt(&transfer, cached_fd, fd)) < 0)
+			return result;
 		transfer_run(&transfer, fd, file->direct);
 		if (lost_write_ask_is_due(file->entry, cached_fd)) {
 			fsync_prepare(session, cached_fd);

@@ -1,8 +1,8 @@
 /*
  * Hearing of a failed write-back without a sync, and keeping readers from what it has left.
  *
- * The kernel may drop a page that it could not write, and then reads the older one. So each read of
- * a file with unchecked writes asks its fd for an error afterwards, even during another's fsync.
+ * The kernel may drop a page that it could not write, and then reads the older one. So reads of a
+ * file with unchecked writes ask their fd for an error afterwards, even during another's fsync.
  * That takes the error from a description which threads and forked relatives share. So it is taken
  * and recorded under ask_lock, and a sync takes that lock before it believes its own result.
  */

@@ -11,7 +11,7 @@
 #include "lib/os/bytes.h"
 #include "lib/os/change_detect.h"
 #include "lib/os/deferred_close.h"
-#include "lib/os/rights.h"
+#include "lib/os/kernel_cache.h"
 #include "lib/store/io.h"
 #include "lib/store/length.h"
 #include "lib/store/target.h"
@@ -19,34 +19,6 @@
 #include "shm/table/dirty.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-#define WINDOW (16 << 20)
-
-/*
- * A write fault dirties a page without a store, which could undo another's write. It needs Linux
- * 5.14.
- */
-static void dirty_resident(int fd, uint64_t offset, size_t length)
-{
-	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
-	unsigned char resident[WINDOW / MIN_PAGE_SIZE];
-	/* Without access, mlockall() reads nothing in. */
-	char *map = mmap(NULL, length, PROT_NONE, MAP_SHARED, fd, (off_t)offset);
-
-	if (map == MAP_FAILED)
-		return;
-	if (munlock(map, length) == 0 && mincore(map, length, resident) == 0 &&
-	    mprotect(map, length, PROT_READ | PROT_WRITE) == 0)
-		for (size_t at = 0; at < length; at += page_size)
-			if (resident[at / page_size] & 1)
-				(void)madvise(map + at, page_size, MADV_POPULATE_WRITE);
-	munmap(map, length);
-}
 
 /* A page that is dirty, or that somebody is changing, will be written anyway. */
 static int rewrite_page(struct session *session, uint32_t id, uint64_t tag)
@@ -110,12 +82,9 @@ static int rewrite_kernel_pages(struct session *session, uint32_t file)
 
 	if (fd < 0)
 		return fd;
-	fd = rights_reopen(PEEK(session->pool), target.fd, O_RDWR);
-	/* This takes any older error away. */
+	fd = target_open_witness(session, &target);
 	if (fd >= 0)
-		(void)bytes_sync(fd);
-	for (uint64_t offset = 0; fd >= 0 && offset < target.length; offset += WINDOW)
-		dirty_resident(fd, offset, least(target.length - offset, WINDOW));
+		kernel_cache_dirty(fd, target.length);
 	target_end(session, &target);
 	return fd;
 }

@@ -7,6 +7,7 @@
 #include "lib/store/target.h"
 
 #include "lib/base/uses.h"
+#include "lib/os/bytes.h"
 #include "lib/os/change_detect.h"
 #include "lib/os/pool_lock.h"
 #include "lib/os/rights.h"
@@ -97,6 +98,16 @@ int target_begin(struct session *session, struct target *target, bool direct, ui
 	return 0;
 }
 
+int target_open_witness(struct session *session, const struct target *target)
+{
+	int fd = rights_reopen(PEEK(session->pool), target->fd, O_RDWR);
+
+	/* A new fd is still told of an older error that nobody has taken. */
+	if (fd >= 0)
+		(void)bytes_sync(fd);
+	return fd;
+}
+
 void target_end(struct session *session, const struct target *target)
 {
 	struct thread *thread = &session->thread;
@@ -116,6 +127,8 @@ void target_end(struct session *session, const struct target *target)
 	else if (has_length)
 		atomic_store(&entry->disk_size, state.size);
 	file_changed(entry, target->data);
+	if (target->data && !(target->cached_fd->access & O_DIRECT))
+		atomic_raise(&entry->last_cached_write, atomic_load(&entry->changes));
 	PUBLISH(thread->slot->writing, 0);
 	fd_cache_put(target->cached_fd);
 }

@@ -343,11 +343,15 @@ struct file_entry {
 	_Atomic uint64_t syncs_done;
 	/* A bit for each page number that was ever tagged, modulo PAGE_RESIDUES. */
 	_Atomic uint64_t residues[PAGE_RESIDUES / 64];
+	/* The count of changes after the last write that went into the kernel's cache. */
+	_Atomic uint64_t last_cached_write;
 
 	alignas(64) struct lock fsync_lock;
 	/* Held from taking an error out of an fd, without a sync, until it is recorded. */
 	struct lock ask_lock;
 	_Atomic int32_t sync_error;
+	/* A mount that is older than all unsynced changes, or 0; see lib/file/remount.c. */
+	_Atomic uint32_t mount;
 	_Atomic uint64_t synced; /* The changes that an fsync has covered. */
 	/* The changes that are known to have met no write-back error; see lib/store/fsync.c. */
 	_Atomic uint64_t checked;

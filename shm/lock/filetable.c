@@ -254,6 +254,7 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 	entry->write_error = 0;
 	entry->recorded_error = 0;
 	entry->sync_error = 0;
+	entry->mount = 0;
 	entry->tier_rejects = 0;
 	entry->hits = 0;
 	entry->misses = 0;

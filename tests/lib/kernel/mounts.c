@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #define IMAGE_BYTES (32 << 20)
@@ -110,6 +111,34 @@ bool mount_thin_disk(uint32_t sector_bytes)
 	expect_ok(system(text)); /* NOLINT */
 	expect_ok(close(image));
 	return mount_image(sector_bytes);
+}
+
+bool mount_thin_overlay(uint64_t pages)
+{
+	if (!mount_thin_disk(PAGE))
+		return false;
+	expect_ok(mkdir("lower", 0755));
+	make_file("lower/data", 0, ZEROS);
+	expect_ok(truncate("lower/data", (off_t)(pages * PAGE)));
+	expect_ok(mkdir("fs/upper", 0755));
+	expect_ok(mkdir("fs/work", 0755));
+	return mount_new("overlay", "merged", "lowerdir=lower,upperdir=fs/upper,workdir=fs/work");
+}
+
+void remount_image(void)
+{
+	struct stat status;
+	char path[32];
+
+	expect_ok(stat("fs", &status));
+	(void)snprintf(path, sizeof(path), "/dev/loop%u", minor(status.st_dev));
+
+	/* This keeps the device, and so its number. */
+	int device = open(path, O_RDONLY | O_CLOEXEC);
+
+	expect_ok(umount("fs"));
+	expect_ok(mount(path, "fs", "ext4", 0, "errors=continue"));
+	expect_ok(close(device));
 }
 
 void make_thin_file(const char *path, uint64_t pages)

@@ -18,6 +18,10 @@ bool mount_overlay(void);
 bool mount_image(uint32_t sector_bytes);
 /* Mounts ext4 at "fs". Its disk is a sparse image on a small tmpfs. */
 bool mount_thin_disk(uint32_t sector_bytes);
+/* Mounts that disk, and over it "merged", whose file "data" of zeros is not yet copied up. */
+bool mount_thin_overlay(uint64_t pages);
+/* Unmounts "fs", which nobody may be using, and mounts it again. */
+void remount_image(void);
 
 /* Makes a file on the thin disk whose pages have no backing store yet. */
 void make_thin_file(const char *path, uint64_t pages);

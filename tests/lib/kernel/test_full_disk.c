@@ -326,18 +326,6 @@ START_TEST(cleared_error_is_not_blamed_on_a_neighbour)
 }
 END_TEST
 
-static bool set_up_overlay(void)
-{
-	if (!mount_thin_disk(PAGE))
-		return false;
-	expect_ok(mkdir("lower", 0755));
-	make_file("lower/data", 0, ZEROS);
-	expect_ok(truncate("lower/data", PAGES * PAGE));
-	expect_ok(mkdir("fs/upper", 0755));
-	expect_ok(mkdir("fs/work", 0755));
-	return mount_new("overlay", "merged", "lowerdir=lower,upperdir=fs/upper,workdir=fs/work");
-}
-
 /* An overlay's syncfs tells nothing of the errors below it, so this may succeed. */
 static void try_checkpoint(void *unused)
 {
@@ -347,7 +335,7 @@ static void try_checkpoint(void *unused)
 
 START_TEST(witness_on_an_overlay_is_asked_after_a_checkpoint)
 {
-	if (!set_up_overlay())
+	if (!mount_thin_overlay(PAGES))
 		return;
 	bp_file *file = open_and_write_back("merged/data");
 
@@ -369,7 +357,7 @@ static void read_then_try_sync(void *unused)
 
 START_TEST(reader_from_before_a_copy_up_is_no_witness)
 {
-	if (!set_up_overlay())
+	if (!mount_thin_overlay(PAGES))
 		return;
 	struct child reader = child_start_paused(read_then_try_sync, NULL);
 	bp_file *file = open_and_write_back("merged/data");
@@ -396,7 +384,7 @@ static void forget_syncs(void)
 
 START_TEST(cleared_error_on_an_overlay_hides_no_new_one)
 {
-	if (!set_up_overlay())
+	if (!mount_thin_overlay(PAGES))
 		return;
 	struct child idle = child_start_paused(wait_then_write_and_sync, (void *)"merged/data");
 
@@ -423,7 +411,7 @@ END_TEST
 
 START_TEST(writer_on_an_overlay_is_a_witness_beside_an_older_reader)
 {
-	if (!set_up_overlay())
+	if (!mount_thin_overlay(PAGES))
 		return;
 	open_file("merged/data", BP_RDONLY);
 	bp_file *file = open_and_write_back("merged/data");

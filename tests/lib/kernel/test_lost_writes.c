@@ -293,6 +293,121 @@ START_TEST(file_with_lost_writes_does_not_become_durable)
 }
 END_TEST
 
+START_TEST(late_opener_reads_no_older_bytes)
+{
+	if (!lose_puts_of_the_dead(0))
+		return;
+	expect_error((int)readers[_i](open_file(DATA, BP_RDWR)), EIO);
+	expect_message("older bytes");
+}
+END_TEST
+
+START_TEST(late_direct_opener_reads_no_older_bytes)
+{
+	if (lose_puts_of_the_dead(0))
+		expect_error((int)by_get(open_file(DATA, BP_RDWR | BP_DIRECT)), EIO);
+}
+END_TEST
+
+START_TEST(miss_on_an_overlay_reads_no_older_bytes)
+{
+	if (!mount_thin_overlay(PAGES))
+		return;
+	bp_file *file = open_file("merged/data", BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, "merged/data", NULL), PAGES);
+	lose_writes("merged/data");
+	forget_cached("merged/data");
+	expect_error((int)by_get(file), EIO);
+	expect_message("older bytes");
+}
+END_TEST
+
+static void pause_after_fsync(void *file)
+{
+	pause_after(CALL_FDATASYNC, 1);
+	expect_disk_error(bp_sync(file));
+}
+
+START_TEST(sync_on_the_same_description_hides_no_older_error)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	change_pages(file, 0, PAGES, CHANGED);
+	lose_pages();
+
+	struct child syncer = child_start_paused(pause_after_fsync, file);
+
+	expect_error((int)by_get(file), EIO);
+	child_finish(&syncer);
+}
+END_TEST
+
+START_TEST(miss_hears_of_the_error_that_a_killed_relative_took)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES);
+	fill_disk();
+	run_and_kill(pause_after_fsync, file);
+	free_disk();
+	forget_cached(DATA);
+	expect_error((int)by_get(file), EIO);
+}
+END_TEST
+
+static const struct late_read {
+	unsigned flags;
+	bool cold;
+	unsigned syncs;
+} late_reads[] = {{0, false, 0}, {0, true, 1}, {BP_DIRECT, true, 0}};
+
+START_TEST(late_opener_syncs_once_and_only_for_a_page_that_could_be_lost)
+{
+	struct late_read read = late_reads[_i];
+
+	if (!make_thin())
+		return;
+	child_run(put_and_evict, &read.flags);
+
+	bp_file *file = open_file(DATA, BP_RDWR | read.flags);
+	int fd = open(DATA, O_RDONLY | O_CLOEXEC);
+
+	(void)calls_made(CALL_SYNCFS);
+	for (unsigned version = CHANGED; version < CHANGED + 3; version++) {
+		if (read.cold) {
+			expect_ok(fsync(fd));
+			forget_cached(DATA);
+		}
+		expect_pages(file, 0, PAGES - 1, version);
+		change_pages(file, 0, PAGES - 1, version + 1);
+		expect_eq(bp_evict(test_pool, DATA, NULL), PAGES - 1);
+	}
+	expect_eq(calls_made(CALL_SYNCFS), read.syncs);
+	expect_eq(stat_of("fsyncs"), read.syncs);
+	expect_ok(close(fd));
+}
+END_TEST
+
+START_TEST(miss_on_an_overlay_syncs_for_no_cached_page)
+{
+	if (!mount_thin_overlay(PAGES))
+		return;
+	bp_file *file = open_file("merged/data", BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, "merged/data", NULL), PAGES);
+	expect_pages(file, 0, PAGES, CHANGED);
+	expect_eq(stat_of("fsyncs"), 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, read_after_a_lost_write_fails, readers);
@@ -305,4 +420,12 @@ void add_tests(TCase *tests)
 	add_table_test(tests, clearing_stores_what_memory_still_has, only_in_pool);
 	add_table_test(tests, clearing_leaves_a_restored_file_alone, closings);
 	tcase_add_test(tests, file_with_lost_writes_does_not_become_durable);
+	add_table_test(tests, late_opener_reads_no_older_bytes, readers);
+	tcase_add_test(tests, late_direct_opener_reads_no_older_bytes);
+	tcase_add_test(tests, miss_on_an_overlay_reads_no_older_bytes);
+	tcase_add_test(tests, sync_on_the_same_description_hides_no_older_error);
+	tcase_add_test(tests, miss_hears_of_the_error_that_a_killed_relative_took);
+	tcase_add_test(tests, miss_on_an_overlay_syncs_for_no_cached_page);
+	add_table_test(tests, late_opener_syncs_once_and_only_for_a_page_that_could_be_lost,
+		       late_reads);
 }

@@ -196,35 +196,11 @@ START_TEST(read_that_a_mend_overtakes_fails)
 }
 END_TEST
 
-static void sync_puts_and_evict(void *unused)
-{
-	(void)unused;
-	test_pool = attach_again();
-	bp_file *file = open_file(DATA, BP_RDWR | BP_DURABLE);
-
-	change_pages(file, 0, PAGES - 1, CHANGED);
-	expect_ok(bp_sync(file));
-	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES - 1);
-}
-
-/* The pool has not heard of the loss, and the only fd that was old enough has died. */
-static bool lose_puts_of_the_dead(void)
-{
-	if (!mount_thin_disk(PAGE))
-		return false;
-	expect_ok(mkdir("fs/db", 0755));
-	make_written_thin_file(DATA, PAGES);
-	child_run(sync_puts_and_evict, NULL);
-	lose_writes(DATA);
-	forget_cached(DATA);
-	return true;
-}
-
 START_TEST(touch_before_anybody_has_heard_does_not_cost_the_mend)
 {
 	bp_file *file;
 
-	if (!lose_puts_of_the_dead())
+	if (!lose_puts_of_the_dead(BP_DURABLE))
 		return;
 	touch_file(DATA);
 	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ESTALE);
@@ -235,7 +211,7 @@ END_TEST
 
 START_TEST(file_that_was_moved_away_is_mended_on_its_return)
 {
-	if (!lose_puts_of_the_dead())
+	if (!lose_puts_of_the_dead(BP_DURABLE))
 		return;
 	expect_ok(rename(DATA, "fs/away"));
 	expect(bp_checkpoint(test_pool) < 0);
@@ -247,7 +223,7 @@ END_TEST
 
 START_TEST(removed_file_is_given_up_by_a_discard_and_a_clearing)
 {
-	if (!lose_puts_of_the_dead())
+	if (!lose_puts_of_the_dead(BP_DURABLE))
 		return;
 	expect_ok(unlink(DATA));
 	expect(bp_checkpoint(test_pool) < 0);
@@ -263,11 +239,12 @@ START_TEST(mend_corrects_pages_that_were_read_before_anybody_heard)
 {
 	bp_page pinned;
 
-	if (!lose_puts_of_the_dead())
+	if (!lose_puts_of_the_dead(BP_DURABLE))
 		return;
 	bp_file *file = open_file(DATA, BP_RDWR | BP_DURABLE);
 
-	/* This fd is younger than the error, which an outsider has taken. */
+	/* An outsider has taken the error before this open, and now reads the older bytes in. */
+	expect_stored(DATA, 0, PAGES * PAGE, ZEROS);
 	expect_pages(file, 0, 1, ZEROS);
 	write_pattern(file, PAGE, 100, 3);
 	expect_ok(bp_get(file, PAGES - 1, BP_PIN, &pinned));

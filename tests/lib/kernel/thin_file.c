@@ -5,13 +5,39 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bp_file *open_thin(unsigned flags)
+bool make_thin(void)
 {
 	if (!mount_thin_disk(PAGE))
-		return NULL;
+		return false;
 	expect_ok(mkdir("fs/db", 0755));
 	make_written_thin_file(DATA, PAGES);
-	return open_file(DATA, BP_RDWR | flags);
+	return true;
+}
+
+bp_file *open_thin(unsigned flags)
+{
+	return make_thin() ? open_file(DATA, BP_RDWR | flags) : NULL;
+}
+
+void put_and_evict(void *flags)
+{
+	test_pool = attach_again();
+	bp_file *file = open_file(DATA, BP_RDWR | *(unsigned *)flags);
+
+	change_pages(file, 0, PAGES - 1, CHANGED);
+	if (*(unsigned *)flags & BP_DURABLE)
+		expect_ok(bp_sync(file));
+	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES - 1);
+}
+
+bool lose_puts_of_the_dead(unsigned flags)
+{
+	if (!make_thin())
+		return false;
+	child_run(put_and_evict, &flags);
+	lose_writes(DATA);
+	forget_cached(DATA);
+	return true;
 }
 
 void lose_pages(void)

@@ -1,0 +1,96 @@
+/* What the kernel's page cache has of a file. */
+#include "lib/os/kernel_cache.h"
+
+#include "lib/base/handle.h"
+#include "shm/base/primitives.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+/* Each architecture has given the same numbers to new calls since this one. */
+#if !defined(SYS_cachestat) && defined(SYS_pidfd_send_signal)
+#define SYS_cachestat (SYS_pidfd_send_signal + 27)
+#endif
+#define WINDOW (16 << 20)
+
+static size_t kernel_page_size(void)
+{
+	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* Returns a mapping for the caller to unmap, or NULL. Without access, mlockall() reads nothing. */
+static char *map_and_look(int fd, uint64_t offset, size_t length, unsigned char *resident)
+{
+	char *map = mmap(NULL, length, PROT_NONE, MAP_SHARED, fd, (off_t)offset);
+
+	if (map == MAP_FAILED)
+		return NULL;
+	if (mincore(map, length, resident) == 0)
+		return map;
+	munmap(map, length);
+	return NULL;
+}
+
+/* Returns how many pages it has, or -1. The call is of Linux 6.5, and ten times as quick. */
+static int64_t count_without_mapping(int fd, uint64_t offset, size_t length)
+{
+#ifdef SYS_cachestat
+	uint64_t counts[5];
+
+	if (syscall(SYS_cachestat, fd, (uint64_t[]){offset, length}, counts, 0) == 0)
+		return (int64_t)counts[0];
+#else
+	(void)fd, (void)offset, (void)length;
+#endif
+	return -1;
+}
+
+bool kernel_cache_has(int fd, bool on_overlay, uint64_t offset, size_t length)
+{
+	size_t page_size = kernel_page_size();
+	unsigned char resident[RUN_PAGES * (MAX_PAGE_SIZE / MIN_PAGE_SIZE) + 1];
+
+	length += offset % page_size;
+	offset -= offset % page_size;
+
+	size_t pages = (length + page_size - 1) / page_size;
+	/* Only a mapping reaches the file beneath an overlay. */
+	int64_t found = on_overlay ? -1 : count_without_mapping(fd, offset, length);
+
+	if (found >= 0)
+		return (size_t)found >= pages;
+	char *map = map_and_look(fd, offset, length, resident);
+
+	if (!map)
+		return false;
+	munmap(map, length);
+	while (pages && resident[pages - 1] & 1)
+		pages--;
+	return pages == 0;
+}
+
+/* A write fault dirties a page without a store, which could undo another's write. */
+static void dirty_window(int fd, uint64_t offset, size_t length)
+{
+	size_t page_size = kernel_page_size();
+	unsigned char resident[WINDOW / MIN_PAGE_SIZE];
+	char *map = map_and_look(fd, offset, length, resident);
+
+	if (!map)
+		return;
+	if (munlock(map, length) == 0 && mprotect(map, length, PROT_READ | PROT_WRITE) == 0)
+		for (size_t at = 0; at < length; at += page_size)
+			if (resident[at / page_size] & 1)
+				(void)madvise(map + at, page_size, MADV_POPULATE_WRITE);
+	munmap(map, length);
+}
+
+void kernel_cache_dirty(int fd, uint64_t length)
+{
+	for (uint64_t offset = 0; offset < length; offset += WINDOW)
+		dirty_window(fd, offset, least(length - offset, WINDOW));
+}

@@ -1,0 +1,14 @@
+/* What the kernel's page cache has of a file. */
+#ifndef LIB_OS_KERNEL_CACHE_H
+#define LIB_OS_KERNEL_CACHE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Whether it has all of the range, which is no longer than a run of pages. */
+bool kernel_cache_has(int fd, bool on_overlay, uint64_t offset, size_t length);
+/* Has the kernel write again whatever it has of the first `length` bytes. It needs Linux 5.14. */
+void kernel_cache_dirty(int fd, uint64_t length);
+
+#endif
