@@ -50,6 +50,7 @@ LIBRARY_SUITES = \
 	tests/lib/page/test_contention \
 	tests/lib/page/test_deadlock \
 	tests/lib/page/test_hit \
+	tests/lib/page/test_interrupt \
 	tests/lib/page/test_misuse \
 	tests/lib/page/test_page \
 	tests/lib/page/test_policy \

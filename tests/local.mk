@@ -85,7 +85,8 @@ EXTRA_DIST += \
 	tests/python/test_api.py \
 	tests/python/test_commit_bounds.py \
 	tests/python/test_gunicorn.py \
-	tests/python/test_safety.py
+	tests/python/test_safety.py \
+	tests/python/test_signals.py
 CLEANFILES += tests/*.log
 
 TEST_ENV = CC='$(CC)' CXX='$(CXX)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' SUITES='$(SUITES)' \

@@ -10,6 +10,7 @@
 #include "lib/base/error.h"
 #include "lib/base/session.h"
 #include "lib/base/uses.h"
+#include "lib/file/open.h"
 #include "lib/os/fd_cache.h"
 #include "lib/os/shm_object.h"
 #include "shm/base/cancel.h"
@@ -201,6 +202,12 @@ int bp_detach(bp_pool *pool)
 	while (pool->handles) {
 		int err = bp_close(pool->handles);
 
+		/* An error of an earlier close must not get lost, so the caller cannot come back.
+		 */
+		if (err == -EINTR && result == 0)
+			return err;
+		if (err == -EINTR)
+			err = close_for_good(pool->handles);
 		if (err < 0)
 			result = err;
 	}
@@ -224,7 +231,7 @@ int bp_set_timeout(bp_pool *pool, int milliseconds)
 	return 0;
 }
 
-int bp_interruptible(int on)
+int bp_interruptible(int how)
 {
-	return wait_set_interruptible(on);
+	return wait_set_interruptible(how);
 }

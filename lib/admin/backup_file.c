@@ -154,7 +154,7 @@ int backup_file(struct backup *backup, const char *path, int to)
 		deferred_close_fd(copy.from);
 	/* A copy is good whether or not the source can be stored. An error goes with its message.
 	 */
-	int err = bp_close(copy.file);
+	int err = close_for_good(copy.file);
 
 	if (err < 0 && result < 0)
 		return err;

@@ -292,7 +292,7 @@ static void forget_unlisted(struct folder *folder)
 		}
 		(void)unlinkat(folder->to, staged_path(item).text, 0);
 		if (item->file)
-			(void)bp_close(item->file);
+			(void)close_for_good(item->file);
 	}
 	folder->count = kept;
 }
@@ -308,7 +308,7 @@ static int open_handle(struct folder *folder, struct item *item)
 		return err == -ENOENT ? 0 : err;
 	file_identity(item->file->entry, &identity);
 	if (!identity_equal(&identity, &item->state.identity)) {
-		(void)bp_close(item->file);
+		(void)close_for_good(item->file);
 		item->file = NULL;
 	}
 	return 0;
@@ -512,7 +512,7 @@ int backup_folder(struct backup *backup, const char *path, int to)
 	/* The copies are good whether or not their sources can be stored. */
 	for (size_t i = 0; i < folder.count; i++)
 		if (folder.items[i].file)
-			(void)bp_close(folder.items[i].file);
+			(void)close_for_good(folder.items[i].file);
 	for (size_t i = 0; result < 0 && i < folder.count; i++)
 		(void)unlinkat(to, staged_path(&folder.items[i]).text, 0);
 	if (result < 0)

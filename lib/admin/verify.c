@@ -2,6 +2,7 @@
 #include "lib/admin/host.h"
 #include "lib/base/checksum.h"
 #include "lib/base/error.h"
+#include "lib/file/open.h"
 #include "lib/journal/format.h"
 #include "lib/journal/recovery.h"
 #include "lib/os/deferred_close.h"
@@ -108,7 +109,7 @@ static int64_t verify_live(bp_pool *pool, struct verifier *verifier,
 			 ? fail_errno(verifier->fd, "cannot read %s", verifier->path)
 			 : verify_pages(verifier, file_size(verifier->file->entry), report, arg);
 
-	int err = bp_close(verifier->file);
+	int err = close_for_good(verifier->file);
 
 	return err < 0 ? err : result;
 }

@@ -234,7 +234,7 @@ static int warm_file(const struct plan *plan, const uint64_t *tags, uint64_t cou
 		return err;
 	err = read_pages(file, tags, count, warmed);
 
-	int closed = bp_close(file);
+	int closed = close_for_good(file);
 
 	return closed < 0 ? closed : err;
 }

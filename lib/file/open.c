@@ -280,11 +280,9 @@ int open_as_guest(bp_pool *pool, const char *path, unsigned flags, bp_file **fil
 	return open_handle(pool, path, flags | BP_RDONLY | GUEST, file);
 }
 
-int bp_close(bp_file *file)
+static int close_handle(bp_file *file, bool resumable)
 {
 	NO_CANCEL();
-	if (!file)
-		return fail_null();
 	if (sessions_use(file))
 		return fail(-EBUSY, "cannot close %s with pages held; put them first",
 			    path_of(&file->pool->seg, file->id).text);
@@ -293,8 +291,11 @@ int bp_close(bp_file *file)
 	bp_pool *pool = file->pool;
 	uint32_t id = file->id;
 	/* An inherited handle that was never used has nothing to write, and so needs no slot. */
-	int err = handle_is_open(file) ? handle_close(file, &session) : 0;
+	int err = handle_is_open(file) ? handle_close(file, resumable, &session) : 0;
 
+	if (err > 0)
+		return fail(-EINTR, "the close of %s was interrupted; make it again",
+			    path_of(&pool->seg, id).text);
 	process_lock();
 	for (struct scan_link *scan = file->scans; scan; scan = scan->next)
 		scan->file = NULL;
@@ -309,5 +310,16 @@ int bp_close(bp_file *file)
 		err = journal_release_file(session, id);
 	if (session)
 		names_purge(session, id);
-	return err;
+	/* The handle is gone and its puts are stored, so a checkpoint can do what is left. */
+	return resumable && wait_was_interrupted(err) ? 0 : error_as_final(err);
+}
+
+int bp_close(bp_file *file)
+{
+	return file ? close_handle(file, true) : fail_null();
+}
+
+int close_for_good(bp_file *file)
+{
+	return close_handle(file, false);
 }

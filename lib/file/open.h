@@ -10,5 +10,7 @@
  * nor anybody else's fail.
  */
 int open_as_guest(bp_pool *pool, const char *path, unsigned flags, bp_file **file);
+/* As bp_close(), but an interrupted one frees the handle too. */
+int close_for_good(bp_file *file);
 
 #endif

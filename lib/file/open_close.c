@@ -419,25 +419,36 @@ static void leave_users(bp_file *file)
 	use_drop(file->pool, file->id, USE_OPEN);
 }
 
-int handle_close(bp_file *file, struct session **result)
+static int store_if_last(struct session *session, bp_file *file)
+{
+	int others = use_by_others(file->pool, file->id, USE_OPEN);
+
+	if (others < 0)
+		return fail_file(session->thread.seg, others, "cannot write back", file->id);
+	return others ? 0 : store_at_close(session, file, false);
+}
+
+int handle_close(bp_file *file, bool resumable, struct session **result)
 {
 	struct session *session;
 	int err = session_enter(file->pool, &session);
 
 	if (err == 0)
 		err = file_lock(session, file->id);
-	if (err < 0) {
-		leave_users(file);
-		return err;
-	}
-	int others = use_by_others(file->pool, file->id, USE_OPEN);
 
-	if (others < 0)
-		err = fail_file(session->thread.seg, others, "cannot write back", file->id);
-	else if (!others)
-		err = store_at_close(session, file, false);
-	leave_users(file);
-	file_unlock(session, file->id);
+	bool locked = err == 0;
+
+	if (locked)
+		err = store_if_last(session, file);
+
+	bool stays = resumable && wait_was_interrupted(err);
+
+	if (!stays)
+		leave_users(file);
+	if (locked)
+		file_unlock(session, file->id);
+	if (stays || !locked)
+		return stays ? 1 : err;
 	*result = session;
 
 	int ask_err = fsync_ask(session, file, true);

@@ -22,9 +22,10 @@ int handle_open(struct session *session, bp_file *file, int path_fd);
 int handle_adopt(struct session *session, bp_file *file);
 /*
  * Counts an open handle out, even if it fails, and writes the file back if it was the last. The
- * handle keeps its fds. Sets *result if it gets that far.
+ * handle keeps its fds. Sets *result if it gets that far. If a `resumable` close is interrupted, it
+ * returns 1 instead, and the handle still counts.
  */
-int handle_close(bp_file *file, struct session **result);
+int handle_close(bp_file *file, bool resumable, struct session **result);
 /* Does a close's work for all of an exiting process's handles of a file, but waits for no page. */
 void handle_close_at_exit(struct session *session, uint32_t id);
 

@@ -56,10 +56,10 @@ size_t bp_page_size(const bp_pool *pool);
 /* Limits each call's waits, for all threads of this attachment. -1, the default, means no limit. */
 int bp_set_timeout(bp_pool *pool, int milliseconds);
 /*
- * While this is on, a signal handler that interrupts a wait of this thread ends the call's time
- * limit. Returns 1 if that has happened since the last call.
+ * While `how` is 1, a signal handler that interrupts a wait of this thread ends the call's time
+ * limit; with -1 no call waits at all. Returns 1 if either was so since the last call.
  */
-int bp_interruptible(int on);
+int bp_interruptible(int how);
 
 int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file);
 /*

@@ -82,7 +82,7 @@ static void prepare_growth(struct thread *thread, const struct held *held, uint3
 		undo_grow(thread, held->area, (uint32_t)end);
 }
 
-int change_commit(struct session *session, const uint32_t *holds, uint32_t count)
+int change_commit(struct session *session, const uint32_t *holds, uint32_t count, bool resumable)
 {
 	struct thread *thread = &session->thread;
 	uint32_t areas = 0;
@@ -100,6 +100,8 @@ int change_commit(struct session *session, const uint32_t *holds, uint32_t count
 	}
 	if (durable) {
 		err = record_commit(session, holds, count, areas);
+		if (resumable && wait_was_interrupted(err))
+			return 1;
 	} else if (areas) {
 		undo_commit(thread, areas);
 		undo_finish(thread, areas);

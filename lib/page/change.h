@@ -11,9 +11,10 @@ int change_reserve(struct session *session);
 int change_begin(struct session *session, uint32_t hold);
 /*
  * Commits, all at once, the holds that have begun a change. Their pages stay locked. Only durable
- * pages can fail, and then all the changes are rolled back.
+ * pages can fail, and then all the changes are rolled back. If a `resumable` commit is
+ * interrupted, it returns 1 instead, and they stay.
  */
-int change_commit(struct session *session, const uint32_t *holds, uint32_t count);
+int change_commit(struct session *session, const uint32_t *holds, uint32_t count, bool resumable);
 /* Restores the old bytes, if the hold has begun a change. The page stays locked. */
 void change_rollback(struct session *session, uint32_t hold);
 

@@ -354,7 +354,7 @@ static int relock(struct session *session, uint32_t hold, unsigned mode, bool no
 	if (err == 0 && mode == before && !mode_changes(mode))
 		return 0;
 	if (err == 0)
-		err = change_commit(session, &hold, 1);
+		err = change_commit(session, &hold, 1, false);
 	held->log = 0;
 	if (err < 0) {
 		if (mode_changes(before))
@@ -423,7 +423,9 @@ static int end_holds(struct session *session, bp_page *const pages[], const uint
 	bool tends = false;
 
 	if (err == 0 && keep)
-		err = change_commit(session, holds, count);
+		err = change_commit(session, holds, count, true);
+	if (unlikely(err > 0))
+		return fail(-EINTR, "the put was interrupted; make it again, or undo the pages");
 	for (uint32_t i = 0; i < count; i++) {
 		tends |= tends_journal(&session->held[holds[i]]);
 		change_rollback(session, holds[i]);
@@ -432,7 +434,7 @@ static int end_holds(struct session *session, bp_page *const pages[], const uint
 	}
 	if (tends)
 		journal_tend_if_due(session);
-	return err;
+	return error_as_final(err);
 }
 
 int page_put(bp_page *page, bool keep)

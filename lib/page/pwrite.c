@@ -152,7 +152,7 @@ static int store_back(struct session *session, bp_file *file, const struct batch
 		result = reserve_for(session, file, batch);
 	if (result == 0) {
 		copy_in(session, batch, false);
-		result = change_commit(session, batch->pages.holds, batch->pages.count);
+		result = change_commit(session, batch->pages.holds, batch->pages.count, false);
 	}
 	return result;
 }

@@ -152,25 +152,41 @@ bool block_fail(const char *why)
 	return false;
 }
 
+struct put {
+	bp_page *pages[MOST_CHANGED];
+	size_t count;
+};
+
+static int put_in_library(void *argument, bool raised)
+{
+	const struct put *put = argument;
+
+	return (raised ? bp_undo_all : bp_put_all)(put->pages, put->count);
+}
+
 bool holds_put(struct hold **holds, size_t count)
 {
-	bp_page *pages[MOST_CHANGED] = {0};
+	struct put put = {.count = count};
+	unsigned forks = notice_fork();
 	bool durable = false;
+	bool kept;
+	int err;
 
 	for (size_t i = 0; i < count; i++) {
 		hold_take(holds[i]);
-		pages[i] = &holds[i]->page;
+		put.pages[i] = &holds[i]->page;
 		durable |= (holds[i]->file->flags & BP_DURABLE) != 0;
 	}
-	/* Only a durable put may write, or wait for a checkpoint. It cannot be repeated. */
-	PyThreadState *state = durable ? gil_release() : NULL;
-	int err = bp_put_all(pages, count);
-
+	/* Only a durable put may write, or wait. */
 	if (durable)
-		gil_take(state);
-	for (size_t i = 0; i < count; i++)
-		hold_free(holds[i]);
-	if (err < 0)
+		kept = call_to_end(put_in_library, &put, holds[0]->file->timeout_ms, true);
+	else if (!(kept = (err = bp_put_all(put.pages, count)) == 0))
 		raise_error(err);
-	return err == 0;
+	/* If a signal's handler has forked, the child's files do not count these holds. */
+	for (size_t i = 0; i < count; i++)
+		if (notice_fork() == forks)
+			hold_free(holds[i]);
+		else
+			free(holds[i]);
+	return kept;
 }

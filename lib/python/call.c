@@ -57,6 +57,31 @@ bool call_repeats(struct call *call, int64_t *result)
 	return interrupted && PyErr_CheckSignals() == 0;
 }
 
+bool call_to_end(int (*function)(void *argument, bool raised), void *argument, int timeout_ms,
+		 bool wait)
+{
+	int64_t start_ms = timeout_ms < 0 ? 0 : now_ms();
+	bool raised = false;
+
+	for (;;) {
+		PyThreadState *state = gil_release();
+
+		(void)bp_interruptible(wait ? 1 : -1);
+
+		int err = function(argument, raised);
+
+		(void)bp_interruptible(0);
+		gil_take(state);
+		if (err != -EINTR) {
+			if (err < 0 && !raised)
+				raise_error(err);
+			return err == 0 && !raised;
+		}
+		raised = PyErr_CheckSignals() < 0;
+		wait = !raised && (timeout_ms < 0 || now_ms() - start_ms < timeout_ms);
+	}
+}
+
 PyObject *none_unless_failed(int64_t result)
 {
 	return result < 0 ? NULL : Py_NewRef(Py_None);

@@ -316,12 +316,32 @@ DEFINE(file_extend)
 	return none_unless_failed(result);
 }
 
+/* The library would sync a durable file without them, and the caller would think them stored. */
+static bool check_no_kept_pages(const struct resource *file)
+{
+	const struct block *commit = commit_of_thread(file->parent);
+	const struct hold *hold = NULL;
+
+	while (commit && (hold = commit_next_hold(commit, hold)) && hold->file != file)
+		;
+	PyObject *error = hold ? Py_BuildValue("is", EDEADLK,
+					       "a commit of this thread has pages of the file that "
+					       "it has not put; sync after its end")
+			       : NULL;
+
+	if (error)
+		PyErr_SetObject(PyExc_OSError, error);
+	Py_XDECREF(error);
+	return !hold;
+}
+
 DEFINE(file_sync)
 {
 	struct call call = {.resource = handle->file};
-	int64_t result;
+	int64_t result = RAISED;
 
-	CALL(call, result, bp_sync(handle->file->file));
+	if (resource_check(handle->file) && check_no_kept_pages(handle->file))
+		CALL(call, result, bp_sync(handle->file->file));
 	return none_unless_failed(result);
 }
 

@@ -7,7 +7,6 @@
  */
 #include "native.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #define WORKER_KEY "bufpool.worker"
@@ -17,11 +16,13 @@ static struct hold *holds;
 static struct block *commits;
 static bool closes_pending;
 static _Atomic bool forked;
+static pthread_t forker;
 static _Thread_local struct worker *caller;
 static pthread_key_t exit_key;
 
 static void mark_fork(void)
 {
+	forker = pthread_self();
 	forked = true;
 }
 
@@ -50,12 +51,13 @@ static void lose(struct block *block, const char *why)
 	}
 }
 
-void notice_fork(void)
+unsigned notice_fork(void)
 {
 	static const char why[] = "it was begun before a fork, and belongs to the parent";
+	static unsigned forks;
 
 	if (!atomic_load_explicit(&forked, memory_order_relaxed))
-		return;
+		return forks;
 	forked = false;
 	for (struct hold *hold; (hold = holds); free(hold)) {
 		holds = hold->next;
@@ -66,9 +68,15 @@ void notice_fork(void)
 	for (struct resource *resource = resources; resource; resource = resource->next) {
 		resource->users = 0;
 		resource->inherited = true;
+		/* Only the thread that forked can finish a close here. */
+		if (resource->closing && !pthread_equal(resource->closer, forker)) {
+			resource->closing = false;
+			resource->parent = NULL;
+		}
 		for (struct scan *scan = resource->scans; scan; scan = scan->next)
 			scan->running = false;
 	}
+	return ++forks;
 }
 
 void hold_add(struct hold *hold)
@@ -285,43 +293,47 @@ static bool can_close(const struct resource *resource)
 	return true;
 }
 
-/* The resource counts as used meanwhile, so that nobody frees it or detaches its pool. */
-static int close_now(struct resource *resource)
+static int close_in_library(void *argument, bool raised)
 {
-	bp_pool *pool = resource->pool;
-	bp_file *file = resource->file;
+	const struct resource *resource = argument;
 
+	(void)raised;
+	return resource->file ? bp_close(resource->file) : bp_detach(resource->pool);
+}
+
+/* Raises and returns false if the close fails, or if a signal's handler raises meanwhile. */
+static bool close_now(struct resource *resource, bool wait)
+{
 	for (; resource->scans; resource->scans = resource->scans->next) {
 		(void)bp_scan_close(resource->scans->handle);
 		resource->scans->handle = NULL;
 	}
+	struct resource taken = *resource;
+
 	resource->pool = NULL;
 	resource->file = NULL;
-	resource->users++;
+	resource->closing = true;
+	resource->closer = pthread_self();
 
-	PyThreadState *state = gil_release();
-	int err = file ? bp_close(file) : bp_detach(pool);
+	bool closed = call_to_end(close_in_library, &taken, taken.timeout_ms, wait);
 
-	gil_take(state);
-	resource->users--;
+	resource->closing = false;
 	resource->parent = NULL;
-	return err;
+	return closed;
 }
 
 /* Closes all that can be. Raises for the first that fails, and leaves the rest pending. */
-static bool close_pending(void)
+static bool close_pending(bool wait)
 {
 	notice_fork();
 	closes_pending = false;
 	for (struct resource **link = &resources, *resource; (resource = *link);) {
-		bool done = !resource->users && !resource->file && !resource->pool;
+		bool done = !resource->users && !resource->closing && !resource->file &&
+			    !resource->pool;
 
 		if (can_close(resource)) {
-			int err = close_now(resource);
-
-			if (err < 0) {
+			if (!close_now(resource, wait)) {
 				closes_pending = true;
-				raise_error(err);
 				return false;
 			}
 			link = &resources;
@@ -337,18 +349,34 @@ static bool close_pending(void)
 	return true;
 }
 
-void settle(void)
+/* Whether the exception that is set is a signal handler's, after which nobody wants to wait. */
+static bool is_interruption(void)
+{
+	return !PyErr_ExceptionMatches(PyExc_OSError);
+}
+
+static void close_quietly(bool wait)
 {
 	PyObject *type;
 	PyObject *value;
 	PyObject *traceback;
 
-	if (!closes_pending)
-		return;
 	PyErr_Fetch(&type, &value, &traceback);
-	while (!close_pending())
-		PyErr_WriteUnraisable(NULL);
+	while (!close_pending(wait)) {
+		wait &= !is_interruption();
+		/* What a close gives up without waiting is no news after an interruption. */
+		if (!wait && PyErr_ExceptionMatches(PyExc_TimeoutError))
+			PyErr_Clear();
+		else
+			PyErr_WriteUnraisable(NULL);
+	}
 	PyErr_Restore(type, value, traceback);
+}
+
+void settle(void)
+{
+	if (closes_pending)
+		close_quietly(true);
 }
 
 static void mark_closed(struct resource *resource)
@@ -367,10 +395,10 @@ bool resource_close(struct resource *resource)
 {
 	mark_closed(resource);
 
-	bool closed = close_pending();
+	bool closed = close_pending(true);
 
 	if (!closed)
-		settle();
+		close_quietly(!is_interruption());
 	return closed;
 }
 

@@ -11,6 +11,7 @@
 #include <Python.h>
 
 #include <bufpool-admin.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
@@ -50,6 +51,8 @@ struct resource {
 	unsigned users; /* Calls and holds. */
 	int timeout_ms;
 	bool closed;
+	bool closing; /* A thread is at it, so nobody else may free it or detach its pool. */
+	pthread_t closer;
 	bool inherited; /* The first call after a fork opens the file anew, and may wait. */
 	bool orphaned;	/* Its Python object is gone. */
 	struct resource *next;
@@ -94,8 +97,11 @@ struct hold {
 };
 
 bool lifetime_set_up(void);
-/* In a forked child, forgets what is the parent's. Whatever looks at a state calls this first. */
-void notice_fork(void);
+/*
+ * In a forked child, forgets what is the parent's. Whatever looks at a state calls this first.
+ * Returns how often it has done so.
+ */
+unsigned notice_fork(void);
 /* Returns the calling thread's worker, or raises. */
 struct worker *worker_get(void);
 bool worker_is_caller(const struct worker *worker);
@@ -155,6 +161,14 @@ bool call_repeats(struct call *call, int64_t *result);
 	do                                                                                         \
 		(result) = call_begin(&(call)) ? (int64_t)(expression) : RAISED;                   \
 	while (call_repeats(&(call), &(result)))
+
+/*
+ * Makes a put or a close without the GIL, and again while it gives -EINTR. After a handler's
+ * exception, or at the time limit, it makes the call a last time, without waits. With `wait` false
+ * that is the only one. Returns false if it has raised.
+ */
+bool call_to_end(int (*function)(void *argument, bool raised), void *argument, int timeout_ms,
+		 bool wait);
 
 /* Returns None for the result of a CALL(), or NULL. */
 PyObject *none_unless_failed(int64_t result);

@@ -85,7 +85,8 @@ void undo_grow(struct thread *thread, uint32_t area, uint32_t bytes)
 {
 	struct undo_record *record = &thread->slot->undos[area];
 
-	POKE(record->finish, PEEK(record->finish) | bytes << UNDO_GROWTH_SHIFT);
+	POKE(record->finish,
+	     PEEK(record->finish) % (1U << UNDO_GROWTH_SHIFT) | bytes << UNDO_GROWTH_SHIFT);
 }
 
 static void finish_commit(struct segment *seg, struct undo_record *record)

@@ -29,15 +29,21 @@ static _Thread_local uint64_t paused_after_ns;
 /* How long the caller has waited in the calls just before, each of which ended in a pause. */
 static _Thread_local uint64_t earlier_ns;
 
-bool wait_set_interruptible(bool on)
+bool wait_set_interruptible(int how)
 {
 	bool was_interrupted = interrupted;
 
 	if (interruptible)
 		earlier_ns = paused ? earlier_ns + paused_after_ns : 0;
-	interruptible = on;
-	interrupted = paused = false;
+	interruptible = how > 0;
+	interrupted = how < 0;
+	paused = false;
 	return was_interrupted;
+}
+
+bool wait_was_interrupted(int err)
+{
+	return err == -ETIMEDOUT && interruptible && interrupted;
 }
 
 void wait_set_unrepeatable(bool on)

@@ -73,9 +73,10 @@ int wait_for(struct thread *thread, const struct wait *wait);
 int wait_for_note(struct thread *thread, uint32_t slot, _Atomic uint32_t *note, uint32_t value);
 
 /* Does the work of bp_interruptible(). */
-bool wait_set_interruptible(bool on);
-/* A call sets this from the step that it could not repeat to its end. No signal ends a wait then.
- */
+bool wait_set_interruptible(int how);
+/* Whether `err` is of a wait that ended only so that the caller may look for signals. */
+bool wait_was_interrupted(int err);
+/* No signal ends a wait from the step that a call could not repeat to the end of that call. */
 void wait_set_unrepeatable(bool on);
 
 #endif

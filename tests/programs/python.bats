@@ -45,6 +45,12 @@ run_pytest() {
 	run_pytest test_safety.py numpy
 }
 
+@test "a signal's exception ends a wait, and any other signal changes nothing" {
+	require strace
+	strace -o /dev/null true || skip "tracing is not allowed"
+	run_pytest test_signals.py
+}
+
 @test "a commit is whole across generators, threads and forks" {
 	run_pytest test_commit_bounds.py
 }

@@ -1,10 +1,12 @@
 """Gives each test a pool and a file of its own, and checks that it leaves no page held."""
 
+import contextlib
 import gc
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 import uuid
 
@@ -13,6 +15,7 @@ import pytest
 
 PAGE = 4096
 PAGES = 8
+UNCHANGED = list(range(PAGES))
 
 
 @pytest.fixture(autouse=True)
@@ -107,3 +110,26 @@ def waits(pid):
 
 def somebody_waits():
     return "waits" in subprocess.check_output(["bufctl", "who"], text=True).lower()
+
+
+class Interrupt(BaseException):
+    pass
+
+
+def interrupt(*_):
+    raise Interrupt
+
+
+@contextlib.contextmanager
+def handling(number, handler):
+    before = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, before)
+
+
+def in_thread(function):
+    thread = threading.Thread(target=function)
+    thread.start()
+    return thread

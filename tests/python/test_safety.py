@@ -16,32 +16,17 @@ import threading
 
 import bufpool
 import pytest
-from conftest import PAGE, PAGES, first_bytes, somebody_waits, wait_until, waits
-
-UNCHANGED = list(range(PAGES))
-
-
-class Interrupt(BaseException):
-    pass
-
-
-def interrupt(*_):
-    raise Interrupt
-
-
-@contextlib.contextmanager
-def handling(number, handler):
-    before = signal.signal(number, handler)
-    try:
-        yield
-    finally:
-        signal.signal(number, before)
-
-
-def in_thread(function):
-    thread = threading.Thread(target=function)
-    thread.start()
-    return thread
+from conftest import (
+    PAGE,
+    UNCHANGED,
+    Interrupt,
+    first_bytes,
+    handling,
+    in_thread,
+    interrupt,
+    somebody_waits,
+    wait_until,
+)
 
 
 def transfer(pool, file, blocks):
@@ -61,8 +46,8 @@ def moved(file):
     return word(1) - 0x0101010101010101, word(2) - 0x0202020202020202
 
 
-def test_exception_at_each_bytecode(pool, file):
-    blocks, caught = [], []
+def at_each_bytecode(call):
+    """Yields the exception that has struck the call at one bytecode, for each in turn."""
     for target in itertools.count():
         steps = itertools.count()
 
@@ -72,18 +57,70 @@ def test_exception_at_each_bytecode(pool, file):
                 raise Interrupt
             return trace
 
+        caught = []
         sys._getframe().f_trace_opcodes = True  # Python 3.12 wants this first.
         sys.settrace(trace)
         try:
-            transfer(pool, file, blocks)
-            break
+            call()
         except Interrupt as error:
             caught.append(error)
         finally:
             sys.settrace(None)
+        if not caught:
+            assert target > 50
+            return
+        yield caught
+
+
+def test_exception_at_each_bytecode(pool, file):
+    blocks = []
+    for _ in at_each_bytecode(lambda: transfer(pool, file, blocks)):
         assert pool.stats()["held"] == 0
         assert len(set(moved(file))) == 1
-    assert target > 50
+
+
+def add_through(stack, file):
+    for number in 1, 2:
+        stack.enter_context(file.write_page(number)).cast("Q")[1] += PAGE
+
+
+def test_commit_ends_the_blocks_of_a_wrapper_that_was_struck(pool, file):
+    stacks = []
+
+    def call():
+        stacks.append(contextlib.ExitStack())
+        with pool.commit(), stacks[-1]:
+            add_through(stacks[-1], file)
+
+    for _ in at_each_bytecode(call):
+        assert pool.stats()["held"] == 0
+        assert len(set(moved(file))) == 1
+
+
+def test_struck_wrapper_of_a_commit_keeps_its_pages_no_longer_than_it_lives(pool, file):
+    def call():
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(pool.commit())
+            add_through(stack, file)
+
+    for caught in at_each_bytecode(call):
+        caught.clear()
+        gc.collect()
+        assert pool.stats()["held"] == 0
+        assert len(set(moved(file))) == 1
+
+
+def test_sync_does_not_vouch_for_an_unfinished_commit(pool, file):
+    durable = pool.open("durable", "w+", durable=True)
+    durable.extend(PAGE)
+    with pool.commit():
+        with durable.write_page(0) as view:
+            view[0] = 9
+        file.sync()
+        with pytest.raises(OSError, match="not put") as caught:
+            durable.sync()
+    assert caught.value.errno == errno.EDEADLK
+    durable.sync()
 
 
 def test_real_signals(pool, file):
@@ -260,100 +297,6 @@ def test_child_has_the_files_but_not_the_pages(pool, file):
         if child == 0:
             os._exit(1)
     assert first_bytes(file)[:5] == [0, 11, 2, 3, 44]
-
-
-WAITS = {
-    "read_page": lambda file: file.read_page(1).__enter__(),
-    "write_page": lambda file: file.write_page(1).__enter__(),
-    "pread": lambda file: file.pread(2 * PAGE, 0),
-    "pwrite": lambda file: file.pwrite(b"\1", PAGE),
-    "scan": lambda file: list(file.scan()),
-    "truncate": lambda file: file.truncate(PAGE),
-    "sync": lambda file: file.sync(),
-}
-
-
-def expect_end_at_unseen_signal(call):
-    """The signal goes to another thread, and so does not wake the one that waits."""
-
-    def send():
-        wait_until(lambda: waits(os.getpid()))
-        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
-
-    with handling(signal.SIGUSR1, interrupt):
-        sender = in_thread(send)
-        with pytest.raises(Interrupt):
-            call()
-        sender.join()
-
-
-@pytest.mark.parametrize("wait", WAITS)
-def test_wait_ends_at_a_signal_that_did_not_wake_it(file, hold_elsewhere, wait):
-    hold_elsewhere(1)
-    expect_end_at_unseen_signal(lambda: WAITS[wait](file))
-
-
-def test_timed_wait_ends_at_such_a_signal(hold_elsewhere):
-    hold_elsewhere(1)
-    with bufpool.attach(timeout=10**6) as pool:
-        expect_end_at_unseen_signal(lambda: pool.open("data").pread(1, PAGE))
-
-
-def test_wait_for_a_lock_ends_at_such_a_signal(pool, hold_elsewhere, stop_in_wait):
-    hold_elsewhere(1)
-    stop_in_wait("pool.open('data', 'w+')")
-    expect_end_at_unseen_signal(lambda: pool.open("data"))
-
-
-NAMINGS = {
-    "unlink": lambda pool: pool.unlink("data"),
-    "rename": lambda pool: pool.rename("data", "moved"),
-    "exclusive": lambda pool: pool.open("folder/data", "r+", exclusive=True),
-}
-
-
-@pytest.mark.parametrize("naming", NAMINGS)
-def test_interrupted_change_of_name_is_left_undone(pool, hold_elsewhere, stop_in_wait, naming):
-    os.mkdir("folder")
-    hold_elsewhere(1)
-    # These get stuck with the locks of the file, of its name, and of all paths that end in it.
-    stopped = [
-        stop_in_wait("pool.open('data', 'w+')"),
-        stop_in_wait("pool.open('data', 'r+', durable=True)"),
-        stop_in_wait("pool.rename('data', 'other')"),
-    ]
-    for _ in range(1 if naming == "exclusive" else 2):
-        expect_end_at_unseen_signal(lambda: NAMINGS[naming](pool))
-        assert (sorted(os.listdir()), os.listdir("folder")) == (["data", "folder"], [])
-        stopped[-1].kill()
-        stopped.pop().wait()
-    NAMINGS[naming](pool)
-
-
-@pytest.mark.parametrize("wait", WAITS)
-def test_wait_releases_the_gil_and_ends_at_a_signal(file, hold_elsewhere, wait):
-    holder = hold_elsewhere(1)
-    main = threading.get_ident()
-    handled = []
-
-    def handle(*_):
-        """The first signals raise nothing, and so the wait goes on."""
-        handled.append(True)
-        if len(handled) == 3:
-            raise Interrupt
-
-    def send():
-        while len(handled) < 3:
-            if somebody_waits():
-                signal.pthread_kill(main, signal.SIGUSR1)
-
-    with handling(signal.SIGUSR1, handle):
-        sender = in_thread(send)
-        with pytest.raises(Interrupt):
-            WAITS[wait](file)
-        sender.join()
-    holder.kill()
-    assert first_bytes(file) == UNCHANGED
 
 
 @contextlib.contextmanager

@@ -1,11 +1,7 @@
 /* Tests one thread's use of pages: modes, undo, limits and mistakes. */
 #include "tests/support/support.h"
 
-#include "lib/file/locks.h"
-
-#include <signal.h>
 #include <string.h>
-#include <sys/time.h>
 
 static const unsigned all_modes[] = {BP_READ, BP_WRITE, BP_EDIT, BP_OVERWRITE, BP_PIN};
 static const unsigned changing_modes[] = {BP_WRITE, BP_EDIT, BP_OVERWRITE};
@@ -435,110 +431,6 @@ START_TEST(get_if_cached_reads_nothing)
 }
 END_TEST
 
-static void ignore_signal(int number)
-{
-	(void)number;
-}
-
-START_TEST(signal_ends_a_wait_only_on_request)
-{
-	bp_file *file = open_pages("data", 1);
-	struct child holder = start_holder(file, 0, BP_WRITE);
-	bp_page page;
-
-	expect(signal(SIGALRM, ignore_signal) != SIG_ERR);
-	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL));
-	expect_ok(bp_set_timeout(test_pool, _i ? -1 : 30));
-	expect_ok(bp_interruptible(_i));
-	expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
-	expect_eq(bp_interruptible(0), _i);
-	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL));
-	child_finish(&holder);
-}
-END_TEST
-
-static void hold_file_table(void *unused)
-{
-	struct session *session;
-
-	(void)unused;
-	expect_ok(session_enter(test_pool, &session));
-	expect_ok(table_lock(session));
-	child_pause();
-	table_unlock(session);
-}
-
-START_TEST(no_signal_ends_an_exclusive_open_that_has_made_its_file)
-{
-	struct child holder = child_start_paused(hold_file_table, NULL);
-	bp_file *file;
-
-	expect(signal(SIGALRM, ignore_signal) != SIG_ERR);
-	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL));
-	expect_ok(bp_set_timeout(test_pool, 50));
-	expect_ok(bp_interruptible(1));
-	expect_error(bp_open(test_pool, "new", BP_RDWR | BP_CREATE | BP_EXCL, &file), ETIMEDOUT);
-	expect_ok(bp_set_timeout(test_pool, -1));
-	expect_eq(bp_interruptible(1), 0);
-	expect_error(bp_open(test_pool, "other", BP_RDWR | BP_CREATE, &file), ETIMEDOUT);
-	expect_eq(bp_interruptible(0), 1);
-	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL));
-	child_finish(&holder);
-}
-END_TEST
-
-static int note_wait(const struct bp_event_info *event, void *microseconds)
-{
-	if (strcmp(event->kind, "wait") == 0) {
-		expect_eq(*(uint64_t *)microseconds, 0);
-		*(uint64_t *)microseconds = event->microseconds;
-	}
-	return 0;
-}
-
-START_TEST(interruptible_wait_pauses_and_counts_as_one)
-{
-	bp_file *file = open_pages("data", 1);
-	struct child holder = start_holder(file, 0, BP_WRITE);
-	uint64_t microseconds = 0;
-	bp_page page;
-
-	expect_ok(bp_set_timeout(test_pool, -1));
-	expect_ok(bp_interruptible(1));
-	for (int i = 0; i < 2; i++) {
-		expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
-		expect_eq(bp_interruptible(1), 1);
-	}
-	expect_ok(bp_set_timeout(test_pool, 1));
-	expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
-	expect_eq(bp_interruptible(0), 0);
-	expect_ok(bp_events(test_pool, 0, note_wait, &microseconds));
-	expect(microseconds >= 500000);
-	child_finish(&holder);
-}
-END_TEST
-
-START_TEST(pauses_of_a_wait_add_up_to_its_time_limit)
-{
-	bp_file *file = open_pages("data", 1);
-	struct child holder = start_holder(file, 0, BP_WRITE);
-	uint64_t microseconds = 0;
-	bp_page page;
-
-	expect_ok(bp_set_timeout(test_pool, 600));
-	expect_ok(bp_interruptible(1));
-	/* The wait is recorded when it has ended, and a pause does not end it. */
-	for (int calls = 0; !microseconds; calls++) {
-		expect(calls < 3);
-		expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
-		(void)bp_interruptible(1);
-		expect_ok(bp_events(test_pool, 0, note_wait, &microseconds));
-	}
-	expect(microseconds >= 600000);
-	child_finish(&holder);
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, put_keeps_changes, changing_modes);
@@ -562,8 +454,4 @@ void add_tests(TCase *tests)
 	add_table_test(tests, thread_changes_32_pages, changing_modes);
 	add_table_test(tests, every_buffer_held, all_modes);
 	tcase_add_test(tests, get_if_cached_reads_nothing);
-	tcase_add_loop_test(tests, signal_ends_a_wait_only_on_request, 0, 2);
-	tcase_add_test(tests, no_signal_ends_an_exclusive_open_that_has_made_its_file);
-	tcase_add_test(tests, interruptible_wait_pauses_and_counts_as_one);
-	tcase_add_test(tests, pauses_of_a_wait_add_up_to_its_time_limit);
 }

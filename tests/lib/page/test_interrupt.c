@@ -1,0 +1,212 @@
+/* Tests the waits that a signal may end, and the calls that can then be made again. */
+#include "tests/support/support.h"
+
+#include "lib/file/locks.h"
+#include "lib/journal/append.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/time.h>
+
+static void ignore_signal(int number)
+{
+	(void)number;
+}
+
+START_TEST(signal_ends_a_wait_only_on_request)
+{
+	bp_file *file = open_pages("data", 1);
+	struct child holder = start_holder(file, 0, BP_WRITE);
+	bp_page page;
+
+	expect(signal(SIGALRM, ignore_signal) != SIG_ERR);
+	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL));
+	expect_ok(bp_set_timeout(test_pool, _i ? -1 : 30));
+	expect_ok(bp_interruptible(_i));
+	expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
+	expect_eq(bp_interruptible(0), _i);
+	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL));
+	child_finish(&holder);
+}
+END_TEST
+
+static void hold_file_table(void *unused)
+{
+	struct session *session;
+
+	(void)unused;
+	expect_ok(session_enter(test_pool, &session));
+	expect_ok(table_lock(session));
+	child_pause();
+	table_unlock(session);
+}
+
+START_TEST(no_signal_ends_an_exclusive_open_that_has_made_its_file)
+{
+	struct child holder = child_start_paused(hold_file_table, NULL);
+	bp_file *file;
+
+	expect(signal(SIGALRM, ignore_signal) != SIG_ERR);
+	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL));
+	expect_ok(bp_set_timeout(test_pool, 50));
+	expect_ok(bp_interruptible(1));
+	expect_error(bp_open(test_pool, "new", BP_RDWR | BP_CREATE | BP_EXCL, &file), ETIMEDOUT);
+	expect_ok(bp_set_timeout(test_pool, -1));
+	expect_eq(bp_interruptible(1), 0);
+	expect_error(bp_open(test_pool, "other", BP_RDWR | BP_CREATE, &file), ETIMEDOUT);
+	expect_eq(bp_interruptible(0), 1);
+	expect_ok(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL));
+	child_finish(&holder);
+}
+END_TEST
+
+static int note_wait(const struct bp_event_info *event, void *microseconds)
+{
+	if (strcmp(event->kind, "wait") == 0) {
+		expect_eq(*(uint64_t *)microseconds, 0);
+		*(uint64_t *)microseconds = event->microseconds;
+	}
+	return 0;
+}
+
+START_TEST(interruptible_wait_pauses_and_counts_as_one)
+{
+	bp_file *file = open_pages("data", 1);
+	struct child holder = start_holder(file, 0, BP_WRITE);
+	uint64_t microseconds = 0;
+	bp_page page;
+
+	expect_ok(bp_set_timeout(test_pool, -1));
+	expect_ok(bp_interruptible(1));
+	for (int i = 0; i < 2; i++) {
+		expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
+		expect_eq(bp_interruptible(1), 1);
+	}
+	expect_ok(bp_set_timeout(test_pool, 1));
+	expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
+	expect_eq(bp_interruptible(0), 0);
+	expect_ok(bp_events(test_pool, 0, note_wait, &microseconds));
+	expect(microseconds >= 500000);
+	child_finish(&holder);
+}
+END_TEST
+
+START_TEST(pauses_of_a_wait_add_up_to_its_time_limit)
+{
+	bp_file *file = open_pages("data", 1);
+	struct child holder = start_holder(file, 0, BP_WRITE);
+	uint64_t microseconds = 0;
+	bp_page page;
+
+	expect_ok(bp_set_timeout(test_pool, 600));
+	expect_ok(bp_interruptible(1));
+	/* The wait is recorded when it has ended, and a pause does not end it. */
+	for (int calls = 0; !microseconds; calls++) {
+		expect(calls < 3);
+		expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
+		(void)bp_interruptible(1);
+		expect_ok(bp_events(test_pool, 0, note_wait, &microseconds));
+	}
+	expect(microseconds >= 600000);
+	child_finish(&holder);
+}
+END_TEST
+
+static void hold_file_lock(void *file)
+{
+	struct session *session;
+
+	expect_ok(session_enter(test_pool, &session));
+	expect_ok(file_lock(session, ((bp_file *)file)->id));
+	child_pause();
+	file_unlock(session, ((bp_file *)file)->id);
+}
+
+static void hold_journal(void *file)
+{
+	uint32_t journal = ((bp_file *)file)->entry->journal;
+	struct session *session;
+
+	expect_ok(session_enter(test_pool, &session));
+	expect_ok(append_begin(session, journal, 0));
+	child_pause();
+	append_cancel(session, journal);
+}
+
+START_TEST(interrupted_close_can_be_made_again)
+{
+	bp_pool *pool = attach_again();
+	bp_file *file;
+
+	expect_ok(bp_open(pool, "data", BP_RDWR | BP_CREATE | BP_DURABLE, &file));
+	write_pattern(file, 0, PAGE, CHANGED);
+	expect_ok(bp_set_timeout(pool, -1));
+
+	struct child holder = child_start_paused(hold_file_lock, file);
+
+	expect_ok(bp_interruptible(1));
+	expect_error(_i ? bp_detach(pool) : bp_close(file), EINTR);
+	expect_eq(bp_interruptible(0), 1);
+	expect_eq(info_of("data").dirty, 1);
+	child_finish(&holder);
+	if (!_i)
+		expect_ok(bp_close(file));
+	expect_ok(bp_detach(pool));
+	expect_stored("data", 0, PAGE, CHANGED);
+	expect_eq(stored_size("bufpool.journal"), -ENOENT);
+}
+END_TEST
+
+START_TEST(close_that_gives_up_loses_nothing)
+{
+	bp_file *file = open_pages("data", 1);
+
+	change_pages(file, 0, 1, CHANGED);
+
+	struct child holder = child_start_paused(hold_file_lock, file);
+
+	expect_ok(bp_set_timeout(test_pool, -1));
+	expect_ok(bp_interruptible(-1));
+	expect_error(bp_close(file), ETIMEDOUT);
+	(void)bp_interruptible(0);
+	child_finish(&holder);
+	expect_ok(bp_checkpoint(test_pool));
+	expect_stored("data", 0, PAGE, CHANGED);
+}
+END_TEST
+
+START_TEST(interrupted_put_keeps_its_pages)
+{
+	bp_file *file = open_file("data", BP_RDWR | BP_CREATE | BP_DURABLE);
+	bp_page page;
+
+	write_pattern(file, 0, 10, ORIGINAL);
+	expect_ok(bp_get(file, 0, BP_EDIT, &page));
+	expect_ok(bp_edit(&page, 0, 100));
+	fill_pattern(page.data, 0, 100, CHANGED);
+
+	struct child holder = child_start_paused(hold_journal, file);
+
+	expect_ok(bp_set_timeout(test_pool, -1));
+	expect_ok(bp_interruptible(1));
+	expect_error(bp_put(&page), EINTR);
+	expect_eq(bp_interruptible(0), 1);
+	child_finish(&holder);
+	expect_ok(bp_edit(&page, 100, 28));
+	fill_pattern(page.data, 0, 128, CHANGED);
+	expect_ok(_i ? bp_put(&page) : bp_undo(&page));
+	expect_eq(bp_size(file), _i ? 128 : 10);
+	expect_read(file, 0, _i ? 128 : 10, _i ? CHANGED : ORIGINAL);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, signal_ends_a_wait_only_on_request, 0, 2);
+	tcase_add_test(tests, no_signal_ends_an_exclusive_open_that_has_made_its_file);
+	tcase_add_test(tests, interruptible_wait_pauses_and_counts_as_one);
+	tcase_add_test(tests, pauses_of_a_wait_add_up_to_its_time_limit);
+	tcase_add_loop_test(tests, interrupted_close_can_be_made_again, 0, 2);
+	tcase_add_test(tests, close_that_gives_up_loses_nothing);
+	tcase_add_loop_test(tests, interrupted_put_keeps_its_pages, 0, 2);
+}

@@ -1,0 +1,248 @@
+"""A signal's exception ends a wait, and a signal without one changes nothing."""
+
+import contextlib
+import os
+import pathlib
+import signal
+import subprocess
+import sys
+import threading
+
+import bufpool
+import pytest
+from conftest import (
+    PAGE,
+    UNCHANGED,
+    Interrupt,
+    first_bytes,
+    handling,
+    in_thread,
+    interrupt,
+    somebody_waits,
+    wait_until,
+    waits,
+)
+
+WAITS = {
+    "read_page": lambda file: file.read_page(1).__enter__(),
+    "write_page": lambda file: file.write_page(1).__enter__(),
+    "pread": lambda file: file.pread(2 * PAGE, 0),
+    "pwrite": lambda file: file.pwrite(b"\1", PAGE),
+    "scan": lambda file: list(file.scan()),
+    "truncate": lambda file: file.truncate(PAGE),
+    "sync": lambda file: file.sync(),
+}
+
+
+def expect_end_at_unseen_signal(call):
+    """The signal goes to another thread, and so does not wake the one that waits."""
+
+    def send():
+        wait_until(lambda: waits(os.getpid()))
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+
+    with handling(signal.SIGUSR1, interrupt):
+        sender = in_thread(send)
+        with pytest.raises(Interrupt):
+            call()
+        sender.join()
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_wait_ends_at_a_signal_that_did_not_wake_it(file, hold_elsewhere, wait):
+    hold_elsewhere(1)
+    expect_end_at_unseen_signal(lambda: WAITS[wait](file))
+
+
+def test_timed_wait_ends_at_such_a_signal(hold_elsewhere):
+    hold_elsewhere(1)
+    with bufpool.attach(timeout=10**6) as pool:
+        expect_end_at_unseen_signal(lambda: pool.open("data").pread(1, PAGE))
+
+
+def test_wait_for_a_lock_ends_at_such_a_signal(pool, hold_elsewhere, stop_in_wait):
+    hold_elsewhere(1)
+    stop_in_wait("pool.open('data', 'w+')")
+    expect_end_at_unseen_signal(lambda: pool.open("data"))
+
+
+NAMINGS = {
+    "unlink": lambda pool: pool.unlink("data"),
+    "rename": lambda pool: pool.rename("data", "moved"),
+    "exclusive": lambda pool: pool.open("folder/data", "r+", exclusive=True),
+}
+
+
+@pytest.mark.parametrize("naming", NAMINGS)
+def test_interrupted_change_of_name_is_left_undone(pool, hold_elsewhere, stop_in_wait, naming):
+    os.mkdir("folder")
+    hold_elsewhere(1)
+    # These get stuck with the locks of the file, of its name, and of all paths that end in it.
+    stopped = [
+        stop_in_wait("pool.open('data', 'w+')"),
+        stop_in_wait("pool.open('data', 'r+', durable=True)"),
+        stop_in_wait("pool.rename('data', 'other')"),
+    ]
+    for _ in range(1 if naming == "exclusive" else 2):
+        expect_end_at_unseen_signal(lambda: NAMINGS[naming](pool))
+        assert (sorted(os.listdir()), os.listdir("folder")) == (["data", "folder"], [])
+        stopped[-1].kill()
+        stopped.pop().wait()
+    NAMINGS[naming](pool)
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_wait_releases_the_gil_and_ends_at_a_signal(file, hold_elsewhere, wait):
+    holder = hold_elsewhere(1)
+    main = threading.get_ident()
+    handled = []
+
+    def handle(*_):
+        """The first signals raise nothing, and so the wait goes on."""
+        handled.append(True)
+        if len(handled) == 3:
+            raise Interrupt
+
+    def send():
+        while len(handled) < 3:
+            if somebody_waits():
+                signal.pthread_kill(main, signal.SIGUSR1)
+
+    with handling(signal.SIGUSR1, handle):
+        sender = in_thread(send)
+        with pytest.raises(Interrupt):
+            WAITS[wait](file)
+        sender.join()
+    holder.kill()
+    assert first_bytes(file) == UNCHANGED
+
+
+@contextlib.contextmanager
+def signalled(then):
+    """Once this process waits, it gets three signals. The last one's handler calls `then`."""
+    main = threading.get_ident()
+    handled = []
+
+    def handle(*_):
+        handled.append(True)
+        if len(handled) == 3:
+            then()
+
+    def send():
+        for count in range(3):
+            wait_until(lambda: waits(os.getpid()))
+            signal.pthread_kill(main, signal.SIGUSR1)
+            wait_until(lambda count=count: len(handled) > count)
+
+    with handling(signal.SIGUSR1, handle):
+        sender = in_thread(send)
+        try:
+            yield
+        finally:
+            sender.join()
+    assert len(handled) == 3
+
+
+@pytest.fixture
+def cutter(file, hold_elsewhere, stop_in_wait):
+    """Is stopped with the lock that a close needs. The file has a dirty page."""
+    file.pwrite(b"\7", 0)
+    holder = hold_elsewhere(7)
+    cutter = stop_in_wait(f"pool.open('data', 'r+').truncate({7 * PAGE})")
+    holder.kill()
+    holder.wait()
+    return cutter
+
+
+def stored_byte():
+    return pathlib.Path("data").read_bytes()[0]
+
+
+@pytest.mark.parametrize("what", ["file", "pool"])
+def test_close_ends_at_an_exception_and_loses_nothing(pool, file, cutter, what):
+    twin = pool.open("other", "w+")
+    twin.write(b"kept")
+    with signalled(interrupt), pytest.raises(Interrupt):
+        (file if what == "file" else pool).close()
+    assert file.closed
+    pool.close()
+    assert pathlib.Path("other").read_bytes() == b"kept"
+    cutter.kill()
+    cutter.wait()
+    bufpool.remove()
+    bufpool.create(None, 1 << 20)
+    assert stored_byte() == 7
+
+
+def test_close_outlasts_other_signals(file, cutter):
+    with signalled(lambda: (cutter.kill(), cutter.wait())):
+        file.close()
+    assert stored_byte() == 7
+
+
+def test_close_keeps_its_time_limit(hold_elsewhere, stop_in_wait):
+    with bufpool.attach(timeout=0.3) as pool:
+        file = pool.open("data")
+        hold_elsewhere(1)
+        stop_in_wait("pool.open('data', 'w+')")
+        with pytest.raises(TimeoutError, match="data"):
+            file.close()
+
+
+@pytest.fixture
+def ledger(pool):
+    """A durable file, and a function that kills a process which is stopped in its journal."""
+    file = pool.open("ledger", "w+", durable=True)
+    file.write(bytes(2 * PAGE))
+    script = """
+import bufpool, os
+file = bufpool.attach().open("ledger", "r+", durable=True)
+print(os.getpid(), flush=True)
+file.sync()
+"""
+    command = ["strace", "-e", "trace=/pwrite", "-e", "inject=/pwrite:signal=STOP", sys.executable]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "-c", script], text=True, **pipes) as tracer:
+        pid = int(tracer.stdout.readline())
+        assert any("stopped by" in line for line in tracer.stderr)
+
+        def kill():
+            if tracer.poll() is None:
+                os.kill(pid, signal.SIGKILL)
+                tracer.wait()
+
+        yield file, kill
+        kill()
+
+
+def fill_journal(pool, file, done):
+    """Commits until one has to wait, and far beyond."""
+    for turn in range(1, 200):
+        with pool.commit():
+            for number in 0, 1:
+                with file.write_page(number) as view:
+                    view[:] = bytes([turn]) * PAGE
+        done.append(turn)
+
+
+def test_put_ends_at_an_exception_and_is_undone(pool, ledger):
+    file, _ = ledger
+    done = []
+    with signalled(interrupt), pytest.raises(Interrupt):
+        fill_journal(pool, file, done)
+    assert file.pread(2 * PAGE, 0) == bytes([done[-1]]) * 2 * PAGE
+
+
+def test_put_outlasts_other_signals(pool, ledger):
+    file, kill = ledger
+    with signalled(kill):
+        fill_journal(pool, file, [])
+    assert file.pread(2 * PAGE, 0) == bytes([199]) * 2 * PAGE
+
+
+def test_handler_may_close_the_pool_during_a_put(pool, ledger):
+    file, kill = ledger
+    done = []
+    with signalled(lambda: (pool.close(), kill())), pytest.raises(ValueError, match="closed"):
+        fill_journal(pool, file, done)
+    assert pathlib.Path("ledger").read_bytes() == bytes([done[-1]]) * 2 * PAGE
