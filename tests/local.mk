@@ -32,8 +32,10 @@ BATS_SUITES = \
 	tests/programs/sqlite.bats \
 	tests/programs/warm.bats
 
-check_PROGRAMS += tests/programs/lister tests/programs/mover tests/programs/worker
+check_PROGRAMS += tests/programs/lister tests/programs/locker tests/programs/mover \
+	tests/programs/worker
 tests_programs_lister_LDADD = bin/common/libcommon.la lib/libbufpool.la
+tests_programs_locker_LDADD = lib/libinternal.la
 tests_programs_mover_LDADD = lib/libbufpool.la
 tests_programs_worker_LDADD = lib/libbufpool.la
 

@@ -81,7 +81,7 @@ static int run_clear_error(const struct request *request)
 	static const char *const outcomes[] = {
 		[FILE_IS_PLAIN] = "changes since its last successful sync may be lost",
 		[FILE_IS_DURABLE] = "its journal has given back all that it lost",
-		[FILE_IS_JOURNAL] = "the next sync writes its records again",
+		[FILE_IS_JOURNAL] = "its records are stored again",
 	};
 	enum file_kind kind;
 

@@ -170,6 +170,9 @@ static void sleep_until_due(bp_writer *bgwriter)
 		timeout = least(timeout, pause_ns(bgwriter));
 	if (bgwriter->saw_dirty)
 		timeout = least(timeout, ORPHAN_POLL_NS);
+	/* Once another has synced the file, our fd would only keep its disk from an unmount. */
+	if (fd_cache_has_borrowed(bgwriter->pool))
+		timeout = least(timeout, HOUSEKEEPING_NS);
 	if (bgwriter->aged_ns)
 		timeout = least(timeout, bgwriter->aged_ns > now ? bgwriter->aged_ns - now : 0);
 	/* The wakeup for a changed setting may have come during the last round. */

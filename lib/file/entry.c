@@ -13,8 +13,10 @@
 #include "lib/file/retire.h"
 #include "lib/os/folder.h"
 #include "lib/store/folder_sync.h"
+#include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -98,6 +100,25 @@ static int lock_known(struct session *session, const struct file_identity *ident
 	return 0;
 }
 
+/*
+ * Returns the entry of a plain file whose pages wait for it at that path, but on another device; or
+ * 0. Containers of one image have such twins on their overlays, which are other files.
+ */
+static uint32_t find_twin(struct segment *seg, const struct inode_state *state, const char *path)
+{
+	uint32_t file = 0;
+
+	while (!state->on_overlay && (file = file_find_elsewhere(seg, &state->identity, file))) {
+		const struct file_entry *entry = &seg->files[file];
+
+		if (atomic_load(&entry->dirty_count) && !atomic_load(&entry->journal) &&
+		    atomic_load(&entry->name) == NAME_LINKED &&
+		    strcmp(path_of(seg, file).text, path) == 0 && file_is_open(seg, file) == 0)
+			break;
+	}
+	return file;
+}
+
 /* Gives the file an entry unless that must be tried again. Returns as read_path() does. */
 static int try_to_enter(struct session *session, int fd, const struct inode_state *state,
 			bool nameless)
@@ -109,6 +130,15 @@ static int try_to_enter(struct session *session, int fd, const struct inode_stat
 
 	if (result == 0 && state->size > MAX_FILE_PAGES << pool->seg.page_shift)
 		return fail_errno(-EFBIG, "cannot use %s", path);
+	uint32_t twin = result == 0 ? find_twin(&pool->seg, state, path) : 0;
+
+	if (twin)
+		return fail(
+			-ESTALE,
+			"cannot open %s: it was on another device when its users died; changed "
+			"pages that wait for it: %u. If it is the same disk, `bufctl keep` writes "
+			"them; if it is a snapshot, `bufctl discard` drops them",
+			path, atomic_load(&pool->seg.files[twin].dirty_count));
 	if (result != 0 || (result = table_make_room(session)) < 0)
 		return result;
 	struct folder_identity folder = folder_identify(pool, path);
@@ -180,4 +210,30 @@ int entry_follow_copy_up(struct session *session, int fd, const struct file_iden
 	}
 	name_unlock(session, (uint32_t)file);
 	return err;
+}
+
+int entry_follow_device(struct session *session, uint32_t file)
+{
+	bp_pool *pool = PEEK(session->pool);
+	struct path path = path_of(&pool->seg, file);
+	struct inode_state state;
+	int fd = inode_look(pool, path.text, O_NOFOLLOW, &state);
+
+	if (fd < 0)
+		return 0;
+	close(fd);
+	if (find_twin(&pool->seg, &state, path.text) != file)
+		return 0;
+	struct folder_identity folder = folder_identify(pool, path.text);
+	int err = table_lock(session);
+
+	if (err < 0)
+		return err;
+	/* The device comes last, so that a death leaves the entry a twin. */
+	if (!file_find(&pool->seg, &state.identity)) {
+		atomic_store(&pool->seg.files[file].folder_device, folder.device);
+		atomic_store(&pool->seg.files[file].device, state.identity.device);
+	}
+	table_unlock(session);
+	return 0;
 }

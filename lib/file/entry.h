@@ -21,5 +21,10 @@ int entry_lock(struct session *session, int fd, const struct inode_state *state,
  */
 int entry_follow_copy_up(struct session *session, int fd, const struct file_identity *before,
 			 const struct file_identity *after);
+/*
+ * Takes the file at the entry's path for its own, if only their devices differ. The caller holds
+ * both its locks.
+ */
+int entry_follow_device(struct session *session, uint32_t file);
 
 #endif

@@ -9,6 +9,7 @@
  */
 #include "lib/file/journal_checkpoint.h"
 
+#include "lib/base/error.h"
 #include "lib/file/journal_leave.h"
 #include "lib/file/journal_table.h"
 #include "lib/file/locks.h"
@@ -22,6 +23,7 @@
 #include "lib/store/fsync.h"
 #include "shm/base/cancel.h"
 #include "shm/lock/file_users.h"
+#include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
 #include "shm/lock/lock.h"
 #include "shm/lock/lockword.h"
@@ -74,6 +76,23 @@ static int store_members(struct session *session, uint32_t journal, int64_t hold
 	return result < 0 ? result : 0;
 }
 
+static int forget_epoch(struct session *session, uint32_t journal)
+{
+	const struct segment *seg = session->thread.seg;
+	int err = members_lock(session, journal);
+
+	if (err < 0)
+		return err;
+	for (uint32_t file = 0; err == 0 && (file = member_next(seg, journal, file));)
+		if (atomic_load(&seg->files[file].replaying) && file_needs_mend(&seg->files[file]))
+			err = fail(-ETIMEDOUT, "the journal is being replayed into %s",
+				   path_of(seg, file).text);
+	if (err == 0)
+		err = journal_forget_epoch(session, journal);
+	members_unlock(session, journal);
+	return err;
+}
+
 /* The caller holds checkpoint_lock. */
 static int checkpoint_locked(struct session *session, uint32_t journal)
 {
@@ -88,7 +107,7 @@ static int checkpoint_locked(struct session *session, uint32_t journal)
 	if (!atomic_load(&state->file) || !member_next(seg, journal, 0))
 		return 0;
 	for (uint32_t file = 0; err == 0 && (file = member_next(seg, journal, file));)
-		err = remount_check(session, file, true);
+		err = remount_check(session, file);
 	if (err == 0 && atomic_load(&state->first_epoch) == PEEK(journal_cursor(state)->epoch))
 		err = journal_begin_epoch(session, journal);
 	for (uint32_t file = 0; err == 0 && (file = member_next(seg, journal, file));)
@@ -97,7 +116,7 @@ static int checkpoint_locked(struct session *session, uint32_t journal)
 		err = store_members(session, journal,
 				    PEEK(state->delayed) ? DELAYED_WAIT_NS : HOLDER_WAIT_NS);
 	if (err == 0)
-		err = journal_forget_epoch(session, journal);
+		err = forget_epoch(session, journal);
 	count(&session->thread, COUNT_journal_checkpoints, err == 0);
 	return err;
 }
@@ -186,15 +205,13 @@ int journal_release_file(struct session *session, uint32_t file)
 		return 0;
 	int err = names_settle(session, file);
 
-	if (err == 0)
-		err = remount_check(session, file, false);
-	/* Whoever has a lock is opening or closing the file, or has a checkpoint under way. */
+	/* Whoever has the lock is opening or closing the file. */
 	if (err < 0 || lock_try(&session->thread, &seg->files[file].lock) < 0)
-		return err == -EAGAIN ? 0 : err;
+		return err;
 	if (file_is_open(seg, file) == 0) {
-		err = atomic_load(&seg->files[file].name) == NAME_DELETED
-			      ? 0
-			      : size_settle_locked(session, file);
+		err = remount_check_locked(session, file);
+		if (err == 0 && atomic_load(&seg->files[file].name) != NAME_DELETED)
+			err = size_settle_locked(session, file);
 		if (err == 0)
 			err = journal_leave(session, file);
 	}

@@ -29,6 +29,7 @@
 #include "shm/lock/events.h"
 #include "shm/lock/filetable.h"
 #include "shm/lock/journal_ring.h"
+#include "shm/pool/occupy.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -107,6 +108,10 @@ static int check_in_place(struct session *session, uint32_t journal, const char 
 			    "the journal %s was removed or replaced; close the folder's durable "
 			    "files, and open them again",
 			    path);
+	/* A recovery by another pool must not pass for the write in which a user of ours died. */
+	(void)repair_all(&pool->seg);
+	for (uint32_t file = 0; (file = member_next(&pool->seg, journal, file));)
+		atomic_store(&pool->seg.files[file].unrecorded, 0);
 	return journal_give_up(session, journal);
 }
 
@@ -242,13 +247,16 @@ static int create(struct session *session, uint32_t journal, const char *path)
 static int add_member(struct session *session, uint32_t journal, uint32_t file)
 {
 	struct journal *state = journal_at(session->thread.seg, journal);
+	struct file_entry *entry = &session->thread.seg->files[file];
 	int err = members_settle_names(session, journal);
 
 	if (err < 0)
 		return err;
 	/* The names of the file and of the journal are stored before the record that needs them. */
 	atomic_store(&state->names_unsynced, 1);
-	atomic_store(&session->thread.seg->files[file].journal, journal);
+	atomic_store(&entry->replaying, false);
+	atomic_store(&entry->replayed, (uint32_t)atomic_load(&entry->changes));
+	atomic_store(&entry->journal, journal);
 	err = append_member(session, file, atomic_fetch_add(&state->last_id, 1) + 1);
 	if (err == 0)
 		err = journal_sync(session, journal, JOURNAL_ALL);

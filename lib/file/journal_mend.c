@@ -9,6 +9,7 @@
 #include "lib/file/journal_mend.h"
 
 #include "lib/base/describe.h"
+#include "lib/file/journal_table.h"
 #include "lib/file/size.h"
 #include "lib/journal/journal_sync.h"
 #include "lib/journal/live_replay.h"
@@ -54,7 +55,7 @@ static int evict_pages(struct session *session, uint32_t file)
 }
 
 /* The caller holds the length lock, so that target_end() records the length that is left. */
-static int replay_into(struct session *session, uint32_t journal, uint32_t file)
+static int replay_into(struct session *session, uint32_t journal, uint32_t file, uint64_t end)
 {
 	struct segment *seg = session->thread.seg;
 	struct file_entry *entry = &seg->files[file];
@@ -74,7 +75,7 @@ static int replay_into(struct session *session, uint32_t journal, uint32_t file)
 		 * outsider's cut.
 		 */
 		atomic_store(&entry->disk_size, 0);
-		err = live_replay(session, journal, atomic_load(&journal_at(seg, journal)->synced),
+		err = live_replay(session, journal, end,
 				  &(struct replica){atomic_load(&entry->journal_id), fd}, 1);
 		deferred_close_fd(fd);
 	}
@@ -82,12 +83,12 @@ static int replay_into(struct session *session, uint32_t journal, uint32_t file)
 	return err;
 }
 
-int journal_mend(struct session *session, uint32_t file, bool evict)
+int journal_mend(struct session *session, uint32_t file)
 {
 	uint32_t journal = atomic_load(&session->thread.seg->files[file].journal);
 	int result = size_settle_locked(session, file);
 
-	if (result == 0 && evict)
+	if (result == 0)
 		result = evict_pages(session, file);
 	if (result == 0)
 		result = length_lock(session, file);
@@ -95,9 +96,40 @@ int journal_mend(struct session *session, uint32_t file, bool evict)
 		return result;
 	result = journal_sync(session, journal, JOURNAL_ALL);
 	if (result == 0)
-		result = replay_into(session, journal, file);
+		result =
+			replay_into(session, journal, file,
+				    atomic_load(&journal_at(session->thread.seg, journal)->synced));
 	if (result == 0)
 		result = fsync_clear_error(session, file);
 	length_unlock(session, file);
 	return result;
+}
+
+int journal_mend_closed(struct session *session, uint32_t file)
+{
+	struct segment *seg = session->thread.seg;
+	struct file_entry *entry = &seg->files[file];
+	uint32_t journal = atomic_load(&entry->journal);
+	int err = size_settle_locked(session, file);
+
+	/* A checkpoint looks for `replaying` under this lock, before its journal forgets. */
+	if (err < 0 || (err = members_lock(session, journal)) < 0)
+		return err;
+	err = journal_sync(session, journal, JOURNAL_ALL);
+
+	uint64_t end = atomic_load(&journal_at(seg, journal)->synced);
+
+	members_unlock(session, journal);
+	if (err < 0 || (err = length_lock(session, file)) < 0)
+		return err;
+	err = replay_into(session, journal, file, end);
+	if (err == 0) {
+		uint64_t changes = atomic_load(&entry->changes);
+
+		/* The replay has synced every byte that the file's writes could have lost. */
+		file_raise_checked(seg, file, changes);
+		atomic_store(&entry->replayed, (uint32_t)changes);
+	}
+	length_unlock(session, file);
+	return err;
 }

@@ -16,7 +16,6 @@
 #include "lib/file/locks.h"
 #include "lib/file/open_close.h"
 #include "lib/file/reconcile.h"
-#include "lib/file/remount.h"
 #include "lib/file/retire.h"
 #include "lib/os/deferred_close.h"
 #include "lib/os/fd_cache.h"
@@ -87,9 +86,6 @@ static int open_found(struct session *session, bp_file *file, int fd,
 		return err;
 	bind_handle(file, id);
 	use_add(file->pool, id, USE_HANDLE);
-
-	bool other_mount = remount_note(&file->pool->seg, id, state->mount);
-
 	/*
 	 * We count the creation even if the file existed, since its creator may have died before it
 	 * could do so. The creator of an empty file may also be just behind us.
@@ -101,8 +97,7 @@ static int open_found(struct session *session, bp_file *file, int fd,
 		atomic_store(&file->entry->creation_noted, 1);
 	}
 	name_unlock(session, id);
-	err = other_mount ? remount_check(session, id, true) : 0;
-	return err < 0 ? err : handle_open(session, file, fd);
+	return handle_open(session, file, fd);
 }
 
 /*

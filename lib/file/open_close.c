@@ -12,6 +12,7 @@
 #include "lib/file/journal_join.h"
 #include "lib/file/journal_leave.h"
 #include "lib/file/locks.h"
+#include "lib/file/remount.h"
 #include "lib/file/review.h"
 #include "lib/file/size.h"
 #include "lib/journal/journal_sync.h"
@@ -245,6 +246,8 @@ static int open_first(struct session *session, bp_file *file, int fd)
 		return fail_io(seg, result, "cannot open", file->id);
 	result = journal_prepare_folder(session, path_of(seg, file->id).text);
 	if (result == 0)
+		result = remount_check_locked(session, file->id);
+	if (result == 0)
 		result = review_closed_file(session, file->id, fd, false);
 	if (result > 0 && !atomic_load(&file->entry->dirty_count))
 		vouch_if_idle(file);
@@ -279,6 +282,8 @@ static int join_users(struct session *session, bp_file *file, int path_fd)
 		use_drop(file->pool, file->id, USE_OPEN);
 		return err;
 	}
+	if (file->flags & BP_RDWR)
+		remount_mark(file->entry, file->plain);
 	if (depends_on_flags(file))
 		use_add(file->pool, file->id, USE_FLAGS);
 	PUBLISH(file->open_in, file->pool->open_mark);
@@ -407,6 +412,9 @@ static int store_at_close(struct session *session, bp_file *file, bool exiting)
 		stays ? journal_sync(session, atomic_load(&file->entry->journal), JOURNAL_ALL)
 		      : journal_leave(session, file->id);
 
+	/* A close that is made again would find the file deleted, and have nothing to report. */
+	if (err < 0 && wait_was_interrupted(leave_err))
+		return fail_io(session->thread.seg, err, "cannot write back", file->id);
 	return leave_err < 0 ? leave_err : err;
 }
 

@@ -4,14 +4,17 @@
  */
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/file/entry.h"
 #include "lib/file/journal_join.h"
 #include "lib/file/journal_leave.h"
 #include "lib/file/journal_mend.h"
 #include "lib/file/journal_table.h"
 #include "lib/file/locks.h"
 #include "lib/file/reconcile.h"
+#include "lib/file/remount.h"
 #include "lib/file/review.h"
 #include "lib/file/size.h"
+#include "lib/journal/journal_sync.h"
 #include "lib/os/change_detect.h"
 #include "lib/os/folder.h"
 #include "lib/store/drop.h"
@@ -123,15 +126,24 @@ static int clear_plain(struct session *session, uint32_t file)
 	return err < 0 ? err : fsync_clear_error(session, file);
 }
 
+/* The sync writes the journal's records again, and fails anew if the kernel has dropped them. */
+static int clear_journal(struct session *session, uint32_t file)
+{
+	uint32_t journal = atomic_load(&session->thread.seg->files[file].journal);
+	int cleared = fsync_clear_error(session, file);
+	int err = journal ? journal_sync(session, journal, JOURNAL_ALL) : 0;
+
+	return err < 0 ? err : cleared;
+}
+
 /* Returns the error that it has cleared, 0, or a negative one. */
 static int clear_error_of(struct session *session, uint32_t file)
 {
 	const struct file_entry *entry = &session->thread.seg->files[file];
 	const struct lock *lock = lock_to_mend(session->thread.seg, file);
 
-	/* A journal's records are written again by its next drain. */
 	if (atomic_load(&entry->journal) && !atomic_load(&entry->journal_id))
-		return fsync_clear_error(session, file);
+		return clear_journal(session, file);
 	/*
 	 * The error arose after apply() looked, so it is not one that the operator meant to clear.
 	 */
@@ -141,8 +153,10 @@ static int clear_error_of(struct session *session, uint32_t file)
 
 	if (result < 0 || (result = file_lock(session, file)) < 0)
 		return result;
-	result = lock && file_needs_mend(entry) ? journal_mend(session, file, true)
-						: clear_plain(session, file);
+	result = remount_check_locked(session, file);
+	if (result == 0)
+		result = lock && file_needs_mend(entry) ? journal_mend(session, file)
+							: clear_plain(session, file);
 	file_unlock(session, file);
 	return result;
 }
@@ -294,7 +308,11 @@ static int64_t keep(struct session *session, uint32_t file, int64_t so_far)
 		result = file_lock(session, file);
 	if (result < 0)
 		return result;
-	result = keep_pages(session, file);
+	result = entry_follow_device(session, file);
+	if (result == 0)
+		result = remount_check_locked(session, file);
+	if (result == 0)
+		result = keep_pages(session, file);
 	file_unlock(session, file);
 	return result < 0 ? result : so_far + result;
 }

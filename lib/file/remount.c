@@ -1,78 +1,61 @@
 /*
  * Making up for what a file system may have lost at an unmount.
  *
- * An unmount forgets write-back errors, and follows a crash of the file system too. A file with
- * unsynced changes cannot have met one while it is open, or if it is found through the same mount
- * as before. Another mount may be just another container's, so by itself it is no error: a member
- * has its journal replayed, and a plain file fails only if it shows a loss.
+ * An unmount forgets write-back errors, and follows a crash of the file system too. It cannot come
+ * while a file is open, and it ends the mark that a writer has left on the inode. A shortage of
+ * memory does too, and only an owner can leave one, so a missing mark is no error by itself: a
+ * member has its journal replayed, and a plain file fails only if it shows a loss.
  *
- * During the replay the entry has an error of our own, which keeps readers away and the journal
- * whole. After a death, whoever checks next finds that error and starts again.
+ * The file's lock keeps openers away meanwhile. The mark is left last, so after a death whoever
+ * checks next starts again.
  */
 #include "lib/file/remount.h"
 
 #include "lib/base/describe.h"
+#include "lib/base/error.h"
 #include "lib/file/journal_mend.h"
+#include "lib/file/locks.h"
 #include "lib/journal/journal_fd.h"
-#include "lib/journal/journal_sync.h"
 #include "lib/os/change_detect.h"
-#include "lib/os/fd_cache.h"
+#include "lib/os/kernel_cache.h"
 #include "lib/store/length.h"
 #include "shm/lock/events.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
-#include "shm/lock/journal_ring.h"
-#include "shm/lock/lock.h"
-#include "shm/lock/lockword.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
-#define REPLAYING EINPROGRESS /* No write-back fails with this. */
-#define LOCKS 3
+/* Without a witness, no sync on an overlay proves anything, so its members are always replayed. */
+void remount_mark(struct file_entry *entry, const struct cached_fd *cached_fd)
+{
+	atomic_store(&entry->marked,
+		     !cached_fd->on_overlay && kernel_cache_mark(PEEK(cached_fd->fd)));
+}
 
 static bool is_replaying(const struct file_entry *entry)
 {
-	return atomic_load(&entry->sync_error) == REPLAYING && file_needs_mend(entry);
+	return atomic_load(&entry->replaying) && atomic_load(&entry->journal_id);
 }
 
-static bool is_synced(const struct file_entry *entry)
-{
-	return atomic_load(&entry->synced) >= atomic_load(&entry->changes);
-}
-
-/* Whether the file could have lost anything, were it found through another mount. */
+/* Whether an unmount could have cost the file anything. A member's fsync since proves nothing. */
 static bool is_exposed(struct segment *seg, uint32_t file)
 {
 	const struct file_entry *entry = &seg->files[file];
+	uint64_t changes = atomic_load(&entry->changes);
+	bool changed = atomic_load(&entry->journal_id)
+			       ? (uint32_t)changes != atomic_load(&entry->replayed)
+			       : atomic_load(&entry->synced) < changes &&
+					 atomic_load(&entry->marked) &&
+					 !(atomic_load(&entry->flags) & BP_WRITE_THROUGH);
 
-	/* A real error stands until an operator has the file mended. */
-	return is_replaying(entry) ||
-	       (!is_synced(entry) && !atomic_load(&entry->sync_error) &&
-		atomic_load(&entry->name) == NAME_LINKED && file_is_open(seg, file) == 0);
-}
-
-/* Where the kernel cannot tell mounts apart, each counts as another for a member. */
-static bool is_due(const struct file_entry *entry, uint32_t mount)
-{
-	return is_replaying(entry) ||
-	       (mount ? mount != atomic_load(&entry->mount) : atomic_load(&entry->journal_id) != 0);
-}
-
-bool remount_note(struct segment *seg, uint32_t file, uint32_t mount)
-{
-	struct file_entry *entry = &seg->files[file];
-
-	if (is_due(entry, mount) && is_synced(entry) && file_is_open(seg, file) == 0)
-		atomic_store(&entry->mount, mount);
-	return is_due(entry, mount);
+	return (changed || is_replaying(entry)) && file_in_use(entry) &&
+	       atomic_load(&entry->name) == NAME_LINKED && file_is_open(seg, file) == 0;
 }
 
 /* An outsider's change would have given the file a later ctime than the pool's last one did. */
-static bool has_gone_back(const struct file_entry *entry, const struct inode_state *state,
-			  uint32_t mount)
+static bool has_gone_back(const struct file_entry *entry, const struct inode_state *state)
 {
-	return mount && atomic_load(&entry->mount) &&
+	return atomic_load(&entry->marked) &&
 	       state->ctime_ns <= atomic_load(&entry->known_ctime_ns) &&
 	       state->mtime_ns <= atomic_load(&entry->known_mtime_ns) &&
 	       state->mtime_ns >= atomic_load(&entry->stored_mtime_ns);
@@ -91,119 +74,112 @@ static int accept_state(struct session *session, uint32_t file, int fd)
 	if (err == 0)
 		atomic_store(&entry->disk_size, state.size);
 	length_unlock(session, file);
-	return err < 0 ? fail_file(session->thread.seg, err, "cannot examine", file) : 0;
+	if (err < 0)
+		return fail_file(session->thread.seg, err, "cannot examine", file);
+	/* After a death in the replay, a greater length than the size would be an outsider's. */
+	return state.size > file_size(entry) ? length_cut(session, file, file_size(entry)) : 0;
 }
 
-/* Stores the journal, and tries the right to write the file, before the entry gets our error. */
-static int prepare_replay(struct session *session, uint32_t file)
+static int check_rights(struct session *session, uint32_t file)
 {
 	bp_pool *pool = PEEK(session->pool);
-	uint32_t journal = atomic_load(&pool->seg.files[file].journal);
 	struct cached_fd *cached_fd;
 	int err = fd_cache_get(pool, file, O_RDWR, &cached_fd);
 
 	if (err < 0)
-		return fail_io(&pool->seg, err, "cannot mend", file);
+		return fail_errno(err,
+				  "the disk of %s may have been mounted anew since its users died; "
+				  "run `bufctl checkpoint` as one who can write it",
+				  path_of(&pool->seg, file).text);
 	fd_cache_put(cached_fd);
-	err = journal_check_linked(session, journal);
-	return err < 0 ? err : journal_sync(session, journal, JOURNAL_ALL);
+	return journal_check_linked(session, atomic_load(&pool->seg.files[file].journal));
 }
 
-/* Returns 1 if it has replayed the journal, 0 if that is left to others, or an error. */
-static int replay(struct session *session, uint32_t file, int fd, bool gone_back)
+static int replay(struct session *session, uint32_t file, const struct cached_fd *cached_fd,
+		  bool gone_back)
 {
 	struct file_entry *entry = &session->thread.seg->files[file];
-	int none = 0;
-	int result = prepare_replay(session, file);
+	int err = check_rights(session, file);
 
-	/* A mere reader goes on, and so does an open that is about to give up a lost journal. */
-	if (!gone_back && (result == -EACCES || result == -EROFS || result == -ESTALE))
+	/* Where nobody could leave a mark, every death would lock the mere readers out. */
+	if ((err == -EACCES || err == -EROFS) && !atomic_load(&entry->marked) &&
+	    !is_replaying(entry))
 		return 0;
-	if (result < 0)
-		return result;
-	atomic_compare_exchange_strong(&entry->sync_error, &none, REPLAYING);
-	if (!is_replaying(entry))
-		return 0;
-	result = gone_back ? accept_state(session, file, fd) : 0;
-	if (result == 0)
-		result = journal_mend(session, file, false);
-	return result < 0 ? result : 1;
+	if (err < 0)
+		return err;
+	atomic_store(&entry->replaying, true);
+	err = gone_back ? accept_state(session, file, PEEK(cached_fd->fd)) : 0;
+	if (err == 0)
+		err = journal_mend_closed(session, file);
+	if (err < 0)
+		return err;
+	atomic_store(&entry->replaying, false);
+	remount_mark(entry, cached_fd);
+	return 0;
 }
 
-/* The caller holds both locks of the file, and a member's checkpoint_lock. */
-static int check_locked(struct session *session, uint32_t file, int fd, uint32_t mount)
+/* The caller holds the file's lock. */
+static int make_up(struct session *session, uint32_t file, const struct cached_fd *cached_fd)
 {
 	struct segment *seg = session->thread.seg;
 	struct file_entry *entry = &seg->files[file];
 	struct inode_state state;
-	int change = change_detect(seg, file, fd, &state);
-	int result = 1;
+	int change = change_detect(seg, file, PEEK(cached_fd->fd), &state);
 
 	if (change < 0)
 		return fail_file(seg, change, "cannot examine", file);
-	bool gone_back = change > OUTSIDE_TOUCHED && has_gone_back(entry, &state, mount);
+	bool gone_back = change > OUTSIDE_TOUCHED && has_gone_back(entry, &state);
 
 	/* An outsider's work is for review.c to judge. */
 	if (change > OUTSIDE_TOUCHED && !gone_back)
 		return 0;
 	if (atomic_load(&entry->journal_id))
-		result = replay(session, file, fd, gone_back);
-	else if (gone_back)
+		return replay(session, file, cached_fd, gone_back);
+	/* The pool's own write may have recorded the times after an outsider's append. */
+	if (gone_back && !atomic_load(&entry->sync_error) &&
+	    (state.size < atomic_load(&entry->disk_size) ||
+	     state.ctime_ns < atomic_load(&entry->known_ctime_ns)))
 		event_sync_error(&session->thread, file, EIO);
-	if (result > 0)
-		atomic_store(&entry->mount, mount);
-	return result < 0 ? result : 0;
+	remount_mark(entry, cached_fd);
+	return 0;
 }
 
-/* Takes those of the locks that the thread lacks, and sets the others to NULL. */
-static int take_locks(struct thread *thread, struct lock *locks[LOCKS], bool wait)
-{
-	int result = 0;
-
-	for (int i = 0; i < LOCKS; i++)
-		if (result < 0 || !locks[i] || lock_is_held_by(thread, locks[i]) ||
-		    (result = wait ? lock_acquire(thread, locks[i]) : lock_try(thread, locks[i])) <
-			    0)
-			locks[i] = NULL;
-	return result < 0 ? result : 0;
-}
-
-int remount_check(struct session *session, uint32_t file, bool wait)
+/* Without `locked`, this only returns 1 if the mark is missing. */
+static int check(struct session *session, uint32_t file, bool locked)
 {
 	bp_pool *pool = PEEK(session->pool);
-	struct segment *seg = &pool->seg;
-	struct file_entry *entry = &seg->files[file];
-	struct file_identity identity;
-	struct inode_state state;
-	uint64_t generation = file_identity(entry, &identity);
-	uint32_t journal = atomic_load(&entry->journal);
+	const struct file_entry *entry = &pool->seg.files[file];
+	struct cached_fd *cached_fd = NULL;
 
-	if (!generation || !is_exposed(seg, file))
+	if (!is_exposed(&pool->seg, file))
 		return 0;
-	int fd = inode_look(pool, path_of(seg, file).text, O_NOFOLLOW, &state);
+	int result = fd_cache_get(pool, file, O_RDONLY, &cached_fd);
+	int fd = result < 0 ? result : fd_cache_number(pool, cached_fd);
 
-	/* What follows this check fails in its own way for a file that is out of reach. */
-	if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP || fd == -EACCES)
-		return 0;
-	if (fd < 0)
-		return fail_file(seg, fd, "cannot look for", file);
-	struct lock *locks[LOCKS] = {journal ? &journal_at(seg, journal)->checkpoint_lock : NULL,
-				     &entry->name_lock, &entry->lock};
-	int result = 0;
+	/* What follows this check has its own ways with a file that is out of reach. */
+	if (fd < 0 && (is_replaying(entry) || (fd != -ESTALE && fd != -EACCES)))
+		result = fail_io(&pool->seg, fd, "cannot examine", file);
+	else if (fd < 0 || (!is_replaying(entry) && kernel_cache_is_marked(fd)))
+		result = 0;
+	else
+		result = locked ? make_up(session, file, cached_fd) : 1;
+	if (cached_fd)
+		fd_cache_put(cached_fd);
+	return result;
+}
 
-	if (identity_equal(&identity, &state.identity) && is_due(entry, state.mount)) {
-		result = take_locks(&session->thread, locks, wait);
-		if (result < 0)
-			error_set_wait(session, result, "", file);
-		/* A file that has changed its journal meanwhile was opened, and so checked. */
-		else if (atomic_load(&entry->generation) == generation &&
-			 atomic_load(&entry->journal) == journal && is_exposed(seg, file) &&
-			 is_due(entry, state.mount))
-			result = check_locked(session, file, fd, state.mount);
-		for (int i = LOCKS; i-- > 0;)
-			if (locks[i])
-				lock_release(&session->thread, locks[i]);
-	}
-	close(fd);
+int remount_check_locked(struct session *session, uint32_t file)
+{
+	return check(session, file, true);
+}
+
+int remount_check(struct session *session, uint32_t file)
+{
+	int result = check(session, file, false);
+
+	if (result <= 0 || (result = file_lock(session, file)) < 0)
+		return result;
+	result = check(session, file, true);
+	file_unlock(session, file);
 	return result;
 }

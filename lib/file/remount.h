@@ -3,16 +3,16 @@
 #define LIB_FILE_REMOUNT_H
 
 #include "lib/base/session.h"
+#include "lib/os/fd_cache.h"
 
+/* Follows an open for writing. The caller holds the file's lock. */
+void remount_mark(struct file_entry *entry, const struct cached_fd *cached_fd);
 /*
- * Notes the mount through which an opener has found the file. Returns whether remount_check() has
- * to follow. The caller holds the entry's name_lock.
+ * Comes before a closed file is opened or synced, or its journal forgets anything of it. The caller
+ * holds the file's lock.
  */
-bool remount_note(struct segment *seg, uint32_t file, uint32_t mount);
-/*
- * Comes before a closed file is opened or synced. The caller holds no page of it. Unless told to
- * `wait`, this only tries the locks that the caller lacks, and returns -EAGAIN if one is taken.
- */
-int remount_check(struct session *session, uint32_t file, bool wait);
+int remount_check_locked(struct session *session, uint32_t file);
+/* Takes that lock if there is anything to do. */
+int remount_check(struct session *session, uint32_t file);
 
 #endif

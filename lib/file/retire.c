@@ -36,7 +36,7 @@ static int empty_entry(struct session *session, uint32_t file)
 	int64_t result = names_reconcile(session, file);
 
 	if (result == 0 && atomic_load(&entry->name) != NAME_DELETED) {
-		result = remount_check(session, file, false);
+		result = remount_check_locked(session, file);
 		if (result == 0)
 			result = size_settle_locked(session, file);
 		if (result == 0)

@@ -92,8 +92,10 @@ int review_closed_file(struct session *session, uint32_t file, int fd, bool keep
 	if (doubtful && !keep)
 		return fail_io(seg, -ESTALE, "cannot open", file);
 	if (change == OUTSIDE_NONE && !change_outdates_pages(entry, change, &state) &&
-	    !atomic_load(&entry->distrusted) && !atomic_load(&entry->unrecorded))
+	    !atomic_load(&entry->distrusted) && !atomic_load(&entry->unrecorded)) {
+		atomic_store(&entry->known_as_read, state.atime_ns > state.mtime_ns);
 		return 0;
+	}
 	int err = change <= OUTSIDE_TOUCHED || doubtful
 			  ? keep_dirty_pages(session, file, fd, state.size)
 			  : start_afresh(session, file, fd);

@@ -83,7 +83,7 @@ int sync_prepare(struct session *session, uint32_t file)
 
 	if (err < 0 || atomic_load(&entry->name) == NAME_DELETED)
 		return err;
-	err = remount_check(session, file, true);
+	err = remount_check(session, file);
 	if (err == 0)
 		err = review_if_only_length_waits(session, file);
 	if (err == 0 && atomic_load(&entry->size_word) & SIZE_FINAL_CUT)
@@ -253,6 +253,8 @@ static int sync_everything(struct session *session)
 				     ? write_back(session, file, COUNT_buffers_checkpoint)
 				     : 0;
 
+		if (wait_was_interrupted(result))
+			return result;
 		if (result < 0)
 			last_err = result;
 	}
@@ -296,6 +298,7 @@ int bp_checkpoint(bp_pool *pool)
 	uint64_t start = monotonic_ns();
 
 	err = sync_everything(session);
-	event_checkpoint(&session->thread, false, start, PEEK(*written) - before, err);
+	if (!wait_was_interrupted(err))
+		event_checkpoint(&session->thread, false, start, PEEK(*written) - before, err);
 	return err;
 }

@@ -57,7 +57,7 @@ size_t bp_page_size(const bp_pool *pool);
 int bp_set_timeout(bp_pool *pool, int milliseconds);
 /*
  * While `how` is 1, a signal handler that interrupts a wait of this thread ends the call's time
- * limit; with -1 no call waits at all. Returns 1 if either was so since the last call.
+ * limit; with -1 no call waits at all. Returns whether that has happened since the last call.
  */
 int bp_interruptible(int how);
 

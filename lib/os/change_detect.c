@@ -28,6 +28,7 @@ static enum outside_change judge(const struct segment *seg, const struct file_en
 {
 	uint64_t word = atomic_load(&entry->size_word);
 	uint64_t known = atomic_load(&entry->known_mtime_ns);
+	uint64_t known_ctime = atomic_load(&entry->known_ctime_ns);
 	uint64_t shortest = atomic_load(&entry->disk_size);
 	uint64_t longest =
 		unrecorded && word >> SIZE_SHIFT > shortest ? word >> SIZE_SHIFT : shortest;
@@ -47,14 +48,24 @@ static enum outside_change judge(const struct segment *seg, const struct file_en
 	}
 	if (state->size < shortest || state->size > longest)
 		return OUTSIDE_REWRITTEN;
+	if (state->mtime_ns == known && state->ctime_ns == known_ctime)
+		return OUTSIDE_NONE;
+	/*
+	 * A backup may have the very same modification time. But making it has read the file, and
+	 * putting it back takes that out of the access time again.
+	 */
 	if (state->mtime_ns == known)
-		return state->ctime_ns == atomic_load(&entry->known_ctime_ns) ? OUTSIDE_NONE
-									      : OUTSIDE_TOUCHED;
+		return atomic_load(&entry->known_as_read) && state->atime_ns <= known &&
+				       state->ctime_ns > known_ctime
+			       ? OUTSIDE_MODIFIED
+			       : OUTSIDE_TOUCHED;
 	/*
 	 * A write gives both times one value, and a chmod after it leaves a later modification
-	 * time. A backup that was put back with its old time shows neither.
+	 * time. A backup that was put back with its old time shows neither. A known modification
+	 * time may have been set in the future, which a ctime cannot be.
 	 */
-	if (unrecorded && (state->mtime_ns == state->ctime_ns || state->mtime_ns > known))
+	if (unrecorded &&
+	    (state->mtime_ns == state->ctime_ns || state->mtime_ns > least(known, known_ctime)))
 		return OUTSIDE_TOUCHED;
 	return OUTSIDE_MODIFIED;
 }
@@ -104,6 +115,7 @@ int times_record(struct file_entry *entry, int fd, struct inode_state *state)
 
 		if (err < 0)
 			return err;
+		atomic_store(&entry->known_as_read, state->atime_ns > state->mtime_ns);
 		if (state->ctime_ns != PEEK(entry->known_ctime_ns)) {
 			POKE(entry->times_seen_ms, coarse_ms());
 			PUBLISH(entry->known_ctime_ns, state->ctime_ns);

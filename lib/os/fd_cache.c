@@ -112,6 +112,17 @@ void fd_cache_trim(bp_pool *pool)
 	close_idle(pool, false);
 }
 
+bool fd_cache_has_borrowed(bp_pool *pool)
+{
+	bool found = false;
+
+	process_lock();
+	for (uint32_t i = 0; i < BORROWED_FDS; i++)
+		found |= pool->borrowed[i] != NULL;
+	process_unlock();
+	return found;
+}
+
 void fd_cache_close_all(bp_pool *pool)
 {
 	process_lock();

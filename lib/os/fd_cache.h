@@ -59,6 +59,7 @@ void fd_cache_detach(bp_pool *pool, struct cached_fd *cached_fd);
 
 /* Closes the borrowed fds whose files are deleted or have nothing to write or sync. */
 void fd_cache_trim(bp_pool *pool);
+bool fd_cache_has_borrowed(bp_pool *pool);
 void fd_cache_close_all(bp_pool *pool);
 
 #endif

@@ -22,10 +22,6 @@
 #ifndef AT_HANDLE_FID
 #define AT_HANDLE_FID 0x200
 #endif
-#ifndef STATX_MNT_ID_UNIQUE
-#define STATX_MNT_ID_UNIQUE 0x4000U
-#endif
-#define MOUNT_ID_AT 0x90 /* In struct statx, where older headers have no name for it. */
 
 static uint64_t to_ns(int64_t seconds, uint64_t nanoseconds)
 {
@@ -76,12 +72,6 @@ static int stat_fields(int fd, int flags, unsigned fields, struct inode_state *s
 	};
 	if (fields & st.stx_mask & STATX_BTIME)
 		state->identity.birth_ns = to_ns(st.stx_btime.tv_sec, st.stx_btime.tv_nsec);
-	if (fields & st.stx_mask & STATX_MNT_ID_UNIQUE) {
-		uint64_t mount;
-
-		memcpy(&mount, (char *)&st + MOUNT_ID_AT, sizeof(mount));
-		state->mount = (uint32_t)mount;
-	}
 	return 0;
 }
 
@@ -125,9 +115,7 @@ int inode_identify(int fd, struct inode_state *state)
 {
 	alignas(struct file_handle) char storage[sizeof(struct file_handle) + MAX_HANDLE_SZ];
 	struct file_handle *handle = (struct file_handle *)storage;
-	int err = stat_fields(
-		fd, 0, STATX_ATIME | STATX_MTIME | STATX_CTIME | STATX_BTIME | STATX_MNT_ID_UNIQUE,
-		state);
+	int err = stat_fields(fd, 0, STATX_ATIME | STATX_MTIME | STATX_CTIME | STATX_BTIME, state);
 	int mount;
 
 	if (err < 0)

@@ -15,9 +15,7 @@ struct inode_state {
 	uint64_t atime_ns;
 	uint32_t links;
 	mode_t mode;
-	/* Only inode_identify() sets these two. */
-	bool on_overlay;
-	uint32_t mount; /* From a number that no other mount gets; 0 before Linux 6.8. */
+	bool on_overlay; /* Only inode_identify() sets this. */
 };
 
 /* Fills in `state`, but of the identity only the device and the inode. */

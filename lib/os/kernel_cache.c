@@ -4,6 +4,7 @@
 #include "lib/base/handle.h"
 #include "shm/base/primitives.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@
 #define SYS_cachestat (SYS_pidfd_send_signal + 27)
 #endif
 #define WINDOW (16 << 20)
+#define FAR_OFFSET (UINT64_C(1) << 43)
 
 static size_t kernel_page_size(void)
 {
@@ -49,20 +51,10 @@ static int64_t count_without_mapping(int fd, uint64_t offset, size_t length)
 	return -1;
 }
 
-bool kernel_cache_has(int fd, bool on_overlay, uint64_t offset, size_t length)
+static bool seems_resident(int fd, uint64_t offset, size_t pages)
 {
-	size_t page_size = kernel_page_size();
 	unsigned char resident[RUN_PAGES * (MAX_PAGE_SIZE / MIN_PAGE_SIZE) + 1];
-
-	length += offset % page_size;
-	offset -= offset % page_size;
-
-	size_t pages = (length + page_size - 1) / page_size;
-	/* Only a mapping reaches the file beneath an overlay. */
-	int64_t found = on_overlay ? -1 : count_without_mapping(fd, offset, length);
-
-	if (found >= 0)
-		return (size_t)found >= pages;
+	size_t length = pages * kernel_page_size();
 	char *map = map_and_look(fd, offset, length, resident);
 
 	if (!map)
@@ -71,6 +63,20 @@ bool kernel_cache_has(int fd, bool on_overlay, uint64_t offset, size_t length)
 	while (pages && resident[pages - 1] & 1)
 		pages--;
 	return pages == 0;
+}
+
+bool kernel_cache_has(int fd, bool on_overlay, uint64_t offset, size_t length)
+{
+	size_t page_size = kernel_page_size();
+	uint64_t first = offset / page_size;
+	size_t pages = (offset + length - 1) / page_size - first + 1;
+	/* Only a mapping reaches the file beneath an overlay. */
+	int64_t found = on_overlay ? -1 : count_without_mapping(fd, offset, length);
+
+	if (found >= 0)
+		return (size_t)found >= pages;
+	/* Whoever may not write the file is told that it has every page, even past its end. */
+	return seems_resident(fd, first * page_size, pages) && !seems_resident(fd, FAR_OFFSET, 1);
 }
 
 /* A write fault dirties a page without a store, which could undo another's write. */
@@ -93,4 +99,19 @@ void kernel_cache_dirty(int fd, uint64_t length)
 {
 	for (uint64_t offset = 0; offset < length; offset += WINDOW)
 		dirty_window(fd, offset, least(length - offset, WINDOW));
+}
+
+/* The hint "no particular lifetime" changes no write, and is never stored. A program's own stays.
+ */
+bool kernel_cache_mark(int fd)
+{
+	return kernel_cache_is_marked(fd) ||
+	       fcntl(fd, F_SET_RW_HINT, &(uint64_t){RWH_WRITE_LIFE_NONE}) == 0;
+}
+
+bool kernel_cache_is_marked(int fd)
+{
+	uint64_t hint = 0;
+
+	return fcntl(fd, F_GET_RW_HINT, &hint) == 0 && hint != 0;
 }

@@ -6,9 +6,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Whether it has all of the range, which is no longer than a run of pages. */
+/* Whether it surely has all of the range, which is no longer than a run of pages. */
 bool kernel_cache_has(int fd, bool on_overlay, uint64_t offset, size_t length);
 /* Has the kernel write again whatever it has of the first `length` bytes. It needs Linux 5.14. */
 void kernel_cache_dirty(int fd, uint64_t length);
+
+/* Leaves a mark that lasts as long as the kernel keeps the inode in memory. Returns success. */
+bool kernel_cache_mark(int fd);
+bool kernel_cache_is_marked(int fd);
 
 #endif

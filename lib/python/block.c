@@ -25,6 +25,11 @@ static bool block_end(struct block *block, bool keep)
 	notice_fork();
 	if (block->state != BLOCK_OPEN && block->state != BLOCK_LOST)
 		return true;
+	/* Other threads and signal handlers may run while it ends. */
+	if (block->ending)
+		return true;
+	block->ending = true;
+
 	bool ended = block->end(block, keep);
 
 	settle();
@@ -179,7 +184,8 @@ bool holds_put(struct hold **holds, size_t count)
 	}
 	/* Only a durable put may write, or wait. */
 	if (durable)
-		kept = call_to_end(put_in_library, &put, holds[0]->file->timeout_ms, true);
+		kept = call_to_end(put_in_library, &put, holds[0]->file->timeout_ms, true) ==
+		       ENDED_WELL;
 	else if (!(kept = (err = bp_put_all(put.pages, count)) == 0))
 		raise_error(err);
 	/* If a signal's handler has forked, the child's files do not count these holds. */

@@ -12,6 +12,12 @@ static size_t least(uint64_t a, uint64_t b)
 	return (size_t)(a < b ? a : b);
 }
 
+/* A long copy is split at the end of a page, since each page is to be atomic. */
+static size_t next_piece(size_t length, uint64_t offset)
+{
+	return least(length, MOST_BETWEEN_SIGNALS - offset % MOST_BETWEEN_SIGNALS);
+}
+
 /* Returns how many bytes it could copy from hits. */
 static size_t read_cached(const struct resource *file, char *to, size_t length, uint64_t offset)
 {
@@ -49,7 +55,7 @@ int64_t bytes_read(struct resource *file, char *to, size_t length, uint64_t offs
 		if (done && PyErr_CheckSignals() < 0)
 			return RAISED;
 		CALL(call, result,
-		     bp_pread(file->file, to + done, least(length - done, MOST_BETWEEN_SIGNALS),
+		     bp_pread(file->file, to + done, next_piece(length - done, offset + done),
 			      offset + done));
 		if (result < 0)
 			return result;
@@ -67,7 +73,7 @@ static bool write_cached(const struct resource *file, const char *from, size_t l
 	    bp_get(file->file, offset / file->page_size, BP_EDIT | HIT, &page) < 0)
 		return false;
 	bool written = (int64_t)(offset + length) <= bp_size(file->file) &&
-		       bp_edit(&page, start, length) == 0;
+		       edit_without_wait(&page, start, length) == 0;
 
 	if (written)
 		memcpy((char *)page.data + start, from, length);
@@ -101,7 +107,8 @@ int64_t bytes_write(struct resource *file, const char *from, size_t length, uint
 		if (done && PyErr_CheckSignals() < 0)
 			return RAISED;
 		CALL(call, result,
-		     bp_pwrite(file->file, from + done, length - done, offset + done));
+		     bp_pwrite(file->file, from + done, next_piece(length - done, offset + done),
+			       offset + done));
 		if (result < 0)
 			return result;
 		done += (size_t)result;

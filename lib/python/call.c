@@ -1,17 +1,7 @@
-/* Library calls that may wait or do I/O: they run without the GIL, and a signal ends their waits.
- */
+/* Library calls that may wait or do I/O: they run without the GIL, and a signal ends them. */
 #include "native.h"
 
 #include <errno.h>
-#include <time.h>
-
-static int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static bool has_time_limit(const struct call *call)
 {
@@ -41,13 +31,16 @@ bool call_repeats(struct call *call, int64_t *result)
 {
 	if (*result == RAISED)
 		return false;
-	bool interrupted = bp_interruptible(0) && may_be_from_wait(*result);
+	int cause = bp_interruptible(0);
+	bool interrupted = cause && may_be_from_wait(*result);
 
+	if (cause == PAUSED_IN_IO)
+		call->start_ms = 0;
 	gil_take(call->state);
 	if (call->resource)
 		call->resource->users--;
 	/* Frequent signals must not make the time limit start again for ever. */
-	if (interrupted && has_time_limit(call) &&
+	if (interrupted && cause != PAUSED_IN_IO && has_time_limit(call) &&
 	    now_ms() - call->start_ms >= call->resource->timeout_ms)
 		interrupted = false;
 	if (*result < 0 && !interrupted)
@@ -57,29 +50,14 @@ bool call_repeats(struct call *call, int64_t *result)
 	return interrupted && PyErr_CheckSignals() == 0;
 }
 
-bool call_to_end(int (*function)(void *argument, bool raised), void *argument, int timeout_ms,
-		 bool wait)
+int edit_without_wait(bp_page *page, size_t start, size_t length)
 {
-	int64_t start_ms = timeout_ms < 0 ? 0 : now_ms();
-	bool raised = false;
+	(void)bp_interruptible(-1);
 
-	for (;;) {
-		PyThreadState *state = gil_release();
+	int err = bp_edit(page, start, length);
 
-		(void)bp_interruptible(wait ? 1 : -1);
-
-		int err = function(argument, raised);
-
-		(void)bp_interruptible(0);
-		gil_take(state);
-		if (err != -EINTR) {
-			if (err < 0 && !raised)
-				raise_error(err);
-			return err == 0 && !raised;
-		}
-		raised = PyErr_CheckSignals() < 0;
-		wait = !raised && (timeout_ms < 0 || now_ms() - start_ms < timeout_ms);
-	}
+	(void)bp_interruptible(0);
+	return err;
 }
 
 PyObject *none_unless_failed(int64_t result)

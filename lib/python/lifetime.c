@@ -1,5 +1,5 @@
 /*
- * When pages are let go, files closed and pools detached.
+ * When pages are let go.
  *
  * Python may end a block, or close a file, from any thread and at any time. The library allows that
  * only while the threads concerned are not inside it, so what cannot be done at once is marked, and
@@ -7,14 +7,15 @@
  */
 #include "native.h"
 
+#include <errno.h>
 #include <stdatomic.h>
+#include <time.h>
 
 #define WORKER_KEY "bufpool.worker"
 
-static struct resource *resources;
+struct resource *resources;
 static struct hold *holds;
 static struct block *commits;
-static bool closes_pending;
 static _Atomic bool forked;
 static pthread_t forker;
 static _Thread_local struct worker *caller;
@@ -135,6 +136,14 @@ void hold_drop(struct hold *hold, const char *why)
 	undo_dropped();
 }
 
+void holds_drop_closed(void)
+{
+	for (struct hold *hold = holds; hold; hold = hold->next)
+		if (hold->file->closed)
+			mark_dropped(hold, "its file was closed");
+	undo_dropped();
+}
+
 struct hold *commit_next_hold(const struct block *commit, const struct hold *after)
 {
 	struct hold *hold = after ? after->next : holds;
@@ -247,6 +256,40 @@ void gil_take(PyThreadState *state)
 	undo_dropped();
 }
 
+int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+enum ending call_to_end(int (*function)(void *argument, bool raised), void *argument,
+			int timeout_ms, bool wait)
+{
+	int64_t start_ms = timeout_ms < 0 ? 0 : now_ms();
+	bool raised = false;
+
+	for (;;) {
+		PyThreadState *state = gil_release();
+
+		(void)bp_interruptible(wait ? 1 : -1);
+
+		int err = function(argument, raised);
+
+		if (bp_interruptible(0) == PAUSED_IN_IO)
+			start_ms = now_ms();
+		gil_take(state);
+		if (err != -EINTR) {
+			if (err < 0 && !raised)
+				raise_error(err);
+			return raised ? ENDED_BY_SIGNAL : err < 0 ? ENDED_BADLY : ENDED_WELL;
+		}
+		raised = PyErr_CheckSignals() < 0;
+		wait = !raised && (timeout_ms < 0 || now_ms() - start_ms < timeout_ms);
+	}
+}
+
 void raise_path_error(int64_t result, PyObject *path, PyObject *path2)
 {
 	/* The fourth argument is winerror. */
@@ -265,15 +308,6 @@ void raise_error(int64_t result)
 	raise_path_error(result, NULL, NULL);
 }
 
-void resource_add(struct resource *resource)
-{
-	resource->next = resources;
-	resources = resource;
-	/* Another thread has closed the pool while this one was opening the file. */
-	if (resource->parent && resource->parent->closed)
-		resource->closed = closes_pending = true;
-}
-
 bool resource_check(const struct resource *resource)
 {
 	notice_fork();
@@ -281,130 +315,4 @@ bool resource_check(const struct resource *resource)
 		PyErr_SetString(PyExc_ValueError, resource->flags ? "I/O operation on closed file"
 								  : "the pool is closed");
 	return !resource->closed;
-}
-
-static bool can_close(const struct resource *resource)
-{
-	if (!resource->closed || resource->users || !(resource->file || resource->pool))
-		return false;
-	for (const struct resource *file = resources; resource->pool && file; file = file->next)
-		if (file->parent == resource)
-			return false;
-	return true;
-}
-
-static int close_in_library(void *argument, bool raised)
-{
-	const struct resource *resource = argument;
-
-	(void)raised;
-	return resource->file ? bp_close(resource->file) : bp_detach(resource->pool);
-}
-
-/* Raises and returns false if the close fails, or if a signal's handler raises meanwhile. */
-static bool close_now(struct resource *resource, bool wait)
-{
-	for (; resource->scans; resource->scans = resource->scans->next) {
-		(void)bp_scan_close(resource->scans->handle);
-		resource->scans->handle = NULL;
-	}
-	struct resource taken = *resource;
-
-	resource->pool = NULL;
-	resource->file = NULL;
-	resource->closing = true;
-	resource->closer = pthread_self();
-
-	bool closed = call_to_end(close_in_library, &taken, taken.timeout_ms, wait);
-
-	resource->closing = false;
-	resource->parent = NULL;
-	return closed;
-}
-
-/* Closes all that can be. Raises for the first that fails, and leaves the rest pending. */
-static bool close_pending(bool wait)
-{
-	notice_fork();
-	closes_pending = false;
-	for (struct resource **link = &resources, *resource; (resource = *link);) {
-		bool done = !resource->users && !resource->closing && !resource->file &&
-			    !resource->pool;
-
-		if (can_close(resource)) {
-			if (!close_now(resource, wait)) {
-				closes_pending = true;
-				return false;
-			}
-			link = &resources;
-			closes_pending = false;
-		} else if (done && resource->orphaned) {
-			*link = resource->next;
-			free(resource);
-		} else {
-			closes_pending |= resource->closed && !done;
-			link = &resource->next;
-		}
-	}
-	return true;
-}
-
-/* Whether the exception that is set is a signal handler's, after which nobody wants to wait. */
-static bool is_interruption(void)
-{
-	return !PyErr_ExceptionMatches(PyExc_OSError);
-}
-
-static void close_quietly(bool wait)
-{
-	PyObject *type;
-	PyObject *value;
-	PyObject *traceback;
-
-	PyErr_Fetch(&type, &value, &traceback);
-	while (!close_pending(wait)) {
-		wait &= !is_interruption();
-		/* What a close gives up without waiting is no news after an interruption. */
-		if (!wait && PyErr_ExceptionMatches(PyExc_TimeoutError))
-			PyErr_Clear();
-		else
-			PyErr_WriteUnraisable(NULL);
-	}
-	PyErr_Restore(type, value, traceback);
-}
-
-void settle(void)
-{
-	if (closes_pending)
-		close_quietly(true);
-}
-
-static void mark_closed(struct resource *resource)
-{
-	notice_fork();
-	closes_pending = true;
-	for (struct resource *other = resources; other; other = other->next)
-		other->closed |= other == resource || other->parent == resource;
-	for (struct hold *hold = holds; hold; hold = hold->next)
-		if (hold->file->closed)
-			mark_dropped(hold, "its file was closed");
-	undo_dropped();
-}
-
-bool resource_close(struct resource *resource)
-{
-	mark_closed(resource);
-
-	bool closed = close_pending(true);
-
-	if (!closed)
-		close_quietly(!is_interruption());
-	return closed;
-}
-
-void resource_orphan(struct resource *resource)
-{
-	mark_closed(resource);
-	resource->orphaned = true;
-	settle();
 }

@@ -1,7 +1,7 @@
 /*
  * What the parts of the Python module share.
  *
- * The GIL guards all of it. Nothing in lifetime.c runs Python code while its lists are in disorder,
+ * The GIL guards all of it. Nothing runs Python code while the lists are in disorder,
  * so a finalizer or a signal handler may use the module wherever it runs.
  */
 #ifndef LIB_PYTHON_NATIVE_H
@@ -17,6 +17,7 @@
 
 #define MOST_CHANGED 32	 /* The library lets a thread change so many pages at once. */
 #define RAISED INT64_MIN /* As a result: a Python exception is set. */
+#define PAUSED_IN_IO 2	 /* From bp_interruptible(). A time limit is not for a call's own I/O. */
 
 /* The slots of a type are object pointers, to which ISO C converts no function. */
 #define SLOT(id, function)                                                                         \
@@ -30,7 +31,7 @@
 #define DOC(signature, text) signature "\n--\n\n" text
 #define SEALED (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION)
 
-/* lifetime.c: when pages are let go, files closed and pools detached. */
+/* lifetime.c: when pages are let go. */
 
 struct worker {
 	bool busy;	   /* The thread is in the library, without the GIL. */
@@ -76,6 +77,7 @@ enum block_state {
 struct block {
 	PyObject ob_base;
 	enum block_state state;
+	bool ending;
 	const char *why_lost;
 	/* Ends an open or lost block. It can fail only with `keep`, and then raises. */
 	bool (*end)(struct block *block, bool keep);
@@ -108,21 +110,31 @@ bool worker_is_caller(const struct worker *worker);
 /* These two go around a library call that may wait or do I/O. */
 PyThreadState *gil_release(void);
 void gil_take(PyThreadState *state);
+int64_t now_ms(void);
+
+enum ending {
+	ENDED_WELL,
+	ENDED_BADLY,	 /* The library's error is raised. */
+	ENDED_BY_SIGNAL, /* A handler's exception is raised. */
+};
+
+/*
+ * Makes a put or a close without the GIL, and again while it gives -EINTR. After a handler's
+ * exception, or at the time limit, it makes the call a last time, without waits. With `wait` false
+ * that is the only one.
+ */
+enum ending call_to_end(int (*function)(void *argument, bool raised), void *argument,
+			int timeout_ms, bool wait);
+
 /* Raises the OSError of the library's last failure. */
 void raise_error(int64_t result);
 /* The same with a filename and a filename2, of which the second or both may be NULL. */
 void raise_path_error(int64_t result, PyObject *path, PyObject *path2);
 
-/* Lists a zeroed resource from calloc(). */
-void resource_add(struct resource *resource);
+extern struct resource *resources;
+
 /* Returns false, and raises, if it is closed. */
 bool resource_check(const struct resource *resource);
-/* Takes their pages from its blocks, and closes it. Raises if a close fails. */
-bool resource_close(struct resource *resource);
-/* Closes it for its dying object. */
-void resource_orphan(struct resource *resource);
-/* Closes what has waited for its last user. Any exception that is set stays. */
-void settle(void);
 
 void hold_add(struct hold *hold);
 /* Unlists the hold, for its own thread to put. hold_free() follows. */
@@ -130,6 +142,8 @@ void hold_take(struct hold *hold);
 void hold_free(struct hold *hold);
 /* Undoes the hold from any thread, and with it its whole commit. */
 void hold_drop(struct hold *hold, const char *why);
+/* Drops the holds whose files are closed. */
+void holds_drop_closed(void);
 /* Returns the commit's hold after that one, or for NULL its first; or NULL. */
 struct hold *commit_next_hold(const struct block *commit, const struct hold *after);
 void commit_add(struct block *commit);
@@ -138,6 +152,17 @@ void commit_remove(const struct block *commit);
 void commit_lose(struct block *commit, const char *why);
 /* Returns the first in the list of open and lost commits, nested ones included; or NULL. */
 struct block *commit_newest(void);
+
+/* close.c: when files are closed and pools detached. */
+
+/* Lists a zeroed resource from calloc(). */
+void resource_add(struct resource *resource);
+/* Takes their pages from its blocks, and closes it. Raises if a close fails. */
+bool resource_close(struct resource *resource);
+/* Closes it for its dying object. */
+void resource_orphan(struct resource *resource);
+/* Closes what has waited for its last user. Any exception that is set stays. */
+void settle(void);
 
 /* call.c: calls that may wait or do I/O. */
 
@@ -162,14 +187,8 @@ bool call_repeats(struct call *call, int64_t *result);
 		(result) = call_begin(&(call)) ? (int64_t)(expression) : RAISED;                   \
 	while (call_repeats(&(call), &(result)))
 
-/*
- * Makes a put or a close without the GIL, and again while it gives -EINTR. After a handler's
- * exception, or at the time limit, it makes the call a last time, without waits. With `wait` false
- * that is the only one. Returns false if it has raised.
- */
-bool call_to_end(int (*function)(void *argument, bool raised), void *argument, int timeout_ms,
-		 bool wait);
-
+/* The first change of a clean page needs a lock, whose holder may be stopped. */
+int edit_without_wait(bp_page *page, size_t start, size_t length);
 /* Returns None for the result of a CALL(), or NULL. */
 PyObject *none_unless_failed(int64_t result);
 /* Converts a page number, an offset or a length, for the "O&" of PyArg_ParseTuple(). */

@@ -287,11 +287,29 @@ static PyObject *changer_enter(PyObject *self, PyObject *unused)
 	return result;
 }
 
+/* Returns 0 also if the hold was dropped meanwhile. Raises and returns a negative number. */
+static int64_t announce(const struct block *block, size_t start, size_t length)
+{
+	struct call call = {.resource = block->resource};
+	int64_t result = edit_without_wait(&block->hold->page, start, length);
+	struct hold *hold;
+
+	if (result == 0)
+		return 0;
+	do {
+		notice_fork();
+		if (!(hold = block->hold))
+			return 0;
+		result = call_begin(&call) ? bp_edit(&hold->page, start, length) : RAISED;
+	} while (call_repeats(&call, &result));
+	return result;
+}
+
 /* Announces and stores the range in which the copy differs. With none, the page stays clean. */
-static int store_copy(const struct page *page, bp_page *held)
+static bool store_copy(const struct page *page)
 {
 	const char *from = page->copy.buf;
-	char *to = held->data;
+	char *to = page->block.hold->page.data;
 	size_t start = 0;
 	size_t end = (size_t)page->copy.len;
 
@@ -305,11 +323,11 @@ static int store_copy(const struct page *page, bp_page *held)
 	while (start < end && to[end - 1] == from[end - 1])
 		end--;
 
-	int err = bp_edit(held, start, end - start);
-
-	if (err == 0)
+	if (announce(&page->block, start, end - start) < 0)
+		return false;
+	if (page->block.hold)
 		memcpy(to + start, from + start, end - start);
-	return err;
+	return true;
 }
 
 /* Makes later stores through the view fail, unless an array still uses it. */
@@ -329,21 +347,17 @@ static bool changer_end(struct block *block, bool keep)
 	struct page *page = (struct page *)block;
 	struct hold *hold = block->hold;
 	bool ended = true;
-	int err = 0;
 
 	if (hold && !keep)
 		hold_drop(hold, "an exception left a block inside it");
 	else if (hold && !worker_is_caller(hold->worker))
 		hold_drop(hold, "it ended in another thread than it began in");
-	else if (hold && (err = store_copy(page, &hold->page)) < 0)
-		hold_drop(hold, "one of its pages could not be changed");
+	else if (hold && !(ended = store_copy(page)) && block->hold)
+		hold_drop(block->hold, "one of its pages could not be changed");
 	hold = block->hold;
 	block->state = BLOCK_ENDED;
-	if (err < 0) {
-		raise_error(err);
-		ended = false;
-	} else if (!hold) {
-		ended = !keep || block_fail(block->why_lost);
+	if (!hold) {
+		ended = ended && (!keep || block_fail(block->why_lost));
 	} else if (hold->commit) {
 		hold->block = NULL;
 		block->hold = NULL;

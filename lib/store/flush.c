@@ -237,6 +237,11 @@ int flush_pages(struct session *session, const struct dirty_page *pages, uint32_
 		struct page_batch batch;
 		uint32_t file = tag_file(pages[at].tag);
 
+		if (written && wait_pauses_io(thread)) {
+			err = fail(-ETIMEDOUT, "the write-back of %s was interrupted",
+				   path_of(thread->seg, file).text);
+			break;
+		}
 		batch.count = 0;
 		if (session->patient)
 			wait_begin(thread, thread->timeout_ns, false);

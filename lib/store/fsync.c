@@ -283,7 +283,7 @@ static int sync_now(struct session *session, uint32_t file, uint64_t needed, boo
 		uint64_t start = monotonic_ns();
 
 		result = sync_data(session, &attempt);
-		if (result > 0)
+		if (result > 0 && result != atomic_load(&entry->sync_error))
 			event_sync_error(thread, file, result);
 		else if (result == 0)
 			atomic_raise(&entry->synced, attempt.covered);
@@ -413,6 +413,25 @@ bool fsync_fd_hears_all(struct session *session, const struct cached_fd *cached_
 	    try_fsync_lock_past_the_dead(&session->thread, entry))
 		lock_release(&session->thread, &entry->fsync_lock);
 	return !cached_fd->on_overlay && is_witness(entry, cached_fd);
+}
+
+int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int fd)
+{
+	struct file_entry *entry = &session->thread.seg->files[cached_fd->file];
+	uint64_t changes = atomic_load(&entry->changes);
+	struct attempt attempt = {cached_fd->file, changes, changes};
+	int result;
+
+	if (cached_fd->on_overlay) {
+		result = fsync_changes(session, cached_fd->file, changes, true);
+	} else {
+		fsync_prepare(session, cached_fd);
+		result = lost_write_ask(session, cached_fd, fd);
+		if (result == 0 && !atomic_load(&entry->sync_error))
+			result = check_unwitnessed(session, &attempt, cached_fd, fd);
+	}
+	return atomic_load(&entry->sync_error) || atomic_load(&entry->checked) >= changes ? 0
+											  : result;
 }
 
 int fsync_ask(struct session *session, bp_file *file, bool closing)

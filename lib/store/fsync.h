@@ -25,6 +25,11 @@ int fsync_clear_error(struct session *session, uint32_t file);
 void fsync_prepare(struct session *session, struct cached_fd *cached_fd);
 /* Whether lost_write_ask() of this fd would learn of every failed write-back that is not known. */
 bool fsync_fd_hears_all(struct session *session, const struct cached_fd *cached_fd);
+/*
+ * Finds out by a sync whether any write so far has failed, and records that. Returns the positive
+ * errno of one that may have been another file's, which a witness can still tell.
+ */
+int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int fd);
 /* Counts those changes as synced, if the syncfs that has stored them has met no error. */
 void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes,
 			uint64_t name_changes);

@@ -85,14 +85,15 @@ static int sync_if_in_doubt(const struct transfer *transfer, struct cached_fd *c
 
 	if (start < PEEK(cached_fd->rests_until_ns) || atomic_load(&entry->name) == NAME_DELETED)
 		return 0;
-	int err = !(cached_fd->access & O_DIRECT) && kernel_has_runs(transfer, cached_fd, fd)
-			  ? 0
-			  : fsync_file(session, transfer->file, true);
+	/* Once there is a suspicion, the kernel's cache is not believed either. */
+	bool cached = !atomic_load(&entry->suspected_error) && !(cached_fd->access & O_DIRECT) &&
+		      kernel_has_runs(transfer, cached_fd, fd);
+	int result = cached ? 0 : fsync_check_writes(session, cached_fd, fd);
 
-	/* The read itself reports a failed write-back. Other errors matter if they leave doubt. */
-	if (err < 0 && !atomic_load(&entry->sync_error) &&
-	    atomic_load(&entry->checked) < last_write)
-		return err;
+	if (result != 0)
+		return result < 0 ? result
+				  : lost_write_fail_suspected(session->thread.seg, transfer->file,
+							      result);
 	if (cached_fd->on_overlay)
 		POKE(cached_fd->rests_until_ns, start + OVERLAY_REST * (monotonic_ns() - start));
 	return 0;

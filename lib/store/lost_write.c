@@ -102,6 +102,16 @@ int lost_write_check(const struct segment *seg, uint32_t file)
 		path_of(seg, file).text, strerror_r(err, cause, sizeof(cause)));
 }
 
+int lost_write_fail_suspected(const struct segment *seg, uint32_t file, int err)
+{
+	char cause[128];
+
+	return fail(-EIO,
+		    "cannot read %s: a write-back to its file system failed (%s), so it may have "
+		    "older bytes than were put; its next sync or checkpoint will tell",
+		    path_of(seg, file).text, strerror_r(err, cause, sizeof(cause)));
+}
+
 /* A clearing raises the count before it takes the error away, so one of the two shows. */
 int lost_write_check_read(const struct segment *seg, uint32_t file, uint32_t errors_cleared)
 {

@@ -21,6 +21,8 @@ void lost_write_distrust_fds(struct file_entry *entry);
 
 /* Returns -EIO, with a message, if the file itself may have older bytes than were written to it. */
 int lost_write_check(const struct segment *seg, uint32_t file);
+/* Returns -EIO, with a message, for a read after a syncfs that has met that positive errno. */
+int lost_write_fail_suspected(const struct segment *seg, uint32_t file, int err);
 /* As lost_write_check(), after a read. `errors_cleared` is the entry's from before that read. */
 int lost_write_check_read(const struct segment *seg, uint32_t file, uint32_t errors_cleared);
 

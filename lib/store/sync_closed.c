@@ -43,9 +43,8 @@ static uint32_t list_pending(const struct segment *seg, const struct file_entry 
 		 */
 		list[count] = (struct pending){file, atomic_load(&entry->changes),
 					       atomic_load(&entry->name_changes)};
-		/* A member may need its journal replayed first. */
 		count += file_in_use(entry) && file_needs_sync(entry) &&
-			 !atomic_load(&entry->journal_id) && !file_may_have_handles(seg, file) &&
+			 !file_may_have_handles(seg, file) &&
 			 atomic_load(&entry->device) == atomic_load(&like->device) &&
 			 folder_device(entry) == folder_device(like);
 	}

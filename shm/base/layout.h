@@ -350,8 +350,11 @@ struct file_entry {
 	/* Held from taking an error out of an fd, without a sync, until it is recorded. */
 	struct lock ask_lock;
 	_Atomic int32_t sync_error;
-	/* A mount that is older than all unsynced changes, or 0; see lib/file/remount.c. */
-	_Atomic uint32_t mount;
+	/* See lib/file/remount.c. These two and `replayed` change under `lock`. */
+	_Atomic bool marked;
+	_Atomic bool replaying;
+	/* The access time was later than the modification time when they were last recorded. */
+	_Atomic bool known_as_read;
 	_Atomic uint64_t synced; /* The changes that an fsync has covered. */
 	/* The changes that are known to have met no write-back error; see lib/store/fsync.c. */
 	_Atomic uint64_t checked;
@@ -393,6 +396,8 @@ struct file_entry {
 	_Atomic uint64_t cut_to;  /* The size that a cut is to leave. Under `lock`. */
 	_Atomic uint64_t cut_end; /* The page at which that cut's work ends. Under `lock`. */
 	_Atomic uint32_t cuts;	  /* Raised as each cut ends. */
+	/* The low bits of `changes` when the file last had all that its journal has. */
+	_Atomic uint32_t replayed;
 	/* No caller holds a page at or above both this and the end of the file. */
 	_Atomic uint64_t growth_limit;
 	/* The file's times after the pool's last change, and when they were first seen. */

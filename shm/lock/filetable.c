@@ -175,6 +175,21 @@ uint32_t file_find(const struct segment *seg, const struct file_identity *identi
 	return 0;
 }
 
+uint32_t file_find_elsewhere(const struct segment *seg, const struct file_identity *identity,
+			     uint32_t after)
+{
+	for (uint32_t file = after; (file = next_with_key(seg, file, file_key(identity->inode)));) {
+		struct file_identity known;
+
+		if (file_identity(&seg->files[file], &known) && known.device != identity->device &&
+		    known.inode == identity->inode && known.birth_ns == identity->birth_ns &&
+		    known.handle_hash == identity->handle_hash &&
+		    (known.birth_ns || known.handle_hash))
+			return file;
+	}
+	return 0;
+}
+
 uint32_t file_find_by_path(const struct segment *seg, const char *path, uint32_t after)
 {
 	char known[PATH_MAX];
@@ -254,7 +269,9 @@ int file_enter(struct segment *seg, uint32_t file, const struct file_identity *i
 	entry->write_error = 0;
 	entry->recorded_error = 0;
 	entry->sync_error = 0;
-	entry->mount = 0;
+	entry->marked = false;
+	entry->replaying = false;
+	entry->known_as_read = false;
 	entry->tier_rejects = 0;
 	entry->hits = 0;
 	entry->misses = 0;

@@ -65,8 +65,8 @@ static inline bool file_has_unchecked_writes(const struct file_entry *entry)
 /* Whether the file may lack changes that only its journal still has. */
 static inline bool file_needs_mend(const struct file_entry *entry)
 {
-	return atomic_load(&entry->sync_error) && atomic_load(&entry->journal_id) &&
-	       atomic_load(&entry->name) == NAME_LINKED;
+	return (atomic_load(&entry->sync_error) || atomic_load(&entry->replaying)) &&
+	       atomic_load(&entry->journal_id) && atomic_load(&entry->name) == NAME_LINKED;
 }
 
 /* Returns the device of the file's folder, which on an overlay is not the file's. */
@@ -107,6 +107,9 @@ bool file_being_written(const struct segment *seg, uint32_t file);
  */
 uint32_t file_find(const struct segment *seg, const struct file_identity *identity);
 
+/* Returns the first file above `after` whose identity differs only in the device, or 0. A hint. */
+uint32_t file_find_elsewhere(const struct segment *seg, const struct file_identity *identity,
+			     uint32_t after);
 /* Returns the first file above `after` that has the path, or 0. It is a hint. */
 uint32_t file_find_by_path(const struct segment *seg, const char *path, uint32_t after);
 bool file_table_has_room(const struct segment *seg);

@@ -28,17 +28,31 @@ static _Thread_local struct stall paused_stall; /* The caller's next wait goes o
 static _Thread_local uint64_t paused_after_ns;
 /* How long the caller has waited in the calls just before, each of which ended in a pause. */
 static _Thread_local uint64_t earlier_ns;
+static _Thread_local uint64_t io_stretch_ns;
+static _Thread_local uint64_t io_until_ns; /* 0 if the caller wants no pause in its I/O. */
+static _Thread_local bool paused_in_io;
 
-bool wait_set_interruptible(int how)
+int wait_set_interruptible(int how)
 {
-	bool was_interrupted = interrupted;
+	int ending = paused_in_io ? 2 : interrupted;
 
 	if (interruptible)
 		earlier_ns = paused ? earlier_ns + paused_after_ns : 0;
+	/* Others may dirty pages as fast as a repeated call writes them, so the stretches grow. */
+	if (io_until_ns)
+		io_stretch_ns = paused_in_io ? 2 * io_stretch_ns + FIRST_PAUSE_NS : 0;
+	io_until_ns = how ? monotonic_ns() + FIRST_PAUSE_NS + (how > 0 ? io_stretch_ns : 0) : 0;
 	interruptible = how > 0;
 	interrupted = how < 0;
-	paused = false;
-	return was_interrupted;
+	paused = paused_in_io = false;
+	return ending;
+}
+
+bool wait_pauses_io(const struct thread *thread)
+{
+	if (!io_until_ns || unrepeatable || thread->short_waits || monotonic_ns() < io_until_ns)
+		return false;
+	return interrupted = paused_in_io = true;
 }
 
 bool wait_was_interrupted(int err)
@@ -49,8 +63,8 @@ bool wait_was_interrupted(int err)
 void wait_set_unrepeatable(bool on)
 {
 	unrepeatable = on;
-	if (on)
-		interrupted = paused = false;
+	if (on && interruptible)
+		interrupted = paused = paused_in_io = false;
 }
 
 /* Hundreds may wait for one holder; one test a millisecond among them all is enough. */

@@ -73,7 +73,9 @@ int wait_for(struct thread *thread, const struct wait *wait);
 int wait_for_note(struct thread *thread, uint32_t slot, _Atomic uint32_t *note, uint32_t value);
 
 /* Does the work of bp_interruptible(). */
-bool wait_set_interruptible(int how);
+int wait_set_interruptible(int how);
+/* Whether a long series of I/Os is to end here, like an interrupted wait. */
+bool wait_pauses_io(const struct thread *thread);
 /* Whether `err` is of a wait that ended only so that the caller may look for signals. */
 bool wait_was_interrupted(int err);
 /* No signal ends a wait from the step that a call could not repeat to the end of that call. */

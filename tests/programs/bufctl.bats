@@ -440,7 +440,7 @@ setting_is() {
 	[[ $output == *"Input/output error"*"given back all that it lost" ]]
 	start_worker bad-log two/data
 	run -0 bufctl clear-error two/bufpool.journal
-	[[ $output == *"Input/output error"*"writes its records again" ]]
+	[[ $output == *"Input/output error"*"records are stored again" ]]
 	bufctl checkpoint
 	is_filled one/data
 	is_filled two/data

@@ -180,6 +180,61 @@ def test_close_outlasts_other_signals(file, cutter):
     assert stored_byte() == 7
 
 
+@pytest.fixture
+def stuck_files(pool, file, hold_elsewhere, stop_in_wait):
+    """Two more handles, whose closes wait."""
+    files = [pool.open("data"), pool.open("data")]
+    hold_elsewhere(1)
+    stop_in_wait("pool.open('data', 'w+')")
+    return files
+
+
+def test_exception_of_any_class_ends_the_close_of_every_file(pool, stuck_files):
+    def time_out():
+        raise TimeoutError("the alarm")
+
+    with signalled(time_out), pytest.raises(TimeoutError, match="alarm"):
+        pool.close()
+
+
+def test_exception_gets_out_of_the_close_of_a_dropped_file(stuck_files):
+    with signalled(interrupt), pytest.raises(Interrupt):
+        stuck_files.pop()
+        wait_until(lambda: False)
+
+
+def test_ctrl_c_ends_a_wait(file, hold_elsewhere):
+    hold_elsewhere(1)
+    script = """
+import bufpool, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with bufpool.attach() as pool, pool.commit():
+    file = pool.open("data", "r+")
+    with file.write_page(0) as view, file.write_page(1):
+        view[0] = 9
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as process:
+        wait_until(lambda: waits(process.pid))
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().endswith(b"KeyboardInterrupt\n")
+    assert file.pread(1, 0) == b"\0"
+
+
+def test_long_write_ends_at_a_signal_with_whole_pages(file):
+    data = b"\xff" * (64 << 20)
+
+    def end_once_begun(*_):
+        if file.size > 8 * PAGE:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise Interrupt
+
+    with handling(signal.SIGALRM, end_once_begun), pytest.raises(Interrupt):
+        signal.setitimer(signal.ITIMER_REAL, 1e-3, 1e-3)
+        file.pwrite(data, 100)
+    assert file.size < len(data)
+    assert file.size % PAGE == 0
+
+
 def test_close_keeps_its_time_limit(hold_elsewhere, stop_in_wait):
     with bufpool.attach(timeout=0.3) as pool:
         file = pool.open("data")
@@ -246,3 +301,38 @@ def test_handler_may_close_the_pool_during_a_put(pool, ledger):
     with signalled(lambda: (pool.close(), kill())), pytest.raises(ValueError, match="closed"):
         fill_journal(pool, file, done)
     assert pathlib.Path("ledger").read_bytes() == bytes([done[-1]]) * 2 * PAGE
+
+
+@pytest.fixture
+def locker(file):
+    """Holds the lock that the first change of a clean page needs."""
+    file.sync()
+    program = os.path.join(os.environ["BUILDDIR"], "tests/programs/locker")
+    with subprocess.Popen([program, "data"], stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline()
+        yield process
+        process.kill()
+
+
+def change_page(file):
+    with file.write_page(1) as view:
+        view[0] = 9
+
+
+@pytest.mark.parametrize("change", [change_page, lambda file: file.pwrite(b"\x09", PAGE)])
+def test_first_change_of_a_page_waits_like_any_call(file, locker, change):
+    with signalled(interrupt), pytest.raises(Interrupt):
+        change(file)
+    assert first_bytes(file) == UNCHANGED
+    with signalled(locker.kill):
+        change(file)
+    assert first_bytes(file)[1] == 9
+
+
+def test_handler_may_close_the_file_during_that_wait(pool, file, locker):
+    with (
+        signalled(lambda: (locker.kill(), file.close())),
+        pytest.raises(RuntimeError, match="closed"),
+    ):
+        change_page(file)
+    assert first_bytes(pool.open("data")) == UNCHANGED

@@ -21,6 +21,7 @@
 
 #define PAGE ((size_t)4096) /* This is the page size of a new test's pool. */
 #define BUFFERS 128U	    /* That pool has this many buffers. */
+#define NOBODY 65534	    /* The user and group to which a test drops. */
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 extern bp_pool *test_pool; /* A test that detaches it sets it to NULL. */

@@ -299,6 +299,24 @@ START_TEST(bgwriter_leaves_pages_dirty_once_demand_stops_short_of_the_size)
 }
 END_TEST
 
+START_TEST(idle_bgwriter_lets_go_of_a_file_that_another_has_synced)
+{
+	make_file("data", PAGE, ORIGINAL);
+	leave_changes("data", 1);
+
+	bp_writer *writer = open_untimed_bgwriter(DAY_US);
+	int fds = count_fds();
+
+	expect_eq(step_now(writer), 1);
+	expect(count_fds() > fds);
+	child_run(attach_and_checkpoint, NULL);
+	/* Nothing wakes these rounds. */
+	while (count_fds() > fds)
+		expect_eq(bp_writer_step(writer), 0);
+	bp_writer_close(writer);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, pool_has_one_bgwriter_at_a_time);
@@ -313,4 +331,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, bgwriter_repairs_the_dead);
 	tcase_add_test(tests, bgwriter_tells_once_that_the_segment_lost_its_name);
 	tcase_add_test(tests, bgwriter_leaves_pages_dirty_once_demand_stops_short_of_the_size);
+	tcase_add_test(tests, idle_bgwriter_lets_go_of_a_file_that_another_has_synced);
 }

@@ -183,6 +183,8 @@ START_TEST(segment_is_not_of_this_format)
 	(void)snprintf(ours, sizeof(ours), "format %d;", SEGMENT_FORMAT);
 	expect_message(_i == OTHER_FORMAT ? "format 999" : "remove --force");
 	expect_message(_i == OTHER_FORMAT ? ours : test_pool_name);
+	if (_i == OTHER_FORMAT)
+		expect_message("run `bufctl remove` of the release that made it");
 	expect_error(create(test_pool_name, MIB, BP_IF_MISSING), EPROTO);
 	expect_error(create(test_pool_name, MIB, 0), EEXIST);
 	expect_error(bp_remove(test_pool_name, 0), EPROTO);

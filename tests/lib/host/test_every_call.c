@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #define PAGES (2 * BUFFERS)
-#define NOBODY 65534
 
 static const unsigned open_flags[] = {0, BP_CHECKSUM, BP_DIRECT, BP_WRITE_THROUGH};
 static void (*after_call)(struct site site);

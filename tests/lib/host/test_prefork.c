@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NOBODY 65534
 #define PAGES (2 * BUFFERS)
 
 static bp_file *file;

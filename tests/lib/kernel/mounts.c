@@ -125,19 +125,33 @@ bool mount_thin_overlay(uint64_t pages)
 	return mount_new("overlay", "merged", "lowerdir=lower,upperdir=fs/upper,workdir=fs/work");
 }
 
-void remount_image(void)
+static int open_device(char path[32])
 {
 	struct stat status;
-	char path[32];
 
 	expect_ok(stat("fs", &status));
-	(void)snprintf(path, sizeof(path), "/dev/loop%u", minor(status.st_dev));
+	(void)snprintf(path, 32, "/dev/loop%u", minor(status.st_dev));
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
 
+void remount_image(void)
+{
+	char path[32];
 	/* This keeps the device, and so its number. */
-	int device = open(path, O_RDONLY | O_CLOEXEC);
+	int device = open_device(path);
 
 	expect_ok(umount("fs"));
 	expect_ok(mount(path, "fs", "ext4", 0, "errors=continue"));
+	expect_ok(close(device));
+}
+
+void remount_image_elsewhere(void)
+{
+	/* This keeps the old device, so that the image gets another. */
+	int device = open_device((char[32]){0});
+
+	expect_ok(umount("fs"));
+	expect(mount_image(PAGE));
 	expect_ok(close(device));
 }
 

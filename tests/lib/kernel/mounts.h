@@ -22,6 +22,8 @@ bool mount_thin_disk(uint32_t sector_bytes);
 bool mount_thin_overlay(uint64_t pages);
 /* Unmounts "fs", which nobody may be using, and mounts it again. */
 void remount_image(void);
+/* The same, but the disk gets another device number. */
+void remount_image_elsewhere(void);
 
 /* Makes a file on the thin disk whose pages have no backing store yet. */
 void make_thin_file(const char *path, uint64_t pages);

@@ -475,6 +475,54 @@ START_TEST(read_that_a_finished_cut_made_short_is_no_error)
 }
 END_TEST
 
+static void set_times(time_t access, time_t modification)
+{
+	expect_ok(utimensat(AT_FDCWD, "data", (struct timespec[]){{access, 0}, {modification, 0}},
+			    0));
+}
+
+static void open_and_close(void *unused)
+{
+	(void)unused;
+	expect_ok(bp_close(open_file("data", BP_RDONLY)));
+}
+
+/* The backup was made by `cp -p`, and no write of the pool's has reached the file since. */
+START_TEST(backup_with_the_very_same_time_gets_no_pages)
+{
+	char byte;
+
+	make_file("data", PAGES * PAGE, ORIGINAL);
+	set_times(HOUR, HOUR);
+	if (_i)
+		child_run(open_and_close, NULL);
+	read_stored("data", &byte, 0, 1);
+
+	struct stat status;
+
+	expect_ok(stat("data", &status));
+	if (status.st_atime == HOUR) {
+		report_skip("the file system keeps no access times");
+		return;
+	}
+	run_and_kill(put_and_pause, NULL);
+	touch_file("data");
+	make_file("data", PAGES * PAGE, ORIGINAL);
+	set_times(HOUR, HOUR);
+	expect_doubt(ORIGINAL);
+}
+END_TEST
+
+START_TEST(time_in_the_future_raises_no_doubt_after_a_death_in_a_write_back)
+{
+	make_file("data", PAGES * PAGE, ORIGINAL);
+	shift_mtime(HOUR);
+	run_and_kill(die_in_write_back, NULL);
+	harmless[_i]();
+	expect_pages_kept();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, keep_writes_the_pages_of_a_touched_file, shifts);
@@ -490,4 +538,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, checkpoint_during_an_open_leaves_a_rewritten_file_alone);
 	add_table_test(tests, killed_cut_spares_a_file_that_was_copied_over_it, dead_cuts);
 	add_table_test(tests, read_that_a_finished_cut_made_short_is_no_error, readers);
+	tcase_add_loop_test(tests, backup_with_the_very_same_time_gets_no_pages, 0, 2);
+	add_table_test(tests, time_in_the_future_raises_no_doubt_after_a_death_in_a_write_back,
+		       harmless);
 }

@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NOBODY 65534
 #define THIN_JOURNAL "fs/" JOURNAL
 
 static void drop_root(void)
@@ -244,9 +243,9 @@ static void lose_records(void *unused)
 	bp_file *file = fail_a_sync();
 
 	forget_cached(THIN_JOURNAL);
-	expect(bp_clear_error(test_pool, THIN_JOURNAL) > 0);
-	expect_error(bp_sync(file), EIO);
+	expect_error(bp_clear_error(test_pool, THIN_JOURNAL), EIO);
 	expect_message("lost records");
+	expect_error(bp_sync(file), EIO);
 }
 
 START_TEST(records_that_the_kernel_dropped_are_not_called_synced)

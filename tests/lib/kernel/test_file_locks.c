@@ -8,8 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NOBODY 65534
-
 static int lock_posix(int fd)
 {
 	return fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK});

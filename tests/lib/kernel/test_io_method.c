@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #define LISTED 8U
-#define NOBODY 65534
 
 static bp_file *file;
 static uint64_t *next_page;

@@ -390,7 +390,7 @@ START_TEST(late_opener_syncs_once_and_only_for_a_page_that_could_be_lost)
 		expect_eq(bp_evict(test_pool, DATA, NULL), PAGES - 1);
 	}
 	expect_eq(calls_made(CALL_SYNCFS), read.syncs);
-	expect_eq(stat_of("fsyncs"), read.syncs);
+	expect_eq(stat_of("fsyncs"), 0);
 	expect_ok(close(fd));
 }
 END_TEST
@@ -405,6 +405,58 @@ START_TEST(miss_on_an_overlay_syncs_for_no_cached_page)
 	expect_eq(bp_evict(test_pool, "merged/data", NULL), PAGES);
 	expect_pages(file, 0, PAGES, CHANGED);
 	expect_eq(stat_of("fsyncs"), 0);
+}
+END_TEST
+
+static void read_without_the_right_to_write(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file(DATA, BP_RDONLY);
+
+	expect_ok(setuid(NOBODY));
+	expect_error((int)by_get(file), EIO);
+}
+
+START_TEST(reader_whom_the_kernel_tells_nothing_reads_no_older_bytes)
+{
+	if (lose_puts_of_the_dead(0))
+		child_run(read_without_the_right_to_write, NULL);
+}
+END_TEST
+
+static void read_around_a_sync(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file(DATA, BP_RDONLY);
+
+	expect_error((int)by_get(file), EIO);
+	child_pause();
+	expect_pages(file, 0, PAGES, CHANGED);
+}
+
+START_TEST(late_miss_blames_no_witness_for_another_file)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	int fd = open(DATA, O_RDONLY | O_CLOEXEC);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES);
+	expect_ok(fsync(fd));
+	expect_ok(close(fd));
+	forget_cached(DATA);
+	make_thin_file("fs/unrelated", PAGES);
+	write_stored("fs/unrelated", "x", 0, 1);
+	lose_writes("fs/unrelated");
+
+	struct child reader = child_start_paused(read_around_a_sync, NULL);
+
+	expect_ok(bp_sync(file));
+	child_finish(&reader);
 }
 END_TEST
 
@@ -428,4 +480,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, miss_on_an_overlay_syncs_for_no_cached_page);
 	add_table_test(tests, late_opener_syncs_once_and_only_for_a_page_that_could_be_lost,
 		       late_reads);
+	tcase_add_test(tests, reader_whom_the_kernel_tells_nothing_reads_no_older_bytes);
+	tcase_add_test(tests, late_miss_blames_no_witness_for_another_file);
 }

@@ -2,8 +2,6 @@
 #include "tests/lib/kernel/calls.h"
 #include "tests/lib/kernel/thin_file.h"
 
-#include "lib/os/inode.h"
-
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -15,16 +13,6 @@
 #define SHUT_DOWN _IOR('X', 125, uint32_t) /* EXT4_IOC_SHUTDOWN. */
 #define WITHOUT_FLUSH 2
 #define MAX_FILES 8
-
-static bool kernel_tells_mounts_apart(void)
-{
-	struct inode_state state;
-
-	expect_ok(close(inode_look(test_pool, ".", 0, &state)));
-	if (!state.mount)
-		report_skip("Linux is older than 6.8");
-	return state.mount;
-}
 
 static void expect_puts_stored(void)
 {
@@ -93,7 +81,7 @@ END_TEST
 static const struct moment {
 	enum call call;
 	unsigned nth;
-} moments[] = {{CALL_FDATASYNC, 1}, {CALL_PWRITE, 1}, {CALL_FTRUNCATE, 1}, {CALL_SYNCFS, 1}};
+} moments[] = {{CALL_FDATASYNC, 1}, {CALL_PWRITE, 1}, {CALL_FTRUNCATE, 1}, {CALL_FDATASYNC, 2}};
 
 static void pause_in_replay(void *moment)
 {
@@ -139,17 +127,21 @@ static void append_and_evict(void *flags)
 	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES);
 }
 
-/* The file comes back as short as it was, which could pass for an outsider's cut. */
-static bool crash_after_append(unsigned flags)
+static void shut_down(void)
 {
-	if (!kernel_tells_mounts_apart() || !make_thin())
-		return false;
-	child_run(append_and_evict, &flags);
-
 	int fd = open("fs", O_RDONLY | O_CLOEXEC);
 
 	expect_ok(ioctl(fd, SHUT_DOWN, &(uint32_t){WITHOUT_FLUSH}));
 	expect_ok(close(fd));
+}
+
+/* The file comes back as short as it was, which could pass for an outsider's cut. */
+static bool crash_after_append(unsigned flags)
+{
+	if (!make_thin())
+		return false;
+	child_run(append_and_evict, &flags);
+	shut_down();
 	remount_image();
 	expect_eq(stored_size(DATA), PAGES * PAGE);
 	return true;
@@ -175,6 +167,28 @@ START_TEST(crash_of_the_file_system_fails_the_sync_of_a_plain_file)
 }
 END_TEST
 
+static void fail_to_checkpoint(void *unused)
+{
+	(void)unused;
+	expect(bp_checkpoint(attach_again()) < 0);
+}
+
+START_TEST(crash_that_was_heard_of_can_be_cleared)
+{
+	if (!make_thin())
+		return;
+	child_run(append_and_evict, &(unsigned){BP_DURABLE});
+	shut_down();
+	child_run(fail_to_checkpoint, NULL);
+	remount_image();
+	expect_eq(stored_size(DATA), PAGES * PAGE);
+	expect(bp_clear_error(test_pool, JOURNAL) >= 0);
+	expect(bp_clear_error(test_pool, DATA) >= 0);
+	expect_pages(open_file(DATA, BP_RDONLY), PAGES, PAGES, CHANGED);
+	expect_ok(bp_checkpoint(test_pool));
+}
+END_TEST
+
 static void put_unsynced_and_evict(void *flags)
 {
 	put_and_evict(flags);
@@ -184,12 +198,12 @@ static void put_unsynced_and_evict(void *flags)
 
 static const unsigned flag_sets[] = {0, BP_DURABLE};
 
-START_TEST(another_namespace_keeps_all_puts_and_the_cache)
+START_TEST(clean_remount_keeps_all_puts_and_the_cache)
 {
 	if (!make_thin())
 		return;
 	child_run(put_unsynced_and_evict, (void *)&flag_sets[_i]);
-	expect(enter_private_mounts());
+	remount_image();
 
 	bp_file *file = open_file(DATA, BP_RDWR | flag_sets[_i]);
 	uint64_t misses = stat_of("misses");
@@ -202,14 +216,14 @@ START_TEST(another_namespace_keeps_all_puts_and_the_cache)
 }
 END_TEST
 
-START_TEST(restore_in_another_namespace_stays)
+START_TEST(restore_after_a_remount_stays)
 {
 	if (!make_thin())
 		return;
 	child_run(put_unsynced_and_evict, (void *)&flag_sets[_i]);
+	remount_image();
 	make_file(DATA, PAGE, 4);
 	touch_file(DATA);
-	expect(enter_private_mounts());
 
 	bp_file *file = open_file(DATA, BP_RDWR | flag_sets[_i]);
 
@@ -219,26 +233,146 @@ START_TEST(restore_in_another_namespace_stays)
 }
 END_TEST
 
-START_TEST(same_mount_needs_no_replay)
+static void set_read_only(bool on)
 {
-	if (!kernel_tells_mounts_apart() || !make_thin())
-		return;
-	child_run(put_and_evict, &(unsigned){BP_DURABLE});
-	(void)calls_made(CALL_PWRITE);
-	by_writer();
-	expect_eq(calls_made(CALL_PWRITE), 0);
+	expect_ok(mount(NULL, "fs", NULL, MS_REMOUNT | MS_BIND | (on ? MS_RDONLY : 0), NULL));
 }
-END_TEST
 
-START_TEST(reader_who_cannot_replay_goes_on)
+START_TEST(another_container_needs_no_replay)
 {
 	if (!make_thin())
 		return;
 	child_run(put_and_evict, &(unsigned){BP_DURABLE});
 	expect(enter_private_mounts());
-	expect_ok(mount(NULL, "fs", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY, NULL));
+	set_read_only(true);
+	(void)calls_made(CALL_FTRUNCATE);
 	by_reader();
-	expect_ok(mount(NULL, "fs", NULL, MS_REMOUNT | MS_BIND, NULL));
+	set_read_only(false);
+	by_writer();
+	/* A replay ends by setting the length. */
+	expect_eq(calls_made(CALL_FTRUNCATE), 0);
+}
+END_TEST
+
+START_TEST(reader_who_cannot_replay_is_refused)
+{
+	bp_file *file;
+
+	if (!lose_puts_of_the_dead(BP_DURABLE))
+		return;
+	remount_image();
+	set_read_only(true);
+	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), EROFS);
+	expect_message("bufctl checkpoint");
+	/* This one syncs the file all the same, which must not count. */
+	expect_error(bp_checkpoint(test_pool), EROFS);
+	set_read_only(false);
+	by_checkpoint();
+	expect_puts_stored();
+}
+END_TEST
+
+START_TEST(mount_at_another_path_is_replayed_too)
+{
+	if (!crash_after_append(BP_DURABLE))
+		return;
+	expect_ok(mkdir("new", 0755));
+	expect_ok(mount("fs", "new", NULL, MS_MOVE, NULL));
+	expect_pages(open_file("new/db/a", BP_RDWR | BP_DURABLE), PAGES, PAGES, CHANGED);
+}
+END_TEST
+
+START_TEST(killed_replay_leaves_no_error_once_another_pool_has_recovered)
+{
+	bp_file *file;
+
+	if (!lose_puts_of_the_dead(BP_DURABLE))
+		return;
+	remount_image();
+	run_and_kill(pause_in_replay, (void *)&moments[1]);
+
+	bp_pool *other = other_pool("other");
+
+	expect_ok(bp_open(other, DATA, BP_RDONLY, &file));
+	expect_ok(bp_detach(other));
+	by_writer();
+	expect_ok(bp_checkpoint(test_pool));
+}
+END_TEST
+
+/* Only the checkpoint that the full journal brings about syncs an inode. */
+static void fill_journal_and_pause(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file("fs/db/b", BP_RDWR | BP_CREATE | BP_DURABLE);
+
+	expect_ok(bp_set(test_pool, "journal_size", 1 << 20));
+	(void)calls_made(CALL_FSYNC);
+	pause_after(CALL_FSYNC, 1);
+	for (unsigned version = 1; !calls_made(CALL_FSYNC); version++)
+		write_pattern(file, 0, PAGE, version);
+}
+
+static void unmark(void)
+{
+	int fd = open(DATA, O_RDONLY | O_CLOEXEC);
+
+	expect_ok(fcntl(fd, F_SET_RW_HINT, &(uint64_t){0}));
+	expect_ok(close(fd));
+}
+
+START_TEST(journal_forgets_nothing_during_a_replay)
+{
+	if (!make_thin())
+		return;
+	child_run(put_and_evict, &(unsigned){BP_DURABLE});
+
+	struct child checkpointer = child_start_paused(fill_journal_and_pause, NULL);
+
+	/* The checkpoint has found the mark, which a shortage of memory now takes. */
+	unmark();
+
+	struct child replayer = child_start_paused(pause_in_replay, (void *)&moments[1]);
+
+	child_finish(&checkpointer);
+	expect_eq(stat_of("journal_checkpoints"), 0);
+	child_finish(&replayer);
+}
+END_TEST
+
+static void write_through_and_cut(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file(DATA, BP_RDWR | BP_WRITE_THROUGH);
+
+	write_pattern(file, 0, PAGE, 3);
+	expect_ok(truncate(DATA, PAGE));
+	expect_ok(bp_close(file));
+}
+
+static void write_after_an_append(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file(DATA, BP_RDWR);
+
+	write_stored(DATA, "x", PAGES * PAGE, 1);
+	write_pattern(file, 0, PAGE, 3);
+	expect_eq(bp_evict(test_pool, DATA, NULL), 1);
+}
+
+static void (*const beside_outsiders[])(void *) = {write_through_and_cut, write_after_an_append};
+
+START_TEST(length_that_an_outsider_gave_is_no_loss)
+{
+	if (!make_thin())
+		return;
+	child_run(beside_outsiders[_i], NULL);
+	remount_image();
+	expect_pages(open_file(DATA, BP_RDONLY), 0, 1, 3);
+	expect_ok(bp_checkpoint(test_pool));
 }
 END_TEST
 
@@ -267,6 +401,81 @@ START_TEST(records_that_were_lost_unheard_are_not_called_synced)
 }
 END_TEST
 
+START_TEST(pages_wait_for_a_choice_if_the_device_has_changed)
+{
+	bp_file *file;
+
+	if (!make_thin())
+		return;
+	child_run(put_unsynced_and_evict, &(unsigned){0});
+	remount_image_elsewhere();
+	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ESTALE);
+	expect_message("wait for it: 1");
+	expect_message("bufctl keep");
+	expect_message("bufctl discard");
+	expect_eq((_i ? bp_keep : bp_discard)(test_pool, DATA), 1);
+	expect_pages(open_file(DATA, BP_RDONLY), 0, 1, _i ? 3 : CHANGED);
+	expect_ok(bp_checkpoint(test_pool));
+	expect_stored(DATA, 0, PAGE, _i ? 3 : CHANGED);
+}
+END_TEST
+
+static void die_in_a_write_back(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file(DATA, BP_RDWR | BP_DURABLE);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_ok(bp_sync(file));
+	pause_after(CALL_PWRITE, 1);
+	(void)bp_evict(test_pool, DATA, NULL);
+}
+
+START_TEST(pages_of_the_dead_never_undo_what_followed_a_recovery)
+{
+	bp_file *file;
+
+	if (!make_thin())
+		return;
+	run_and_kill(die_in_a_write_back, NULL);
+
+	bp_pool *other = other_pool("other");
+
+	expect_ok(bp_open(other, DATA, BP_RDWR | BP_DURABLE, &file));
+	change_pages(file, 0, PAGES, 3);
+	expect_ok(bp_detach(other));
+	touch_file(DATA);
+	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ESTALE);
+	expect_eq(bp_discard(test_pool, DATA), PAGES);
+	expect_pages(open_file(DATA, BP_RDONLY), 0, PAGES, 3);
+}
+END_TEST
+
+static void put_on_the_overlay(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file("merged/data", BP_RDWR | BP_DURABLE);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_ok(bp_sync(file));
+	expect_eq(bp_evict(test_pool, "merged/data", NULL), PAGES);
+}
+
+START_TEST(error_beneath_an_overlay_costs_a_durable_file_of_the_dead_nothing)
+{
+	if (!mount_thin_overlay(PAGES))
+		return;
+	child_run(put_on_the_overlay, NULL);
+	lose_writes("merged/data");
+	forget_cached("merged/data");
+	expect_ok(bp_checkpoint(test_pool));
+	forget_cached("merged/data");
+	expect_stored("merged/data", 0, PAGES * PAGE, CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, remount_costs_a_durable_file_nothing, finders);
@@ -274,9 +483,17 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, open_fails_while_the_disk_does);
 	tcase_add_loop_test(tests, crash_of_the_file_system_costs_a_durable_file_nothing, 0, 2);
 	tcase_add_loop_test(tests, crash_of_the_file_system_fails_the_sync_of_a_plain_file, 0, 2);
-	add_table_test(tests, another_namespace_keeps_all_puts_and_the_cache, flag_sets);
-	add_table_test(tests, restore_in_another_namespace_stays, flag_sets);
-	tcase_add_test(tests, same_mount_needs_no_replay);
-	tcase_add_test(tests, reader_who_cannot_replay_goes_on);
+	tcase_add_test(tests, crash_that_was_heard_of_can_be_cleared);
+	add_table_test(tests, clean_remount_keeps_all_puts_and_the_cache, flag_sets);
+	add_table_test(tests, restore_after_a_remount_stays, flag_sets);
+	tcase_add_test(tests, another_container_needs_no_replay);
+	tcase_add_test(tests, reader_who_cannot_replay_is_refused);
+	tcase_add_test(tests, mount_at_another_path_is_replayed_too);
+	tcase_add_test(tests, killed_replay_leaves_no_error_once_another_pool_has_recovered);
+	tcase_add_test(tests, journal_forgets_nothing_during_a_replay);
+	add_table_test(tests, length_that_an_outsider_gave_is_no_loss, beside_outsiders);
 	tcase_add_loop_test(tests, records_that_were_lost_unheard_are_not_called_synced, 0, 2);
+	tcase_add_loop_test(tests, pages_wait_for_a_choice_if_the_device_has_changed, 0, 2);
+	tcase_add_test(tests, pages_of_the_dead_never_undo_what_followed_a_recovery);
+	tcase_add_test(tests, error_beneath_an_overlay_costs_a_durable_file_of_the_dead_nothing);
 }

@@ -1,12 +1,15 @@
 /* Tests the waits that a signal may end, and the calls that can then be made again. */
 #include "tests/support/support.h"
 
+#include "lib/file/journal_table.h"
 #include "lib/file/locks.h"
 #include "lib/journal/append.h"
+#include "shm/base/futex.h"
 
 #include <signal.h>
 #include <string.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 static void ignore_signal(int number)
 {
@@ -200,6 +203,82 @@ START_TEST(interrupted_put_keeps_its_pages)
 }
 END_TEST
 
+static int by_sync(bp_file *file)
+{
+	return bp_sync(file);
+}
+
+static int by_checkpoint(bp_file *file)
+{
+	(void)file;
+	return bp_checkpoint(test_pool);
+}
+
+static const struct writer {
+	int (*call)(bp_file *file);
+	int error;
+} writers[] = {{by_sync, ETIMEDOUT}, {by_checkpoint, ETIMEDOUT}, {bp_close, EINTR}};
+
+START_TEST(long_write_back_pauses_and_goes_on)
+{
+	bp_file *file = open_pages("data", BUFFERS);
+
+	change_pages(file, 0, BUFFERS, CHANGED);
+	expect_ok(bp_interruptible(1));
+	/* The time counts from that call, as if the first writes had been slow. */
+	sleep_ns(260 * MILLISECOND_NS);
+	expect_error(writers[_i].call(file), writers[_i].error);
+	expect_eq(bp_interruptible(0), 2);
+	expect(info_of("data").dirty > 0 && info_of("data").dirty < BUFFERS);
+	expect_ok(writers[_i].call(file));
+	expect_stored("data", 0, BUFFERS * PAGE, CHANGED);
+}
+END_TEST
+
+START_TEST(giving_up_outlasts_a_change_of_name)
+{
+	bp_file *file = open_pages("data", 1);
+	struct child holder = start_holder(file, 0, BP_WRITE);
+	bp_page page;
+
+	make_file("other", 0, ZEROS);
+	expect_ok(bp_set_timeout(test_pool, -1));
+	expect_ok(bp_interruptible(-1));
+	expect_ok(bp_unlink(test_pool, "other"));
+	expect_error(bp_get(file, 0, BP_READ, &page), ETIMEDOUT);
+	(void)bp_interruptible(0);
+	child_finish(&holder);
+}
+END_TEST
+
+static void hold_members(void *file)
+{
+	uint32_t journal = ((bp_file *)file)->entry->journal;
+	struct session *session;
+
+	expect_ok(session_enter(test_pool, &session));
+	expect_ok(members_lock(session, journal));
+	child_pause();
+	members_unlock(session, journal);
+}
+
+START_TEST(interrupted_close_still_tells_of_lost_pages)
+{
+	bp_file *file = open_file("data", BP_RDWR | BP_CREATE | BP_DURABLE);
+
+	write_pattern(file, 0, PAGE, CHANGED);
+	expect_ok(unlink("data"));
+
+	struct child holder = child_start_paused(hold_members, file);
+
+	expect_ok(bp_set_timeout(test_pool, -1));
+	expect_ok(bp_interruptible(1));
+	expect_error(bp_close(file), ESTALE);
+	(void)bp_interruptible(0);
+	child_finish(&holder);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, signal_ends_a_wait_only_on_request, 0, 2);
@@ -209,4 +288,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, interrupted_close_can_be_made_again, 0, 2);
 	tcase_add_test(tests, close_that_gives_up_loses_nothing);
 	tcase_add_loop_test(tests, interrupted_put_keeps_its_pages, 0, 2);
+	add_table_test(tests, long_write_back_pauses_and_goes_on, writers);
+	tcase_add_test(tests, giving_up_outlasts_a_change_of_name);
+	tcase_add_test(tests, interrupted_close_still_tells_of_lost_pages);
 }
