@@ -202,7 +202,8 @@ int bp_detach(bp_pool *pool)
 	while (pool->handles) {
 		int err = bp_close(pool->handles);
 
-		/* An error of an earlier close must not get lost, so the caller cannot come back.
+		/*
+		 * An error of an earlier close must not get lost, so the caller cannot come back.
 		 */
 		if (err == -EINTR && result == 0)
 			return err;

@@ -46,7 +46,8 @@ int backup_copy_range(struct backup *backup, const char *path, int from, int to,
 /* Takes a witness, and then replaces all that `to` holds by the file's bytes and holes. */
 int backup_copy_all(struct backup *backup, const char *path, int from, int to,
 		    struct witness *before);
-/* Returns -EIO if a finished copy, which no replay mends, may lack what a failed write-back lost.
+/*
+ * Returns -EIO if a finished copy, which no replay mends, may lack what a failed write-back lost.
  */
 int backup_confirm(struct backup *backup, const struct witness *copied);
 

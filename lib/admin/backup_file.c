@@ -152,7 +152,8 @@ int backup_file(struct backup *backup, const char *path, int to)
 	}
 	if (copy.from >= 0)
 		deferred_close_fd(copy.from);
-	/* A copy is good whether or not the source can be stored. An error goes with its message.
+	/*
+	 * A copy is good whether or not the source can be stored. An error goes with its message.
 	 */
 	int err = close_for_good(copy.file);
 

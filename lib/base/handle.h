@@ -24,7 +24,8 @@ struct bp_pool {
 	struct segment seg;
 	_Atomic int64_t timeout_ns;
 	const char *name; /* Within seg.path. */
-	/* The pool itself or, under BUFPOOL_CHECK, an address that keeps gets from the shortcuts.
+	/*
+	 * The pool itself or, under BUFPOOL_CHECK, an address that keeps gets from the shortcuts.
 	 */
 	void *open_mark;
 

@@ -165,7 +165,8 @@ struct session *session_of_any_thread(const bp_page *page)
 
 static int session_start(bp_pool *pool, struct session **result)
 {
-	/* A thread cancelled between occupying a slot and listing its session would leak the slot.
+	/*
+	 * A thread cancelled between occupying a slot and listing its session would leak the slot.
 	 */
 	NO_CANCEL();
 	int err = pool_need_record(pool);

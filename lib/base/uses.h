@@ -20,7 +20,8 @@ static inline uint32_t use_count(const bp_pool *pool, uint32_t file, enum file_u
 	return atomic_load(&pool->uses[file][use]);
 }
 
-/* Returns 1 if any handle but one of the caller's makes that use of the file, else 0 or an error.
+/*
+ * Returns 1 if any handle but one of the caller's makes that use of the file, else 0 or an error.
  */
 int use_by_others(bp_pool *pool, uint32_t file, enum file_use use);
 

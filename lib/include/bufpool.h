@@ -102,7 +102,8 @@ int bp_undo_all(bp_page *const pages[], size_t count);
 int bp_abandon(bp_page *page);
 /* Reads those of the pages that are missing into the pool, in large pieces, and holds none. */
 int bp_prefetch(bp_file *file, uint64_t number, size_t count);
-/* As bp_prefetch(), for pages in any order. Numbers may repeat; those past the end are passed over.
+/*
+ * As bp_prefetch(), for pages in any order. Numbers may repeat; those past the end are passed over.
  */
 int bp_prefetch_pages(bp_file *file, const uint64_t *numbers, size_t count);
 

@@ -101,7 +101,8 @@ void kernel_cache_dirty(int fd, uint64_t length)
 		dirty_window(fd, offset, least(length - offset, WINDOW));
 }
 
-/* The hint "no particular lifetime" changes no write, and is never stored. A program's own stays.
+/*
+ * The hint "no particular lifetime" changes no write, and is never stored. A program's own stays.
  */
 bool kernel_cache_mark(int fd)
 {

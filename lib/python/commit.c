@@ -150,7 +150,8 @@ static long starter_pid(void)
 	return result;
 }
 
-/* A child of multiprocessing never returns to the blocks in which it was forked, and so is outside.
+/*
+ * A child of multiprocessing never returns to the blocks in which it was forked, and so is outside.
  */
 static bool leave_starters_commits(void)
 {

@@ -20,7 +20,8 @@ struct target {
  * up to `end`. Errors come without a message.
  */
 int target_begin(struct session *session, struct target *target, bool direct, uint64_t end);
-/* Returns a new fd, for deferred_close_fd(), whose syncs tell of later writes alone; or an error.
+/*
+ * Returns a new fd, for deferred_close_fd(), whose syncs tell of later writes alone; or an error.
  */
 int target_open_witness(struct session *session, const struct target *target);
 /*

@@ -364,7 +364,8 @@ struct file_entry {
 	_Atomic uint32_t errors_cleared;
 	/* An error that a syncfs met, which may be this file's. */
 	_Atomic int32_t suspected_error;
-	/* Such an error that was reported while the file was gone. It counts if the file returns.
+	/*
+	 * Such an error that was reported while the file was gone. It counts if the file returns.
 	 */
 	_Atomic int32_t absent_error;
 	_Atomic uint64_t name_changes;

@@ -157,7 +157,8 @@ static void install_guard(const struct segment *seg)
 	madvise(seg->after_tier, tables, MADV_RANDOM);
 	if (madvise(seg->after_tier, 1, MADV_GUARD_INSTALL) == 0)
 		return;
-	/* A mapping that mlockall() has locked already takes no guard, and a second call fills it.
+	/*
+	 * A mapping that mlockall() has locked already takes no guard, and a second call fills it.
 	 */
 	if (msync(seg->after_tier, 1, MS_INVALIDATE) < 0 && errno == EBUSY) {
 		munlock(seg->after_tier, tables);

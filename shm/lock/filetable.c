@@ -149,7 +149,8 @@ void file_raise_checked(struct segment *seg, uint32_t file, uint64_t changes)
 	atomic_raise(&entry->checked, changes);
 }
 
-/* Returns the first entry after `after` with that key, or 0. The keys lie close, so this is quick.
+/*
+ * Returns the first entry after `after` with that key, or 0. The keys lie close, so this is quick.
  */
 static uint32_t next_with_key(const struct segment *seg, uint32_t after, uint32_t key)
 {

@@ -138,7 +138,8 @@ int repair_process_if_dead(struct segment *seg, uint32_t process)
 
 	result = fd < 0 ? fd : liveness_lock_repair(fd, process, true);
 	if (result == 0) {
-		/* With the same serial, the record's user is the one that had no lock a moment ago.
+		/*
+		 * With the same serial, the record's user is the one that had no lock a moment ago.
 		 */
 		if ((atomic_load(&seg->processes[process]) | PROCESS_EXITING) ==
 		    (state | PROCESS_EXITING))

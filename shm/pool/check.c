@@ -156,7 +156,8 @@ static const char *inspect_journal(struct checker *checker, uint32_t journal)
 	return NULL;
 }
 
-/* Each step follows the list by one buffer, and counts one more buffer if it claims to be listed.
+/*
+ * Each step follows the list by one buffer, and counts one more buffer if it claims to be listed.
  */
 static const char *inspect_freelist(struct checker *checker, uint32_t item)
 {

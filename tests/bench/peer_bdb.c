@@ -43,7 +43,8 @@ static DB_ENV *new_environment(void)
 static void set_up(const struct workload *workload)
 {
 	DB_ENV *env = new_environment();
-	/* Each buffer has a header, and a cache under 500 MB is given a quarter more than it asks.
+	/*
+	 * Each buffer has a header, and a cache under 500 MB is given a quarter more than it asks.
 	 */
 	uint32_t bytes = workload->pool_pages * (PAGE_BYTES + 200) / 5 * 4;
 

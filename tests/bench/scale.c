@@ -269,7 +269,8 @@ static void keep_longest(double *longest, double time)
 	*longest = time > *longest ? time : *longest;
 }
 
-/* While a child runs `strain`, notes the longest get as `measure`, and the longest open after it.
+/*
+ * While a child runs `strain`, notes the longest get as `measure`, and the longest open after it.
  */
 static void probe(enum measure measure, enum side side, void (*strain)(void))
 {

@@ -496,7 +496,8 @@ static void make_segment(const struct setup *setup)
 struct history *history_run(const struct setup *setup, const struct action *script)
 {
 	static unsigned runs;
-	/* LeakSanitizer does not look into shared memory, so the latest record is named here too.
+	/*
+	 * LeakSanitizer does not look into shared memory, so the latest record is named here too.
 	 */
 	static volatile struct power_record latest __attribute__((unused));
 

@@ -631,7 +631,8 @@ static void die_holding_lists(void)
 	child_run(hold_lists, NULL);
 }
 
-/* Leaves the state of an extension that was killed after the file grew, but before its entry did.
+/*
+ * Leaves the state of an extension that was killed after the file grew, but before its entry did.
  */
 static void begin_extension(void *unused)
 {
