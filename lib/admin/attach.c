@@ -200,16 +200,12 @@ int bp_detach(bp_pool *pool)
 		return fail(-EBUSY, "cannot detach from pool %s with %u pages held; put them first",
 			    pool->name, held);
 	while (pool->handles) {
-		int err = bp_close(pool->handles);
+		/* With an error to tell, we cannot ask the caller to come back. */
+		int err = result < 0 ? close_for_good(pool->handles) : bp_close(pool->handles);
 
-		/*
-		 * An error of an earlier close must not get lost, so the caller cannot come back.
-		 */
-		if (err == -EINTR && result == 0)
-			return err;
 		if (err == -EINTR)
-			err = close_for_good(pool->handles);
-		if (err < 0)
+			return err;
+		if (err < 0 && (result == 0 || !wait_was_interrupted(err)))
 			result = err;
 	}
 	pool_free(pool);

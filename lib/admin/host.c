@@ -166,6 +166,7 @@ void host_exit(void)
 {
 	if (host_pid != getpid() || mutex_any_held())
 		return;
+	(void)wait_set_interruptible(0);
 	host_lock();
 	sessions_end_own();
 	for (bp_pool *pool = pools; pool; pool = pool->next)

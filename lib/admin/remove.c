@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/os/shm_object.h"
 #include "shm/base/cancel.h"
+#include "shm/lock/wait.h"
 
 #include <unistd.h>
 
@@ -24,7 +25,10 @@ int bp_remove(const char *name, unsigned flags)
 	err = pool_attach(name, !force, &pool);
 	if (err == 0) {
 		bp_set_timeout(pool, force ? FORCED_WAIT_MS : -1);
+		/* A forced removal would take an interruption for a reason to lose pages. */
+		wait_set_unrepeatable(force);
 		err = bp_checkpoint(pool);
+		wait_set_unrepeatable(false);
 	}
 	if (force || err == 0) {
 		int unlink_err = unlink(object.path) < 0 ? last_error() : 0;

@@ -87,6 +87,7 @@ struct session {
 	char *journal_scratch; /* Space for a record, and behind it for a frame. */
 	uint32_t journal_due;  /* A journal that wants draining or a checkpoint after this call. */
 	bool patient;	       /* Each batch of a flush may wait for the whole time limit. */
+	bool pausable; /* The caller can go on with a write-back that wait_pauses_io() ends. */
 
 	struct tier_scratch *tier_scratch; /* Space for compressing and decompressing a page. */
 	/* The count of pages offered to the tier from files that do not compress. */

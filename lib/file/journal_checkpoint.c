@@ -107,7 +107,8 @@ static int checkpoint_locked(struct session *session, uint32_t journal)
 	if (!atomic_load(&state->file) || !member_next(seg, journal, 0))
 		return 0;
 	for (uint32_t file = 0; err == 0 && (file = member_next(seg, journal, file));)
-		err = remount_check(session, file);
+		if ((err = names_settle(session, file)) == 0)
+			err = remount_check(session, file);
 	if (err == 0 && atomic_load(&state->first_epoch) == PEEK(journal_cursor(state)->epoch))
 		err = journal_begin_epoch(session, journal);
 	for (uint32_t file = 0; err == 0 && (file = member_next(seg, journal, file));)

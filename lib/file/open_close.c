@@ -446,8 +446,11 @@ int handle_close(bp_file *file, bool resumable, struct session **result)
 
 	bool locked = err == 0;
 
-	if (locked)
+	if (locked) {
+		session->pausable = resumable;
 		err = store_if_last(session, file);
+		session->pausable = false;
+	}
 
 	bool stays = resumable && wait_was_interrupted(err);
 

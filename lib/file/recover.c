@@ -310,7 +310,7 @@ static int64_t keep(struct session *session, uint32_t file, int64_t so_far)
 		return result;
 	result = entry_follow_device(session, file);
 	if (result == 0)
-		result = remount_check_locked(session, file);
+		result = remount_keep(session, file);
 	if (result == 0)
 		result = keep_pages(session, file);
 	file_unlock(session, file);

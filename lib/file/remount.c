@@ -52,13 +52,18 @@ static bool is_exposed(struct segment *seg, uint32_t file)
 	       atomic_load(&entry->name) == NAME_LINKED && file_is_open(seg, file) == 0;
 }
 
-/* An outsider's change would have given the file a later ctime than the pool's last one did. */
+/*
+ * An outsider's change gives the file a later ctime than the pool's last one did. It may give the
+ * same if it follows at once, but then it would have left the mark.
+ */
 static bool has_gone_back(const struct file_entry *entry, const struct inode_state *state)
 {
-	return atomic_load(&entry->marked) &&
-	       state->ctime_ns <= atomic_load(&entry->known_ctime_ns) &&
-	       state->mtime_ns <= atomic_load(&entry->known_mtime_ns) &&
-	       state->mtime_ns >= atomic_load(&entry->stored_mtime_ns);
+	uint64_t known_ctime = atomic_load(&entry->known_ctime_ns);
+
+	return (state->ctime_ns < known_ctime ||
+		(state->ctime_ns == known_ctime &&
+		 (atomic_load(&entry->marked) || is_replaying(entry)))) &&
+	       state->mtime_ns <= atomic_load(&entry->known_mtime_ns);
 }
 
 /* Takes the file's length and times for the pool's own work, so that it may write there again. */
@@ -96,7 +101,7 @@ static int check_rights(struct session *session, uint32_t file)
 }
 
 static int replay(struct session *session, uint32_t file, const struct cached_fd *cached_fd,
-		  bool gone_back)
+		  bool differs)
 {
 	struct file_entry *entry = &session->thread.seg->files[file];
 	int err = check_rights(session, file);
@@ -108,18 +113,20 @@ static int replay(struct session *session, uint32_t file, const struct cached_fd
 	if (err < 0)
 		return err;
 	atomic_store(&entry->replaying, true);
-	err = gone_back ? accept_state(session, file, PEEK(cached_fd->fd)) : 0;
+	err = differs ? accept_state(session, file, PEEK(cached_fd->fd)) : 0;
 	if (err == 0)
 		err = journal_mend_closed(session, file);
 	if (err < 0)
 		return err;
+	atomic_store(&entry->doubtful, 0);
 	atomic_store(&entry->replaying, false);
 	remount_mark(entry, cached_fd);
 	return 0;
 }
 
-/* The caller holds the file's lock. */
-static int make_up(struct session *session, uint32_t file, const struct cached_fd *cached_fd)
+/* The caller holds the file's lock. With `keep`, an operator has ruled an outsider out. */
+static int make_up(struct session *session, uint32_t file, const struct cached_fd *cached_fd,
+		   bool keep)
 {
 	struct segment *seg = session->thread.seg;
 	struct file_entry *entry = &seg->files[file];
@@ -128,24 +135,38 @@ static int make_up(struct session *session, uint32_t file, const struct cached_f
 
 	if (change < 0)
 		return fail_file(seg, change, "cannot examine", file);
-	bool gone_back = change > OUTSIDE_TOUCHED && has_gone_back(entry, &state);
+	bool differs = change > OUTSIDE_TOUCHED;
 
-	/* An outsider's work is for review.c to judge. */
-	if (change > OUTSIDE_TOUCHED && !gone_back)
+	if (!atomic_load(&entry->journal_id)) {
+		/* The pool's own write may have recorded the times after an outsider's append. */
+		if (differs && has_gone_back(entry, &state) && !atomic_load(&entry->sync_error) &&
+		    (state.size < atomic_load(&entry->disk_size) ||
+		     state.ctime_ns < atomic_load(&entry->known_ctime_ns)))
+			event_sync_error(&session->thread, file, EIO);
+		remount_mark(entry, cached_fd);
 		return 0;
-	if (atomic_load(&entry->journal_id))
-		return replay(session, file, cached_fd, gone_back);
-	/* The pool's own write may have recorded the times after an outsider's append. */
-	if (gone_back && !atomic_load(&entry->sync_error) &&
-	    (state.size < atomic_load(&entry->disk_size) ||
-	     state.ctime_ns < atomic_load(&entry->known_ctime_ns)))
-		event_sync_error(&session->thread, file, EIO);
-	remount_mark(entry, cached_fd);
-	return 0;
+	}
+	/* No crash takes a file back beyond its last sync, so this is for review.c to judge. */
+	if (change == OUTSIDE_REWRITTEN && state.mtime_ns < atomic_load(&entry->stored_mtime_ns))
+		return 0;
+	if (!differs || keep || has_gone_back(entry, &state))
+		return replay(session, file, cached_fd, differs);
+	atomic_store(&entry->doubtful, 1);
+	return fail(-ESTALE,
+		    "%s has changed since its users died, and its disk may have been mounted anew; "
+		    "changed pages that wait for it: %u. If nobody has rewritten it, `bufctl keep` "
+		    "writes them and replays its journal; if it was restored, `bufctl discard` "
+		    "drops them",
+		    path_of(seg, file).text, atomic_load(&entry->dirty_count));
 }
 
-/* Without `locked`, this only returns 1 if the mark is missing. */
-static int check(struct session *session, uint32_t file, bool locked)
+enum step {
+	LOOK, /* It only returns 1 if the mark is missing, and needs no lock. */
+	CHECK,
+	KEEP,
+};
+
+static int check(struct session *session, uint32_t file, enum step step)
 {
 	bp_pool *pool = PEEK(session->pool);
 	const struct file_entry *entry = &pool->seg.files[file];
@@ -162,7 +183,7 @@ static int check(struct session *session, uint32_t file, bool locked)
 	else if (fd < 0 || (!is_replaying(entry) && kernel_cache_is_marked(fd)))
 		result = 0;
 	else
-		result = locked ? make_up(session, file, cached_fd) : 1;
+		result = step == LOOK ? 1 : make_up(session, file, cached_fd, step == KEEP);
 	if (cached_fd)
 		fd_cache_put(cached_fd);
 	return result;
@@ -170,16 +191,21 @@ static int check(struct session *session, uint32_t file, bool locked)
 
 int remount_check_locked(struct session *session, uint32_t file)
 {
-	return check(session, file, true);
+	return check(session, file, CHECK);
+}
+
+int remount_keep(struct session *session, uint32_t file)
+{
+	return check(session, file, KEEP);
 }
 
 int remount_check(struct session *session, uint32_t file)
 {
-	int result = check(session, file, false);
+	int result = check(session, file, LOOK);
 
 	if (result <= 0 || (result = file_lock(session, file)) < 0)
 		return result;
-	result = check(session, file, true);
+	result = check(session, file, CHECK);
 	file_unlock(session, file);
 	return result;
 }

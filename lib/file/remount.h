@@ -12,6 +12,8 @@ void remount_mark(struct file_entry *entry, const struct cached_fd *cached_fd);
  * holds the file's lock.
  */
 int remount_check_locked(struct session *session, uint32_t file);
+/* The same, but for bp_keep(): a member that has changed is taken for what a crash has left. */
+int remount_keep(struct session *session, uint32_t file);
 /* Takes that lock if there is anything to do. */
 int remount_check(struct session *session, uint32_t file);
 

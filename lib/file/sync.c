@@ -95,7 +95,12 @@ static int write_back(struct session *session, uint32_t file, enum counter why)
 {
 	int result = sync_prepare(session, file);
 
-	return result > 0 ? flush_file(session, file, why) : result;
+	if (result <= 0)
+		return result;
+	session->pausable = true;
+	result = flush_file(session, file, why);
+	session->pausable = false;
+	return result;
 }
 
 /*

@@ -17,7 +17,7 @@ bool call_begin(struct call *call)
 	if (has_time_limit(call) && !call->start_ms)
 		call->start_ms = now_ms();
 	call->state = gil_release();
-	(void)bp_interruptible(!call->unrepeatable);
+	(void)bp_interruptible(1);
 	return true;
 }
 
@@ -45,9 +45,12 @@ bool call_repeats(struct call *call, int64_t *result)
 		interrupted = false;
 	if (*result < 0 && !interrupted)
 		raise_path_error(*result, call->paths[0], call->paths[1]);
-	if (*result < 0 || !call->acquires)
+	/* A close may run the handlers itself, and could not end this call by their exception. */
+	bool again = interrupted && PyErr_CheckSignals() == 0;
+
+	if (again ? call->resource && call->resource->closed : *result < 0 || !call->acquires)
 		settle();
-	return interrupted && PyErr_CheckSignals() == 0;
+	return again;
 }
 
 int edit_without_wait(bp_page *page, size_t start, size_t length)

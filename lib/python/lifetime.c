@@ -277,7 +277,9 @@ enum ending call_to_end(int (*function)(void *argument, bool raised), void *argu
 
 		int err = function(argument, raised);
 
-		if (bp_interruptible(0) == PAUSED_IN_IO)
+		bool own_io = bp_interruptible(0) == PAUSED_IN_IO;
+
+		if (own_io)
 			start_ms = now_ms();
 		gil_take(state);
 		if (err != -EINTR) {
@@ -286,7 +288,7 @@ enum ending call_to_end(int (*function)(void *argument, bool raised), void *argu
 			return raised ? ENDED_BY_SIGNAL : err < 0 ? ENDED_BADLY : ENDED_WELL;
 		}
 		raised = PyErr_CheckSignals() < 0;
-		wait = !raised && (timeout_ms < 0 || now_ms() - start_ms < timeout_ms);
+		wait = !raised && (own_io || timeout_ms < 0 || now_ms() - start_ms < timeout_ms);
 	}
 }
 

@@ -69,8 +69,6 @@ static PyObject *remove_pool(PyObject *module, PyObject *args, PyObject *keyword
 	if (!bytes)
 		return NULL;
 	name = PyBytes_AsString(bytes);
-	/* A forced removal would take a wait that a signal has ended for a reason to lose pages. */
-	call.unrepeatable = force;
 	CALL(call, result, bp_remove(name, force ? BP_FORCE : 0));
 	Py_DECREF(bytes);
 	return none_unless_failed(result);

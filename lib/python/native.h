@@ -169,7 +169,6 @@ void settle(void);
 struct call {
 	struct resource *resource; /* Or NULL. */
 	bool acquires;		   /* On success the caller lists what it got, and then settles. */
-	bool unrepeatable;	   /* No signal ends its waits, since it could not be made again. */
 	PyObject *paths[2];	   /* The filename and filename2 of its OSError, or NULL. */
 	PyThreadState *state;
 	int64_t start_ms;

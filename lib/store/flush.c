@@ -237,7 +237,7 @@ int flush_pages(struct session *session, const struct dirty_page *pages, uint32_
 		struct page_batch batch;
 		uint32_t file = tag_file(pages[at].tag);
 
-		if (written && wait_pauses_io(thread)) {
+		if (written && session->pausable && wait_pauses_io()) {
 			err = fail(-ETIMEDOUT, "the write-back of %s was interrupted",
 				   path_of(thread->seg, file).text);
 			break;

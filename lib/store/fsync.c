@@ -423,7 +423,10 @@ int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int
 	int result;
 
 	if (cached_fd->on_overlay) {
-		result = fsync_changes(session, cached_fd->file, changes, true);
+		/* A sync that is under way will tell, and its caller may be stopped. */
+		bool busy = PEEK(entry->fsync_lock.word) & LOCK_OWNER;
+
+		result = busy ? 0 : fsync_changes(session, cached_fd->file, changes, true);
 	} else {
 		fsync_prepare(session, cached_fd);
 		result = lost_write_ask(session, cached_fd, fd);

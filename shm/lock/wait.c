@@ -48,9 +48,9 @@ int wait_set_interruptible(int how)
 	return ending;
 }
 
-bool wait_pauses_io(const struct thread *thread)
+bool wait_pauses_io(void)
 {
-	if (!io_until_ns || unrepeatable || thread->short_waits || monotonic_ns() < io_until_ns)
+	if (!io_until_ns || unrepeatable || monotonic_ns() < io_until_ns)
 		return false;
 	return interrupted = paused_in_io = true;
 }

@@ -75,7 +75,7 @@ int wait_for_note(struct thread *thread, uint32_t slot, _Atomic uint32_t *note, 
 /* Does the work of bp_interruptible(). */
 int wait_set_interruptible(int how);
 /* Whether a long series of I/Os is to end here, like an interrupted wait. */
-bool wait_pauses_io(const struct thread *thread);
+bool wait_pauses_io(void);
 /* Whether `err` is of a wait that ended only so that the caller may look for signals. */
 bool wait_was_interrupted(int err);
 /* No signal ends a wait from the step that a call could not repeat to the end of that call. */

@@ -244,6 +244,19 @@ def test_close_keeps_its_time_limit(hold_elsewhere, stop_in_wait):
             file.close()
 
 
+def test_time_limit_is_not_for_the_writes_of_a_close():
+    script = f"""
+import bufpool
+with bufpool.attach(timeout=0) as pool, pool.open("slow", "w+") as file:
+    file.extend({400 * PAGE})
+    for number in range(0, 400, 2):
+        file.pwrite(b"x", number * {PAGE})
+"""
+    slowly = ["strace", "-o", "/dev/null", "-e", "inject=/pwrite:delay_exit=5000"]
+    subprocess.run([*slowly, sys.executable, "-c", script], check=True)
+    assert pathlib.Path("slow").read_bytes().count(b"x") == 200
+
+
 @pytest.fixture
 def ledger(pool):
     """A durable file, and a function that kills a process which is stopped in its journal."""

@@ -90,6 +90,18 @@ bool mount_image(uint32_t sector_bytes)
 	return mounted || skip("cannot mount ext4 with such blocks");
 }
 
+bool mount_ext4(uint64_t bytes)
+{
+	if (!mount_new("tmpfs", "disk", "size=64m") || !require_program("mkfs.ext4"))
+		return false;
+	make_file("disk/image", 0, ZEROS);
+	expect_ok(truncate("disk/image", (off_t)bytes));
+	/* NOLINTNEXTLINE */
+	expect_ok(system("mkfs.ext4 -qF -b 4096 -N 64 -E lazy_itable_init=0,lazy_journal_init=0 "
+			 "disk/image >/dev/null 2>&1"));
+	return mount_image(PAGE);
+}
+
 bool mount_thin_disk(uint32_t sector_bytes)
 {
 	char text[160];

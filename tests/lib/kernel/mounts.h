@@ -16,6 +16,8 @@ bool mount_new(const char *type, const char *folder, const char *options);
 bool mount_overlay(void);
 /* Mounts the ext4 in "disk/image" at "fs". The process must have its own mounts already. */
 bool mount_image(uint32_t sector_bytes);
+/* Makes that image, with a journal, and mounts it. */
+bool mount_ext4(uint64_t bytes);
 /* Mounts ext4 at "fs". Its disk is a sparse image on a small tmpfs. */
 bool mount_thin_disk(uint32_t sector_bytes);
 /* Mounts that disk, and over it "merged", whose file "data" of zeros is not yet copied up. */

@@ -518,6 +518,8 @@ START_TEST(time_in_the_future_raises_no_doubt_after_a_death_in_a_write_back)
 	make_file("data", PAGES * PAGE, ORIGINAL);
 	shift_mtime(HOUR);
 	run_and_kill(die_in_write_back, NULL);
+	/* After a stat, a recent kernel gives the next change a time of its own. */
+	expect_eq(stored_size("data"), PAGES * PAGE);
 	harmless[_i]();
 	expect_pages_kept();
 }

@@ -220,23 +220,11 @@ static void make_ledger(void *unused)
 	expect_ok(bp_sync(totals));
 }
 
-static bool mount_disk(void)
-{
-	if (!mount_new("tmpfs", "disk", "size=64m") || !require_program("mkfs.ext4"))
-		return false;
-	make_file("disk/image", 0, ZEROS);
-	expect_ok(truncate("disk/image", IMAGE_BYTES));
-	/* NOLINTNEXTLINE */
-	expect_ok(system("mkfs.ext4 -qF -b 4096 -N 64 -E lazy_itable_init=0,lazy_journal_init=0 "
-			 "disk/image >/dev/null 2>&1"));
-	return mount_image(PAGE);
-}
-
 START_TEST(files_are_as_at_one_moment_after_each_cut)
 {
 	unsigned cuts = test_rounds(1) > 1 ? 1000 / COUNT_OF(flag_sets) : 2;
 
-	if (!mount_disk())
+	if (!mount_ext4(IMAGE_BYTES))
 		return;
 	flags = flag_sets[_i];
 	random_state = test_seed() * COUNT_OF(flag_sets) + (unsigned)_i;
@@ -289,7 +277,7 @@ START_TEST(chmod_after_a_cut_that_took_a_time_back_is_no_restore)
 {
 	char path[16];
 
-	if (!mount_disk())
+	if (!mount_ext4(IMAGE_BYTES))
 		return;
 	/* ext4 stores the times of a whole block of inodes, so the file needs idle neighbours. */
 	for (int i = 0; i < 40; i++) {

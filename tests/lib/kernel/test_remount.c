@@ -3,10 +3,12 @@
 #include "tests/lib/kernel/thin_file.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define JOURNAL "fs/db/bufpool.journal"
@@ -127,6 +129,17 @@ static void append_and_evict(void *flags)
 	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES);
 }
 
+/* A crash takes this file system back to its last commit, with the lengths and times of then. */
+static bool make_journalled(void)
+{
+	if (!mount_ext4(16 << 20))
+		return false;
+	expect_ok(mount(NULL, "fs", NULL, MS_REMOUNT, "commit=600"));
+	expect_ok(mkdir("fs/db", 0755));
+	make_file(DATA, PAGES * PAGE, ZEROS);
+	return true;
+}
+
 static void shut_down(void)
 {
 	int fd = open("fs", O_RDONLY | O_CLOEXEC);
@@ -167,25 +180,126 @@ START_TEST(crash_of_the_file_system_fails_the_sync_of_a_plain_file)
 }
 END_TEST
 
-static void fail_to_checkpoint(void *unused)
+static void append_after_an_error(void *unused)
 {
 	(void)unused;
-	expect(bp_checkpoint(attach_again()) < 0);
+	put_and_evict(&(unsigned){BP_DURABLE});
+	lose_writes(DATA);
+	expect_disk_error(bp_checkpoint(test_pool));
+	write_pattern(open_file(DATA, BP_RDWR | BP_DURABLE), PAGES * PAGE, PAGES * PAGE, CHANGED);
+	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES);
 }
 
-START_TEST(crash_that_was_heard_of_can_be_cleared)
+START_TEST(error_from_before_a_crash_can_be_cleared)
 {
 	if (!make_thin())
 		return;
-	child_run(append_and_evict, &(unsigned){BP_DURABLE});
+	child_run(append_after_an_error, NULL);
 	shut_down();
-	child_run(fail_to_checkpoint, NULL);
 	remount_image();
 	expect_eq(stored_size(DATA), PAGES * PAGE);
-	expect(bp_clear_error(test_pool, JOURNAL) >= 0);
-	expect(bp_clear_error(test_pool, DATA) >= 0);
+	expect(bp_clear_error(test_pool, DATA) > 0);
 	expect_pages(open_file(DATA, BP_RDONLY), PAGES, PAGES, CHANGED);
 	expect_ok(bp_checkpoint(test_pool));
+}
+END_TEST
+
+static void change_and_cut(void *unused)
+{
+	(void)unused;
+	put_and_evict(&(unsigned){BP_DURABLE});
+
+	bp_file *file = open_file(DATA, BP_RDWR | BP_DURABLE);
+
+	expect_ok(bp_truncate(file, PAGE));
+	expect_ok(bp_sync(file));
+}
+
+START_TEST(cut_that_a_crash_has_lost_outlasts_a_killed_replay)
+{
+	if (!make_journalled())
+		return;
+	child_run(change_and_cut, NULL);
+	shut_down();
+	remount_image();
+	expect_eq(stored_size(DATA), PAGES * PAGE);
+	run_and_kill(pause_in_replay, (void *)&moments[1]);
+
+	bp_file *file = open_file(DATA, BP_RDONLY);
+
+	expect_eq(bp_size(file), PAGE);
+	expect_pages(file, 0, 1, CHANGED);
+}
+END_TEST
+
+static void await_tick(void)
+{
+	struct stat before;
+	struct stat now;
+
+	make_file("fs/clock", 0, ZEROS);
+	expect_ok(stat("fs/clock", &before));
+	do {
+		expect_ok(usleep(10000));
+		expect_ok(chmod("fs/clock", 0600));
+		expect_ok(stat("fs/clock", &now));
+	} while (now.st_ctime == before.st_ctime && now.st_ctim.tv_nsec == before.st_ctim.tv_nsec);
+}
+
+static void drop_right_of_owners(void)
+{
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+	struct __user_cap_data_struct sets[2];
+
+	expect_ok(syscall(SYS_capget, &header, sets));
+	sets[0].effective &= ~(1U << CAP_FOWNER);
+	expect_ok(syscall(SYS_capset, &header, sets));
+}
+
+static void append_without_a_mark(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	expect_ok(chown(DATA, NOBODY, NOBODY));
+	drop_right_of_owners();
+
+	bp_file *file = open_file(DATA, BP_RDWR | BP_DURABLE);
+
+	write_pattern(file, PAGES * PAGE, PAGES * PAGE, CHANGED);
+	expect_ok(bp_sync(file));
+	await_tick();
+	expect_eq(bp_evict(test_pool, DATA, NULL), PAGES);
+}
+
+START_TEST(crash_costs_a_writer_who_can_leave_no_mark_nothing)
+{
+	if (!make_journalled())
+		return;
+	child_run(append_without_a_mark, NULL);
+	shut_down();
+	remount_image();
+	expect_eq(stored_size(DATA), PAGES * PAGE);
+	expect_pages(open_file(DATA, BP_RDONLY), PAGES, PAGES, CHANGED);
+}
+END_TEST
+
+START_TEST(change_of_times_after_a_loss_asks_for_a_choice)
+{
+	bp_file *file;
+
+	if (!(_i ? crash_after_append(BP_DURABLE) : lose_puts_of_the_dead(BP_DURABLE)))
+		return;
+	remount_image();
+	await_tick();
+	if (_i)
+		expect_ok(chmod(DATA, 0600));
+	else
+		touch_file(DATA);
+	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ESTALE);
+	expect_message("bufctl keep");
+	expect_error(bp_checkpoint(test_pool), ESTALE);
+	expect_ok(bp_keep(test_pool, DATA));
+	expect_pages(open_file(DATA, BP_RDONLY), _i ? PAGES : 0, PAGES - 1, CHANGED);
 }
 END_TEST
 
@@ -224,6 +338,11 @@ START_TEST(restore_after_a_remount_stays)
 	remount_image();
 	make_file(DATA, PAGE, 4);
 	touch_file(DATA);
+	/* A durable file could have been shortened by a crash, and then touched. */
+	if (flag_sets[_i]) {
+		expect_error(bp_checkpoint(test_pool), ESTALE);
+		expect_eq(bp_discard(test_pool, DATA), 1);
+	}
 
 	bp_file *file = open_file(DATA, BP_RDWR | flag_sets[_i]);
 
@@ -333,7 +452,7 @@ START_TEST(journal_forgets_nothing_during_a_replay)
 	/* The checkpoint has found the mark, which a shortage of memory now takes. */
 	unmark();
 
-	struct child replayer = child_start_paused(pause_in_replay, (void *)&moments[1]);
+	struct child replayer = child_start_paused(pause_in_replay, (void *)&moments[2]);
 
 	child_finish(&checkpointer);
 	expect_eq(stat_of("journal_checkpoints"), 0);
@@ -483,7 +602,10 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, open_fails_while_the_disk_does);
 	tcase_add_loop_test(tests, crash_of_the_file_system_costs_a_durable_file_nothing, 0, 2);
 	tcase_add_loop_test(tests, crash_of_the_file_system_fails_the_sync_of_a_plain_file, 0, 2);
-	tcase_add_test(tests, crash_that_was_heard_of_can_be_cleared);
+	tcase_add_test(tests, error_from_before_a_crash_can_be_cleared);
+	tcase_add_test(tests, cut_that_a_crash_has_lost_outlasts_a_killed_replay);
+	tcase_add_test(tests, crash_costs_a_writer_who_can_leave_no_mark_nothing);
+	tcase_add_loop_test(tests, change_of_times_after_a_loss_asks_for_a_choice, 0, 2);
 	add_table_test(tests, clean_remount_keeps_all_puts_and_the_cache, flag_sets);
 	add_table_test(tests, restore_after_a_remount_stays, flag_sets);
 	tcase_add_test(tests, another_container_needs_no_replay);

@@ -7,6 +7,7 @@
 #include "shm/base/futex.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -279,6 +280,58 @@ START_TEST(interrupted_close_still_tells_of_lost_pages)
 }
 END_TEST
 
+static void by_forced_removal(void)
+{
+	expect_ok(bp_remove(other_pool_name("other"), BP_FORCE));
+}
+
+static void by_exit(void)
+{
+	exit(0);
+}
+
+static void (*const endings[])(void) = {by_forced_removal, by_exit};
+
+static void change_and_end(void *ending)
+{
+	bp_file *file;
+
+	expect_ok(bp_open(other_pool("other"), "data", BP_RDWR, &file));
+	change_pages(file, 0, BUFFERS, CHANGED);
+	expect_ok(bp_interruptible(1));
+	sleep_ns(260 * MILLISECOND_NS);
+	(*(void (*const *)(void))ending)();
+}
+
+START_TEST(write_back_that_cannot_go_on_does_not_pause)
+{
+	make_file("data", BUFFERS * PAGE, ORIGINAL);
+	child_run(change_and_end, (void *)&endings[_i]);
+	expect_stored("data", 0, BUFFERS * PAGE, CHANGED);
+}
+END_TEST
+
+START_TEST(detach_with_an_error_to_tell_does_not_pause)
+{
+	bp_pool *pool = attach_again();
+	bp_file *kept;
+	bp_file *removed;
+
+	expect_ok(bp_open(pool, "kept", BP_RDWR | BP_CREATE, &kept));
+	expect_ok(bp_open(pool, "removed", BP_RDWR | BP_CREATE, &removed));
+	for (uint64_t number = 0; number < BUFFERS * 3 / 4; number++)
+		write_pattern(kept, number * PAGE, PAGE, CHANGED);
+	write_pattern(removed, 0, PAGE, CHANGED);
+	expect_ok(unlink("removed"));
+	expect_ok(bp_interruptible(1));
+	sleep_ns(260 * MILLISECOND_NS);
+	expect_error(bp_detach(pool), ESTALE);
+	expect_message("removed");
+	(void)bp_interruptible(0);
+	expect_stored("kept", 0, BUFFERS * 3 / 4 * PAGE, CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, signal_ends_a_wait_only_on_request, 0, 2);
@@ -291,4 +344,6 @@ void add_tests(TCase *tests)
 	add_table_test(tests, long_write_back_pauses_and_goes_on, writers);
 	tcase_add_test(tests, giving_up_outlasts_a_change_of_name);
 	tcase_add_test(tests, interrupted_close_still_tells_of_lost_pages);
+	add_table_test(tests, write_back_that_cannot_go_on_does_not_pause, endings);
+	tcase_add_test(tests, detach_with_an_error_to_tell_does_not_pause);
 }
