@@ -51,7 +51,8 @@ int bp_files(bp_pool *pool, int (*visit)(const struct bp_file_info *file, void *
 			.unlinked = PEEK(entry->name) != NAME_LINKED,
 			.write_error = PEEK(entry->write_error),
 			.sync_error = PEEK(entry->sync_error),
-			.doubtful = PEEK(entry->doubtful) && PEEK(entry->dirty_count),
+			.doubtful = PEEK(entry->doubtful) &&
+				    (PEEK(entry->dirty_count) || PEEK(entry->journal_id)),
 		};
 
 		if (PEEK(entry->name) != NAME_DELETED || info.open || info.sync_error)

@@ -298,7 +298,9 @@ START_TEST(change_of_times_after_a_loss_asks_for_a_choice)
 	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ESTALE);
 	expect_message("bufctl keep");
 	expect_error(bp_checkpoint(test_pool), ESTALE);
+	expect(info_of("a").doubtful);
 	expect_ok(bp_keep(test_pool, DATA));
+	expect(!info_of("a").doubtful);
 	expect_pages(open_file(DATA, BP_RDONLY), _i ? PAGES : 0, PAGES - 1, CHANGED);
 }
 END_TEST
