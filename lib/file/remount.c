@@ -107,7 +107,7 @@ static int replay(struct session *session, uint32_t file, const struct cached_fd
 	int err = check_rights(session, file);
 
 	/* Where nobody could leave a mark, every death would lock the mere readers out. */
-	if ((err == -EACCES || err == -EROFS) && !atomic_load(&entry->marked) &&
+	if ((err == -EACCES || err == -EROFS) && !atomic_load(&entry->marked) && !differs &&
 	    !is_replaying(entry))
 		return 0;
 	if (err < 0)

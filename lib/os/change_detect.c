@@ -55,8 +55,8 @@ static enum outside_change judge(const struct segment *seg, const struct file_en
 	 * putting it back takes that out of the access time again.
 	 */
 	if (state->mtime_ns == known)
-		return atomic_load(&entry->known_as_read) && state->atime_ns <= known &&
-				       state->ctime_ns > known_ctime
+		return !unrecorded && atomic_load(&entry->known_as_read) &&
+				       state->atime_ns <= known && state->ctime_ns > known_ctime
 			       ? OUTSIDE_MODIFIED
 			       : OUTSIDE_TOUCHED;
 	/*

@@ -246,6 +246,11 @@ static void await_tick(void)
 	} while (now.st_ctime == before.st_ctime && now.st_ctim.tv_nsec == before.st_ctim.tv_nsec);
 }
 
+static void set_read_only(bool on)
+{
+	expect_ok(mount(NULL, "fs", NULL, MS_REMOUNT | MS_BIND | (on ? MS_RDONLY : 0), NULL));
+}
+
 static void drop_right_of_owners(void)
 {
 	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
@@ -273,12 +278,17 @@ static void append_without_a_mark(void *unused)
 
 START_TEST(crash_costs_a_writer_who_can_leave_no_mark_nothing)
 {
+	bp_file *file;
+
 	if (!make_journalled())
 		return;
 	child_run(append_without_a_mark, NULL);
 	shut_down();
 	remount_image();
 	expect_eq(stored_size(DATA), PAGES * PAGE);
+	set_read_only(true);
+	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), EROFS);
+	set_read_only(false);
 	expect_pages(open_file(DATA, BP_RDONLY), PAGES, PAGES, CHANGED);
 }
 END_TEST
@@ -353,11 +363,6 @@ START_TEST(restore_after_a_remount_stays)
 	expect_ok(bp_checkpoint(test_pool));
 }
 END_TEST
-
-static void set_read_only(bool on)
-{
-	expect_ok(mount(NULL, "fs", NULL, MS_REMOUNT | MS_BIND | (on ? MS_RDONLY : 0), NULL));
-}
 
 START_TEST(another_container_needs_no_replay)
 {
