@@ -57,7 +57,7 @@ static void by_rename(void)
 static void by_full_table(void)
 {
 	for (int i = 0; i < MAX_FILES - 1; i++) {
-		char path[16];
+		char path[32];
 
 		(void)snprintf(path, sizeof(path), "other%d", i);
 		open_file(path, BP_RDWR | BP_CREATE);
