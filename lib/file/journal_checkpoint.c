@@ -66,7 +66,7 @@ static int store_members(struct session *session, uint32_t journal, int64_t hold
 		wait_begin(thread, holder_wait_ns, false);
 		session->patient = true;
 		result = atomic_load(&seg->files[file].journal_id)
-				 ? flush_file(session, file, COUNT_buffers_checkpoint)
+				 ? names_flush(session, file, COUNT_buffers_checkpoint)
 				 : 0;
 		session->patient = false;
 	}

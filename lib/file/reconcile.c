@@ -125,6 +125,19 @@ int names_settle(struct session *session, uint32_t file)
 	return err;
 }
 
+int names_flush(struct session *session, uint32_t file, enum counter why)
+{
+	int result = flush_file(session, file, why);
+	int err = result == -ESTALE ? names_settle(session, file) : 0;
+
+	if (err < 0)
+		return err;
+	return result == -ESTALE &&
+			       atomic_load(&session->thread.seg->files[file].name) == NAME_DELETED
+		       ? 0
+		       : result;
+}
+
 void names_purge(struct session *session, uint32_t file)
 {
 	struct thread *thread = &session->thread;

@@ -24,5 +24,8 @@ int names_sync_folder(struct session *session, uint32_t file, const char *path);
  * taken, since eviction frees them too in time.
  */
 void names_purge(struct session *session, uint32_t file);
+/* As flush_file(), but a file that is deleted meanwhile may be out of reach, and needs no storing.
+ */
+int names_flush(struct session *session, uint32_t file, enum counter why);
 
 #endif

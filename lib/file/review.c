@@ -75,7 +75,7 @@ int review_closed_file(struct session *session, uint32_t file, int fd, bool keep
 	/*
 	 * The dead may have left pages listed as dirty, or a commit that has yet to raise the size.
 	 */
-	if (change > OUTSIDE_NONE && atomic_load(&entry->dirty_count) && repair_all(seg) > 0)
+	if (change >= 0 && atomic_load(&entry->dirty_count) && repair_all(seg) > 0)
 		change = change_detect(seg, file, fd, &state);
 	if (change < 0)
 		return fail_file(seg, change, "cannot examine", file);

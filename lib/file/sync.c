@@ -98,7 +98,7 @@ static int write_back(struct session *session, uint32_t file, enum counter why)
 	if (result <= 0)
 		return result;
 	session->pausable = true;
-	result = flush_file(session, file, why);
+	result = names_flush(session, file, why);
 	session->pausable = false;
 	return result;
 }

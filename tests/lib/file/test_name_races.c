@@ -1,4 +1,5 @@
 /* Tests what others may do to a file while an open of it is under way. */
+#include "tests/support/sandbox.h"
 #include "tests/support/support.h"
 
 #include <dirent.h>
@@ -202,6 +203,31 @@ START_TEST(creation_keeps_a_lock_taken_meanwhile)
 }
 END_TEST
 
+static void checkpoint_without_proc(void *unused)
+{
+	if (refuse_call(SYS_getdents64, 0, 0, EPERM))
+		attach_and_checkpoint(unused);
+	else
+		sync_file(open_file("data", BP_RDONLY));
+}
+
+/* So it is too when the last holder closes the file just as the checkpoint looks for it. */
+START_TEST(checkpoint_does_not_fail_for_a_file_that_is_unlinked_meanwhile)
+{
+	bp_file *file = open_pages("data", 1);
+
+	change_pages(file, 0, 1, CHANGED);
+
+	struct child holder = start_holder(file, 0, BP_WRITE);
+	struct child checkpointer = child_start(checkpoint_without_proc, NULL);
+
+	await_blocked(checkpointer.pid, 1);
+	expect_ok(bp_unlink(test_pool, "data"));
+	child_finish(&holder);
+	child_join(&checkpointer);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, other_pool_sees_an_open_under_way);
@@ -209,4 +235,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, failed_creation_keeps_what_another_wrote);
 	tcase_add_test(tests, sync_stores_the_name_before_its_creator_returns);
 	tcase_add_test(tests, creation_keeps_a_lock_taken_meanwhile);
+	tcase_add_test(tests, checkpoint_does_not_fail_for_a_file_that_is_unlinked_meanwhile);
 }

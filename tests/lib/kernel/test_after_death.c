@@ -1,6 +1,9 @@
 /* Tests what becomes of a killed worker's pages and of its file's length. */
 #include "tests/lib/kernel/calls.h"
 
+#include "lib/base/session.h"
+#include "shm/lock/undo.h"
+
 #include <fcntl.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -525,6 +528,29 @@ START_TEST(time_in_the_future_raises_no_doubt_after_a_death_in_a_write_back)
 }
 END_TEST
 
+static void die_at_the_commit(void *unused)
+{
+	(void)unused;
+	bp_file *file = open_file("data", BP_RDWR);
+	struct session *session;
+	bp_page page;
+
+	expect_ok(bp_get(file, 0, BP_EDIT, &page));
+	expect_ok(bp_edit(&page, 0, 200));
+	expect_ok(session_enter(test_pool, &session));
+	undo_grow(&session->thread, session->held[0].area, 200);
+	undo_commit(&session->thread, 1U << session->held[0].area);
+	child_pause();
+}
+
+START_TEST(first_open_sees_the_size_of_a_commit_that_the_dead_did_not_finish)
+{
+	make_file("data", 100, ORIGINAL);
+	run_and_kill(die_at_the_commit, NULL);
+	expect_eq(bp_size(open_file("data", BP_RDONLY)), 200);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, keep_writes_the_pages_of_a_touched_file, shifts);
@@ -543,4 +569,5 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, backup_with_the_very_same_time_gets_no_pages, 0, 2);
 	add_table_test(tests, time_in_the_future_raises_no_doubt_after_a_death_in_a_write_back,
 		       harmless);
+	tcase_add_test(tests, first_open_sees_the_size_of_a_commit_that_the_dead_did_not_finish);
 }
