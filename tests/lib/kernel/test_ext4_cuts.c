@@ -51,6 +51,16 @@ static bp_file *open_ledger(const char *path)
 	return open_file(path, DURABLE | flags);
 }
 
+/* An append grows the file at once, so a cut or a kill before its put leaves a page of zeros. */
+static void add_history_page(bp_file *history, uint64_t number, bp_page *page)
+{
+	if (bp_size(history) > (int64_t)(number * PAGE))
+		expect_ok(bp_get(history, number, BP_WRITE, page));
+	else
+		expect_ok(bp_append(history, page));
+	expect_eq(page->number, number);
+}
+
 static uint64_t commit(bp_file *accounts, bp_file *totals, bp_file *history)
 {
 	bp_page pages[3];
@@ -65,7 +75,7 @@ static uint64_t commit(bp_file *accounts, bp_file *totals, bp_file *history)
 
 	memset(account + 1, (uint8_t)++ * account, BODY);
 	if (total->history_pages < MOST_HISTORY && below(100) == 0) {
-		expect_ok(bp_append(history, &pages[count++]));
+		add_history_page(history, total->history_pages, &pages[count++]);
 		*(uint64_t *)pages[2].data = ++total->history_pages;
 	}
 	expect_ok(bp_put_all((bp_page *[]){&pages[0], &pages[1], &pages[2]}, count));
@@ -183,6 +193,18 @@ static uint64_t sum_accounts(bp_file *accounts)
 	return sum;
 }
 
+static void check_history(bp_file *history, uint64_t committed)
+{
+	uint64_t pages = committed + (bp_size(history) > (int64_t)(committed * PAGE));
+	uint64_t value;
+
+	expect_eq(bp_size(history), pages * PAGE);
+	for (uint64_t number = 0; number < pages; number++) {
+		expect_eq(bp_pread(history, &value, 8, number * PAGE), 8);
+		expect_eq(value, number < committed ? number + 1 : 0);
+	}
+}
+
 /* Returns the number of commits that the files hold. */
 static uint64_t audit(void)
 {
@@ -196,11 +218,7 @@ static uint64_t audit(void)
 	expect_eq(sum_accounts(files[1]), total.commits);
 	for (unsigned i = 0; i < WORKERS; i++)
 		expect(total.commits >= progress->synced[i]);
-	expect_eq(bp_size(files[2]), total.history_pages * PAGE);
-	for (uint64_t number = 0; number < total.history_pages; number++) {
-		expect_eq(bp_pread(files[2], &value, 8, number * PAGE), 8);
-		expect_eq(value, number + 1);
-	}
+	check_history(files[2], total.history_pages);
 	read_stored("fs/current", &value, 0, 8);
 	expect(value == total.edition || value == total.edition + 1);
 	for (int i = 0; i < COUNT_OF(files); i++)
@@ -243,6 +261,31 @@ START_TEST(files_are_as_at_one_moment_after_each_cut)
 			(void)audit();
 		}
 	}
+}
+END_TEST
+
+static void append_and_die(void *unused)
+{
+	(void)unused;
+	bp_file *totals = open_ledger("fs/total");
+	bp_page page;
+
+	add_history_page(open_ledger("fs/history"), 0, &page);
+	*(uint64_t *)page.data = 1;
+	expect_ok(bp_sync(totals));
+	_exit(0);
+}
+
+START_TEST(cut_between_an_append_and_its_put_leaves_a_page_of_zeros)
+{
+	if (!mount_ext4(IMAGE_BYTES))
+		return;
+	progress = shared_memory(sizeof(*progress));
+	child_run(make_ledger, NULL);
+	child_run(append_and_die, NULL);
+	reboot_from_copy();
+	expect_eq(audit(), 0);
+	expect_eq(bp_size(open_ledger("fs/history")), PAGE);
 }
 END_TEST
 
@@ -297,5 +340,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, chmod_after_a_cut_that_took_a_time_back_is_no_restore);
+	tcase_add_test(tests, cut_between_an_append_and_its_put_leaves_a_page_of_zeros);
 	add_table_test(tests, files_are_as_at_one_moment_after_each_cut, flag_sets);
 }
