@@ -35,6 +35,7 @@ LIBRARY_SUITES = \
 	tests/lib/host/test_name_races \
 	tests/lib/host/test_prefork \
 	tests/lib/kernel/test_after_death \
+	tests/lib/kernel/test_closing \
 	tests/lib/kernel/test_durable_host \
 	tests/lib/kernel/test_ext4_cuts \
 	tests/lib/kernel/test_batch \
@@ -126,6 +127,7 @@ tests_lib_host_test_prefork_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_after_death_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_file_locks_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_full_disk_LDADD = $(KERNEL_LIBS)
+tests_lib_kernel_test_closing_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_lost_writes_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_mend_LDADD = $(KERNEL_LIBS)
 tests_lib_kernel_test_mounts_LDADD = $(KERNEL_LIBS)

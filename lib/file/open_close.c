@@ -427,13 +427,27 @@ static void leave_users(bp_file *file)
 	use_drop(file->pool, file->id, USE_OPEN);
 }
 
-static int store_if_last(struct session *session, bp_file *file)
+/* Does what the file needs before the attachment leaves its users, and maybe as the `last`. */
+static int prepare_to_leave(struct session *session, bp_file *file, bool last, bool exiting)
+{
+	int err = last ? store_at_close(session, file, exiting) : 0;
+
+	if (err == -ETIMEDOUT)
+		return err;
+	int check_err = fsync_before_close(session, file->id, last);
+
+	return check_err < 0 ? check_err : err;
+}
+
+static int prepare_to_close(struct session *session, bp_file *file)
 {
 	int others = use_by_others(file->pool, file->id, USE_OPEN);
 
 	if (others < 0)
 		return fail_file(session->thread.seg, others, "cannot write back", file->id);
-	return others ? 0 : store_at_close(session, file, false);
+	return use_count(file->pool, file->id, USE_OPEN) > 1
+		       ? 0
+		       : prepare_to_leave(session, file, !others, false);
 }
 
 int handle_close(bp_file *file, bool resumable, struct session **result)
@@ -448,7 +462,7 @@ int handle_close(bp_file *file, bool resumable, struct session **result)
 
 	if (locked) {
 		session->pausable = resumable;
-		err = store_if_last(session, file);
+		err = prepare_to_close(session, file);
 		session->pausable = false;
 	}
 
@@ -481,9 +495,10 @@ void handle_close_at_exit(struct session *session, uint32_t id)
 	if (!file.plain)
 		return;
 	if (file_lock(session, id) == 0) {
-		if (use_count(pool, id, USE_OPEN) &&
-		    file_is_used_by_others(&pool->seg, id, USE_OPEN) == 0)
-			(void)store_at_close(session, &file, true);
+		if (use_count(pool, id, USE_OPEN))
+			(void)prepare_to_leave(
+				session, &file,
+				file_is_used_by_others(&pool->seg, id, USE_OPEN) == 0, true);
 		file_unlock(session, id);
 	}
 	(void)fsync_ask(session, &file, true);

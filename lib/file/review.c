@@ -70,13 +70,15 @@ int review_closed_file(struct session *session, uint32_t file, int fd, bool keep
 	struct segment *seg = session->thread.seg;
 	struct file_entry *entry = &seg->files[file];
 	struct inode_state state;
-	int change = change_detect(seg, file, fd, &state);
 
 	/*
 	 * The dead may have left pages listed as dirty, or a commit that has yet to raise the size.
 	 */
-	if (change >= 0 && atomic_load(&entry->dirty_count) && repair_all(seg) > 0)
-		change = change_detect(seg, file, fd, &state);
+	if (atomic_load(&entry->dirty_count))
+		(void)repair_all(seg);
+
+	int change = change_detect(seg, file, fd, &state);
+
 	if (change < 0)
 		return fail_file(seg, change, "cannot examine", file);
 	/* After a mere touch the journal may be let go only if the file really has all its puts. */

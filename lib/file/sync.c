@@ -21,6 +21,7 @@
 #include "lib/os/inode.h"
 #include "lib/store/flush.h"
 #include "lib/store/fsync.h"
+#include "lib/store/target.h"
 #include "shm/base/cancel.h"
 #include "shm/lock/events.h"
 #include "shm/lock/file_users.h"

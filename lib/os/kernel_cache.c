@@ -17,7 +17,6 @@
 #define SYS_cachestat (SYS_pidfd_send_signal + 27)
 #endif
 #define WINDOW (16 << 20)
-#define FAR_OFFSET (UINT64_C(1) << 43)
 
 static size_t kernel_page_size(void)
 {

@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* No page is cached here. A 32-bit kernel ignores ranges from twice this on. */
+#define FAR_OFFSET (INT64_C(1) << 43)
+
 /* Whether it surely has all of the range, which is no longer than a run of pages. */
 bool kernel_cache_has(int fd, bool on_overlay, uint64_t offset, size_t length);
 /* Has the kernel write again whatever it has of the first `length` bytes. It needs Linux 5.14. */

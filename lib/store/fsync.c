@@ -31,31 +31,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LOOKS 8
-
-int file_check_intact(const struct file_entry *entry, int fd)
-{
-	for (int look = 0; look < LOOKS; look++) {
-		struct inode_state state;
-		uint64_t changes = atomic_load(&entry->changes);
-		uint64_t length = atomic_load(&entry->disk_size);
-		int err = inode_stat_size(fd, &state);
-
-		if (err < 0)
-			return err;
-		if (file_has_vanished(entry, &state))
-			return -ESTALE;
-		/* Outsiders may cut a write-through file. */
-		if (state.size >= length || atomic_load(&entry->flags) & BP_WRITE_THROUGH ||
-		    atomic_load(&entry->size_word) & SIZE_FINAL_CUT)
-			return 0;
-		/* A cut of the pool's own would have counted as a change. */
-		if (changes == atomic_load(&entry->changes))
-			return -ESTALE;
-	}
-	return 0;
-}
-
 /* On an overlay, a read-only fd may lead to the lower file until its fsync finds the upper. */
 static bool may_predate_copy_up(const struct cached_fd *cached_fd)
 {
@@ -96,6 +71,7 @@ struct attempt {
 	uint32_t file;
 	uint64_t needed;
 	uint64_t covered;
+	bool closing; /* It only learns how the writes end, and counts as no sync. */
 };
 
 /*
@@ -168,7 +144,7 @@ static int sync_through(struct session *session, struct attempt *attempt,
 		return result;
 	bool witness = is_witness(entry, cached_fd);
 
-	result = -sync_fd(entry, fd);
+	result = -(attempt->closing ? bytes_await_writes(fd) : sync_fd(entry, fd));
 	/* A reader may have taken the error from this fd meanwhile, and even died with it. */
 	if (result == 0 && (result = lost_write_await_askers(session, attempt->file)) == 0)
 		result = atomic_load(&entry->sync_error);
@@ -176,12 +152,12 @@ static int sync_through(struct session *session, struct attempt *attempt,
 	    atomic_load(&entry->checked) >= atomic_load(&entry->witness_floor)) {
 		atomic_compare_exchange_strong(&entry->suspected_error, &suspected, 0);
 		file_raise_checked(seg, attempt->file, attempt->covered);
-	} else if (result == 0) {
+	} else if (result == 0 && !attempt->closing) {
 		result = check_unwitnessed(session, attempt, cached_fd, fd);
 	}
 	POKE(cached_fd->unwitnessed_syncs, PEEK(entry->unwitnessed_syncs));
 	/* A file that nobody has open is anybody's to remove or cut. */
-	if (result == 0 && file_check_intact(entry, fd) == -ESTALE &&
+	if (result == 0 && !attempt->closing && file_check_intact(entry, fd) == -ESTALE &&
 	    file_is_open(seg, attempt->file) > 0)
 		return fail_io(seg, -ESTALE, "cannot sync", attempt->file);
 	return result;
@@ -271,7 +247,7 @@ static int sync_now(struct session *session, uint32_t file, uint64_t needed, boo
 {
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = &thread->seg->files[file];
-	struct attempt attempt = {file, needed, atomic_load(&entry->changes)};
+	struct attempt attempt = {file, needed, atomic_load(&entry->changes), false};
 	uint64_t name_changes = atomic_load(&entry->name_changes);
 	int result = 0;
 
@@ -378,7 +354,7 @@ static int ask_fd(struct session *session, struct cached_fd *cached_fd, bool clo
 	int result = 0;
 
 	if (fd >= 0 && PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared))
-		/* An overlay reports errors only to an fsync, which is too slow for a close. */
+		/* An overlay reports errors only to an fsync, as in fsync_before_close(). */
 		result = !closing && cached_fd->on_overlay ? -bytes_sync(fd)
 							   : lost_write_ask(session, cached_fd, fd);
 	if (result < 0)
@@ -419,7 +395,7 @@ int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int
 {
 	struct file_entry *entry = &session->thread.seg->files[cached_fd->file];
 	uint64_t changes = atomic_load(&entry->changes);
-	struct attempt attempt = {cached_fd->file, changes, changes};
+	struct attempt attempt = {cached_fd->file, changes, changes, false};
 	int result;
 
 	if (cached_fd->on_overlay) {
@@ -435,6 +411,47 @@ int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int
 	}
 	return atomic_load(&entry->sync_error) || atomic_load(&entry->checked) >= changes ? 0
 											  : result;
+}
+
+/* Beneath an overlay only a sync hears of an error, so there no witness leaves without one. */
+static bool takes_errors_along(bp_pool *pool, uint32_t file, bool last)
+{
+	const struct file_entry *entry = &pool->seg.files[file];
+
+	if (!file_has_unchecked_writes(entry) || atomic_load(&entry->sync_error) ||
+	    atomic_load(&entry->name) == NAME_DELETED)
+		return false;
+	struct cached_fd *cached_fd = last ? NULL : fd_cache_find(pool, file, O_RDWR);
+	bool witness = cached_fd && cached_fd->on_overlay && is_witness(entry, cached_fd);
+
+	if (cached_fd)
+		fd_cache_put(cached_fd);
+	return last || witness;
+}
+
+int fsync_before_close(struct session *session, uint32_t file, bool last)
+{
+	ONE_WAIT(&session->thread);
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = &thread->seg->files[file];
+
+	while (takes_errors_along(PEEK(session->pool), file, last)) {
+		if (!try_fsync_lock(thread, entry)) {
+			int err = lock_wait(thread, &entry->fsync_lock, false);
+
+			if (err < 0)
+				return fail_wait(session, err, "the fsync of ", file);
+			continue;
+		}
+		uint64_t changes = atomic_load(&entry->changes);
+		int result = sync_data(session, &(struct attempt){file, changes, changes, true});
+
+		if (result > 0 && result != atomic_load(&entry->sync_error))
+			event_sync_error(thread, file, result);
+		lock_release(thread, &entry->fsync_lock);
+		return result > 0 ? fail_sync_error(thread->seg, file, result) : result;
+	}
+	return 0;
 }
 
 int fsync_ask(struct session *session, bp_file *file, bool closing)

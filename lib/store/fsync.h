@@ -5,8 +5,6 @@
 #include "lib/base/session.h"
 #include "lib/os/fd_cache.h"
 
-/* Returns -ESTALE if an outsider has removed the file or cut it short. */
-int file_check_intact(const struct file_entry *entry, int fd);
 /*
  * Makes durable every write, change of length and change of name that the entry recorded before the
  * call. It writes no dirty pages. Takes fsync_lock. `by_worker` affects only the counters.
@@ -19,6 +17,12 @@ int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool
  * one that is news. With `closing`, it also asks for unsynced writes, and waits only briefly.
  */
 int fsync_ask(struct session *session, bp_file *file, bool closing);
+/*
+ * Waits for the kernel to write the file out, if a later error could find no fd to hear of it. The
+ * attachment is closing its last handle of the file, which may be the `last` of all. Returns an
+ * error that is news.
+ */
+int fsync_before_close(struct session *session, uint32_t file, bool last);
 /* Forgives the file's write-back errors so far. Returns the one that it had recorded, or 0. */
 int fsync_clear_error(struct session *session, uint32_t file);
 /* Rids the fd of a cleared error, so that it is a witness of the writes that follow. */

@@ -10,6 +10,7 @@
 
 #include "lib/base/describe.h"
 #include "lib/base/error.h"
+#include "lib/os/kernel_cache.h"
 #include "shm/base/clock.h"
 #include "shm/lock/events.h"
 #include "shm/lock/filetable.h"
@@ -24,7 +25,6 @@
  * to be dropped and read from the disk again.
  */
 #define ANSWER_LASTS_NS 50000
-#define FAR_OFFSET ((off_t)1 << 43) /* A 32-bit kernel ignores ranges from twice this on. */
 
 /* The floor is a new change, so that only a later syncfs can reach it. */
 void lost_write_distrust_fds(struct file_entry *entry)

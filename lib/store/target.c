@@ -17,10 +17,35 @@
 
 #include <fcntl.h>
 
+#define LOOKS 8
+
 bool file_has_vanished(const struct file_entry *entry, const struct inode_state *state)
 {
 	return state->links == 0 && !atomic_load(&entry->name_intent) &&
 	       atomic_load(&entry->name) == NAME_LINKED;
+}
+
+int file_check_intact(const struct file_entry *entry, int fd)
+{
+	for (int look = 0; look < LOOKS; look++) {
+		struct inode_state state;
+		uint64_t changes = atomic_load(&entry->changes);
+		uint64_t length = atomic_load(&entry->disk_size);
+		int err = inode_stat_size(fd, &state);
+
+		if (err < 0)
+			return err;
+		if (file_has_vanished(entry, &state))
+			return -ESTALE;
+		/* Outsiders may cut a write-through file. */
+		if (state.size >= length || atomic_load(&entry->flags) & BP_WRITE_THROUGH ||
+		    atomic_load(&entry->size_word) & SIZE_FINAL_CUT)
+			return 0;
+		/* A cut of the pool's own would have counted as a change. */
+		if (changes == atomic_load(&entry->changes))
+			return -ESTALE;
+	}
+	return 0;
 }
 
 /* Whether an outsider has cut off a part of the file that lies below `end`. */

@@ -32,5 +32,7 @@ void target_end(struct session *session, const struct target *target);
 
 /* Returns whether the file has lost its last name other than through the pool. */
 bool file_has_vanished(const struct file_entry *entry, const struct inode_state *state);
+/* Returns -ESTALE if an outsider has removed the file or cut it short. */
+int file_check_intact(const struct file_entry *entry, int fd);
 
 #endif

@@ -28,16 +28,16 @@ static bp_file *open_and_write_back(const char *path)
 	return file;
 }
 
-static void write_and_detach(void *path)
+static void write_and_die(void *path)
 {
 	test_pool = attach_again();
 	open_and_write_back(path);
-	expect_ok(bp_detach(test_pool));
+	_exit(0);
 }
 
 static void leave_unsynced(const char *path)
 {
-	child_run(write_and_detach, (void *)path);
+	child_run(write_and_die, (void *)path);
 }
 
 static void checkpoint_fails(void *unused)
@@ -91,7 +91,7 @@ START_TEST(latecomer_sees_the_error_while_the_witness_lives)
 }
 END_TEST
 
-START_TEST(latecomer_sees_the_error_after_the_witness_left)
+START_TEST(latecomer_sees_the_error_after_the_witness_died)
 {
 	if (!set_up_disk())
 		return;
@@ -469,7 +469,7 @@ void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, witness_sees_the_error_that_an_outsider_took);
 	add_table_test(tests, latecomer_sees_the_error_while_the_witness_lives, latecomers);
-	add_table_test(tests, latecomer_sees_the_error_after_the_witness_left, latecomers);
+	add_table_test(tests, latecomer_sees_the_error_after_the_witness_died, latecomers);
 	tcase_add_test(tests, witness_is_asked_after_a_checkpoint_that_could_not_know);
 	add_table_test(tests, close_reports_and_records_the_error, latecomers);
 	add_table_test(tests, error_outlives_a_witness_killed_in_its_fsync, latecomers);

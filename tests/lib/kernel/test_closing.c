@@ -1,0 +1,177 @@
+/* Tests that a close leaves behind no write whose failure nobody could hear of. */
+#include "tests/lib/kernel/calls.h"
+#include "tests/lib/kernel/thin_file.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MERGED "merged/data"
+
+static const char *path;
+
+static bool mount_either(bool overlay)
+{
+	path = overlay ? MERGED : DATA;
+	return overlay ? mount_thin_overlay(PAGES) : make_thin();
+}
+
+/* Leaves the kernel with no report of an error, for the file or for its file system. */
+static void take_all_reports(void)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int disk = open("fs", O_RDONLY | O_CLOEXEC);
+
+	(void)fsync(fd);
+	(void)syncfs(disk);
+	expect_ok(close(fd));
+	expect_ok(close(disk));
+	free_disk();
+	forget_cached(path);
+}
+
+static void by_close(bp_file *file)
+{
+	expect_disk_error(bp_close(file));
+}
+
+static void by_detach(bp_file *file)
+{
+	(void)file;
+	expect_disk_error(bp_detach(test_pool));
+}
+
+static void by_exit(bp_file *file)
+{
+	(void)file;
+	exit(EXIT_SUCCESS);
+}
+
+static void (*const leavers[])(bp_file *) = {by_close, by_detach, by_exit};
+
+static void put_and_leave(void *how)
+{
+	test_pool = attach_again();
+	bp_file *file = open_file(path, BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, path, NULL), PAGES);
+	child_pause();
+	leavers[*(int *)how](file);
+}
+
+START_TEST(no_outsider_hides_the_error_of_a_writer_who_has_left)
+{
+	if (!mount_either(_i % 2))
+		return;
+	struct child writer = child_start_paused(put_and_leave, &(int){_i / 2});
+
+	fill_disk();
+	child_finish(&writer);
+	take_all_reports();
+	expect_disk_error(bp_checkpoint(test_pool));
+	expect_error((int)by_get(open_file(path, BP_RDONLY)), EIO);
+}
+END_TEST
+
+START_TEST(witness_on_an_overlay_tells_a_younger_opener)
+{
+	if (!mount_either(true))
+		return;
+	struct child writer = child_start_paused(put_and_leave, &_i);
+
+	fill_disk();
+	take_all_reports();
+
+	bp_file *file = open_file(path, BP_RDWR);
+
+	child_finish(&writer);
+	expect_disk_error(bp_sync(file));
+}
+END_TEST
+
+START_TEST(disk_that_fails_after_the_last_close_loses_nothing)
+{
+	if (!mount_either(_i))
+		return;
+	bp_file *file = open_file(path, BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	(void)calls_made(CALL_FDATASYNC);
+	(void)calls_made(CALL_SYNCFS);
+	expect_ok(bp_close(file));
+	expect_eq(calls_made(CALL_FDATASYNC), _i);
+	expect_eq(calls_made(CALL_SYNCFS), 0);
+	fill_disk();
+	take_all_reports();
+	expect_stored(path, 0, PAGES * PAGE, CHANGED);
+	(void)calls_made(CALL_SYNCFS);
+	/* The close has stored no metadata, but it has left nothing for a syncfs to find. */
+	expect_ok(bp_sync(open_file(path, BP_RDWR)));
+	expect_eq(calls_made(CALL_FDATASYNC), 1);
+	expect_eq(calls_made(CALL_SYNCFS), 0);
+}
+END_TEST
+
+static void come_and_go(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	(void)calls_made(CALL_FDATASYNC);
+	expect_ok(bp_close(open_file(path, BP_RDWR)));
+	expect_eq(calls_made(CALL_FDATASYNC), 0);
+}
+
+START_TEST(close_beside_an_older_handle_waits_for_no_write)
+{
+	if (!mount_either(_i))
+		return;
+	bp_file *file = open_file(path, BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, path, NULL), PAGES);
+	/* Any write-back would fail now. */
+	fill_disk();
+	child_run(come_and_go, NULL);
+	expect_ok(bp_close(open_file(path, BP_RDWR)));
+	free_disk();
+	expect_ok(bp_sync(file));
+}
+END_TEST
+
+static void pause_in_checkpoint(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	pause_after(CALL_FDATASYNC, 1);
+	(void)bp_checkpoint(test_pool);
+}
+
+START_TEST(last_close_outlasts_a_sync_that_dies)
+{
+	if (!mount_either(true))
+		return;
+	struct child writer = child_start_paused(put_and_leave, &(int){0});
+
+	fill_disk();
+	take_all_reports();
+
+	struct child syncer = child_start_paused(pause_in_checkpoint, NULL);
+
+	child_resume(&writer);
+	await_blocked(writer.pid, 1);
+	child_kill(&syncer);
+	child_join(&writer);
+	expect_disk_error(bp_checkpoint(test_pool));
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, no_outsider_hides_the_error_of_a_writer_who_has_left, 0,
+			    2 * COUNT_OF(leavers));
+	add_table_test(tests, witness_on_an_overlay_tells_a_younger_opener, leavers);
+	tcase_add_loop_test(tests, disk_that_fails_after_the_last_close_loses_nothing, 0, 2);
+	tcase_add_loop_test(tests, close_beside_an_older_handle_waits_for_no_write, 0, 2);
+	tcase_add_test(tests, last_close_outlasts_a_sync_that_dies);
+}
