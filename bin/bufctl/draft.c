@@ -2,8 +2,9 @@
  * A draft is a new file that gets its name only when it is whole.
  *
  * It is made with O_TMPFILE, so a kill leaves nothing. It needs a temporary name only for the
- * rename over an old file, or where the file system lacks O_TMPFILE. That name follows from the
- * final one, so the next draft finds a leftover. A draft holds an flock, and a leftover has none.
+ * rename over an old file, or where the file system lacks O_TMPFILE. Then a child waits to remove
+ * it after our death. In case both die, the name follows from the final one, so that the next draft
+ * finds a leftover. A draft holds an flock, and a leftover has none.
  */
 #include "draft.h"
 
@@ -13,11 +14,19 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/fsuid.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+/* A name that has to be cut to this is too long for the kernel anyway. */
+#define TEMPORARY_BYTES (PATH_MAX + 1)
 
 static int fail_to_write(const struct draft *draft, const char *cause)
 {
@@ -67,6 +76,12 @@ char *draft_name(const char *path, const char *suffix)
 	return numbered_name(path, hash_name(basename(path)), suffix);
 }
 
+static void set_temporary(struct draft *draft, char *name)
+{
+	snprintf(draft->temporary, TEMPORARY_BYTES, "%s", name);
+	free(name);
+}
+
 /* Picks another name if the error says that a live draft, or a stranger, has the usual one. */
 static bool try_other_name(struct draft *draft)
 {
@@ -74,8 +89,7 @@ static bool try_other_name(struct draft *draft)
 
 	if (errno != EEXIST || getrandom(&number, sizeof(number), 0) < 0)
 		return false;
-	free(draft->temporary);
-	draft->temporary = numbered_name(draft->path, number, "");
+	set_temporary(draft, numbered_name(draft->path, number, ""));
 	return true;
 }
 
@@ -98,8 +112,37 @@ static void remove_leftover(const struct draft *draft)
 	close(fd);
 }
 
+/* The kernel sends the signal once it has closed the parent's files, and so ended its flock. */
+static _Noreturn void sweep_after(pid_t parent, const struct draft *draft)
+{
+	sigset_t signals;
+
+	sigfillset(&signals);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	close(draft->fd);
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	while (getppid() == parent)
+		sigwaitinfo(&signals, NULL);
+	remove_leftover(draft);
+	(void)bp_detach(draft->pool);
+	_exit(EXIT_SUCCESS);
+}
+
+/* Its own process group spares it the kill of a whole job. A copy can do without it. */
+static void start_sweeper(struct draft *draft)
+{
+	pid_t parent = getpid();
+
+	draft->sweeper = fork();
+	if (draft->sweeper == 0)
+		sweep_after(parent, draft);
+	if (draft->sweeper > 0)
+		setpgid(draft->sweeper, 0);
+}
+
 static bool create_named(struct draft *draft)
 {
+	start_sweeper(draft);
 	do {
 		draft->fd = open(draft->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 		if (draft->fd < 0)
@@ -150,7 +193,13 @@ int draft_open(const struct request *request, const char *path, unsigned flags, 
 	*draft = (struct draft){.pool = request->pool, .path = path, .flags = flags, .fd = -1};
 	if (!take_owners_rights(request->name))
 		return fail_to_write(draft, strerror(errno));
-	draft->temporary = draft_name(path, "");
+	char *shared = mmap(NULL, TEMPORARY_BYTES, PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (shared == MAP_FAILED)
+		return fail_to_write(draft, strerror(errno));
+	draft->temporary = shared;
+	set_temporary(draft, draft_name(path, ""));
 	remove_leftover(draft);
 	if (!create(draft))
 		return fail_to_write(draft, strerror(errno));
@@ -172,6 +221,8 @@ static int give_name(struct draft *draft)
 		return EXIT_SUCCESS;
 	if (!draft->named && errno != EEXIST)
 		return fail_to_write(draft, strerror(errno));
+	if (!draft->named)
+		start_sweeper(draft);
 	while (!draft->named) {
 		draft->named = link_to(draft, draft->temporary);
 		if (!draft->named && !try_other_name(draft))
@@ -222,5 +273,8 @@ void draft_free(struct draft *draft)
 		cli_status(bp_unlink(draft->pool, draft->temporary));
 	if (draft->fd >= 0)
 		close(draft->fd);
-	free(draft->temporary);
+	if (draft->sweeper > 0 && kill(draft->sweeper, SIGKILL) == 0)
+		waitpid(draft->sweeper, NULL, 0);
+	if (draft->temporary)
+		munmap(draft->temporary, TEMPORARY_BYTES);
 }

@@ -7,8 +7,9 @@
 struct draft {
 	bp_pool *pool;
 	const char *path; /* The name that it is to get. */
-	char *temporary;  /* A name in the same folder. */
+	char *temporary;  /* A name in the same folder, in memory that the sweeper shares. */
 	bool named;	  /* The file has the temporary name. */
+	pid_t sweeper;	  /* The child that removes that name if we are killed. */
 	unsigned flags;
 	int fd;
 	bp_file *file; /* The caller writes to this. */

@@ -250,7 +250,7 @@ killed_at_rename() {
 	bufctl remove
 }
 
-@test "a copy to a new name needs no rename, and the next copy removes what a kill at one left" {
+@test "a copy that is killed at its rename leaves no file, and one to a new name has no rename" {
 	require strace
 	strace -o /dev/null true || skip "tracing is not allowed"
 	new_pool
@@ -259,34 +259,59 @@ killed_at_rename() {
 	ASAN_OPTIONS=detect_leaks=0 killed_at_rename bufctl copy one dest
 	run -137 killed_at_rename bufctl copy two dest
 	cmp one dest
-	cmp two .bufctl-*
-	leftover=$(compgen -G '.bufctl-*')
-	# While its lock is held, the file is a live copy's.
-	flock "$leftover" bufctl copy two dest
-	[ "$(compgen -G '.bufctl-*')" = "$leftover" ]
-	cmp two dest
-	bufctl copy one dest
-	cmp one dest
 	no_temporary_file
 	bufctl checkpoint
+	bufctl copy two dest
+	cmp two dest
 }
 
-@test "without O_TMPFILE, the next copy removes what a killed one left" {
+# start_named_copy: starts a job that copies to sub/dest as if O_TMPFILE were missing. Sets $copy.
+start_named_copy() {
+	local before
+	before=$(compgen -G 'sub/.bufctl-*' | wc -l)
+	# The first open of "sub/." is the one with O_TMPFILE.
+	ASAN_OPTIONS=detect_leaks=0 setsid strace -DDD -o /dev/null -P sub/. \
+		-e inject=openat:error=EOPNOTSUPP:when=1 bufctl copy - sub/dest <>fifo 3>&- &
+	copy=$!
+	wait_until has_drafts $((before + 1))
+}
+
+has_drafts() {
+	[ "$(compgen -G 'sub/.bufctl-*' | wc -l)" = "$1" ]
+}
+
+@test "without O_TMPFILE, the kill of a copy's whole job leaves no file, and spares another's" {
 	require strace
 	strace -o /dev/null true || skip "tracing is not allowed"
 	new_pool
-	export ASAN_OPTIONS=detect_leaks=0
-	# The first open of "sub/." is the one with O_TMPFILE.
-	lacking=(strace -f -o /dev/null -P sub/. -e inject=openat:error=EOPNOTSUPP:when=1)
 	mkdir sub
 	mkfifo fifo
-	"${lacking[@]}" bufctl copy - sub/dest <>fifo 3>&- &
-	tracer=$!
+	start_named_copy
+	first=$copy
+	kept=$(ls -A sub)
+	start_named_copy
+	kill -KILL -- "-$copy"
+	ends_with 137 "$copy"
+	wait_until has_drafts 1
+	[ "$(ls -A sub)" = "$kept" ]
+	kill -KILL -- "-$first"
+	ends_with 137 "$first"
+	wait_until has_drafts 0
+	bufctl checkpoint
+}
+
+@test "the next copy removes what the death of a copy and its child has left" {
+	require strace
+	strace -o /dev/null true || skip "tracing is not allowed"
+	new_pool
+	mkdir sub
+	mkfifo fifo
+	start_named_copy
 	wait_until stat_is '.files == 1'
-	kill -KILL "$(pgrep -P "$tracer")"
-	ends_with 137 "$tracer"
-	compgen -G 'sub/.bufctl-*'
-	"${lacking[@]}" bufctl copy - sub/dest <<<text
+	kill -KILL "$(pgrep -x -P "$copy" bufctl)"
+	kill_job "$copy"
+	has_drafts 1
+	bufctl copy - sub/dest <<<text
 	[ "$(ls -A sub) $(cat sub/dest)" = 'dest text' ]
 	bufctl checkpoint
 }
