@@ -230,5 +230,5 @@ int bp_set_timeout(bp_pool *pool, int milliseconds)
 
 int bp_interruptible(int how)
 {
-	return wait_set_interruptible(how);
+	return how == 2 ? wait_note_signal() : wait_set_interruptible(how);
 }

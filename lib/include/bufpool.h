@@ -57,7 +57,8 @@ size_t bp_page_size(const bp_pool *pool);
 int bp_set_timeout(bp_pool *pool, int milliseconds);
 /*
  * While `how` is 1, a signal handler that interrupts a wait of this thread ends the call's time
- * limit; with -1 no call waits at all. Returns whether that has happened since the last call.
+ * limit; with -1 no call waits at all. Returns whether that has happened since the last call. A
+ * handler may call it with 2, which also ends a journal's replay.
  */
 int bp_interruptible(int how);
 

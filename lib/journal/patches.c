@@ -101,15 +101,9 @@ static int write_block(const struct patches *patches, const struct patch *first,
 
 int patches_write(const struct patches *patches, uint32_t *next, int fd)
 {
-	uint32_t file = patches->list[*next].file;
-	int err = 0;
+	const struct patch *first = &patches->list[*next];
 
-	while (err == 0 && *next < patches->count && patches->list[*next].file == file) {
-		const struct patch *first = &patches->list[*next];
-
-		while (*next < patches->count && share_block(first, &patches->list[*next]))
-			++*next;
-		err = write_block(patches, first, &patches->list[*next], fd);
-	}
-	return err;
+	while (*next < patches->count && share_block(first, &patches->list[*next]))
+		++*next;
+	return write_block(patches, first, &patches->list[*next], fd);
 }

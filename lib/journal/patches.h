@@ -29,7 +29,7 @@ void patches_add(struct patches *patches, uint32_t file, uint64_t offset, const 
 		 size_t length);
 /* Orders the patches by file and block. */
 void patches_sort(struct patches *patches);
-/* Writes the sorted patches of one file, from *next on, and moves that past them. */
+/* Writes the sorted patches of one block, from *next on, and moves that past them. */
 int patches_write(const struct patches *patches, uint32_t *next, int fd);
 
 #endif

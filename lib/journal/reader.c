@@ -5,6 +5,7 @@
 #include "lib/journal/stream.h"
 #include "lib/os/bytes.h"
 #include "lib/os/inode.h"
+#include "shm/lock/wait.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,6 +19,13 @@ static int fail_to_read(const struct reader *reader, int err)
 	if (err == -EIO)
 		return fail(err, "cannot read %s: its disk reports an error; " CURE, reader->path);
 	return fail_errno(err, "cannot read %s", reader->path);
+}
+
+int reader_check_signal(const struct reader *reader)
+{
+	return wait_was_interrupted(-ETIMEDOUT)
+		       ? fail(-ETIMEDOUT, "a signal has ended the work on %s", reader->path)
+		       : 0;
 }
 
 int reader_open(struct reader *reader, int fd, const char *path)
@@ -49,7 +57,7 @@ static int visit_frame(const struct reader *reader, const char *body, uint32_t l
 		       int (*visit)(const struct op *, void *), void *arg)
 {
 	struct op op;
-	int result = 0;
+	int result = reader_check_signal(reader);
 
 	for (size_t at = 0, size; at < length; at += size)
 		if (!(size = op_decode(body + at, length - at, &op)))
@@ -92,7 +100,7 @@ int reader_visit(struct reader *reader, int (*visit)(const struct op *op, void *
 int reader_check_end(const struct reader *reader)
 {
 	char *block = malloc(JOURNAL_BLOCK);
-	int err = block ? 0 : -ENOMEM;
+	int err = block ? 0 : fail_to_read(reader, -ENOMEM);
 	bool damaged = false;
 
 	/* Holes are passed over, so that a sparse file of any length takes no time. */
@@ -100,7 +108,10 @@ int reader_check_end(const struct reader *reader)
 	     err == 0 && !damaged && (at = lseek(reader->fd, at, SEEK_DATA)) >= 0;
 	     at += JOURNAL_BLOCK) {
 		at -= at % JOURNAL_SECTOR;
-		err = bytes_read(reader->fd, block, JOURNAL_BLOCK, (uint64_t)at);
+		if ((err = reader_check_signal(reader)) < 0)
+			break;
+		if ((err = bytes_read(reader->fd, block, JOURNAL_BLOCK, (uint64_t)at)) < 0)
+			(void)fail_to_read(reader, err);
 		for (size_t sector = 0; err == 0 && sector < JOURNAL_BLOCK;
 		     sector += JOURNAL_SECTOR) {
 			struct frame frame;
@@ -111,7 +122,7 @@ int reader_check_end(const struct reader *reader)
 	}
 	free(block);
 	if (err < 0)
-		return fail_to_read(reader, err);
+		return err;
 	return damaged ? fail(-EBADMSG,
 			      "%s is damaged after %" PRIu64
 			      " bytes of records, in a part that had been synced; " CURE,

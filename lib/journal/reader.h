@@ -20,5 +20,7 @@ int reader_open(struct reader *reader, int fd, const char *path);
 int reader_visit(struct reader *reader, int (*visit)(const struct op *op, void *arg), void *arg);
 /* Follows reader_visit(). Fails if a later frame shows that the one at `end` had been synced. */
 int reader_check_end(const struct reader *reader);
+/* Returns -ETIMEDOUT if bp_interruptible() has been told of a signal. */
+int reader_check_signal(const struct reader *reader);
 
 #endif

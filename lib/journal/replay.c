@@ -90,9 +90,9 @@ static int write_patches(struct replay *replay)
 	patches_sort(patches);
 	for (uint32_t next = 0; next < patches->count;) {
 		struct member *member = catalog_find(replay->catalog, patches->list[next].file);
-		int err = open_member(replay, member);
+		int err = reader_check_signal(replay->reader);
 
-		if (err < 0)
+		if (err < 0 || (err = open_member(replay, member)) < 0)
 			return err;
 		err = patches_write(patches, &next, member->fd);
 		if (err < 0)

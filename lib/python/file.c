@@ -412,7 +412,8 @@ static struct handle *handle_open(PyObject *owner, struct resource *pool, const 
 {
 	struct handle *handle = (struct handle *)PyType_GenericAlloc(handle_type, 0);
 	struct resource *file = handle ? calloc(1, sizeof(*file)) : NULL;
-	struct call call = {.resource = pool, .acquires = true, .paths = {path->given}};
+	struct call call = {
+		.resource = pool, .acquires = true, .replays = true, .paths = {path->given}};
 	int64_t result = RAISED;
 
 	if (!handle)

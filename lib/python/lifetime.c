@@ -1,15 +1,14 @@
 /*
  * When pages are let go.
  *
- * Python may end a block, or close a file, from any thread and at any time. The library allows that
- * only while the threads concerned are not inside it, so what cannot be done at once is marked, and
- * done by the thread that comes out.
+ * Python may end a block from any thread and at any time. The library allows that only while the
+ * block's thread is not inside it, so what cannot be done at once is marked, and done by that
+ * thread when it comes out.
  */
 #include "native.h"
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <time.h>
 
 #define WORKER_KEY "bufpool.worker"
 
@@ -254,42 +253,6 @@ void gil_take(PyThreadState *state)
 	if (caller)
 		caller->busy = false;
 	undo_dropped();
-}
-
-int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-enum ending call_to_end(int (*function)(void *argument, bool raised), void *argument,
-			int timeout_ms, bool wait)
-{
-	int64_t start_ms = timeout_ms < 0 ? 0 : now_ms();
-	bool raised = false;
-
-	for (;;) {
-		PyThreadState *state = gil_release();
-
-		(void)bp_interruptible(wait ? 1 : -1);
-
-		int err = function(argument, raised);
-
-		bool own_io = bp_interruptible(0) == PAUSED_IN_IO;
-
-		if (own_io)
-			start_ms = now_ms();
-		gil_take(state);
-		if (err != -EINTR) {
-			if (err < 0 && !raised)
-				raise_error(err);
-			return raised ? ENDED_BY_SIGNAL : err < 0 ? ENDED_BADLY : ENDED_WELL;
-		}
-		raised = PyErr_CheckSignals() < 0;
-		wait = !raised && (own_io || timeout_ms < 0 || now_ms() - start_ms < timeout_ms);
-	}
 }
 
 void raise_path_error(int64_t result, PyObject *path, PyObject *path2)

@@ -17,7 +17,6 @@
 
 #define MOST_CHANGED 32	 /* The library lets a thread change so many pages at once. */
 #define RAISED INT64_MIN /* As a result: a Python exception is set. */
-#define PAUSED_IN_IO 2	 /* From bp_interruptible(). A time limit is not for a call's own I/O. */
 
 /* The slots of a type are object pointers, to which ISO C converts no function. */
 #define SLOT(id, function)                                                                         \
@@ -110,21 +109,6 @@ bool worker_is_caller(const struct worker *worker);
 /* These two go around a library call that may wait or do I/O. */
 PyThreadState *gil_release(void);
 void gil_take(PyThreadState *state);
-int64_t now_ms(void);
-
-enum ending {
-	ENDED_WELL,
-	ENDED_BADLY,	 /* The library's error is raised. */
-	ENDED_BY_SIGNAL, /* A handler's exception is raised. */
-};
-
-/*
- * Makes a put or a close without the GIL, and again while it gives -EINTR. After a handler's
- * exception, or at the time limit, it makes the call a last time, without waits. With `wait` false
- * that is the only one.
- */
-enum ending call_to_end(int (*function)(void *argument, bool raised), void *argument,
-			int timeout_ms, bool wait);
 
 /* Raises the OSError of the library's last failure. */
 void raise_error(int64_t result);
@@ -164,12 +148,20 @@ void resource_orphan(struct resource *resource);
 /* Closes what has waited for its last user. Any exception that is set stays. */
 void settle(void);
 
+/* ctrl_c.c: telling the library of a Ctrl-C. */
+
+/* Returns whether ctrl_c_unwatch() must follow. No Python code may run in this thread between. */
+bool ctrl_c_watch(void);
+void ctrl_c_unwatch(void);
+
 /* call.c: calls that may wait or do I/O. */
 
 struct call {
 	struct resource *resource; /* Or NULL. */
 	bool acquires;		   /* On success the caller lists what it got, and then settles. */
-	PyObject *paths[2];	   /* The filename and filename2 of its OSError, or NULL. */
+	bool replays;		   /* It may have to replay a journal. */
+	bool watches;
+	PyObject *paths[2]; /* The filename and filename2 of its OSError, or NULL. */
 	PyThreadState *state;
 	int64_t start_ms;
 };
@@ -185,6 +177,20 @@ bool call_repeats(struct call *call, int64_t *result);
 	do                                                                                         \
 		(result) = call_begin(&(call)) ? (int64_t)(expression) : RAISED;                   \
 	while (call_repeats(&(call), &(result)))
+
+enum ending {
+	ENDED_WELL,
+	ENDED_BADLY,	 /* The library's error is raised. */
+	ENDED_BY_SIGNAL, /* A handler's exception is raised. */
+};
+
+/*
+ * Makes a put or a close without the GIL, and again while it gives -EINTR. After a handler's
+ * exception, or at the time limit, it makes the call a last time, without waits. With `wait` false
+ * that is the only one.
+ */
+enum ending call_to_end(int (*function)(void *argument, bool raised), void *argument,
+			int timeout_ms, bool wait);
 
 /* The first change of a clean page needs a lock, whose holder may be stopped. */
 int edit_without_wait(bp_page *page, size_t start, size_t length);

@@ -80,7 +80,7 @@ static PyObject *pool_commit(PyObject *self, PyObject *unused)
 
 static PyObject *pool_checkpoint(PyObject *self, PyObject *unused)
 {
-	struct call call = {.resource = resource_of(self)};
+	struct call call = {.resource = resource_of(self), .replays = true};
 	int64_t result;
 
 	(void)unused;
@@ -90,7 +90,7 @@ static PyObject *pool_checkpoint(PyObject *self, PyObject *unused)
 
 static PyObject *name_call(PyObject *self, PyObject *args, const char *format)
 {
-	struct call call = {.resource = resource_of(self)};
+	struct call call = {.resource = resource_of(self), .replays = true};
 	struct path path = {0};
 	struct path new_path = {0};
 	int64_t result = RAISED;

@@ -11,6 +11,7 @@
 #include "shm/lock/repair.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #define LONGEST_NAP_NS (12 * MILLISECOND_NS)
 #define SMALL_CROWD 4
@@ -20,10 +21,11 @@
 #define BRIEF_GRACE_NS (50 * MILLISECOND_NS)
 #define FIRST_PAUSE_NS (250 * MILLISECOND_NS)
 
-static _Thread_local bool interruptible;
-static _Thread_local bool interrupted;
+/* A signal handler uses these three, and the usual model may allocate memory at an access. */
+static _Thread_local volatile sig_atomic_t interruptible __attribute__((tls_model("initial-exec")));
+static _Thread_local volatile sig_atomic_t interrupted __attribute__((tls_model("initial-exec")));
+static _Thread_local volatile sig_atomic_t unrepeatable __attribute__((tls_model("initial-exec")));
 static _Thread_local bool paused;
-static _Thread_local bool unrepeatable;
 static _Thread_local struct stall paused_stall; /* The caller's next wait goes on with it. */
 static _Thread_local uint64_t paused_after_ns;
 /* How long the caller has waited in the calls just before, each of which ended in a pause. */
@@ -48,11 +50,19 @@ int wait_set_interruptible(int how)
 	return ending;
 }
 
+int wait_note_signal(void)
+{
+	if (interruptible && !unrepeatable)
+		interrupted = true;
+	return 0;
+}
+
 bool wait_pauses_io(void)
 {
 	if (!io_until_ns || unrepeatable || monotonic_ns() < io_until_ns)
 		return false;
-	return interrupted = paused_in_io = true;
+	interrupted = paused_in_io = true;
+	return true;
 }
 
 bool wait_was_interrupted(int err)

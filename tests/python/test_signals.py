@@ -34,14 +34,14 @@ WAITS = {
 }
 
 
-def expect_end_at_unseen_signal(call):
+def expect_end_at_unseen_signal(call, number=signal.SIGUSR1):
     """The signal goes to another thread, and so does not wake the one that waits."""
 
     def send():
         wait_until(lambda: waits(os.getpid()))
-        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+        signal.pthread_kill(threading.get_ident(), number)
 
-    with handling(signal.SIGUSR1, interrupt):
+    with handling(number, interrupt):
         sender = in_thread(send)
         with pytest.raises(Interrupt):
             call()
@@ -218,6 +218,62 @@ with bufpool.attach() as pool, pool.commit():
         process.send_signal(signal.SIGINT)
         assert process.stderr.read().endswith(b"KeyboardInterrupt\n")
     assert file.pread(1, 0) == b"\0"
+
+
+REPLAY_PAGES = 100
+
+
+@pytest.fixture
+def journal(name):
+    """Has a byte for each page of "ledger", and no pool."""
+    script = f"""
+import bufpool, os
+file = bufpool.attach().open("ledger", "r+", durable=True)
+for number in range({REPLAY_PAGES}):
+    file.pwrite(b"x", number * {PAGE})
+file.sync()
+os._exit(0)
+"""
+    pathlib.Path("ledger").write_bytes(bytes(REPLAY_PAGES * PAGE))
+    subprocess.run([sys.executable, "-c", script], check=True)
+    os.unlink(f"/dev/shm/bufpool.{name}")
+    bufpool.create(None, 256 * PAGE, page_size=PAGE)
+
+
+def replay_with_ctrl_c(handler, call):
+    """The replay's third write brings the signal. Returns the traceback and the pages replayed."""
+    script = f"""
+import bufpool, signal
+signal.signal(signal.SIGINT, {handler})
+pool = bufpool.attach()
+{call}
+"""
+    tracer = ["strace", "-o", "/dev/null", "-P", "ledger", "-e", "inject=/pwrite:signal=INT:when=3"]
+    result = subprocess.run([*tracer, sys.executable, "-c", script], stderr=subprocess.PIPE)
+    return result.stderr, pathlib.Path("ledger").read_bytes().count(b"x")
+
+
+@pytest.mark.parametrize(
+    "call", ["pool.open('ledger')", "pool.unlink('ledger')", "pool.rename('ledger', 'moved')"]
+)
+def test_ctrl_c_ends_a_replay(journal, call):
+    errors, replayed = replay_with_ctrl_c("signal.default_int_handler", call)
+    assert errors.endswith(b"KeyboardInterrupt\n")
+    assert 0 < replayed <= 3
+    with bufpool.attach() as pool:
+        assert pool.open("ledger").read().count(b"x") == REPLAY_PAGES
+
+
+def test_replay_outlasts_a_ctrl_c_that_raises_nothing(journal):
+    errors, replayed = replay_with_ctrl_c("lambda *_: None", "pool.open('ledger')")
+    assert b"Traceback" not in errors
+    assert replayed == REPLAY_PAGES
+
+
+def test_ctrl_c_that_another_thread_gets_ends_an_open(pool, hold_elsewhere, stop_in_wait):
+    hold_elsewhere(1)
+    stop_in_wait("pool.open('data', 'w+')")
+    expect_end_at_unseen_signal(lambda: pool.open("data"), signal.SIGINT)
 
 
 def test_long_write_ends_at_a_signal_with_whole_pages(file):

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
@@ -602,6 +603,42 @@ START_TEST(error_beneath_an_overlay_costs_a_durable_file_of_the_dead_nothing)
 }
 END_TEST
 
+static void tell_of_signal(int number)
+{
+	(void)number;
+	(void)bp_interruptible(2); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is safe. */
+}
+
+static void open_until_signal(void *unused)
+{
+	bp_file *file;
+
+	(void)unused;
+	test_pool = attach_again();
+	expect(signal(SIGUSR1, tell_of_signal) != SIG_ERR);
+	pause_after(CALL_PWRITE, 1);
+	expect_ok(bp_interruptible(1));
+	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ETIMEDOUT);
+	expect_message("a signal");
+	expect_eq(bp_interruptible(0), 1);
+}
+
+START_TEST(replay_that_a_signal_has_ended_is_made_again)
+{
+	replace_pool((struct bp_config){.max_files = MAX_FILES});
+	if (!lose_puts_of_the_dead(BP_DURABLE))
+		return;
+	remount_image();
+
+	struct child opener = child_start_paused(open_until_signal, NULL);
+
+	expect_ok(kill(opener.pid, SIGUSR1));
+	child_finish(&opener);
+	finders[_i]();
+	expect_puts_stored();
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, remount_costs_a_durable_file_nothing, finders);
@@ -625,4 +662,5 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, pages_wait_for_a_choice_if_the_device_has_changed, 0, 2);
 	tcase_add_test(tests, pages_of_the_dead_never_undo_what_followed_a_recovery);
 	tcase_add_test(tests, error_beneath_an_overlay_costs_a_durable_file_of_the_dead_nothing);
+	add_table_test(tests, replay_that_a_signal_has_ended_is_made_again, finders);
 }
