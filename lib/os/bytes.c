@@ -4,10 +4,7 @@
 #include "shm/base/primitives.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 int bytes_read(int fd, void *to, size_t length, uint64_t offset)
@@ -55,25 +52,6 @@ int bytes_sync(int fd)
 		if (errno != EINTR)
 			return last_error();
 	return 0;
-}
-
-/* Elsewhere, as on btrfs or NFS, a write can still fail when its pages have been written. */
-static bool writes_end_with_pages(int fd)
-{
-	struct statfs fs;
-
-	return fstatfs(fd, &fs) == 0 && (fs.f_type == EXT4_SUPER_MAGIC ||
-					 fs.f_type == XFS_SUPER_MAGIC || fs.f_type == TMPFS_MAGIC);
-}
-
-int bytes_await_writes(int fd)
-{
-	unsigned flags =
-		SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
-	int err = writes_end_with_pages(fd) ? errno_or(sync_file_range(fd, 0, 0, flags)) : -ENOSYS;
-
-	/* A sandbox may refuse the call. */
-	return err == -ENOSYS || err == -EPERM ? bytes_sync(fd) : err;
 }
 
 int bytes_sync_inode(int fd)

@@ -10,8 +10,6 @@ int bytes_read(int fd, void *to, size_t length, uint64_t offset);
 int bytes_write(int fd, const void *from, size_t length, uint64_t offset);
 int bytes_truncate(int fd, uint64_t length);
 int bytes_sync(int fd);
-/* Waits until no write so far can fail any more. Where it can, it spares the drive a flush. */
-int bytes_await_writes(int fd);
 /* Stores the file's times too. */
 int bytes_sync_inode(int fd);
 /* Syncs the folder that `fd` is open on, or its file system if that syncs no folders. */

@@ -161,6 +161,14 @@ static int await_journal(struct session *session, const struct page_batch *batch
 	return err < 0 ? err : journal_sync(session, journal, position);
 }
 
+static bool batch_is_clean(const struct segment *seg, const struct page_batch *batch)
+{
+	for (uint32_t i = 0; i < batch->count; i++)
+		if (buffer_is_dirty(seg, batch->ids[i]))
+			return false;
+	return true;
+}
+
 /* The file is marked as needing an fsync before the pages leave its list. */
 static int batch_write(struct session *session, const struct page_batch *batch, uint32_t file,
 		       enum counter why)
@@ -179,8 +187,9 @@ static int batch_write(struct session *session, const struct page_batch *batch, 
 		err = await_journal(session, batch, file);
 		if (err == 0)
 			err = length_lock_for(session, file, tag_page(last) + 1);
+		/* A last close may have written the pages too, and then removed the journal. */
 		if (err < 0)
-			return err;
+			return batch_is_clean(thread->seg, batch) ? 0 : err;
 		err = io_write(session, batch, &failed);
 		length_unlock(session, file);
 		if (PEEK(entry->write_error) != -err)

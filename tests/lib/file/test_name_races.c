@@ -1,4 +1,4 @@
-/* Tests what others may do to a file while an open of it is under way. */
+/* Tests what others may do to a file while an open of it, or of its journal, is under way. */
 #include "tests/support/sandbox.h"
 #include "tests/support/support.h"
 
@@ -228,6 +228,36 @@ START_TEST(checkpoint_does_not_fail_for_a_file_that_is_unlinked_meanwhile)
 }
 END_TEST
 
+static struct child closer;
+
+static void put_and_close_later(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file("data", BP_RDWR | BP_DURABLE);
+
+	change_pages(file, 0, 1, CHANGED);
+	child_pause();
+	expect_ok(bp_close(file));
+}
+
+static void let_it_close(void)
+{
+	child_finish(&closer);
+	expect_eq(stored_size("bufpool.journal"), -ENOENT);
+}
+
+START_TEST(last_close_removes_the_journal_under_a_write_back)
+{
+	make_file("data", PAGE, ORIGINAL);
+	closer = child_start_paused(put_and_close_later, NULL);
+	run_at(GETTING_FD, let_it_close);
+	expect_ok(bp_checkpoint(test_pool));
+	expect_eq(hook_step, NOWHERE);
+	expect_stored("data", 0, PAGE, CHANGED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, other_pool_sees_an_open_under_way);
@@ -236,4 +266,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, sync_stores_the_name_before_its_creator_returns);
 	tcase_add_test(tests, creation_keeps_a_lock_taken_meanwhile);
 	tcase_add_test(tests, checkpoint_does_not_fail_for_a_file_that_is_unlinked_meanwhile);
+	tcase_add_test(tests, last_close_removes_the_journal_under_a_write_back);
 }
