@@ -13,6 +13,7 @@
 #include "lib/file/retire.h"
 #include "lib/os/folder.h"
 #include "lib/store/folder_sync.h"
+#include "lib/store/lost_write.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 
@@ -101,8 +102,8 @@ static int lock_known(struct session *session, const struct file_identity *ident
 }
 
 /*
- * Returns the entry of a plain file whose pages wait for it at that path, but on another device; or
- * 0. Containers of one image have such twins on their overlays, which are other files.
+ * Returns the entry of a plain file whose pages or error wait for it at that path, but on another
+ * device; or 0. Containers of one image have such twins on their overlays, which are other files.
  */
 static uint32_t find_twin(struct segment *seg, const struct inode_state *state, const char *path)
 {
@@ -111,8 +112,8 @@ static uint32_t find_twin(struct segment *seg, const struct inode_state *state, 
 	while (!state->on_overlay && (file = file_find_elsewhere(seg, &state->identity, file))) {
 		const struct file_entry *entry = &seg->files[file];
 
-		if (atomic_load(&entry->dirty_count) && !atomic_load(&entry->journal) &&
-		    atomic_load(&entry->name) == NAME_LINKED &&
+		if ((atomic_load(&entry->dirty_count) || atomic_load(&entry->sync_error)) &&
+		    !atomic_load(&entry->journal) && atomic_load(&entry->name) == NAME_LINKED &&
 		    strcmp(path_of(seg, file).text, path) == 0 && file_is_open(seg, file) == 0)
 			break;
 	}
@@ -132,6 +133,8 @@ static int try_to_enter(struct session *session, int fd, const struct inode_stat
 		return fail_errno(-EFBIG, "cannot use %s", path);
 	uint32_t twin = result == 0 ? find_twin(&pool->seg, state, path) : 0;
 
+	if (twin && (result = lost_write_check(&pool->seg, twin)) < 0)
+		return result;
 	if (twin)
 		return fail(
 			-ESTALE,

@@ -44,7 +44,8 @@ static int recover(struct session *session, const char *path, const char *wanted
 	uint64_t start = monotonic_ns();
 	int err = journal_recover(&recovery);
 
-	if (recovery.recovered || err == -EBADMSG || err == -ESTALE || err == -EPROTO) {
+	if ((recovery.recovered && !wait_was_interrupted(err)) || err == -EBADMSG ||
+	    err == -ESTALE || err == -EPROTO) {
 		struct event event =
 			event_begin(session->thread.seg, EVENT_RECOVERY, session->thread.id);
 

@@ -23,9 +23,8 @@ static int fail_to_read(const struct reader *reader, int err)
 
 int reader_check_signal(const struct reader *reader)
 {
-	return wait_was_interrupted(-ETIMEDOUT)
-		       ? fail(-ETIMEDOUT, "a signal has ended the work on %s", reader->path)
-		       : 0;
+	return wait_ends_io() ? fail(-ETIMEDOUT, "a signal has ended the work on %s", reader->path)
+			      : 0;
 }
 
 int reader_open(struct reader *reader, int fd, const char *path)

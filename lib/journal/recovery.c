@@ -204,7 +204,7 @@ static int refuse_member(struct job *job, int fd, int obstacle)
 
 	if (recovery->wanted && result >= 0 && !catalog_find_name(&job->catalog, recovery->wanted))
 		return 0;
-	if (obstacle == -EAGAIN)
+	if (obstacle == -EAGAIN && !wait_was_interrupted(result))
 		return fail(-EBUSY, "%s is in use by a pool; use that one, or stop its users",
 			    recovery->path);
 	return result < 0 ? result : fail_errno(obstacle, "cannot recover from %s", recovery->path);

@@ -33,8 +33,10 @@ static void on_ctrl_c(int number)
 bool ctrl_c_watch(void)
 {
 	struct sigaction action;
+	sigset_t blocked;
 
-	if (!is_main_thread() || sigaction(SIGINT, NULL, &action) < 0 ||
+	if (!is_main_thread() || pthread_sigmask(SIG_BLOCK, NULL, &blocked) != 0 ||
+	    sigismember(&blocked, SIGINT) || sigaction(SIGINT, NULL, &action) < 0 ||
 	    action.sa_flags & (SA_SIGINFO | SA_RESETHAND) || action.sa_handler == SIG_DFL ||
 	    action.sa_handler == SIG_IGN)
 		return false;

@@ -65,6 +65,14 @@ bool wait_pauses_io(void)
 	return true;
 }
 
+bool wait_ends_io(void)
+{
+	if (!interruptible || !interrupted)
+		return false;
+	paused_in_io |= !paused;
+	return true;
+}
+
 bool wait_was_interrupted(int err)
 {
 	return err == -ETIMEDOUT && interruptible && interrupted;
@@ -154,7 +162,8 @@ static int nap(struct thread *thread, const struct wait *wait, uint32_t blocker)
 	thread->waited_ns += now - start + 1;
 	if (interruptible && !unrepeatable) {
 		pause_if_due(thread);
-		interrupted |= cause == AWAKE_BY_SIGNAL;
+		if (cause == AWAKE_BY_SIGNAL)
+			interrupted = true;
 	}
 	if (blocker && thread->waited_ns >= thread->probe_at_ns) {
 		thread->probe_at_ns = thread->waited_ns + least(length, LONGEST_NAP_NS);

@@ -78,6 +78,8 @@ int wait_set_interruptible(int how);
 int wait_note_signal(void);
 /* Whether a long series of I/Os is to end here, like an interrupted wait. */
 bool wait_pauses_io(void);
+/* The same for a series that would have to start again, and so ends only for a signal. */
+bool wait_ends_io(void);
 /* Whether `err` is of a wait that ended only so that the caller may look for signals. */
 bool wait_was_interrupted(int err);
 /* No signal ends a wait from the step that a call could not repeat to the end of that call. */

@@ -245,7 +245,7 @@ def replay_with_ctrl_c(handler, call):
     script = f"""
 import bufpool, signal
 signal.signal(signal.SIGINT, {handler})
-pool = bufpool.attach()
+pool = bufpool.attach(timeout=0)
 {call}
 """
     tracer = ["strace", "-o", "/dev/null", "-P", "ledger", "-e", "inject=/pwrite:signal=INT:when=3"]
@@ -262,12 +262,45 @@ def test_ctrl_c_ends_a_replay(journal, call):
     assert 0 < replayed <= 3
     with bufpool.attach() as pool:
         assert pool.open("ledger").read().count(b"x") == REPLAY_PAGES
+    assert "failed" not in subprocess.check_output(["bufctl", "events"], text=True)
 
 
 def test_replay_outlasts_a_ctrl_c_that_raises_nothing(journal):
     errors, replayed = replay_with_ctrl_c("lambda *_: None", "pool.open('ledger')")
     assert b"Traceback" not in errors
     assert replayed == REPLAY_PAGES
+
+
+def test_ctrl_c_in_the_journal_of_another_pool_is_no_error(name, pool):
+    with pool.open("ledger", "w+", durable=True) as file:
+        file.write(b"x")
+        file.sync()
+        script = f"""
+import bufpool, signal
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+bufpool.create("{name}-other", 1 << 20)
+try:
+    bufpool.attach("{name}-other").open("plain", "w+").close()
+finally:
+    bufpool.remove("{name}-other", force=True)
+"""
+        inject = ["-P", "bufpool.journal", "-e", "inject=/pread:signal=INT:when=1"]
+        command = ["strace", "-o", "/dev/null", *inject, sys.executable, "-c", script]
+        assert subprocess.check_output(command) == b"handled\n"
+
+
+def test_ctrl_c_that_the_main_thread_blocks_still_ends_an_open(pool, hold_elsewhere, stop_in_wait):
+    hold_elsewhere(1)
+    stop_in_wait("pool.open('data', 'w+')")
+
+    def open_with_it_blocked():
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            pool.open("data")
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+    expect_end_at_unseen_signal(open_with_it_blocked, signal.SIGINT)
 
 
 def test_ctrl_c_that_another_thread_gets_ends_an_open(pool, hold_elsewhere, stop_in_wait):

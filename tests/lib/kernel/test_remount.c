@@ -620,7 +620,7 @@ static void open_until_signal(void *unused)
 	expect_ok(bp_interruptible(1));
 	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ETIMEDOUT);
 	expect_message("a signal");
-	expect_eq(bp_interruptible(0), 1);
+	expect_eq(bp_interruptible(0), 2);
 }
 
 START_TEST(replay_that_a_signal_has_ended_is_made_again)
@@ -636,6 +636,23 @@ START_TEST(replay_that_a_signal_has_ended_is_made_again)
 	child_finish(&opener);
 	finders[_i]();
 	expect_puts_stored();
+}
+END_TEST
+
+START_TEST(error_outlasts_a_change_of_the_device)
+{
+	bp_file *file = open_thin(0);
+
+	if (!file)
+		return;
+	change_pages(file, 0, PAGES, CHANGED);
+	lose_pages();
+	expect_disk_error(bp_close(file));
+	remount_image_elsewhere();
+	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), EIO);
+	expect_message("clear-error");
+	expect(bp_clear_error(test_pool, DATA) > 0);
+	expect_pages(open_file(DATA, BP_RDONLY), 0, PAGES, ZEROS);
 }
 END_TEST
 
@@ -663,4 +680,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, pages_of_the_dead_never_undo_what_followed_a_recovery);
 	tcase_add_test(tests, error_beneath_an_overlay_costs_a_durable_file_of_the_dead_nothing);
 	add_table_test(tests, replay_that_a_signal_has_ended_is_made_again, finders);
+	tcase_add_test(tests, error_outlasts_a_change_of_the_device);
 }
