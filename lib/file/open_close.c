@@ -454,7 +454,15 @@ int handle_close(bp_file *file, bool resumable, struct session **result)
 {
 	struct session *session;
 	int err = session_enter(file->pool, &session);
+	/* Most of the wait for the disk comes first, so that the file's lock holds up nobody. */
+	int early_err = err == 0 && use_count(file->pool, file->id, USE_OPEN) == 1
+				? fsync_before_close(session, file->id, false)
+				: 0;
 
+	if (resumable && wait_was_interrupted(early_err))
+		return 1;
+	/* A close that is made again would have nothing to report. */
+	resumable &= early_err == 0;
 	if (err == 0)
 		err = file_lock(session, file->id);
 
@@ -478,7 +486,7 @@ int handle_close(bp_file *file, bool resumable, struct session **result)
 
 	int ask_err = fsync_ask(session, file, true);
 
-	return ask_err < 0 ? ask_err : err;
+	return ask_err < 0 ? ask_err : err < 0 ? err : early_err;
 }
 
 void handle_close_at_exit(struct session *session, uint32_t id)
@@ -494,6 +502,7 @@ void handle_close_at_exit(struct session *session, uint32_t id)
 
 	if (!file.plain)
 		return;
+	(void)fsync_before_close(session, id, false);
 	if (file_lock(session, id) == 0) {
 		if (use_count(pool, id, USE_OPEN))
 			(void)prepare_to_leave(

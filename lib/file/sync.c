@@ -182,6 +182,8 @@ static int sync_durable(struct session *session, bp_file *file, uint32_t journal
 		err = journal_sync(session, journal, JOURNAL_ALL);
 	if (err == 0)
 		err = journal_check_error(session->thread.seg, journal);
+	if (err == 0)
+		err = fsync_ask(session, file, false);
 	if (err == 0 && atomic_load(&file->entry->sync_error))
 		err = fsync_file(session, file->id, true);
 	/* A plain reader does not keep the journal from ending. */

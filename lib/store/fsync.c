@@ -142,9 +142,11 @@ static int sync_through(struct session *session, struct attempt *attempt,
 		result = lost_write_ask(session, cached_fd, fd);
 	if (result != 0)
 		return result;
-	bool witness = is_witness(entry, cached_fd);
+	/* Only what is stored counts as checked. Nothing but a sync reaches beneath an overlay. */
+	bool stores = !attempt->closing || cached_fd->on_overlay;
+	bool witness = stores && is_witness(entry, cached_fd);
 
-	result = -(attempt->closing ? bytes_await_writes(fd) : sync_fd(entry, fd));
+	result = stores ? -sync_fd(entry, fd) : lost_write_provoke(fd);
 	/* A reader may have taken the error from this fd meanwhile, and even died with it. */
 	if (result == 0 && (result = lost_write_await_askers(session, attempt->file)) == 0)
 		result = atomic_load(&entry->sync_error);
@@ -413,20 +415,28 @@ int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int
 											  : result;
 }
 
-/* Beneath an overlay only a sync hears of an error, so there no witness leaves without one. */
+/*
+ * Whether errors could go unheard once the attachment's fd is gone. On an overlay that includes one
+ * that only this fd still has, since fsync_ask() would not get at it.
+ */
 static bool takes_errors_along(bp_pool *pool, uint32_t file, bool last)
 {
 	const struct file_entry *entry = &pool->seg.files[file];
 
-	if (!file_has_unchecked_writes(entry) || atomic_load(&entry->sync_error) ||
-	    atomic_load(&entry->name) == NAME_DELETED)
+	if (atomic_load(&entry->sync_error) || atomic_load(&entry->name) == NAME_DELETED)
 		return false;
-	struct cached_fd *cached_fd = last ? NULL : fd_cache_find(pool, file, O_RDWR);
-	bool witness = cached_fd && cached_fd->on_overlay && is_witness(entry, cached_fd);
+	struct cached_fd *writable = fd_cache_find(pool, file, O_RDWR);
+	struct cached_fd *cached_fd = writable ? writable : fd_cache_find(pool, file, O_RDONLY);
 
-	if (cached_fd)
-		fd_cache_put(cached_fd);
-	return last || witness;
+	if (!cached_fd)
+		return false;
+	bool result = (file_has_unchecked_writes(entry) &&
+		       (last || (writable && is_witness(entry, cached_fd)))) ||
+		      (cached_fd->on_overlay &&
+		       PEEK(cached_fd->unwitnessed_syncs) != PEEK(entry->unwitnessed_syncs));
+
+	fd_cache_put(cached_fd);
+	return result;
 }
 
 int fsync_before_close(struct session *session, uint32_t file, bool last)
@@ -439,8 +449,12 @@ int fsync_before_close(struct session *session, uint32_t file, bool last)
 		if (!try_fsync_lock(thread, entry)) {
 			int err = lock_wait(thread, &entry->fsync_lock, false);
 
+			/* Another's slow sync must not fail a close. A syncfs stands in for us
+			 * then. */
 			if (err < 0)
-				return fail_wait(session, err, "the fsync of ", file);
+				return wait_was_interrupted(err)
+					       ? fail_wait(session, err, "the fsync of ", file)
+					       : 0;
 			continue;
 		}
 		uint64_t changes = atomic_load(&entry->changes);

@@ -18,7 +18,7 @@ int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool
  */
 int fsync_ask(struct session *session, bp_file *file, bool closing);
 /*
- * Waits for the kernel to write the file out, if a later error could find no fd to hear of it. The
+ * Waits for the kernel to write the file out, if it is to lose a witness or its last fd. The
  * attachment is closing its last handle of the file, which may be the `last` of all. Returns an
  * error that is news.
  */

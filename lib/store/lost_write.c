@@ -44,13 +44,20 @@ static int ask_lock(struct session *session, uint32_t file)
 	return damaged < 0 ? fail_wait(session, damaged, "the write-back errors of ", file) : 0;
 }
 
-/* Returns the positive errno of a failed write-back, or 0. The range has no write to wait for. */
-static int take_error(int fd)
+/* Returns the positive errno of a failed write-back, or 0. */
+static int take_error(int fd, off_t offset, off_t length, unsigned flags)
 {
-	if (sync_file_range(fd, FAR_OFFSET, 1, SYNC_FILE_RANGE_WAIT_BEFORE) == 0)
+	if (sync_file_range(fd, offset, length, flags) == 0)
 		return 0;
 	/* These mean that a sandbox or the file system does not offer the call. */
 	return errno == ENOSYS || errno == EPERM || errno == EINVAL || errno == ESPIPE ? 0 : errno;
+}
+
+int lost_write_provoke(int fd)
+{
+	return take_error(fd, 0, 0,
+			  SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
+				  SYNC_FILE_RANGE_WAIT_AFTER);
 }
 
 int lost_write_ask(struct session *session, struct cached_fd *cached_fd, int fd)
@@ -65,7 +72,8 @@ int lost_write_ask(struct session *session, struct cached_fd *cached_fd, int fd)
 	    PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared)) {
 		uint64_t now = monotonic_ns();
 
-		if ((err = take_error(fd)))
+		/* The range has no write to wait for. */
+		if ((err = take_error(fd, FAR_OFFSET, 1, SYNC_FILE_RANGE_WAIT_BEFORE)))
 			event_sync_error(&session->thread, cached_fd->file, err);
 		PUBLISH(cached_fd->asked_ns, now);
 	}

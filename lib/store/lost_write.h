@@ -25,5 +25,10 @@ int lost_write_check(const struct segment *seg, uint32_t file);
 int lost_write_fail_suspected(const struct segment *seg, uint32_t file, int err);
 /* As lost_write_check(), after a read. `errors_cleared` is the entry's from before that read. */
 int lost_write_check_read(const struct segment *seg, uint32_t file, uint32_t errors_cleared);
+/*
+ * Has the kernel write the file's pages now, without its metadata or a flush of the drive. Returns
+ * the positive errno of a failure, which the caller records under its fsync_lock.
+ */
+int lost_write_provoke(int fd);
 
 #endif

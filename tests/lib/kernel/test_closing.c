@@ -3,7 +3,9 @@
 #include "tests/lib/kernel/thin_file.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define MERGED "merged/data"
@@ -16,14 +18,15 @@ static bool mount_either(bool overlay)
 	return overlay ? mount_thin_overlay(PAGES) : make_thin();
 }
 
-/* Leaves the kernel with no report of an error, for the file or for its file system. */
+/* Leaves a new fd nothing to hear of an error. An overlay has no report for its file system. */
 static void take_all_reports(void)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	int disk = open("fs", O_RDONLY | O_CLOEXEC);
 
 	(void)fsync(fd);
-	(void)syncfs(disk);
+	if (strcmp(path, MERGED) != 0)
+		(void)syncfs(disk);
 	expect_ok(close(fd));
 	expect_ok(close(disk));
 	free_disk();
@@ -74,11 +77,11 @@ START_TEST(no_outsider_hides_the_error_of_a_writer_who_has_left)
 }
 END_TEST
 
-START_TEST(witness_on_an_overlay_tells_a_younger_opener)
+START_TEST(witness_tells_a_younger_opener)
 {
-	if (!mount_either(true))
+	if (!mount_either(_i % 2))
 		return;
-	struct child writer = child_start_paused(put_and_leave, &_i);
+	struct child writer = child_start_paused(put_and_leave, &(int){_i / 2});
 
 	fill_disk();
 	take_all_reports();
@@ -87,6 +90,39 @@ START_TEST(witness_on_an_overlay_tells_a_younger_opener)
 
 	child_finish(&writer);
 	expect_disk_error(bp_sync(file));
+}
+END_TEST
+
+START_TEST(witness_leaves_no_write_to_an_idle_reader)
+{
+	if (!mount_either(_i % 2))
+		return;
+	open_file(path, BP_RDONLY);
+
+	struct child writer = child_start_paused(put_and_leave, &(int){_i / 2});
+
+	fill_disk();
+	child_finish(&writer);
+	expect(info_of(_i % 2 ? "data" : "a").sync_error != 0);
+}
+END_TEST
+
+static int (*const askers[])(bp_file *) = {bp_close, bp_sync};
+
+START_TEST(older_handle_tells_what_a_checkpoint_could_not_know)
+{
+	if (!mount_either(_i % 2))
+		return;
+	bp_file *file = open_file(path, BP_RDWR | (_i / 2 % 2 ? BP_DURABLE : 0));
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, path, NULL), PAGES);
+	fill_disk();
+	take_all_reports();
+	child_run(attach_and_checkpoint, NULL);
+	expect_disk_error(askers[_i / 4](file));
+	expect_disk_error(bp_checkpoint(test_pool));
+	expect(bp_clear_error(test_pool, path) > 0);
 }
 END_TEST
 
@@ -106,10 +142,10 @@ START_TEST(disk_that_fails_after_the_last_close_loses_nothing)
 	take_all_reports();
 	expect_stored(path, 0, PAGES * PAGE, CHANGED);
 	(void)calls_made(CALL_SYNCFS);
-	/* The close has stored no metadata, but it has left nothing for a syncfs to find. */
+	/* A close that was no sync has stored no metadata, whose writes can fail too. */
 	expect_ok(bp_sync(open_file(path, BP_RDWR)));
 	expect_eq(calls_made(CALL_FDATASYNC), 1);
-	expect_eq(calls_made(CALL_SYNCFS), 0);
+	expect_eq(calls_made(CALL_SYNCFS), !_i);
 }
 END_TEST
 
@@ -166,12 +202,49 @@ START_TEST(last_close_outlasts_a_sync_that_dies)
 }
 END_TEST
 
+START_TEST(closed_file_that_was_moved_is_still_stored_by_a_checkpoint)
+{
+	if (!mount_either(false))
+		return;
+	bp_file *file = open_file(path, BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_ok(bp_close(file));
+	expect_ok(rename(path, "fs/moved"));
+	(void)calls_made(CALL_SYNCFS);
+	expect_ok(bp_checkpoint(test_pool));
+	expect_eq(calls_made(CALL_SYNCFS), 1);
+}
+END_TEST
+
+START_TEST(sync_that_outlasts_the_time_limit_fails_no_close)
+{
+	if (!mount_either(false))
+		return;
+	bp_file *file = open_file(path, BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+
+	struct child syncer = child_start_paused(pause_in_checkpoint, NULL);
+
+	expect_ok(bp_set_timeout(test_pool, 0));
+	expect_ok(bp_close(file));
+	child_finish(&syncer);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, no_outsider_hides_the_error_of_a_writer_who_has_left, 0,
 			    2 * COUNT_OF(leavers));
-	add_table_test(tests, witness_on_an_overlay_tells_a_younger_opener, leavers);
+	tcase_add_loop_test(tests, witness_tells_a_younger_opener, 0, 2 * COUNT_OF(leavers));
+	tcase_add_loop_test(tests, witness_leaves_no_write_to_an_idle_reader, 0,
+			    2 * COUNT_OF(leavers));
+	tcase_add_loop_test(tests, older_handle_tells_what_a_checkpoint_could_not_know, 0,
+			    4 * COUNT_OF(askers));
 	tcase_add_loop_test(tests, disk_that_fails_after_the_last_close_loses_nothing, 0, 2);
 	tcase_add_loop_test(tests, close_beside_an_older_handle_waits_for_no_write, 0, 2);
 	tcase_add_test(tests, last_close_outlasts_a_sync_that_dies);
+	tcase_add_test(tests, closed_file_that_was_moved_is_still_stored_by_a_checkpoint);
+	tcase_add_test(tests, sync_that_outlasts_the_time_limit_fails_no_close);
 }
