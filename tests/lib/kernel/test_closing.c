@@ -233,6 +233,28 @@ START_TEST(sync_that_outlasts_the_time_limit_fails_no_close)
 }
 END_TEST
 
+static void put_and_die(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	change_pages(open_file(path, BP_RDWR), 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, path, NULL), PAGES);
+	_exit(0);
+}
+
+START_TEST(last_close_of_a_reader_sees_to_the_writes_of_the_dead)
+{
+	if (!mount_either(_i))
+		return;
+	child_run(put_and_die, NULL);
+
+	bp_file *file = open_file(path, BP_RDONLY);
+
+	fill_disk();
+	expect_disk_error(bp_close(file));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, no_outsider_hides_the_error_of_a_writer_who_has_left, 0,
@@ -247,4 +269,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, last_close_outlasts_a_sync_that_dies);
 	tcase_add_test(tests, closed_file_that_was_moved_is_still_stored_by_a_checkpoint);
 	tcase_add_test(tests, sync_that_outlasts_the_time_limit_fails_no_close);
+	tcase_add_loop_test(tests, last_close_of_a_reader_sees_to_the_writes_of_the_dead, 0, 2);
 }
