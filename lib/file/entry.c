@@ -13,7 +13,6 @@
 #include "lib/file/retire.h"
 #include "lib/os/folder.h"
 #include "lib/store/folder_sync.h"
-#include "lib/store/lost_write.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
 
@@ -133,15 +132,16 @@ static int try_to_enter(struct session *session, int fd, const struct inode_stat
 		return fail_errno(-EFBIG, "cannot use %s", path);
 	uint32_t twin = result == 0 ? find_twin(&pool->seg, state, path) : 0;
 
-	if (twin && (result = lost_write_check(&pool->seg, twin)) < 0)
-		return result;
 	if (twin)
 		return fail(
 			-ESTALE,
-			"cannot open %s: it was on another device when its users died; changed "
-			"pages that wait for it: %u. If it is the same disk, `bufctl keep` writes "
-			"them; if it is a snapshot, `bufctl discard` drops them",
-			path, atomic_load(&pool->seg.files[twin].dirty_count));
+			"cannot open %s: it was on another device when %s; changed "
+			"pages that wait for it: %u. If it is the same disk, run `bufctl keep`; "
+			"if it is a snapshot, `bufctl discard` drops them",
+			path,
+			atomic_load(&pool->seg.files[twin].sync_error) ? "a write-back failed"
+								       : "its users died",
+			atomic_load(&pool->seg.files[twin].dirty_count));
 	if (result != 0 || (result = table_make_room(session)) < 0)
 		return result;
 	struct folder_identity folder = folder_identify(pool, path);

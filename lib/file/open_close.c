@@ -427,42 +427,23 @@ static void leave_users(bp_file *file)
 	use_drop(file->pool, file->id, USE_OPEN);
 }
 
-/* Does what the file needs before the attachment leaves its users, and maybe as the `last`. */
-static int prepare_to_leave(struct session *session, bp_file *file, bool last, bool exiting)
-{
-	int err = last ? store_at_close(session, file, exiting) : 0;
-
-	if (err == -ETIMEDOUT)
-		return err;
-	int check_err = fsync_before_close(session, file->id, last);
-
-	return check_err < 0 ? check_err : err;
-}
-
-static int prepare_to_close(struct session *session, bp_file *file)
+static int store_if_last(struct session *session, bp_file *file, enum leaver *leaver)
 {
 	int others = use_by_others(file->pool, file->id, USE_OPEN);
 
+	if (use_count(file->pool, file->id, USE_OPEN) == 1)
+		*leaver = others ? LEAVER_ATTACHMENT : LEAVER_LAST;
 	if (others < 0)
 		return fail_file(session->thread.seg, others, "cannot write back", file->id);
-	return use_count(file->pool, file->id, USE_OPEN) > 1
-		       ? 0
-		       : prepare_to_leave(session, file, !others, false);
+	return others ? 0 : store_at_close(session, file, false);
 }
 
 int handle_close(bp_file *file, bool resumable, struct session **result)
 {
+	enum leaver leaver = LEAVER_HANDLE;
 	struct session *session;
 	int err = session_enter(file->pool, &session);
-	/* Most of the wait for the disk comes first, so that the file's lock holds up nobody. */
-	int early_err = err == 0 && use_count(file->pool, file->id, USE_OPEN) == 1
-				? fsync_before_close(session, file->id, false)
-				: 0;
 
-	if (resumable && wait_was_interrupted(early_err))
-		return 1;
-	/* A close that is made again would have nothing to report. */
-	resumable &= early_err == 0;
 	if (err == 0)
 		err = file_lock(session, file->id);
 
@@ -470,7 +451,7 @@ int handle_close(bp_file *file, bool resumable, struct session **result)
 
 	if (locked) {
 		session->pausable = resumable;
-		err = prepare_to_close(session, file);
+		err = store_if_last(session, file, &leaver);
 		session->pausable = false;
 	}
 
@@ -484,9 +465,10 @@ int handle_close(bp_file *file, bool resumable, struct session **result)
 		return stays ? 1 : err;
 	*result = session;
 
-	int ask_err = fsync_ask(session, file, true);
+	/* A close that has run out of time waits for no more. */
+	int ask_err = fsync_at_close(session, file, err == -ETIMEDOUT ? LEAVER_HANDLE : leaver);
 
-	return ask_err < 0 ? ask_err : err < 0 ? err : early_err;
+	return ask_err < 0 ? ask_err : err;
 }
 
 void handle_close_at_exit(struct session *session, uint32_t id)
@@ -499,17 +481,18 @@ void handle_close_at_exit(struct session *session, uint32_t id)
 			.id = id,
 			.entry = &pool->seg.files[id],
 			.plain = fd_cache_find(pool, id, O_RDONLY)};
+	enum leaver leaver = LEAVER_ATTACHMENT;
 
 	if (!file.plain)
 		return;
-	(void)fsync_before_close(session, id, false);
 	if (file_lock(session, id) == 0) {
-		if (use_count(pool, id, USE_OPEN))
-			(void)prepare_to_leave(
-				session, &file,
-				file_is_used_by_others(&pool->seg, id, USE_OPEN) == 0, true);
+		if (use_count(pool, id, USE_OPEN) &&
+		    file_is_used_by_others(&pool->seg, id, USE_OPEN) == 0) {
+			leaver = LEAVER_LAST;
+			(void)store_at_close(session, &file, true);
+		}
 		file_unlock(session, id);
 	}
-	(void)fsync_ask(session, &file, true);
+	(void)fsync_at_close(session, &file, leaver);
 	fd_cache_put(file.plain);
 }

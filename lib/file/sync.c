@@ -222,7 +222,7 @@ int bp_sync(bp_file *file)
 	err = session->thread.holds_used[0] ? sync_once(session, file)
 					    : sync_together(session, file);
 	if (err == 0)
-		err = fsync_ask(session, file, false);
+		err = fsync_ask(session, file, true);
 	return err < 0 ? err : check_still_there(file);
 }
 

@@ -31,6 +31,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define SYNCER_WAIT_NS (2 * SECOND_NS) /* A close must not hang on one that is stopped. */
+
 /* On an overlay, a read-only fd may lead to the lower file until its fsync finds the upper. */
 static bool may_predate_copy_up(const struct cached_fd *cached_fd)
 {
@@ -140,7 +142,7 @@ static int sync_through(struct session *session, struct attempt *attempt,
 	/* Readers that share the description could not hear of an error while our sync had it. */
 	if (result == 0)
 		result = lost_write_ask(session, cached_fd, fd);
-	if (result != 0)
+	if (result > 0 || (result < 0 && !attempt->closing))
 		return result;
 	/* Only what is stored counts as checked. Nothing but a sync reaches beneath an overlay. */
 	bool stores = !attempt->closing || cached_fd->on_overlay;
@@ -356,7 +358,8 @@ static int ask_fd(struct session *session, struct cached_fd *cached_fd, bool clo
 	int result = 0;
 
 	if (fd >= 0 && PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared))
-		/* An overlay reports errors only to an fsync, as in fsync_before_close(). */
+		/* An overlay reports errors only to an fsync, which a close makes only if it must.
+		 */
 		result = !closing && cached_fd->on_overlay ? -bytes_sync(fd)
 							   : lost_write_ask(session, cached_fd, fd);
 	if (result < 0)
@@ -415,15 +418,50 @@ int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int
 											  : result;
 }
 
+static bool has_missed_a_sync(const bp_file *file)
+{
+	return PEEK(file->plain->unwitnessed_syncs) != PEEK(file->entry->unwitnessed_syncs);
+}
+
+int fsync_ask(struct session *session, bp_file *file, bool wait)
+{
+	ONE_WAIT(&session->thread);
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = file->entry;
+
+	if (!has_missed_a_sync(file) || atomic_load(&entry->name) == NAME_DELETED)
+		return 0;
+	while (!try_fsync_lock_past_the_dead(thread, entry)) {
+		if (!wait)
+			return 0;
+		int err = lock_wait(thread, &entry->fsync_lock, false);
+
+		if (err < 0)
+			return fail_wait(session, err, "the fsync of ", file->id);
+	}
+	bool nowait = thread->nowait;
+
+	/* A reader may be stopped while it asks. */
+	thread->nowait |= !wait;
+
+	int wait_err = atomic_load(&entry->sync_error) ? 0 : ask_fd(session, file->plain, false);
+	int err = atomic_load(&entry->sync_error);
+
+	thread->nowait = nowait;
+	lock_release(thread, &entry->fsync_lock);
+	return err ? fail_sync_error(thread->seg, file->id, err) : wait ? wait_err : 0;
+}
+
 /*
  * Whether errors could go unheard once the attachment's fd is gone. On an overlay that includes one
- * that only this fd still has, since fsync_ask() would not get at it.
+ * that only this fd still has, since ask_fd() would not get at it.
  */
-static bool takes_errors_along(bp_pool *pool, uint32_t file, bool last)
+static bool takes_errors_along(bp_pool *pool, uint32_t file, enum leaver leaver)
 {
 	const struct file_entry *entry = &pool->seg.files[file];
 
-	if (atomic_load(&entry->sync_error) || atomic_load(&entry->name) == NAME_DELETED)
+	if (leaver == LEAVER_HANDLE || atomic_load(&entry->sync_error) ||
+	    atomic_load(&entry->name) == NAME_DELETED)
 		return false;
 	struct cached_fd *writable = fd_cache_find(pool, file, O_RDWR);
 	struct cached_fd *cached_fd = writable ? writable : fd_cache_find(pool, file, O_RDONLY);
@@ -431,7 +469,7 @@ static bool takes_errors_along(bp_pool *pool, uint32_t file, bool last)
 	if (!cached_fd)
 		return false;
 	bool result = (file_has_unchecked_writes(entry) &&
-		       (last || (writable && is_witness(entry, cached_fd)))) ||
+		       (leaver == LEAVER_LAST || (writable && is_witness(entry, cached_fd)))) ||
 		      (cached_fd->on_overlay &&
 		       PEEK(cached_fd->unwitnessed_syncs) != PEEK(entry->unwitnessed_syncs));
 
@@ -439,66 +477,50 @@ static bool takes_errors_along(bp_pool *pool, uint32_t file, bool last)
 	return result;
 }
 
-int fsync_before_close(struct session *session, uint32_t file, bool last)
+/* Returns whether it got fsync_lock. If not, a later sync still has its syncfs. */
+static bool lock_for_close(struct thread *thread, struct file_entry *entry, bool wait)
 {
-	ONE_WAIT(&session->thread);
-	struct thread *thread = &session->thread;
-	struct file_entry *entry = &thread->seg->files[file];
+	int64_t timeout_ns = thread->timeout_ns;
+	bool locked;
 
-	while (takes_errors_along(PEEK(session->pool), file, last)) {
-		if (!try_fsync_lock(thread, entry)) {
-			int err = lock_wait(thread, &entry->fsync_lock, false);
-
-			/* Another's slow sync must not fail a close. A syncfs stands in for us
-			 * then. */
-			if (err < 0)
-				return wait_was_interrupted(err)
-					       ? fail_wait(session, err, "the fsync of ", file)
-					       : 0;
-			continue;
-		}
-		uint64_t changes = atomic_load(&entry->changes);
-		int result = sync_data(session, &(struct attempt){file, changes, changes, true});
-
-		if (result > 0 && result != atomic_load(&entry->sync_error))
-			event_sync_error(thread, file, result);
-		lock_release(thread, &entry->fsync_lock);
-		return result > 0 ? fail_sync_error(thread->seg, file, result) : result;
-	}
-	return 0;
+	thread->timeout_ns = timeout_ns < 0 ? (int64_t)SYNCER_WAIT_NS : timeout_ns;
+	while (!(locked = try_fsync_lock_past_the_dead(thread, entry)) && wait &&
+	       lock_wait(thread, &entry->fsync_lock, false) == 0)
+		continue;
+	thread->timeout_ns = timeout_ns;
+	return locked;
 }
 
-int fsync_ask(struct session *session, bp_file *file, bool closing)
+int fsync_at_close(struct session *session, bp_file *file, enum leaver leaver)
 {
 	ONE_WAIT(&session->thread);
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = file->entry;
-	bool unchecked = file_has_unchecked_writes(entry);
+	bool write_out = takes_errors_along(file->pool, file->id, leaver);
 
-	if ((PEEK(file->plain->unwitnessed_syncs) == PEEK(entry->unwitnessed_syncs) &&
-	     !(closing && unchecked)) ||
-	    atomic_load(&entry->name) == NAME_DELETED)
+	if ((!write_out && !has_missed_a_sync(file) && !file_has_unchecked_writes(entry)) ||
+	    atomic_load(&entry->name) == NAME_DELETED || !lock_for_close(thread, entry, write_out))
 		return 0;
-	while (!try_fsync_lock_past_the_dead(thread, entry)) {
-		if (closing)
-			return 0;
-		int err = lock_wait(thread, &entry->fsync_lock, false);
-
-		if (err < 0)
-			return fail_wait(session, err, "the fsync of ", file->id);
-	}
 	bool known = atomic_load(&entry->sync_error);
 	bool nowait = thread->nowait;
+	uint64_t changes = atomic_load(&entry->changes);
 
 	/* A reader may be stopped while it asks. */
-	thread->nowait |= closing;
+	thread->nowait = true;
+	if (!known)
+		(void)ask_fd(session, file->plain, true);
+	if (write_out && !atomic_load(&entry->sync_error)) {
+		int result =
+			sync_data(session, &(struct attempt){file->id, changes, changes, true});
 
-	int wait_err = known ? 0 : ask_fd(session, file->plain, closing);
-	int err = known && closing ? 0 : atomic_load(&entry->sync_error);
+		if (result > 0 && result != atomic_load(&entry->sync_error))
+			event_sync_error(thread, file->id, result);
+	}
+	int err = known ? 0 : atomic_load(&entry->sync_error);
 
 	thread->nowait = nowait;
 	lock_release(thread, &entry->fsync_lock);
-	return err ? fail_sync_error(thread->seg, file->id, err) : closing ? 0 : wait_err;
+	return err ? fail_sync_error(thread->seg, file->id, err) : 0;
 }
 
 void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes,

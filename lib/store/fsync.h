@@ -13,16 +13,22 @@ int fsync_file(struct session *session, uint32_t file, bool by_worker);
 /* Works as fsync_file(), but need cover the entry's count of changes only up to `changes`. */
 int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool by_worker);
 /*
- * Asks a handle's fd for an error that others' syncs cannot have seen, without a flush, and returns
- * one that is news. With `closing`, it also asks for unsynced writes, and waits only briefly.
+ * Asks a handle's fd for an error that others' syncs cannot have seen, and returns the file's.
+ * Unless it may `wait`, it leaves that to the next call while a sync is under way.
  */
-int fsync_ask(struct session *session, bp_file *file, bool closing);
+int fsync_ask(struct session *session, bp_file *file, bool wait);
+
+enum leaver {
+	LEAVER_HANDLE, /* The attachment keeps its fd. */
+	LEAVER_ATTACHMENT,
+	LEAVER_LAST, /* Nobody else has the file open. */
+};
+
 /*
- * Waits for the kernel to write the file out, if it is to lose a witness or its last fd. The
- * attachment is closing its last handle of the file, which may be the `last` of all. Returns an
- * error that is news.
+ * Asks a closing handle's fd, and returns an error that is news. If the file is to lose a witness
+ * or its last fd, this first waits for the kernel to write it out. The caller holds no lock.
  */
-int fsync_before_close(struct session *session, uint32_t file, bool last);
+int fsync_at_close(struct session *session, bp_file *file, enum leaver leaver);
 /* Forgives the file's write-back errors so far. Returns the one that it had recorded, or 0. */
 int fsync_clear_error(struct session *session, uint32_t file);
 /* Rids the fd of a cleared error, so that it is a witness of the writes that follow. */

@@ -217,7 +217,9 @@ START_TEST(closed_file_that_was_moved_is_still_stored_by_a_checkpoint)
 }
 END_TEST
 
-START_TEST(sync_that_outlasts_the_time_limit_fails_no_close)
+static const int time_limits[] = {0, -1};
+
+START_TEST(stopped_sync_fails_no_close)
 {
 	if (!mount_either(false))
 		return;
@@ -227,9 +229,99 @@ START_TEST(sync_that_outlasts_the_time_limit_fails_no_close)
 
 	struct child syncer = child_start_paused(pause_in_checkpoint, NULL);
 
-	expect_ok(bp_set_timeout(test_pool, 0));
+	expect_ok(bp_set_timeout(test_pool, time_limits[_i]));
 	expect_ok(bp_close(file));
 	child_finish(&syncer);
+}
+END_TEST
+
+static void pause_in_close(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file(path, BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	pause_after(CALL_SYNC_FILE_RANGE, 3);
+	expect_ok(bp_close(file));
+}
+
+START_TEST(wait_for_the_disk_holds_up_no_opener)
+{
+	if (!mount_either(false))
+		return;
+	struct child closer = child_start_paused(pause_in_close, NULL);
+
+	expect_ok(bp_set_timeout(test_pool, 0));
+	expect_pages(open_file(path, BP_RDWR), 0, PAGES, CHANGED);
+	child_finish(&closer);
+}
+END_TEST
+
+static void pause_in_a_miss(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	pause_after(CALL_SYNC_FILE_RANGE, 1);
+	(void)by_get(open_file(path, BP_RDONLY));
+}
+
+START_TEST(stopped_reader_keeps_no_witness_from_its_wait)
+{
+	if (!mount_either(false))
+		return;
+	bp_file *file = open_file(path, BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, path, NULL), PAGES);
+
+	struct child reader = child_start_paused(pause_in_a_miss, NULL);
+
+	fill_disk();
+	expect_disk_error(bp_close(file));
+	child_finish(&reader);
+}
+END_TEST
+
+static void pause_in_second_checkpoint(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	pause_after(CALL_FSYNC, 1);
+	expect_ok(bp_checkpoint(test_pool));
+}
+
+START_TEST(durable_sync_waits_for_no_checkpoint)
+{
+	if (!mount_either(false))
+		return;
+	bp_file *file = open_file(path, BP_RDWR | BP_DURABLE);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, path, NULL), PAGES);
+	child_run(attach_and_checkpoint, NULL);
+	change_pages(file, 0, PAGES, 3);
+
+	struct child syncer = child_start_paused(pause_in_second_checkpoint, NULL);
+
+	expect_ok(bp_set_timeout(test_pool, 0));
+	expect_ok(bp_sync(file));
+	child_finish(&syncer);
+}
+END_TEST
+
+START_TEST(removed_file_is_not_written_out)
+{
+	if (!mount_either(false))
+		return;
+	bp_file *file = open_file(path, BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, path, NULL), PAGES);
+	expect_ok(unlink(path));
+	(void)calls_made(CALL_SYNC_FILE_RANGE);
+	expect_ok(bp_close(file));
+	expect_eq(calls_made(CALL_SYNC_FILE_RANGE), 0);
 }
 END_TEST
 
@@ -268,6 +360,10 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, close_beside_an_older_handle_waits_for_no_write, 0, 2);
 	tcase_add_test(tests, last_close_outlasts_a_sync_that_dies);
 	tcase_add_test(tests, closed_file_that_was_moved_is_still_stored_by_a_checkpoint);
-	tcase_add_test(tests, sync_that_outlasts_the_time_limit_fails_no_close);
+	add_table_test(tests, stopped_sync_fails_no_close, time_limits);
+	tcase_add_test(tests, wait_for_the_disk_holds_up_no_opener);
+	tcase_add_test(tests, stopped_reader_keeps_no_witness_from_its_wait);
+	tcase_add_test(tests, durable_sync_waits_for_no_checkpoint);
+	tcase_add_test(tests, removed_file_is_not_written_out);
 	tcase_add_loop_test(tests, last_close_of_a_reader_sees_to_the_writes_of_the_dead, 0, 2);
 }

@@ -649,10 +649,15 @@ START_TEST(error_outlasts_a_change_of_the_device)
 	lose_pages();
 	expect_disk_error(bp_close(file));
 	remount_image_elsewhere();
-	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), EIO);
-	expect_message("clear-error");
+	expect_error(bp_open(test_pool, DATA, BP_RDONLY, &file), ESTALE);
+	expect_message("a write-back failed");
+	expect_eq((_i ? bp_keep : bp_discard)(test_pool, DATA), 0);
+	file = open_file(DATA, BP_RDONLY);
+	if (_i)
+		expect_disk_error(bp_sync(file));
 	expect(bp_clear_error(test_pool, DATA) > 0);
-	expect_pages(open_file(DATA, BP_RDONLY), 0, PAGES, ZEROS);
+	expect_ok(bp_sync(file));
+	expect_ok(bp_checkpoint(test_pool));
 }
 END_TEST
 
@@ -680,5 +685,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, pages_of_the_dead_never_undo_what_followed_a_recovery);
 	tcase_add_test(tests, error_beneath_an_overlay_costs_a_durable_file_of_the_dead_nothing);
 	add_table_test(tests, replay_that_a_signal_has_ended_is_made_again, finders);
-	tcase_add_test(tests, error_outlasts_a_change_of_the_device);
+	tcase_add_loop_test(tests, error_outlasts_a_change_of_the_device, 0, 2);
 }
