@@ -51,6 +51,7 @@ lib_libinternal_la_SOURCES = \
 	lib/store/lost_write.h lib/store/rewrite.c lib/store/rewrite.h lib/store/sync_closed.c \
 	lib/store/sync_closed.h lib/store/syncfs.c lib/store/syncfs.h lib/store/target.c \
 	lib/store/target.h lib/store/transfer.c lib/store/transfer.h \
+	lib/store/witness.c lib/store/witness.h \
 	lib/file/cut.c lib/file/cut.h lib/file/entry.c lib/file/entry.h \
 	lib/file/journal_checkpoint.c lib/file/journal_checkpoint.h lib/file/journal_join.c \
 	lib/file/journal_join.h lib/file/journal_leave.c lib/file/journal_leave.h \

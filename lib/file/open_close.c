@@ -20,9 +20,9 @@
 #include "lib/os/pool_lock.h"
 #include "lib/store/drop.h"
 #include "lib/store/flush.h"
-#include "lib/store/fsync.h"
 #include "lib/store/length.h"
 #include "lib/store/target.h"
+#include "lib/store/witness.h"
 #include "shm/base/cancel.h"
 #include "shm/base/fd.h"
 #include "shm/base/liveness.h"
@@ -466,7 +466,7 @@ int handle_close(bp_file *file, bool resumable, struct session **result)
 	*result = session;
 
 	/* A close that has run out of time waits for no more. */
-	int ask_err = fsync_at_close(session, file, err == -ETIMEDOUT ? LEAVER_HANDLE : leaver);
+	int ask_err = witness_close(session, file, err == -ETIMEDOUT ? LEAVER_HANDLE : leaver);
 
 	return ask_err < 0 ? ask_err : err;
 }
@@ -493,6 +493,6 @@ void handle_close_at_exit(struct session *session, uint32_t id)
 		}
 		file_unlock(session, id);
 	}
-	(void)fsync_at_close(session, &file, leaver);
+	(void)witness_close(session, &file, leaver);
 	fd_cache_put(file.plain);
 }

@@ -22,6 +22,7 @@
 #include "lib/store/flush.h"
 #include "lib/store/fsync.h"
 #include "lib/store/target.h"
+#include "lib/store/witness.h"
 #include "shm/base/cancel.h"
 #include "shm/lock/events.h"
 #include "shm/lock/file_users.h"
@@ -183,7 +184,7 @@ static int sync_durable(struct session *session, bp_file *file, uint32_t journal
 	if (err == 0)
 		err = journal_check_error(session->thread.seg, journal);
 	if (err == 0)
-		err = fsync_ask(session, file, false);
+		err = witness_ask(session, file, false);
 	if (err == 0 && atomic_load(&file->entry->sync_error))
 		err = fsync_file(session, file->id, true);
 	/* A plain reader does not keep the journal from ending. */
@@ -222,7 +223,7 @@ int bp_sync(bp_file *file)
 	err = session->thread.holds_used[0] ? sync_once(session, file)
 					    : sync_together(session, file);
 	if (err == 0)
-		err = fsync_ask(session, file, true);
+		err = witness_ask(session, file, true);
 	return err < 0 ? err : check_still_there(file);
 }
 

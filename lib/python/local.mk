@@ -10,7 +10,7 @@ lib_python__native_abi3_so_SOURCES = \
 	lib/python/block.c lib/python/bytes.c lib/python/call.c lib/python/close.c \
 	lib/python/commit.c lib/python/ctrl_c.c lib/python/file.c lib/python/frames.c \
 	lib/python/lifetime.c lib/python/module.c lib/python/native.h lib/python/page.c \
-	lib/python/pool.c lib/python/scan.c
+	lib/python/pool.c lib/python/repeat.c lib/python/scan.c
 lib_python__native_abi3_so_CFLAGS = $(AM_CFLAGS) $(PYTHON_CFLAGS) -fPIC -fvisibility=hidden
 lib_python__native_abi3_so_DEPENDENCIES = lib/libbufpool.la
 lib_python__native_abi3_so_LDADD = -Llib/.libs -lbufpool

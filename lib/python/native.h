@@ -148,6 +148,29 @@ void resource_orphan(struct resource *resource);
 /* Closes what has waited for its last user. Any exception that is set stays. */
 void settle(void);
 
+/* repeat.c: making an interrupted call again. */
+
+int64_t now_ms(void);
+/*
+ * Whether a call that was interrupted may wait again. Frequent signals must not make the time limit
+ * start anew for ever, but it is not for the call's own I/O.
+ */
+bool has_time_left(int64_t *start_ms, int timeout_ms, int cause);
+
+enum ending {
+	ENDED_WELL,
+	ENDED_BADLY,	 /* The library's error is raised. */
+	ENDED_BY_SIGNAL, /* A handler's exception is raised. */
+};
+
+/*
+ * Makes a put or a close without the GIL, and again while it gives -EINTR. After a handler's
+ * exception, or at the time limit, it makes the call a last time, without waits. With `wait` false
+ * that is the only one.
+ */
+enum ending call_to_end(int (*function)(void *argument, bool raised), void *argument,
+			int timeout_ms, bool wait);
+
 /* ctrl_c.c: telling the library of a Ctrl-C. */
 
 /* Returns whether ctrl_c_unwatch() must follow. No Python code may run in this thread between. */
@@ -177,20 +200,6 @@ bool call_repeats(struct call *call, int64_t *result);
 	do                                                                                         \
 		(result) = call_begin(&(call)) ? (int64_t)(expression) : RAISED;                   \
 	while (call_repeats(&(call), &(result)))
-
-enum ending {
-	ENDED_WELL,
-	ENDED_BADLY,	 /* The library's error is raised. */
-	ENDED_BY_SIGNAL, /* A handler's exception is raised. */
-};
-
-/*
- * Makes a put or a close without the GIL, and again while it gives -EINTR. After a handler's
- * exception, or at the time limit, it makes the call a last time, without waits. With `wait` false
- * that is the only one.
- */
-enum ending call_to_end(int (*function)(void *argument, bool raised), void *argument,
-			int timeout_ms, bool wait);
 
 /* The first change of a clean page needs a lock, whose holder may be stopped. */
 int edit_without_wait(bp_page *page, size_t start, size_t length);

@@ -31,15 +31,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SYNCER_WAIT_NS (2 * SECOND_NS) /* A close must not hang on one that is stopped. */
-
 /* On an overlay, a read-only fd may lead to the lower file until its fsync finds the upper. */
 static bool may_predate_copy_up(const struct cached_fd *cached_fd)
 {
 	return !(cached_fd->access & O_RDWR) && cached_fd->on_overlay;
 }
 
-static bool is_witness(const struct file_entry *entry, const struct cached_fd *cached_fd)
+bool fsync_is_witness(const struct file_entry *entry, const struct cached_fd *cached_fd)
 {
 	uint64_t checked = atomic_load(&entry->checked);
 
@@ -146,7 +144,7 @@ static int sync_through(struct session *session, struct attempt *attempt,
 		return result;
 	/* Only what is stored counts as checked. Nothing but a sync reaches beneath an overlay. */
 	bool stores = !attempt->closing || cached_fd->on_overlay;
-	bool witness = stores && is_witness(entry, cached_fd);
+	bool witness = stores && fsync_is_witness(entry, cached_fd);
 
 	result = stores ? -sync_fd(entry, fd) : lost_write_provoke(fd);
 	/* A reader may have taken the error from this fd meanwhile, and even died with it. */
@@ -285,7 +283,7 @@ static int sync_now(struct session *session, uint32_t file, uint64_t needed, boo
 	return result < 0 ? result : 0;
 }
 
-static int fail_sync_error(const struct segment *seg, uint32_t file, int err)
+int fsync_fail(const struct segment *seg, uint32_t file, int err)
 {
 	char cause[128];
 
@@ -304,8 +302,7 @@ static bool try_fsync_lock(struct thread *thread, struct file_entry *entry)
 	return damaged >= 0;
 }
 
-/* As try_fsync_lock(), for a caller that will not wait, and so would never repair a dead owner. */
-static bool try_fsync_lock_past_the_dead(struct thread *thread, struct file_entry *entry)
+bool fsync_try_lock(struct thread *thread, struct file_entry *entry)
 {
 	uint32_t owner = PEEK(entry->fsync_lock.word) & LOCK_OWNER;
 
@@ -331,7 +328,7 @@ int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool
 		if (!file_in_use(entry))
 			return 0;
 		if (err || covered)
-			return err ? fail_sync_error(thread->seg, file, err) : 0;
+			return err ? fsync_fail(thread->seg, file, err) : 0;
 		if (try_fsync_lock(thread, entry)) {
 			err = sync_now(session, file, changes, by_worker);
 			lock_release(thread, &entry->fsync_lock);
@@ -349,33 +346,12 @@ int fsync_file(struct session *session, uint32_t file, bool by_worker)
 			     by_worker);
 }
 
-/* Records an error that the fd has. Fails as lost_write_ask() does. The caller holds fsync_lock. */
-static int ask_fd(struct session *session, struct cached_fd *cached_fd, bool closing)
-{
-	const struct file_entry *entry = &session->thread.seg->files[cached_fd->file];
-	uint32_t unwitnessed_syncs = PEEK(entry->unwitnessed_syncs);
-	int fd = fd_cache_number(cached_fd->pool, cached_fd);
-	int result = 0;
-
-	if (fd >= 0 && PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared))
-		/* An overlay reports errors only to an fsync, which a close makes only if it must.
-		 */
-		result = !closing && cached_fd->on_overlay ? -bytes_sync(fd)
-							   : lost_write_ask(session, cached_fd, fd);
-	if (result < 0)
-		return result;
-	if (result > 0)
-		event_sync_error(&session->thread, cached_fd->file, result);
-	POKE(cached_fd->unwitnessed_syncs, unwitnessed_syncs);
-	return 0;
-}
-
 void fsync_prepare(struct session *session, struct cached_fd *cached_fd)
 {
 	struct file_entry *entry = &session->thread.seg->files[cached_fd->file];
 
 	if (PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared) ||
-	    !try_fsync_lock_past_the_dead(&session->thread, entry))
+	    !fsync_try_lock(&session->thread, entry))
 		return;
 	int fd = fd_cache_number(cached_fd->pool, cached_fd);
 	int err = fd < 0 ? 0 : drain_cleared_error(entry, cached_fd, fd);
@@ -391,9 +367,9 @@ bool fsync_fd_hears_all(struct session *session, const struct cached_fd *cached_
 
 	/* A syncer may have died with an error from this description. */
 	if (PEEK(entry->fsync_lock.word) && lost_write_ask_is_due(entry, cached_fd) &&
-	    try_fsync_lock_past_the_dead(&session->thread, entry))
+	    fsync_try_lock(&session->thread, entry))
 		lock_release(&session->thread, &entry->fsync_lock);
-	return !cached_fd->on_overlay && is_witness(entry, cached_fd);
+	return !cached_fd->on_overlay && fsync_is_witness(entry, cached_fd);
 }
 
 int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int fd)
@@ -418,135 +394,16 @@ int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int
 											  : result;
 }
 
-static bool has_missed_a_sync(const bp_file *file)
-{
-	return PEEK(file->plain->unwitnessed_syncs) != PEEK(file->entry->unwitnessed_syncs);
-}
-
-int fsync_ask(struct session *session, bp_file *file, bool wait)
-{
-	ONE_WAIT(&session->thread);
-	struct thread *thread = &session->thread;
-	struct file_entry *entry = file->entry;
-
-	if (!has_missed_a_sync(file) || atomic_load(&entry->name) == NAME_DELETED)
-		return 0;
-	while (!try_fsync_lock_past_the_dead(thread, entry)) {
-		if (!wait)
-			return 0;
-		int err = lock_wait(thread, &entry->fsync_lock, false);
-
-		if (err < 0)
-			return fail_wait(session, err, "the fsync of ", file->id);
-	}
-	bool nowait = thread->nowait;
-
-	/* A reader may be stopped while it asks. */
-	thread->nowait |= !wait;
-
-	int wait_err = atomic_load(&entry->sync_error) ? 0 : ask_fd(session, file->plain, false);
-	int err = atomic_load(&entry->sync_error);
-
-	thread->nowait = nowait;
-	lock_release(thread, &entry->fsync_lock);
-	return err ? fail_sync_error(thread->seg, file->id, err) : wait ? wait_err : 0;
-}
-
-/*
- * Whether errors could go unheard once the attachment's fd is gone. On an overlay that includes one
- * that only this fd still has, since ask_fd() would not get at it.
- */
-static bool takes_errors_along(bp_pool *pool, uint32_t file, enum leaver leaver)
-{
-	const struct file_entry *entry = &pool->seg.files[file];
-
-	if (leaver == LEAVER_HANDLE || atomic_load(&entry->sync_error) ||
-	    atomic_load(&entry->name) == NAME_DELETED)
-		return false;
-	struct cached_fd *writable = fd_cache_find(pool, file, O_RDWR);
-	struct cached_fd *cached_fd = writable ? writable : fd_cache_find(pool, file, O_RDONLY);
-
-	if (!cached_fd)
-		return false;
-	bool result = (file_has_unchecked_writes(entry) &&
-		       (leaver == LEAVER_LAST || (writable && is_witness(entry, cached_fd)))) ||
-		      (cached_fd->on_overlay &&
-		       PEEK(cached_fd->unwitnessed_syncs) != PEEK(entry->unwitnessed_syncs));
-
-	fd_cache_put(cached_fd);
-	return result;
-}
-
-/* Returns whether it got fsync_lock. If not, a later sync still has its syncfs. */
-static bool lock_for_close(struct thread *thread, struct file_entry *entry, bool wait)
-{
-	int64_t timeout_ns = thread->timeout_ns;
-	bool locked;
-
-	thread->timeout_ns = timeout_ns < 0 ? (int64_t)SYNCER_WAIT_NS : timeout_ns;
-	while (!(locked = try_fsync_lock_past_the_dead(thread, entry)) && wait &&
-	       lock_wait(thread, &entry->fsync_lock, false) == 0)
-		continue;
-	thread->timeout_ns = timeout_ns;
-	return locked;
-}
-
-int fsync_at_close(struct session *session, bp_file *file, enum leaver leaver)
-{
-	ONE_WAIT(&session->thread);
-	struct thread *thread = &session->thread;
-	struct file_entry *entry = file->entry;
-	bool write_out = takes_errors_along(file->pool, file->id, leaver);
-
-	if ((!write_out && !has_missed_a_sync(file) && !file_has_unchecked_writes(entry)) ||
-	    atomic_load(&entry->name) == NAME_DELETED || !lock_for_close(thread, entry, write_out))
-		return 0;
-	bool known = atomic_load(&entry->sync_error);
-	bool nowait = thread->nowait;
-	uint64_t changes = atomic_load(&entry->changes);
-
-	/* A reader may be stopped while it asks. */
-	thread->nowait = true;
-	if (!known)
-		(void)ask_fd(session, file->plain, true);
-	if (write_out && !atomic_load(&entry->sync_error)) {
-		int result =
-			sync_data(session, &(struct attempt){file->id, changes, changes, true});
-
-		if (result > 0 && result != atomic_load(&entry->sync_error))
-			event_sync_error(thread, file->id, result);
-	}
-	int err = known ? 0 : atomic_load(&entry->sync_error);
-
-	thread->nowait = nowait;
-	lock_release(thread, &entry->fsync_lock);
-	return err ? fail_sync_error(thread->seg, file->id, err) : 0;
-}
-
-void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes,
-			uint64_t name_changes)
+void fsync_write_out(struct session *session, uint32_t file)
 {
 	struct file_entry *entry = &session->thread.seg->files[file];
-	struct cached_fd *cached_fd;
+	uint64_t changes = atomic_load(&entry->changes);
+	int result = atomic_load(&entry->sync_error)
+			     ? 0
+			     : sync_data(session, &(struct attempt){file, changes, changes, true});
 
-	if (atomic_load(&entry->checked) < changes || !try_fsync_lock(&session->thread, entry))
-		return;
-	/*
-	 * An outsider's syncfs may have taken an earlier error from the file system, but not from
-	 * the file.
-	 */
-	bool deleted = atomic_load(&entry->name) == NAME_DELETED;
-	bool asked = !deleted && fd_cache_get(PEEK(session->pool), file, O_RDONLY, &cached_fd) == 0;
-
-	if (asked) {
-		asked = ask_fd(session, cached_fd, true) == 0;
-		fd_cache_put(cached_fd);
-	}
-	if ((asked || deleted) && !atomic_load(&entry->sync_error)) {
-		atomic_raise(&entry->synced, changes);
-		atomic_raise(&entry->name_synced, name_changes);
-	}
-	lock_release(&session->thread, &entry->fsync_lock);
+	if (result > 0 && result != atomic_load(&entry->sync_error))
+		event_sync_error(&session->thread, file, result);
 }
 
 int fsync_clear_error(struct session *session, uint32_t file)

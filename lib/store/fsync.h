@@ -12,23 +12,6 @@
 int fsync_file(struct session *session, uint32_t file, bool by_worker);
 /* Works as fsync_file(), but need cover the entry's count of changes only up to `changes`. */
 int fsync_changes(struct session *session, uint32_t file, uint64_t changes, bool by_worker);
-/*
- * Asks a handle's fd for an error that others' syncs cannot have seen, and returns the file's.
- * Unless it may `wait`, it leaves that to the next call while a sync is under way.
- */
-int fsync_ask(struct session *session, bp_file *file, bool wait);
-
-enum leaver {
-	LEAVER_HANDLE, /* The attachment keeps its fd. */
-	LEAVER_ATTACHMENT,
-	LEAVER_LAST, /* Nobody else has the file open. */
-};
-
-/*
- * Asks a closing handle's fd, and returns an error that is news. If the file is to lose a witness
- * or its last fd, this first waits for the kernel to write it out. The caller holds no lock.
- */
-int fsync_at_close(struct session *session, bp_file *file, enum leaver leaver);
 /* Forgives the file's write-back errors so far. Returns the one that it had recorded, or 0. */
 int fsync_clear_error(struct session *session, uint32_t file);
 /* Rids the fd of a cleared error, so that it is a witness of the writes that follow. */
@@ -40,8 +23,17 @@ bool fsync_fd_hears_all(struct session *session, const struct cached_fd *cached_
  * errno of one that may have been another file's, which a witness can still tell.
  */
 int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int fd);
-/* Counts those changes as synced, if the syncfs that has stored them has met no error. */
-void fsync_count_syncfs(struct session *session, uint32_t file, uint64_t changes,
-			uint64_t name_changes);
+
+/* Whether the fd is older than every write that is not known to be good. */
+bool fsync_is_witness(const struct file_entry *entry, const struct cached_fd *cached_fd);
+/* Returns whether it got fsync_lock, without a wait. It repairs an owner that has died. */
+bool fsync_try_lock(struct thread *thread, struct file_entry *entry);
+/*
+ * Waits for the kernel to write the file's pages, and records a failure. That counts as no sync.
+ * The caller holds fsync_lock.
+ */
+void fsync_write_out(struct session *session, uint32_t file);
+/* Fails with `err`, the file's sync_error, and tells the cure. */
+int fsync_fail(const struct segment *seg, uint32_t file, int err);
 
 #endif

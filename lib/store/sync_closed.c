@@ -3,9 +3,12 @@
 
 #include "lib/store/fsync.h"
 #include "lib/store/syncfs.h"
+#include "lib/store/witness.h"
 #include "shm/lock/file_users.h"
 #include "shm/lock/filetable.h"
+#include "shm/lock/lockword.h"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/vfs.h>
@@ -51,6 +54,33 @@ static uint32_t list_pending(const struct segment *seg, const struct file_entry 
 	return count;
 }
 
+/* Counts those changes as synced, if the syncfs that has stored them has met no error. */
+static void count_syncfs(struct session *session, uint32_t file, uint64_t changes,
+			 uint64_t name_changes)
+{
+	struct file_entry *entry = &session->thread.seg->files[file];
+	struct cached_fd *cached_fd;
+
+	if (atomic_load(&entry->checked) < changes || !fsync_try_lock(&session->thread, entry))
+		return;
+	/*
+	 * An outsider's syncfs may have taken an earlier error from the file system, but not from
+	 * the file.
+	 */
+	bool deleted = atomic_load(&entry->name) == NAME_DELETED;
+	bool asked = !deleted && fd_cache_get(PEEK(session->pool), file, O_RDONLY, &cached_fd) == 0;
+
+	if (asked) {
+		asked = witness_ask_fd(session, cached_fd) == 0;
+		fd_cache_put(cached_fd);
+	}
+	if ((asked || deleted) && !atomic_load(&entry->sync_error)) {
+		atomic_raise(&entry->synced, changes);
+		atomic_raise(&entry->name_synced, name_changes);
+	}
+	lock_release(&session->thread, &entry->fsync_lock);
+}
+
 void sync_closed_files(struct session *session, uint32_t file)
 {
 	struct segment *seg = session->thread.seg;
@@ -65,8 +95,7 @@ void sync_closed_files(struct session *session, uint32_t file)
 	if (fd >= 0 && atomic_load(&seg->files[file].generation) == generation &&
 	    syncfs_stores_all(fd) && syncfs_record(session, 0, fd, identity.device) == 0)
 		for (uint32_t i = 0; i < count; i++)
-			fsync_count_syncfs(session, list[i].file, list[i].changes,
-					   list[i].name_changes);
+			count_syncfs(session, list[i].file, list[i].changes, list[i].name_changes);
 	if (fd >= 0)
 		close(fd);
 	free(list);

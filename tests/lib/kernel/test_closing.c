@@ -59,6 +59,7 @@ static void put_and_leave(void *how)
 
 	change_pages(file, 0, PAGES, CHANGED);
 	expect_eq(bp_evict(test_pool, path, NULL), PAGES);
+	expect_ok(bp_set_timeout(test_pool, 60000));
 	child_pause();
 	leavers[*(int *)how](file);
 }
@@ -107,7 +108,13 @@ START_TEST(witness_leaves_no_write_to_an_idle_reader)
 }
 END_TEST
 
-static int (*const askers[])(bp_file *) = {bp_close, bp_sync};
+static int sync_after_another_close(bp_file *file)
+{
+	(void)bp_close(open_file(path, BP_RDONLY));
+	return bp_sync(file);
+}
+
+static int (*const askers[])(bp_file *) = {bp_close, bp_sync, sync_after_another_close};
 
 START_TEST(older_handle_tells_what_a_checkpoint_could_not_know)
 {

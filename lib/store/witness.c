@@ -1,0 +1,141 @@
+/*
+ * Asking a handle's fd for the errors that only it may have heard of.
+ *
+ * A sync without a witness misses an error if outsiders have taken the kernel's other reports. It
+ * counts itself in the entry, so each older fd is asked at its next sync or close. A close also
+ * takes an fd away, so it first brings on the errors that are yet to come.
+ */
+#include "lib/store/witness.h"
+
+#include "lib/base/describe.h"
+#include "lib/os/bytes.h"
+#include "lib/store/fsync.h"
+#include "lib/store/lost_write.h"
+#include "shm/lock/events.h"
+#include "shm/lock/filetable.h"
+#include "shm/lock/lock.h"
+#include "shm/lock/lockword.h"
+
+#include <fcntl.h>
+
+#define SYNCER_WAIT_NS (2 * SECOND_NS) /* A close must not hang on one that is stopped. */
+
+int witness_ask_fd(struct session *session, struct cached_fd *cached_fd)
+{
+	const struct file_entry *entry = &session->thread.seg->files[cached_fd->file];
+	uint32_t unwitnessed_syncs = PEEK(entry->unwitnessed_syncs);
+	int fd = fd_cache_number(cached_fd->pool, cached_fd);
+	int result = 0;
+
+	if (fd >= 0 && PEEK(cached_fd->errors_cleared) == atomic_load(&entry->errors_cleared))
+		result = cached_fd->on_overlay ? -bytes_sync(fd)
+					       : lost_write_ask(session, cached_fd, fd);
+	if (result < 0)
+		return result;
+	if (result > 0)
+		event_sync_error(&session->thread, cached_fd->file, result);
+	POKE(cached_fd->unwitnessed_syncs, unwitnessed_syncs);
+	return 0;
+}
+
+static bool has_missed_a_sync(const bp_file *file)
+{
+	return PEEK(file->plain->unwitnessed_syncs) != PEEK(file->entry->unwitnessed_syncs);
+}
+
+int witness_ask(struct session *session, bp_file *file, bool wait)
+{
+	ONE_WAIT(&session->thread);
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = file->entry;
+
+	if (!has_missed_a_sync(file) || atomic_load(&entry->name) == NAME_DELETED)
+		return 0;
+	while (!fsync_try_lock(thread, entry)) {
+		if (!wait)
+			return 0;
+		int err = lock_wait(thread, &entry->fsync_lock, false);
+
+		if (err < 0)
+			return fail_wait(session, err, "the fsync of ", file->id);
+	}
+	bool nowait = thread->nowait;
+
+	/* A reader may be stopped while it asks. */
+	thread->nowait |= !wait;
+
+	int wait_err = atomic_load(&entry->sync_error) ? 0 : witness_ask_fd(session, file->plain);
+	int err = atomic_load(&entry->sync_error);
+
+	thread->nowait = nowait;
+	lock_release(thread, &entry->fsync_lock);
+	return err ? fsync_fail(thread->seg, file->id, err) : wait ? wait_err : 0;
+}
+
+/*
+ * Whether errors could go unheard once the attachment's fd is gone. On an overlay that includes one
+ * that only this fd still has.
+ */
+static bool takes_errors_along(bp_pool *pool, uint32_t file, enum leaver leaver)
+{
+	const struct file_entry *entry = &pool->seg.files[file];
+
+	if (leaver == LEAVER_HANDLE || atomic_load(&entry->sync_error) ||
+	    atomic_load(&entry->name) == NAME_DELETED)
+		return false;
+	struct cached_fd *writable = fd_cache_find(pool, file, O_RDWR);
+	struct cached_fd *cached_fd = writable ? writable : fd_cache_find(pool, file, O_RDONLY);
+
+	if (!cached_fd)
+		return false;
+	bool result =
+		(file_has_unchecked_writes(entry) &&
+		 (leaver == LEAVER_LAST || (writable && fsync_is_witness(entry, cached_fd)))) ||
+		(cached_fd->on_overlay &&
+		 PEEK(cached_fd->unwitnessed_syncs) != PEEK(entry->unwitnessed_syncs));
+
+	fd_cache_put(cached_fd);
+	return result;
+}
+
+/* Returns whether it got fsync_lock. If not, a later sync still has its syncfs. */
+static bool lock_for_close(struct thread *thread, struct file_entry *entry, bool wait)
+{
+	int64_t timeout_ns = thread->timeout_ns;
+	bool locked;
+
+	thread->timeout_ns = timeout_ns < 0 ? (int64_t)SYNCER_WAIT_NS : timeout_ns;
+	while (!(locked = fsync_try_lock(thread, entry)) && wait &&
+	       lock_wait(thread, &entry->fsync_lock, false) == 0)
+		continue;
+	thread->timeout_ns = timeout_ns;
+	return locked;
+}
+
+int witness_close(struct session *session, bp_file *file, enum leaver leaver)
+{
+	ONE_WAIT(&session->thread);
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = file->entry;
+	bool write_out = takes_errors_along(file->pool, file->id, leaver);
+
+	if ((!write_out && !has_missed_a_sync(file) && !file_has_unchecked_writes(entry)) ||
+	    atomic_load(&entry->name) == NAME_DELETED || !lock_for_close(thread, entry, write_out))
+		return 0;
+	bool known = atomic_load(&entry->sync_error);
+	bool nowait = thread->nowait;
+
+	/* A reader may be stopped while it asks. */
+	thread->nowait = true;
+	/* Asking through an overlay takes a sync, which a close makes only if it must. */
+	if (!known && !file->plain->on_overlay)
+		(void)witness_ask_fd(session, file->plain);
+	if (write_out)
+		fsync_write_out(session, file->id);
+
+	int err = known ? 0 : atomic_load(&entry->sync_error);
+
+	thread->nowait = nowait;
+	lock_release(thread, &entry->fsync_lock);
+	return err ? fsync_fail(thread->seg, file->id, err) : 0;
+}
