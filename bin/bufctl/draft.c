@@ -25,7 +25,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A name that has to be cut to this is too long for the kernel anyway. */
+/* This is one more than the kernel takes, so a name that was cut to it gives ENAMETOOLONG. */
 #define TEMPORARY_BYTES (PATH_MAX + 1)
 
 static int fail_to_write(const struct draft *draft, const char *cause)
@@ -128,7 +128,7 @@ static _Noreturn void sweep_after(pid_t parent, const struct draft *draft)
 	_exit(EXIT_SUCCESS);
 }
 
-/* Its own process group spares it the kill of a whole job. A copy can do without it. */
+/* Its own process group spares it the kill of a job. If the fork fails, the copy goes on. */
 static void start_sweeper(struct draft *draft)
 {
 	pid_t parent = getpid();

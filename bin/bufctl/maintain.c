@@ -129,9 +129,9 @@ static int run_keep(const struct request *request)
 const struct command keep_command = {
 	.name = "keep",
 	.summary = "write the doubtful pages of a file that was only touched",
-	.details =
-		"Write the changed pages that wait because FILE's modification time changed while\n"
-		"nobody had it open. If FILE was restored or rewritten, use 'bufctl discard'.",
+	.details = "Write the changed pages that wait because FILE's modification time or device\n"
+		   "changed while nobody had it open. If FILE was restored or rewritten, use\n"
+		   "'bufctl discard'.",
 	.operands = {"FILE"},
 	.options = TAKES(OPT_TIMEOUT),
 	.run = run_keep,

@@ -119,6 +119,22 @@ static uint32_t find_twin(struct segment *seg, const struct inode_state *state, 
 	return file;
 }
 
+static int fail_for_twin(const struct file_entry *twin, const char *path)
+{
+	if (atomic_load(&twin->sync_error))
+		return fail(
+			-ESTALE,
+			"cannot open %s: it was on another device when a write-back failed. If it "
+			"is the same disk, run `bufctl keep`, and if it is a snapshot, `bufctl "
+			"discard`; then `bufctl clear-error`",
+			path);
+	return fail(-ESTALE,
+		    "cannot open %s: it was on another device when its users died; changed "
+		    "pages that wait for it: %u. If it is the same disk, `bufctl keep` writes "
+		    "them; if it is a snapshot, `bufctl discard` drops them",
+		    path, atomic_load(&twin->dirty_count));
+}
+
 /* Gives the file an entry unless that must be tried again. Returns as read_path() does. */
 static int try_to_enter(struct session *session, int fd, const struct inode_state *state,
 			bool nameless)
@@ -133,15 +149,7 @@ static int try_to_enter(struct session *session, int fd, const struct inode_stat
 	uint32_t twin = result == 0 ? find_twin(&pool->seg, state, path) : 0;
 
 	if (twin)
-		return fail(
-			-ESTALE,
-			"cannot open %s: it was on another device when %s; changed "
-			"pages that wait for it: %u. If it is the same disk, run `bufctl keep`; "
-			"if it is a snapshot, `bufctl discard` drops them",
-			path,
-			atomic_load(&pool->seg.files[twin].sync_error) ? "a write-back failed"
-								       : "its users died",
-			atomic_load(&pool->seg.files[twin].dirty_count));
+		return fail_for_twin(&pool->seg.files[twin], path);
 	if (result != 0 || (result = table_make_room(session)) < 0)
 		return result;
 	struct folder_identity folder = folder_identify(pool, path);

@@ -57,7 +57,7 @@ size_t bp_page_size(const bp_pool *pool);
 int bp_set_timeout(bp_pool *pool, int milliseconds);
 /*
  * While `how` is 1, a signal handler that interrupts a wait of this thread ends the call's time
- * limit; with -1 no call waits at all. Returns whether that has happened since the last call. A
+ * limit; with -1 no call waits at all. Returns nonzero if that has happened since the last call. A
  * handler may call it with 2, which also ends a journal's replay.
  */
 int bp_interruptible(int how);
@@ -65,7 +65,7 @@ int bp_interruptible(int how);
 int bp_open(bp_pool *pool, const char *path, unsigned flags, bp_file **file);
 /*
  * Fails with EBUSY, and does nothing, while any thread holds a page from the handle. After any
- * other error the handle is closed all the same.
+ * other error but EINTR the handle is closed all the same.
  */
 int bp_close(bp_file *file);
 int64_t bp_size(bp_file *file);
@@ -89,7 +89,7 @@ int bp_edit(bp_page *page, size_t offset, size_t length);
 int bp_relock(bp_page *page, unsigned mode);
 /*
  * A put can fail only for a durable page, or under BUFPOOL_CHECK. It has then undone the change,
- * and let the page go.
+ * and let the page go, unless the error is EINTR.
  */
 int bp_put(bp_page *page);
 /*

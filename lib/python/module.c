@@ -55,7 +55,7 @@ static PyObject *create_pool(PyObject *module, PyObject *args, PyObject *keyword
 static PyObject *remove_pool(PyObject *module, PyObject *args, PyObject *keywords)
 {
 	static const char *names[] = {"name", "force", NULL};
-	struct call call = {0};
+	struct call call = {.replays = true};
 	const char *name = NULL;
 	int force = 0;
 	int64_t result;

@@ -183,8 +183,8 @@ struct call {
 	struct resource *resource; /* Or NULL. */
 	bool acquires;		   /* On success the caller lists what it got, and then settles. */
 	bool replays;		   /* It may have to replay a journal. */
-	bool watches;
-	PyObject *paths[2]; /* The filename and filename2 of its OSError, or NULL. */
+	bool watches;		   /* ctrl_c_unwatch() is due. */
+	PyObject *paths[2];	   /* The filename and filename2 of its OSError, or NULL. */
 	PyThreadState *state;
 	int64_t start_ms;
 };

@@ -71,7 +71,7 @@ struct attempt {
 	uint32_t file;
 	uint64_t needed;
 	uint64_t covered;
-	bool closing; /* It only learns how the writes end, and counts as no sync. */
+	bool closing; /* It only learns how the writes end, and never raises `synced`. */
 };
 
 /*
@@ -142,7 +142,10 @@ static int sync_through(struct session *session, struct attempt *attempt,
 		result = lost_write_ask(session, cached_fd, fd);
 	if (result > 0 || (result < 0 && !attempt->closing))
 		return result;
-	/* Only what is stored counts as checked. Nothing but a sync reaches beneath an overlay. */
+	/*
+	 * A close only has the pages written, which stores no metadata and so must not raise
+	 * `checked`. That call does not reach the file beneath an overlay, so there it syncs.
+	 */
 	bool stores = !attempt->closing || cached_fd->on_overlay;
 	bool witness = stores && fsync_is_witness(entry, cached_fd);
 

@@ -2,8 +2,8 @@
  * Asking a handle's fd for the errors that only it may have heard of.
  *
  * A sync without a witness misses an error if outsiders have taken the kernel's other reports. It
- * counts itself in the entry, so each older fd is asked at its next sync or close. A close also
- * takes an fd away, so it first brings on the errors that are yet to come.
+ * counts itself in the entry, so each older fd is asked at its next sync or close. A close takes an
+ * fd away, so it first has the kernel write the pages while that fd can still hear of a failure.
  */
 #include "lib/store/witness.h"
 
@@ -18,7 +18,7 @@
 
 #include <fcntl.h>
 
-#define SYNCER_WAIT_NS (2 * SECOND_NS) /* A close must not hang on one that is stopped. */
+#define SYNCER_WAIT_NS (2 * SECOND_NS) /* A close must not hang on a syncer that is stopped. */
 
 int witness_ask_fd(struct session *session, struct cached_fd *cached_fd)
 {
@@ -38,9 +38,9 @@ int witness_ask_fd(struct session *session, struct cached_fd *cached_fd)
 	return 0;
 }
 
-static bool has_missed_a_sync(const bp_file *file)
+static bool has_missed_a_sync(const struct file_entry *entry, const struct cached_fd *cached_fd)
 {
-	return PEEK(file->plain->unwitnessed_syncs) != PEEK(file->entry->unwitnessed_syncs);
+	return PEEK(cached_fd->unwitnessed_syncs) != PEEK(entry->unwitnessed_syncs);
 }
 
 int witness_ask(struct session *session, bp_file *file, bool wait)
@@ -49,7 +49,7 @@ int witness_ask(struct session *session, bp_file *file, bool wait)
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = file->entry;
 
-	if (!has_missed_a_sync(file) || atomic_load(&entry->name) == NAME_DELETED)
+	if (!has_missed_a_sync(entry, file->plain) || atomic_load(&entry->name) == NAME_DELETED)
 		return 0;
 	while (!fsync_try_lock(thread, entry)) {
 		if (!wait)
@@ -61,7 +61,7 @@ int witness_ask(struct session *session, bp_file *file, bool wait)
 	}
 	bool nowait = thread->nowait;
 
-	/* A reader may be stopped while it asks. */
+	/* We wait only briefly for ask_lock, since its holder may be stopped. */
 	thread->nowait |= !wait;
 
 	int wait_err = atomic_load(&entry->sync_error) ? 0 : witness_ask_fd(session, file->plain);
@@ -91,23 +91,25 @@ static bool takes_errors_along(bp_pool *pool, uint32_t file, enum leaver leaver)
 	bool result =
 		(file_has_unchecked_writes(entry) &&
 		 (leaver == LEAVER_LAST || (writable && fsync_is_witness(entry, cached_fd)))) ||
-		(cached_fd->on_overlay &&
-		 PEEK(cached_fd->unwitnessed_syncs) != PEEK(entry->unwitnessed_syncs));
+		(cached_fd->on_overlay && has_missed_a_sync(entry, cached_fd));
 
 	fd_cache_put(cached_fd);
 	return result;
 }
 
-/* Returns whether it got fsync_lock. If not, a later sync still has its syncfs. */
+/* Returns whether it got fsync_lock. If not, the writes stay unchecked, for a later syncfs. */
 static bool lock_for_close(struct thread *thread, struct file_entry *entry, bool wait)
 {
 	int64_t timeout_ns = thread->timeout_ns;
 	bool locked;
 
 	thread->timeout_ns = timeout_ns < 0 ? (int64_t)SYNCER_WAIT_NS : timeout_ns;
+	/* The close cannot be made again from here, so the wait must not pause. */
+	thread->short_waits = true;
 	while (!(locked = fsync_try_lock(thread, entry)) && wait &&
 	       lock_wait(thread, &entry->fsync_lock, false) == 0)
 		continue;
+	thread->short_waits = false;
 	thread->timeout_ns = timeout_ns;
 	return locked;
 }
@@ -119,13 +121,14 @@ int witness_close(struct session *session, bp_file *file, enum leaver leaver)
 	struct file_entry *entry = file->entry;
 	bool write_out = takes_errors_along(file->pool, file->id, leaver);
 
-	if ((!write_out && !has_missed_a_sync(file) && !file_has_unchecked_writes(entry)) ||
+	if ((!write_out && !has_missed_a_sync(entry, file->plain) &&
+	     !file_has_unchecked_writes(entry)) ||
 	    atomic_load(&entry->name) == NAME_DELETED || !lock_for_close(thread, entry, write_out))
 		return 0;
 	bool known = atomic_load(&entry->sync_error);
 	bool nowait = thread->nowait;
 
-	/* A reader may be stopped while it asks. */
+	/* We wait only briefly for ask_lock, since its holder may be stopped. */
 	thread->nowait = true;
 	/* Asking through an overlay takes a sync, which a close makes only if it must. */
 	if (!known && !file->plain->on_overlay)

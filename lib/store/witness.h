@@ -14,9 +14,9 @@ int witness_ask_fd(struct session *session, struct cached_fd *cached_fd);
 int witness_ask(struct session *session, bp_file *file, bool wait);
 
 enum leaver {
-	LEAVER_HANDLE, /* The attachment keeps its fd. */
-	LEAVER_ATTACHMENT,
-	LEAVER_LAST, /* Nobody else has the file open. */
+	LEAVER_HANDLE,	   /* The attachment keeps its fd. */
+	LEAVER_ATTACHMENT, /* It is the attachment's last handle. */
+	LEAVER_LAST,	   /* Nobody else has the file open. */
 };
 
 /*

@@ -21,7 +21,7 @@
 #define BRIEF_GRACE_NS (50 * MILLISECOND_NS)
 #define FIRST_PAUSE_NS (250 * MILLISECOND_NS)
 
-/* A signal handler uses these three, and the usual model may allocate memory at an access. */
+/* A signal handler uses these three, and the default TLS model may allocate memory. */
 static _Thread_local volatile sig_atomic_t interruptible __attribute__((tls_model("initial-exec")));
 static _Thread_local volatile sig_atomic_t interrupted __attribute__((tls_model("initial-exec")));
 static _Thread_local volatile sig_atomic_t unrepeatable __attribute__((tls_model("initial-exec")));
@@ -69,6 +69,7 @@ bool wait_ends_io(void)
 {
 	if (!interruptible || !interrupted)
 		return false;
+	/* The time of the I/O does not count against the limit, but that of a paused wait does. */
 	paused_in_io |= !paused;
 	return true;
 }

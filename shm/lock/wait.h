@@ -74,7 +74,7 @@ int wait_for_note(struct thread *thread, uint32_t slot, _Atomic uint32_t *note, 
 
 /* Does the work of bp_interruptible(). */
 int wait_set_interruptible(int how);
-/* Does its work for a signal handler. */
+/* Does the work of bp_interruptible(2). */
 int wait_note_signal(void);
 /* Whether a long series of I/Os is to end here, like an interrupted wait. */
 bool wait_pauses_io(void);

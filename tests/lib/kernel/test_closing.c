@@ -60,6 +60,7 @@ static void put_and_leave(void *how)
 	change_pages(file, 0, PAGES, CHANGED);
 	expect_eq(bp_evict(test_pool, path, NULL), PAGES);
 	expect_ok(bp_set_timeout(test_pool, 60000));
+	expect_ok(bp_interruptible(1));
 	child_pause();
 	leavers[*(int *)how](file);
 }
@@ -203,6 +204,8 @@ START_TEST(last_close_outlasts_a_sync_that_dies)
 
 	child_resume(&writer);
 	await_blocked(writer.pid, 1);
+	/* Other interruptible waits would have paused by then. */
+	(void)usleep(400000);
 	child_kill(&syncer);
 	child_join(&writer);
 	expect_disk_error(bp_checkpoint(test_pool));
