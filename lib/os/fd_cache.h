@@ -23,9 +23,10 @@ struct cached_fd {
 	/* The entry's counts of the same names when this fd was last asked for errors. */
 	_Atomic uint32_t unwitnessed_syncs;
 	_Atomic uint32_t errors_cleared;
-	_Atomic uint64_t asked_ns;	 /* When it was last asked without a sync. */
-	_Atomic uint64_t rests_until_ns; /* No miss on an overlay syncs before this. */
-	_Atomic bool older_than_error;	 /* Its syncfs would repeat an error that was cleared. */
+	_Atomic uint64_t asked_ns;     /* When it was last asked without a sync. */
+	_Atomic uint64_t heard_until;  /* The entry's changes that a miss has synced through it. */
+	_Atomic uint32_t trusted_user; /* One more than the user whom mincore() tells the truth. */
+	_Atomic bool older_than_error; /* Its syncfs would repeat an error that was cleared. */
 	_Atomic bool locked; /* It is a journal's, and holds the lock that keeps recovery away. */
 	/* A journal's frames up to here may have been written before this fd was opened. */
 	_Atomic uint64_t journal_position;

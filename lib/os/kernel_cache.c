@@ -64,18 +64,27 @@ static bool seems_resident(int fd, uint64_t offset, size_t pages)
 	return pages == 0;
 }
 
-bool kernel_cache_has(int fd, bool on_overlay, uint64_t offset, size_t length)
+/* Whoever may not write the file is told that it has every page, even past its end. */
+static bool is_told_the_truth(struct cached_fd *cached_fd, int fd)
+{
+	uint32_t user = geteuid() + 1;
+
+	if (PEEK(cached_fd->trusted_user) != user && !seems_resident(fd, FAR_OFFSET, 1))
+		POKE(cached_fd->trusted_user, user);
+	return PEEK(cached_fd->trusted_user) == user;
+}
+
+bool kernel_cache_has(struct cached_fd *cached_fd, int fd, uint64_t offset, size_t length)
 {
 	size_t page_size = kernel_page_size();
 	uint64_t first = offset / page_size;
 	size_t pages = (offset + length - 1) / page_size - first + 1;
 	/* Only a mapping reaches the file beneath an overlay. */
-	int64_t found = on_overlay ? -1 : count_without_mapping(fd, offset, length);
+	int64_t found = cached_fd->on_overlay ? -1 : count_without_mapping(fd, offset, length);
 
 	if (found >= 0)
 		return (size_t)found >= pages;
-	/* Whoever may not write the file is told that it has every page, even past its end. */
-	return seems_resident(fd, first * page_size, pages) && !seems_resident(fd, FAR_OFFSET, 1);
+	return is_told_the_truth(cached_fd, fd) && seems_resident(fd, first * page_size, pages);
 }
 
 /* A write fault dirties a page without a store, which could undo another's write. */

@@ -71,7 +71,7 @@ struct attempt {
 	uint32_t file;
 	uint64_t needed;
 	uint64_t covered;
-	bool closing; /* It only learns how the writes end, and never raises `synced`. */
+	bool only_hears; /* It only learns how the writes end, and never raises `synced`. */
 };
 
 /*
@@ -140,13 +140,13 @@ static int sync_through(struct session *session, struct attempt *attempt,
 	/* Readers that share the description could not hear of an error while our sync had it. */
 	if (result == 0)
 		result = lost_write_ask(session, cached_fd, fd);
-	if (result > 0 || (result < 0 && !attempt->closing))
+	if (result > 0 || (result < 0 && !attempt->only_hears))
 		return result;
 	/*
-	 * A close only has the pages written, which stores no metadata and so must not raise
+	 * Writing only the pages stores no metadata, and so must not raise
 	 * `checked`. That call does not reach the file beneath an overlay, so there it syncs.
 	 */
-	bool stores = !attempt->closing || cached_fd->on_overlay;
+	bool stores = !attempt->only_hears || cached_fd->on_overlay;
 	bool witness = stores && fsync_is_witness(entry, cached_fd);
 
 	result = stores ? -sync_fd(entry, fd) : lost_write_provoke(fd);
@@ -157,12 +157,12 @@ static int sync_through(struct session *session, struct attempt *attempt,
 	    atomic_load(&entry->checked) >= atomic_load(&entry->witness_floor)) {
 		atomic_compare_exchange_strong(&entry->suspected_error, &suspected, 0);
 		file_raise_checked(seg, attempt->file, attempt->covered);
-	} else if (result == 0 && !attempt->closing) {
+	} else if (result == 0 && !attempt->only_hears) {
 		result = check_unwitnessed(session, attempt, cached_fd, fd);
 	}
 	POKE(cached_fd->unwitnessed_syncs, PEEK(entry->unwitnessed_syncs));
 	/* A file that nobody has open is anybody's to remove or cut. */
-	if (result == 0 && !attempt->closing && file_check_intact(entry, fd) == -ESTALE &&
+	if (result == 0 && !attempt->only_hears && file_check_intact(entry, fd) == -ESTALE &&
 	    file_is_open(seg, attempt->file) > 0)
 		return fail_io(seg, -ESTALE, "cannot sync", attempt->file);
 	return result;
@@ -375,29 +375,7 @@ bool fsync_fd_hears_all(struct session *session, const struct cached_fd *cached_
 	return !cached_fd->on_overlay && fsync_is_witness(entry, cached_fd);
 }
 
-int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int fd)
-{
-	struct file_entry *entry = &session->thread.seg->files[cached_fd->file];
-	uint64_t changes = atomic_load(&entry->changes);
-	struct attempt attempt = {cached_fd->file, changes, changes, false};
-	int result;
-
-	if (cached_fd->on_overlay) {
-		/* A sync that is under way will tell, and its caller may be stopped. */
-		bool busy = PEEK(entry->fsync_lock.word) & LOCK_OWNER;
-
-		result = busy ? 0 : fsync_changes(session, cached_fd->file, changes, true);
-	} else {
-		fsync_prepare(session, cached_fd);
-		result = lost_write_ask(session, cached_fd, fd);
-		if (result == 0 && !atomic_load(&entry->sync_error))
-			result = check_unwitnessed(session, &attempt, cached_fd, fd);
-	}
-	return atomic_load(&entry->sync_error) || atomic_load(&entry->checked) >= changes ? 0
-											  : result;
-}
-
-void fsync_write_out(struct session *session, uint32_t file)
+int fsync_write_out(struct session *session, uint32_t file)
 {
 	struct file_entry *entry = &session->thread.seg->files[file];
 	uint64_t changes = atomic_load(&entry->changes);
@@ -407,6 +385,48 @@ void fsync_write_out(struct session *session, uint32_t file)
 
 	if (result > 0 && result != atomic_load(&entry->sync_error))
 		event_sync_error(&session->thread, file, result);
+	return result < 0 ? result : 0;
+}
+
+/* A syncfs would tell nothing there. Whoever waits may find that a witness has checked for it. */
+static int check_on_overlay(struct session *session, struct cached_fd *cached_fd, uint64_t changes)
+{
+	ONE_WAIT(&session->thread);
+	struct thread *thread = &session->thread;
+	struct file_entry *entry = &thread->seg->files[cached_fd->file];
+
+	while (atomic_load(&entry->checked) < changes && !atomic_load(&entry->sync_error)) {
+		int err;
+
+		if (try_fsync_lock(thread, entry)) {
+			if ((err = fsync_write_out(session, cached_fd->file)) == 0)
+				POKE(cached_fd->heard_until, changes);
+			lock_release(thread, &entry->fsync_lock);
+			return err;
+		}
+		if ((err = lock_wait(thread, &entry->fsync_lock, false)) < 0)
+			return fail_wait(session, err, "the fsync of ", cached_fd->file);
+	}
+	return 0;
+}
+
+int fsync_check_writes(struct session *session, struct cached_fd *cached_fd, int fd)
+{
+	struct file_entry *entry = &session->thread.seg->files[cached_fd->file];
+	uint64_t changes = atomic_load(&entry->changes);
+	struct attempt attempt = {cached_fd->file, changes, changes, false};
+	int result;
+
+	if (cached_fd->on_overlay) {
+		result = check_on_overlay(session, cached_fd, changes);
+	} else {
+		fsync_prepare(session, cached_fd);
+		result = lost_write_ask(session, cached_fd, fd);
+		if (result == 0 && !atomic_load(&entry->sync_error))
+			result = check_unwitnessed(session, &attempt, cached_fd, fd);
+	}
+	return atomic_load(&entry->sync_error) || atomic_load(&entry->checked) >= changes ? 0
+											  : result;
 }
 
 int fsync_clear_error(struct session *session, uint32_t file)

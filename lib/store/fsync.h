@@ -30,9 +30,9 @@ bool fsync_is_witness(const struct file_entry *entry, const struct cached_fd *ca
 bool fsync_try_lock(struct thread *thread, struct file_entry *entry);
 /*
  * Waits for the kernel to write the file's pages, and records a failure. That counts as no sync.
- * The caller holds fsync_lock.
+ * It fails only if it cannot find out. The caller holds fsync_lock.
  */
-void fsync_write_out(struct session *session, uint32_t file);
+int fsync_write_out(struct session *session, uint32_t file);
 /* Fails with `err`, the file's sync_error, and tells the cure. */
 int fsync_fail(const struct segment *seg, uint32_t file, int err);
 

@@ -26,8 +26,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define OVERLAY_REST 20 /* Looks and syncs take no more than one part in so many of the time. */
-
 /* Completes the pages of a run that was read, and makes the good ones valid. */
 static int accept_run(const struct transfer *transfer, const struct run *run, bool make_valid)
 {
@@ -58,13 +56,11 @@ static int accept_run(const struct transfer *transfer, const struct run *run, bo
 	return err;
 }
 
-static bool kernel_has_runs(const struct transfer *transfer, const struct cached_fd *cached_fd,
-			    int fd)
+static bool kernel_has_runs(const struct transfer *transfer, struct cached_fd *cached_fd, int fd)
 {
 	for (const struct run *run = transfer->runs; run < transfer->runs + transfer->run_count;
 	     run++)
-		if (run->bytes &&
-		    !kernel_cache_has(fd, cached_fd->on_overlay, run->offset, run->bytes))
+		if (run->bytes && !kernel_cache_has(cached_fd, fd, run->offset, run->bytes))
 			return false;
 	return true;
 }
@@ -79,24 +75,17 @@ static int sync_if_in_doubt(const struct transfer *transfer, struct cached_fd *c
 	const struct file_entry *entry = &session->thread.seg->files[transfer->file];
 	uint64_t last_write = atomic_load(&entry->last_cached_write);
 
-	if (last_write <= atomic_load(&entry->checked) || fsync_fd_hears_all(session, cached_fd))
-		return 0;
-	uint64_t start = monotonic_ns();
-
-	if (start < PEEK(cached_fd->rests_until_ns) || atomic_load(&entry->name) == NAME_DELETED)
+	if (last_write <= atomic_load(&entry->checked) ||
+	    last_write <= PEEK(cached_fd->heard_until) || fsync_fd_hears_all(session, cached_fd) ||
+	    atomic_load(&entry->name) == NAME_DELETED)
 		return 0;
 	/* Once there is a suspicion, the kernel's cache is not believed either. */
 	bool cached = !atomic_load(&entry->suspected_error) && !(cached_fd->access & O_DIRECT) &&
 		      kernel_has_runs(transfer, cached_fd, fd);
 	int result = cached ? 0 : fsync_check_writes(session, cached_fd, fd);
 
-	if (result != 0)
-		return result < 0 ? result
-				  : lost_write_fail_suspected(session->thread.seg, transfer->file,
-							      result);
-	if (cached_fd->on_overlay)
-		POKE(cached_fd->rests_until_ns, start + OVERLAY_REST * (monotonic_ns() - start));
-	return 0;
+	return result <= 0 ? result
+			   : lost_write_fail_suspected(session->thread.seg, transfer->file, result);
 }
 
 int io_read(struct session *session, bp_file *file, const struct page_batch *batch)

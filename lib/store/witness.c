@@ -134,7 +134,7 @@ int witness_close(struct session *session, bp_file *file, enum leaver leaver)
 	if (!known && !file->plain->on_overlay)
 		(void)witness_ask_fd(session, file->plain);
 	if (write_out)
-		fsync_write_out(session, file->id);
+		(void)fsync_write_out(session, file->id);
 
 	int err = known ? 0 : atomic_load(&entry->sync_error);
 

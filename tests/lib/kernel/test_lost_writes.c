@@ -403,8 +403,9 @@ START_TEST(miss_on_an_overlay_syncs_for_no_cached_page)
 
 	change_pages(file, 0, PAGES, CHANGED);
 	expect_eq(bp_evict(test_pool, "merged/data", NULL), PAGES);
+	(void)calls_made(CALL_FDATASYNC);
 	expect_pages(file, 0, PAGES, CHANGED);
-	expect_eq(stat_of("fsyncs"), 0);
+	expect_eq(calls_made(CALL_FDATASYNC), 0);
 }
 END_TEST
 
@@ -460,6 +461,107 @@ START_TEST(late_miss_blames_no_witness_for_another_file)
 }
 END_TEST
 
+static void pause_before_fsync(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	pause_before(CALL_FDATASYNC);
+	(void)bp_checkpoint(test_pool);
+}
+
+static void fail_to_get(void *file)
+{
+	expect_error((int)by_pread(file), EIO);
+	expect_message("older bytes");
+}
+
+START_TEST(miss_on_an_overlay_waits_for_a_sync_to_check_its_own_fd)
+{
+	if (!mount_thin_overlay(PAGES))
+		return;
+	bp_file *file = open_file("merged/data", BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, "merged/data", NULL), PAGES);
+	lose_writes("merged/data");
+	forget_cached("merged/data");
+
+	struct child syncer = child_start_paused(pause_before_fsync, NULL);
+	struct child reader = child_start(fail_to_get, file);
+
+	await_blocked(reader.pid, 1);
+	child_kill(&syncer);
+	child_join(&reader);
+}
+END_TEST
+
+static void read_cold_after_each_write(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file("merged/data", BP_RDONLY);
+
+	for (unsigned version = CHANGED; version < CHANGED + 3; version++) {
+		child_pause();
+		(void)calls_made(CALL_FDATASYNC);
+		(void)calls_made(CALL_SYNCFS);
+		for (uint64_t page = 0; page < PAGES; page++) {
+			forget_cached("merged/data");
+			expect_pages(file, page, 1, version);
+		}
+		expect_eq(calls_made(CALL_FDATASYNC), 1);
+		expect_eq(calls_made(CALL_SYNCFS), 0);
+	}
+	child_pause();
+}
+
+START_TEST(reader_on_an_overlay_syncs_once_for_each_write_back)
+{
+	if (!mount_thin_overlay(PAGES))
+		return;
+	bp_file *file = open_file("merged/data", BP_RDWR);
+	int fd = open("merged/data", O_RDONLY | O_CLOEXEC);
+	struct child reader = child_start_paused(read_cold_after_each_write, NULL);
+
+	for (unsigned version = CHANGED; version < CHANGED + 3; version++) {
+		change_pages(file, 0, PAGES, version);
+		expect_eq(bp_evict(test_pool, "merged/data", NULL), PAGES);
+		expect_ok(fsync(fd));
+		child_resume(&reader);
+		child_await(&reader);
+	}
+	child_finish(&reader);
+	expect_ok(close(fd));
+}
+END_TEST
+
+static void read_around_a_change_of_user(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file("merged/data", BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, "merged/data", NULL), PAGES);
+	expect_pages(file, 0, 1, CHANGED);
+	child_pause();
+	expect_ok(setuid(NOBODY));
+	expect_error((int)by_get(file), EIO);
+	expect_message("older bytes");
+}
+
+START_TEST(worker_that_drops_root_on_an_overlay_reads_no_older_bytes)
+{
+	if (!mount_thin_overlay(PAGES))
+		return;
+	struct child worker = child_start_paused(read_around_a_change_of_user, NULL);
+
+	lose_writes("merged/data");
+	forget_cached("merged/data");
+	child_finish(&worker);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, read_after_a_lost_write_fails, readers);
@@ -482,4 +584,7 @@ void add_tests(TCase *tests)
 		       late_reads);
 	tcase_add_test(tests, reader_whom_the_kernel_tells_nothing_reads_no_older_bytes);
 	tcase_add_test(tests, late_miss_blames_no_witness_for_another_file);
+	tcase_add_test(tests, miss_on_an_overlay_waits_for_a_sync_to_check_its_own_fd);
+	tcase_add_test(tests, reader_on_an_overlay_syncs_once_for_each_write_back);
+	tcase_add_test(tests, worker_that_drops_root_on_an_overlay_reads_no_older_bytes);
 }
