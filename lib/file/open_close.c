@@ -20,6 +20,7 @@
 #include "lib/os/pool_lock.h"
 #include "lib/store/drop.h"
 #include "lib/store/flush.h"
+#include "lib/store/fsync.h"
 #include "lib/store/length.h"
 #include "lib/store/target.h"
 #include "lib/store/witness.h"
@@ -440,6 +441,7 @@ static int store_if_last(struct session *session, bp_file *file, enum leaver *le
 
 int handle_close(bp_file *file, bool resumable, struct session **result)
 {
+	bool known = atomic_load(&file->entry->sync_error);
 	enum leaver leaver = LEAVER_HANDLE;
 	struct session *session;
 	int err = session_enter(file->pool, &session);
@@ -466,9 +468,12 @@ int handle_close(bp_file *file, bool resumable, struct session **result)
 	*result = session;
 
 	/* A close that has run out of time waits for no more. */
-	int ask_err = witness_close(session, file, err == -ETIMEDOUT ? LEAVER_HANDLE : leaver);
+	witness_close(session, file, err == -ETIMEDOUT ? LEAVER_HANDLE : leaver);
 
-	return ask_err < 0 ? ask_err : err;
+	/* Another process may have been the first to hear of what we wrote. */
+	int sync_error = known ? 0 : atomic_load(&file->entry->sync_error);
+
+	return sync_error ? fsync_fail(session->thread.seg, file->id, sync_error) : err;
 }
 
 void handle_close_at_exit(struct session *session, uint32_t id)
@@ -493,6 +498,6 @@ void handle_close_at_exit(struct session *session, uint32_t id)
 		}
 		file_unlock(session, id);
 	}
-	(void)witness_close(session, &file, leaver);
+	witness_close(session, &file, leaver);
 	fd_cache_put(file.plain);
 }

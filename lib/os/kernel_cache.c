@@ -50,14 +50,15 @@ static int64_t count_without_mapping(int fd, uint64_t offset, size_t length)
 	return -1;
 }
 
-static bool seems_resident(int fd, uint64_t offset, size_t pages)
+/* Returns 1 if all the pages seem to be resident, 0 if not, or -1 if there is no telling. */
+static int seems_resident(int fd, uint64_t offset, size_t pages)
 {
 	unsigned char resident[RUN_PAGES * (MAX_PAGE_SIZE / MIN_PAGE_SIZE) + 1];
 	size_t length = pages * kernel_page_size();
 	char *map = map_and_look(fd, offset, length, resident);
 
 	if (!map)
-		return false;
+		return -1;
 	munmap(map, length);
 	while (pages && resident[pages - 1] & 1)
 		pages--;
@@ -69,7 +70,7 @@ static bool is_told_the_truth(struct cached_fd *cached_fd, int fd)
 {
 	uint32_t user = geteuid() + 1;
 
-	if (PEEK(cached_fd->trusted_user) != user && !seems_resident(fd, FAR_OFFSET, 1))
+	if (PEEK(cached_fd->trusted_user) != user && seems_resident(fd, FAR_OFFSET, 1) == 0)
 		POKE(cached_fd->trusted_user, user);
 	return PEEK(cached_fd->trusted_user) == user;
 }
@@ -84,7 +85,7 @@ bool kernel_cache_has(struct cached_fd *cached_fd, int fd, uint64_t offset, size
 
 	if (found >= 0)
 		return (size_t)found >= pages;
-	return is_told_the_truth(cached_fd, fd) && seems_resident(fd, first * page_size, pages);
+	return is_told_the_truth(cached_fd, fd) && seems_resident(fd, first * page_size, pages) > 0;
 }
 
 /* A write fault dirties a page without a store, which could undo another's write. */

@@ -395,7 +395,8 @@ static int check_on_overlay(struct session *session, struct cached_fd *cached_fd
 	struct thread *thread = &session->thread;
 	struct file_entry *entry = &thread->seg->files[cached_fd->file];
 
-	while (atomic_load(&entry->checked) < changes && !atomic_load(&entry->sync_error)) {
+	while (atomic_load(&entry->checked) < changes && PEEK(cached_fd->heard_until) < changes &&
+	       !atomic_load(&entry->sync_error)) {
 		int err;
 
 		if (try_fsync_lock(thread, entry)) {

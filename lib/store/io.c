@@ -56,13 +56,31 @@ static int accept_run(const struct transfer *transfer, const struct run *run, bo
 	return err;
 }
 
-static bool kernel_has_runs(const struct transfer *transfer, struct cached_fd *cached_fd, int fd)
+static bool fd_has_runs(const struct transfer *transfer, struct cached_fd *cached_fd, int fd)
 {
 	for (const struct run *run = transfer->runs; run < transfer->runs + transfer->run_count;
 	     run++)
 		if (run->bytes && !kernel_cache_has(cached_fd, fd, run->offset, run->bytes))
 			return false;
 	return true;
+}
+
+/*
+ * On an overlay, a read-only fd that is older than the copy-up maps the lower file. So we look
+ * through one that is opened after the writes, and that a harmless flag sets apart in the fd cache.
+ */
+static bool kernel_has_runs(const struct transfer *transfer, struct cached_fd *cached_fd, int fd)
+{
+	if (!cached_fd->on_overlay || cached_fd->access & O_RDWR)
+		return fd_has_runs(transfer, cached_fd, fd);
+	if (fd_cache_get(cached_fd->pool, cached_fd->file, O_RDONLY | O_NONBLOCK, &cached_fd) < 0)
+		return false;
+	fd = fd_cache_number(cached_fd->pool, cached_fd);
+
+	bool has = fd >= 0 && fd_has_runs(transfer, cached_fd, fd);
+
+	fd_cache_put(cached_fd);
+	return has;
 }
 
 /*

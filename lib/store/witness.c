@@ -97,13 +97,14 @@ static bool takes_errors_along(bp_pool *pool, uint32_t file, enum leaver leaver)
 	return result;
 }
 
-/* Returns whether it got fsync_lock. If not, the writes stay unchecked, for a later syncfs. */
+/* Returns whether it got fsync_lock. If not, the close leaves the writes as a death would. */
 static bool lock_for_close(struct thread *thread, struct file_entry *entry, bool wait)
 {
 	int64_t timeout_ns = thread->timeout_ns;
 	bool locked;
 
-	thread->timeout_ns = timeout_ns < 0 ? (int64_t)SYNCER_WAIT_NS : timeout_ns;
+	if (timeout_ns < 0)
+		thread->timeout_ns = (int64_t)(thread->waited_ns + SYNCER_WAIT_NS);
 	/* The close cannot be made again from here, so the wait must not pause. */
 	thread->short_waits = true;
 	while (!(locked = fsync_try_lock(thread, entry)) && wait &&
@@ -114,7 +115,7 @@ static bool lock_for_close(struct thread *thread, struct file_entry *entry, bool
 	return locked;
 }
 
-int witness_close(struct session *session, bp_file *file, enum leaver leaver)
+void witness_close(struct session *session, bp_file *file, enum leaver leaver)
 {
 	ONE_WAIT(&session->thread);
 	struct thread *thread = &session->thread;
@@ -124,21 +125,16 @@ int witness_close(struct session *session, bp_file *file, enum leaver leaver)
 	if ((!write_out && !has_missed_a_sync(entry, file->plain) &&
 	     !file_has_unchecked_writes(entry)) ||
 	    atomic_load(&entry->name) == NAME_DELETED || !lock_for_close(thread, entry, write_out))
-		return 0;
-	bool known = atomic_load(&entry->sync_error);
+		return;
 	bool nowait = thread->nowait;
 
 	/* We wait only briefly for ask_lock, since its holder may be stopped. */
 	thread->nowait = true;
 	/* Asking through an overlay takes a sync, which a close makes only if it must. */
-	if (!known && !file->plain->on_overlay)
+	if (!atomic_load(&entry->sync_error) && !file->plain->on_overlay)
 		(void)witness_ask_fd(session, file->plain);
 	if (write_out)
 		(void)fsync_write_out(session, file->id);
-
-	int err = known ? 0 : atomic_load(&entry->sync_error);
-
 	thread->nowait = nowait;
 	lock_release(thread, &entry->fsync_lock);
-	return err ? fsync_fail(thread->seg, file->id, err) : 0;
 }

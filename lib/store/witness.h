@@ -20,9 +20,9 @@ enum leaver {
 };
 
 /*
- * Asks a closing handle's fd, and returns an error that is news. If the file is to lose a witness
+ * Asks a closing handle's fd, and records any error. If the file is to lose a witness
  * or its last fd, this first waits for the kernel to write it out. The caller holds no lock.
  */
-int witness_close(struct session *session, bp_file *file, enum leaver leaver);
+void witness_close(struct session *session, bp_file *file, enum leaver leaver);
 
 #endif

@@ -357,6 +357,29 @@ START_TEST(last_close_of_a_reader_sees_to_the_writes_of_the_dead)
 }
 END_TEST
 
+static void pause_after_the_write_back(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file(path, BP_RDWR);
+
+	change_pages(file, 0, PAGES, CHANGED);
+	pause_after(CALL_PWRITE, 1);
+	expect_disk_error(bp_close(file));
+}
+
+START_TEST(close_reports_what_another_has_heard_meanwhile)
+{
+	if (!mount_either(false))
+		return;
+	struct child closer = child_start_paused(pause_after_the_write_back, NULL);
+
+	fill_disk();
+	expect_disk_error(bp_checkpoint(test_pool));
+	child_finish(&closer);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, no_outsider_hides_the_error_of_a_writer_who_has_left, 0,
@@ -376,4 +399,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, durable_sync_waits_for_no_checkpoint);
 	tcase_add_test(tests, removed_file_is_not_written_out);
 	tcase_add_loop_test(tests, last_close_of_a_reader_sees_to_the_writes_of_the_dead, 0, 2);
+	tcase_add_test(tests, close_reports_what_another_has_heard_meanwhile);
 }

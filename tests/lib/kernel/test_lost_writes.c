@@ -562,6 +562,37 @@ START_TEST(worker_that_drops_root_on_an_overlay_reads_no_older_bytes)
 }
 END_TEST
 
+static void read_the_lower_file_first(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	bp_file *file = open_file("merged/data", BP_RDONLY);
+
+	expect_pages(file, 0, PAGES, ZEROS);
+	child_pause();
+	fail_to_get(file);
+}
+
+START_TEST(reader_from_before_the_copy_up_reads_no_older_bytes)
+{
+	if (!mount_thin_overlay(PAGES))
+		return;
+	struct child reader = child_start_paused(read_the_lower_file_first, NULL);
+
+	change_pages(open_file("merged/data", BP_RDWR), 0, PAGES, CHANGED);
+	expect_eq(bp_evict(test_pool, "merged/data", NULL), PAGES);
+	fill_disk();
+	/* This takes the file system's report of the error, and leaves the file's. */
+	int disk = open("fs", O_RDONLY | O_CLOEXEC);
+
+	expect_eq(syncfs(disk), -1);
+	expect_ok(close(disk));
+	free_disk();
+	forget_cached("merged/data");
+	child_finish(&reader);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, read_after_a_lost_write_fails, readers);
@@ -587,4 +618,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, miss_on_an_overlay_waits_for_a_sync_to_check_its_own_fd);
 	tcase_add_test(tests, reader_on_an_overlay_syncs_once_for_each_write_back);
 	tcase_add_test(tests, worker_that_drops_root_on_an_overlay_reads_no_older_bytes);
+	tcase_add_test(tests, reader_from_before_the_copy_up_reads_no_older_bytes);
 }
