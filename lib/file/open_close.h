@@ -26,8 +26,7 @@ int handle_adopt(struct session *session, bp_file *file);
  * returns 1 instead, and the handle still counts.
  */
 int handle_close(bp_file *file, bool resumable, struct session **result);
-/* Does a close's work for all of an exiting process's handles of a file, but waits for no holder.
- */
+/* Does a close's work for an exiting process's handles of a file, but waits for no holder. */
 void handle_close_at_exit(struct session *session, uint32_t id);
 
 /* Starts a library call on a handle. */

@@ -10,6 +10,8 @@
 
 #include "lib/base/handle.h"
 
+#include <fcntl.h>
+
 struct cached_fd {
 	_Atomic int fd;
 	uint32_t cookie;
@@ -37,6 +39,12 @@ struct cached_fd {
 	bp_pool *pool;
 	struct cached_fd *next;
 };
+
+/* On an overlay, a read-only fd may lead to the lower file until its fsync finds the upper. */
+static inline bool fd_may_predate_copy_up(const struct cached_fd *cached_fd)
+{
+	return !(cached_fd->access & O_RDWR) && cached_fd->on_overlay;
+}
 
 /*
  * Gets the oldest fd with at least that access, to be given back with fd_cache_put(). Returns

@@ -185,8 +185,7 @@ int database_close(sqlite3_file *file)
 	if (db->plain->pMethods)
 		rc = db->plain->pMethods->xClose(db->plain);
 	sqlite3_mutex_enter(unix_mutex());
-	/* A failed write-back is for SQLite's own sync to report, and stays recorded in the pool.
-	 */
+	/* SQLite's own sync reports a failed write-back, which stays recorded in the pool. */
 	if (db->pooled)
 		bp_close(db->pooled);
 	attachment_put(db->attachment);

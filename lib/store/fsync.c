@@ -31,18 +31,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* On an overlay, a read-only fd may lead to the lower file until its fsync finds the upper. */
-static bool may_predate_copy_up(const struct cached_fd *cached_fd)
-{
-	return !(cached_fd->access & O_RDWR) && cached_fd->on_overlay;
-}
-
 bool fsync_is_witness(const struct file_entry *entry, const struct cached_fd *cached_fd)
 {
 	uint64_t checked = atomic_load(&entry->checked);
 
 	return checked >= atomic_load(&cached_fd->witness_from) &&
-	       checked >= atomic_load(&entry->witness_floor) && !may_predate_copy_up(cached_fd);
+	       checked >= atomic_load(&entry->witness_floor) && !fd_may_predate_copy_up(cached_fd);
 }
 
 /*
@@ -143,8 +137,8 @@ static int sync_through(struct session *session, struct attempt *attempt,
 	if (result > 0 || (result < 0 && !attempt->only_hears))
 		return result;
 	/*
-	 * Writing only the pages stores no metadata, and so must not raise
-	 * `checked`. That call does not reach the file beneath an overlay, so there it syncs.
+	 * Writing only the pages stores no metadata, and so must not raise `checked`. That call
+	 * does not reach the file beneath an overlay, so there we sync.
 	 */
 	bool stores = !attempt->only_hears || cached_fd->on_overlay;
 	bool witness = stores && fsync_is_witness(entry, cached_fd);
@@ -200,8 +194,9 @@ static int sync_unreachable(struct session *session, struct attempt *attempt, bo
 static int get_best_fd(bp_pool *pool, uint32_t file, struct cached_fd **result)
 {
 	int err = fd_cache_get(pool, file, O_RDONLY, result);
-	struct cached_fd *writable =
-		err == 0 && may_predate_copy_up(*result) ? fd_cache_find(pool, file, O_RDWR) : NULL;
+	struct cached_fd *writable = err == 0 && fd_may_predate_copy_up(*result)
+					     ? fd_cache_find(pool, file, O_RDWR)
+					     : NULL;
 
 	if (writable) {
 		fd_cache_put(*result);

@@ -71,7 +71,7 @@ static bool fd_has_runs(const struct transfer *transfer, struct cached_fd *cache
  */
 static bool kernel_has_runs(const struct transfer *transfer, struct cached_fd *cached_fd, int fd)
 {
-	if (!cached_fd->on_overlay || cached_fd->access & O_RDWR)
+	if (!fd_may_predate_copy_up(cached_fd))
 		return fd_has_runs(transfer, cached_fd, fd);
 	if (fd_cache_get(cached_fd->pool, cached_fd->file, O_RDONLY | O_NONBLOCK, &cached_fd) < 0)
 		return false;

@@ -46,6 +46,14 @@ void run_and_kill(void (*run)(void *arg), void *arg)
 	child_kill(&child);
 }
 
+void pause_in_checkpoint(void *unused)
+{
+	(void)unused;
+	test_pool = attach_again();
+	pause_after(CALL_FDATASYNC, 1);
+	(void)bp_checkpoint(test_pool);
+}
+
 static void announce(enum call call)
 {
 	if (atomic_exchange(&pause_first[call], false))

@@ -31,5 +31,7 @@ void skew_clock(int seconds);
 
 /* Runs a child until it pauses, and kills it there. */
 void run_and_kill(void (*run)(void *arg), void *arg);
+/* For a child: starts a checkpoint, and pauses after its first fdatasync. */
+void pause_in_checkpoint(void *unused);
 
 #endif

@@ -183,14 +183,6 @@ START_TEST(close_beside_an_older_handle_waits_for_no_write)
 }
 END_TEST
 
-static void pause_in_checkpoint(void *unused)
-{
-	(void)unused;
-	test_pool = attach_again();
-	pause_after(CALL_FDATASYNC, 1);
-	(void)bp_checkpoint(test_pool);
-}
-
 START_TEST(last_close_outlasts_a_sync_that_dies)
 {
 	if (!mount_either(true))

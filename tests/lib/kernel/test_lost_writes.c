@@ -133,14 +133,6 @@ START_TEST(idle_reader_tells_a_new_error_from_a_cleared_one)
 }
 END_TEST
 
-static void pause_in_fsync(void *unused)
-{
-	(void)unused;
-	test_pool = attach_again();
-	pause_after(CALL_FDATASYNC, 1);
-	(void)bp_checkpoint(test_pool);
-}
-
 static const bool closings[] = {false, true};
 
 START_TEST(dead_syncer_keeps_nobody_from_asking)
@@ -153,7 +145,7 @@ START_TEST(dead_syncer_keeps_nobody_from_asking)
 
 	change_pages(file, 0, PAGES, CHANGED);
 	lose_pages();
-	run_and_kill(pause_in_fsync, NULL);
+	run_and_kill(pause_in_checkpoint, NULL);
 	expect_disk_error(closings[_i] ? bp_close(other) : (int)by_get(other));
 }
 END_TEST
@@ -309,16 +301,26 @@ START_TEST(late_direct_opener_reads_no_older_bytes)
 }
 END_TEST
 
-START_TEST(miss_on_an_overlay_reads_no_older_bytes)
+/* Returns the handle that wrote them, or NULL after a skip. */
+static bp_file *lose_pages_on_an_overlay(void)
 {
 	if (!mount_thin_overlay(PAGES))
-		return;
+		return NULL;
 	bp_file *file = open_file("merged/data", BP_RDWR);
 
 	change_pages(file, 0, PAGES, CHANGED);
 	expect_eq(bp_evict(test_pool, "merged/data", NULL), PAGES);
 	lose_writes("merged/data");
 	forget_cached("merged/data");
+	return file;
+}
+
+START_TEST(miss_on_an_overlay_reads_no_older_bytes)
+{
+	bp_file *file = lose_pages_on_an_overlay();
+
+	if (!file)
+		return;
 	expect_error((int)by_get(file), EIO);
 	expect_message("older bytes");
 }
@@ -477,14 +479,10 @@ static void fail_to_get(void *file)
 
 START_TEST(miss_on_an_overlay_waits_for_a_sync_to_check_its_own_fd)
 {
-	if (!mount_thin_overlay(PAGES))
-		return;
-	bp_file *file = open_file("merged/data", BP_RDWR);
+	bp_file *file = lose_pages_on_an_overlay();
 
-	change_pages(file, 0, PAGES, CHANGED);
-	expect_eq(bp_evict(test_pool, "merged/data", NULL), PAGES);
-	lose_writes("merged/data");
-	forget_cached("merged/data");
+	if (!file)
+		return;
 
 	struct child syncer = child_start_paused(pause_before_fsync, NULL);
 	struct child reader = child_start(fail_to_get, file);
